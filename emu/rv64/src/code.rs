@@ -1,0 +1,82 @@
+//! A program's instructions, decoded once.
+
+use crate::op::{Kind, Op};
+use crate::{compressed, decode};
+
+/// Marks a half-word at which no instruction begins.
+const NO_START: u32 = u32::MAX;
+
+/// Decoded instructions, in address order, with direct jumps resolved.
+#[derive(Debug)]
+pub struct Code {
+    base: u64,
+    pub(crate) ops: Vec<Op>,
+    /// The address of each of `ops`.
+    pub(crate) addresses: Vec<u64>,
+    /// For each half-word, the index of the instruction that begins there.
+    starts: Vec<u32>,
+}
+
+impl Code {
+    /// Decodes `bytes`, which lie at `base`. What is no instruction traps when it is reached.
+    ///
+    /// # Panics
+    /// If there are 1 GiB of bytes or more.
+    pub fn new(base: u64, bytes: &[u8]) -> Self {
+        assert!(bytes.len() < 1 << 30, "too much code");
+        let halves: Vec<u16> = bytes.as_chunks().0.iter().map(|&b| u16::from_le_bytes(b)).collect();
+        let starts = vec![NO_START; halves.len()];
+        let mut code = Self { base, ops: Vec::new(), addresses: Vec::new(), starts };
+        let address = |half: usize| base.wrapping_add(2 * half as u64);
+
+        let mut at = 0;
+        while let Some(&first) = halves.get(at) {
+            let (op, length) = match halves.get(at + 1) {
+                Some(&second) if first & 3 == 3 => {
+                    (decode::decode(u32::from(second) << 16 | u32::from(first)), 2)
+                }
+                _ => (compressed::decode(first), 1),
+            };
+            code.starts[at] = code.push(op, address(at));
+            at += length;
+        }
+        code.push_dead_end(address(at));
+        code.resolve_jumps();
+        code
+    }
+
+    fn push(&mut self, op: Op, address: u64) -> u32 {
+        self.ops.push(op);
+        self.addresses.push(address);
+        self.ops.len() as u32 - 1
+    }
+
+    fn push_dead_end(&mut self, address: u64) -> u32 {
+        self.push(Op::new(Kind::Nowhere, 0, 0, 0, 0), address)
+    }
+
+    fn resolve_jumps(&mut self) {
+        for index in 0..self.ops.len() {
+            let op = self.ops[index];
+            if op.jumps_directly() {
+                let target = self.addresses[index].wrapping_add_signed(op.imm.into());
+                self.ops[index].imm = match self.index_of(target) {
+                    Some(found) => found as i32,
+                    None => self.push_dead_end(target) as i32,
+                };
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn index_of(&self, address: u64) -> Option<usize> {
+        // An odd offset rotates into a number that is far out of range.
+        let half = usize::try_from(address.wrapping_sub(self.base).rotate_right(1)).ok()?;
+        self.starts.get(half).filter(|&&index| index != NO_START).map(|&index| index as usize)
+    }
+
+    /// Whether an instruction begins at `address`.
+    pub fn contains(&self, address: u64) -> bool {
+        self.index_of(address).is_some()
+    }
+}

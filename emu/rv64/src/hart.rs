@@ -1,0 +1,211 @@
+//! One thread of execution, and what it exchanges with its embedder.
+
+use crate::op::{RA, SP};
+use crate::{Code, Memory};
+
+/// The return address of the outermost function. Not zero, so that a null call is a trap.
+pub(crate) const OUTERMOST: u64 = !0xff;
+/// Frames are at least 16 bytes, so this holds every call of an 8 KiB stack.
+const CALLS_KEPT: usize = 512;
+
+/// The integer registers.
+#[derive(Debug)]
+pub struct Registers(
+    // A slot for every `u8`, so that indexing needs no check.
+    pub(crate) [u64; 256],
+);
+
+impl Registers {
+    /// The number of argument registers.
+    pub const ARGUMENTS: usize = 8;
+    const A0: usize = 10;
+
+    /// Registers `a0` to `a7`.
+    #[inline]
+    pub fn arguments(&mut self) -> &mut [u64] {
+        &mut self.0[Self::A0..Self::A0 + Self::ARGUMENTS]
+    }
+
+    /// The stack pointer.
+    #[inline]
+    pub fn sp(&self) -> u64 {
+        self.0[SP as usize]
+    }
+
+    /// Registers `x0` to `x31`.
+    pub fn all(&self) -> &[u64] {
+        &self.0[..32]
+    }
+}
+
+/// Whether a hart goes on after a host call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// Go on with the next instruction.
+    Continue,
+    /// Leave with [`Exit::Paused`]. The next run goes on after the call.
+    Pause,
+}
+
+/// A counter that a program may read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Counter {
+    /// `rdcycle`
+    Cycle,
+    /// `rdtime`
+    Time,
+}
+
+/// What lies beyond the instruction set.
+pub trait Env {
+    /// Serves a [`host_call`](crate::host_call).
+    fn call(&mut self, number: u16, registers: &mut Registers) -> Flow;
+
+    /// Reads a counter.
+    fn counter(&mut self, counter: Counter) -> u64;
+
+    /// Serves an aligned load that [`Memory`] refused. `None` makes it a trap.
+    fn load(&mut self, _address: u64, _size: usize) -> Option<u64> {
+        None
+    }
+
+    /// Serves an aligned store that [`Memory`] refused. `None` makes it a trap.
+    fn store(&mut self, _address: u64, _size: usize, _value: u64) -> Option<()> {
+        None
+    }
+
+    /// Hears of a fence that orders device input, device output or both.
+    fn device_fence(&mut self, _input: bool, _output: bool) {}
+}
+
+/// Why [`Hart::run`] came back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// The outermost function returned.
+    Returned,
+    /// [`Env::call`] asked for it.
+    Paused,
+    /// The fuel is spent. The next run goes on from here.
+    OutOfFuel,
+    /// The instruction at [`Hart::pc`] cannot be carried out.
+    Trap(Trap),
+}
+
+/// What an instruction did to memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// It read.
+    Load,
+    /// It wrote.
+    Store,
+    /// It did both at once.
+    Atomic,
+}
+
+/// An instruction that cannot be carried out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trap {
+    /// The address is unmapped, protected or not a multiple of the size.
+    Memory {
+        /// What was tried.
+        access: Access,
+        /// Its first byte.
+        address: u64,
+        /// Its width in bytes.
+        size: u8,
+    },
+    /// The stack pointer would have got this value, which is below the stack.
+    StackOverflow(u64),
+    /// No instruction begins at this target.
+    BadJump(u64),
+    /// These bits are no instruction.
+    Illegal(u32),
+    /// `ecall`
+    Ecall,
+    /// `ebreak`
+    Ebreak,
+}
+
+/// The state of one thread of execution.
+#[derive(Debug)]
+pub struct Hart {
+    /// The integer registers.
+    pub registers: Registers,
+    /// The index in [`Code`] of the next instruction.
+    pub(crate) next: usize,
+    pub(crate) stack_limit: u64,
+    pub(crate) retired: u64,
+    /// The address and value of the last load-reserved.
+    pub(crate) reservation: Option<(u64, u64)>,
+    /// Calls in progress, kept here so that a backtrace survives a damaged stack.
+    calls: [u32; CALLS_KEPT],
+    depth: usize,
+}
+
+impl Default for Hart {
+    fn default() -> Self {
+        Self {
+            registers: Registers([0; 256]),
+            next: 0,
+            stack_limit: 0,
+            retired: 0,
+            reservation: None,
+            calls: [0; CALLS_KEPT],
+            depth: 0,
+        }
+    }
+}
+
+impl Hart {
+    /// Prepares a call of the function at `address`, with the stack pointer at `stack.end`.
+    #[inline]
+    pub fn enter(
+        &mut self,
+        code: &Code,
+        address: u64,
+        stack: std::ops::Range<u64>,
+    ) -> Result<(), Trap> {
+        self.next = code.index_of(address).ok_or(Trap::BadJump(address))?;
+        self.registers.0[RA as usize] = OUTERMOST;
+        self.registers.0[SP as usize] = stack.end;
+        self.stack_limit = stack.start;
+        self.reservation = None;
+        self.depth = 0;
+        Ok(())
+    }
+
+    /// Runs about `fuel` instructions: the fuel is looked at only when a jump is taken.
+    ///
+    /// `code` must be the one given to [`enter`](Self::enter).
+    pub fn run(&mut self, code: &Code, memory: &Memory, env: &mut dyn Env, fuel: u64) -> Exit {
+        crate::interpret::run(self, code, memory, env, fuel)
+    }
+
+    /// The address of the next instruction, or of the one that trapped.
+    pub fn pc(&self, code: &Code) -> u64 {
+        code.addresses[self.next]
+    }
+
+    /// The number of instructions completed since this hart was made.
+    #[inline]
+    pub fn retired(&self) -> u64 {
+        self.retired
+    }
+
+    /// The addresses of the calls in progress, innermost first.
+    pub fn callers<'a>(&'a self, code: &'a Code) -> impl Iterator<Item = u64> + 'a {
+        let depths = (0..self.depth).rev().take(CALLS_KEPT);
+        depths.map(|depth| code.addresses[self.calls[depth % CALLS_KEPT] as usize])
+    }
+
+    #[inline(always)]
+    pub(crate) fn push_call(&mut self, index: usize) {
+        self.calls[self.depth % CALLS_KEPT] = index as u32;
+        self.depth += 1;
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop_call(&mut self) {
+        self.depth = self.depth.saturating_sub(1);
+    }
+}

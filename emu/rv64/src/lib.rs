@@ -1,0 +1,20 @@
+//! Executes RV64IMAC code with Zba, Zbb and Zbs.
+//!
+//! [`Code`] is decoded once and shared. Each [`Hart`] runs it against a [`Memory`] that many host
+//! threads may use at once, with true atomics and bounds that are exact to the byte. Whatever lies
+//! outside the instruction set reaches the embedder through [`Env`].
+
+mod code;
+mod compressed;
+mod decode;
+mod hart;
+mod interpret;
+mod memory;
+mod op;
+mod shared;
+
+pub use code::Code;
+pub use decode::host_call;
+pub use hart::{Access, Counter, Env, Exit, Flow, Hart, Registers, Trap};
+pub use memory::{GRANULE, Memory, Protection};
+pub use shared::Shared;

@@ -1,0 +1,168 @@
+//! Guest memory: one flat reservation, with bounds kept beside it.
+#![allow(unsafe_code, reason = "guest memory is a raw mapping")]
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+use crate::Shared;
+
+/// Mappings begin at multiples of this. They may end at any byte.
+pub const GRANULE: u64 = 128;
+
+const SPACE: u64 = 1 << 32;
+const TABLE: usize = (SPACE / GRANULE) as usize;
+/// A multiple of every page size that Linux uses.
+const LARGEST_PAGE: u64 = 64 << 10;
+
+/// What a program may do to a mapping.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protection {
+    /// Loads.
+    Read,
+    /// Loads, stores and atomics.
+    ReadWrite,
+}
+
+/// A 4 GiB address space that many host threads may use at once.
+///
+/// Two tables say how many bytes of each granule can be read and written. The host's pages stay
+/// mapped whatever the tables say, so an access that races with [`unmap`](Self::unmap) is harmless.
+#[derive(Debug)]
+pub struct Memory {
+    /// The read table, the write table, then the bytes.
+    reservation: *mut u8,
+}
+
+// SAFETY: the reservation is owned, and is only reached through atomics and `Shared`.
+unsafe impl Send for Memory {}
+// SAFETY: as above.
+unsafe impl Sync for Memory {}
+
+/// A width that one instruction can load or store.
+pub(crate) trait Cell {
+    fn get(&self) -> u64;
+    fn set(&self, value: u64);
+}
+
+macro_rules! cells {
+    ($($atomic:ty),*) => {$(
+        impl Cell for $atomic {
+            #[inline(always)]
+            fn get(&self) -> u64 {
+                self.load(Relaxed).into()
+            }
+
+            #[inline(always)]
+            fn set(&self, value: u64) {
+                self.store(value as _, Relaxed);
+            }
+        }
+    )*};
+}
+cells!(AtomicU8, AtomicU16, AtomicU32, AtomicU64);
+
+impl Memory {
+    /// The bytes of address space that each `Memory` takes. Only touched pages take real memory.
+    pub const RESERVATION: usize = 2 * TABLE + SPACE as usize;
+
+    /// Reserves an address space in which nothing is mapped.
+    pub fn new() -> io::Result<Self> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: a new anonymous mapping aliases nothing.
+        let start = unsafe {
+            libc::mmap(std::ptr::null_mut(), Self::RESERVATION, protection, flags, -1, 0)
+        };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        // Huge pages would make the sparse tables dense, and a core dump would be gigabytes.
+        for advice in [libc::MADV_NOHUGEPAGE, libc::MADV_DONTDUMP] {
+            // SAFETY: the range is ours, and this advice leaves its contents alone.
+            unsafe { libc::madvise(start, Self::RESERVATION, advice) };
+        }
+        Ok(Self { reservation: start.cast() })
+    }
+
+    #[inline(always)]
+    fn table(&self, protection: Protection) -> &[AtomicU8; TABLE] {
+        let offset = if protection == Protection::Read { 0 } else { TABLE };
+        // SAFETY: both tables lie at the start of the reservation, which lives as long as `self`.
+        unsafe { &*self.reservation.add(offset).cast() }
+    }
+
+    #[inline(always)]
+    fn host(&self, address: u64) -> *mut u8 {
+        self.reservation.wrapping_add(2 * TABLE).wrapping_add(address as usize)
+    }
+
+    /// Each granule that `start..end` touches, with the number of its bytes below `end`.
+    fn granules(start: u64, end: u64) -> impl Iterator<Item = (usize, u8)> {
+        (start / GRANULE..end.div_ceil(GRANULE))
+            .map(move |granule| (granule as usize, (end - granule * GRANULE).min(GRANULE) as u8))
+    }
+
+    fn set_limits(&self, protection: Protection, address: u64, len: u64, open: bool) {
+        assert!(address.is_multiple_of(GRANULE) && address <= SPACE && len <= SPACE - address);
+        for (granule, bytes) in Self::granules(address, address + len) {
+            self.table(protection)[granule].store(if open { bytes } else { 0 }, Relaxed);
+        }
+    }
+
+    /// Opens a range to the program, and returns its bytes for the caller to fill.
+    ///
+    /// # Panics
+    /// If the range leaves the address space or does not begin at a multiple of [`GRANULE`].
+    pub fn map(&self, address: u64, len: u64, protection: Protection) -> Shared<'_> {
+        self.set_limits(Protection::Read, address, len, true);
+        self.set_limits(Protection::ReadWrite, address, len, protection == Protection::ReadWrite);
+        // SAFETY: `set_limits` has checked that the range is inside the reservation.
+        unsafe { Shared::from_raw(self.host(address), len as usize) }
+    }
+
+    /// Closes a range, and gives its whole pages back to the system. Panics as `map` does.
+    pub fn unmap(&self, address: u64, len: u64) {
+        self.set_limits(Protection::Read, address, len, false);
+        self.set_limits(Protection::ReadWrite, address, len, false);
+        let start = address.next_multiple_of(LARGEST_PAGE);
+        let end = (address + len) / LARGEST_PAGE * LARGEST_PAGE;
+        if start < end {
+            // SAFETY: the pages are inside the reservation, and stay mapped: they read as zero.
+            unsafe {
+                libc::madvise(self.host(start).cast(), (end - start) as usize, libc::MADV_DONTNEED)
+            };
+        }
+    }
+
+    /// The bytes of a range, if the program could use every one of them as `protection` says.
+    #[inline]
+    pub fn bytes(&self, address: u64, len: u64, protection: Protection) -> Option<Shared<'_>> {
+        let end = address.checked_add(len).filter(|&end| end <= SPACE)?;
+        let table = self.table(protection);
+        let open = Self::granules(address, end).all(|(at, bytes)| table[at].load(Relaxed) >= bytes);
+        // SAFETY: the range is inside the reservation.
+        open.then(|| unsafe { Shared::from_raw(self.host(address), len as usize) })
+    }
+
+    /// The cell at `address`, if it is aligned and open.
+    #[inline(always)]
+    pub(crate) fn cell<C: Cell>(&self, address: u64, protection: Protection) -> Option<&C> {
+        let size = size_of::<C>() as u64;
+        if address & (!(SPACE - 1) | (size - 1)) != 0 {
+            return None;
+        }
+        // An aligned cell lies within one granule.
+        let limit =
+            self.table(protection)[(address as u32 / GRANULE as u32) as usize].load(Relaxed);
+        // SAFETY: the address is aligned and inside the reservation, and every `Cell` is an atomic.
+        (address % GRANULE + size <= limit.into()).then(|| unsafe { &*self.host(address).cast() })
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and nothing borrows from it any more.
+        unsafe { libc::munmap(self.reservation.cast(), Self::RESERVATION) };
+    }
+}

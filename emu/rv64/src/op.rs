@@ -1,0 +1,89 @@
+//! The decoded form of an instruction.
+
+/// Stands in for `x0` as a destination, so that no instruction has to test for it.
+pub(crate) const DISCARD: u8 = 32;
+pub(crate) const RA: u8 = 1;
+pub(crate) const SP: u8 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, align(8))]
+pub(crate) struct Op {
+    pub kind: Kind,
+    pub rd: u8,
+    pub rs1: u8,
+    pub rs2: u8,
+    /// For a direct jump, the decoder leaves a byte offset here and `Code` makes it an index.
+    pub imm: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[rustfmt::skip]
+pub(crate) enum Kind {
+    Lui, Auipc, Jal, Jalr,
+    Beq, Bne, Blt, Bge, Bltu, Bgeu,
+    Lb, Lh, Lw, Ld, Lbu, Lhu, Lwu, Sb, Sh, Sw, Sd,
+    Addi, Slti, Sltiu, Xori, Ori, Andi, Slli, Srli, Srai, Addiw, Slliw, Srliw, Sraiw,
+    Add, Sub, Sll, Slt, Sltu, Xor, Srl, Sra, Or, And, Addw, Subw, Sllw, Srlw, Sraw,
+    Mul, Mulh, Mulhsu, Mulhu, Div, Divu, Rem, Remu, Mulw, Divw, Divuw, Remw, Remuw,
+    AddUw, Sh1add, Sh2add, Sh3add, Sh1addUw, Sh2addUw, Sh3addUw, SlliUw,
+    Andn, Orn, Xnor, Clz, Clzw, Ctz, Ctzw, Cpop, Cpopw, Max, Maxu, Min, Minu,
+    SextB, SextH, ZextH, Rol, Rolw, Ror, Rorw, Rori, Roriw, OrcB, Rev8,
+    Bclr, Bclri, Bext, Bexti, Binv, Binvi, Bset, Bseti,
+    /// `imm` holds the instruction's `funct5`.
+    AtomicW, AtomicD,
+    /// `imm` holds the predecessor and successor sets.
+    Fence,
+    Cycle, Time, Instret,
+    Ecall, Ebreak,
+    /// Forms of `Jal` and `Jalr` that keep the record of calls.
+    Call, CallRegister, Return,
+    /// Forms of `Addi`, `Add` and `Sub` that check the stack pointer they write.
+    AddiSp, AddSp, SubSp,
+    /// `imm` holds the call's number.
+    HostCall,
+    /// `imm` holds the instruction's bits.
+    Illegal,
+    /// Where a direct jump leads when its target is no instruction.
+    Nowhere,
+}
+
+impl Op {
+    pub fn new(kind: Kind, rd: u32, rs1: u32, rs2: u32, imm: i32) -> Self {
+        let (rd, rs1, rs2) = (rd as u8, rs1 as u8, rs2 as u8);
+        let kind = match (kind, rd, rs1) {
+            (Kind::Jal, RA, _) => Kind::Call,
+            (Kind::Jalr, RA, _) => Kind::CallRegister,
+            (Kind::Jalr, 0, RA) => Kind::Return,
+            (Kind::Addi, SP, _) => Kind::AddiSp,
+            (Kind::Add, SP, _) => Kind::AddSp,
+            (Kind::Sub, SP, _) => Kind::SubSp,
+            _ => kind,
+        };
+        let rd = if rd == 0 { DISCARD } else { rd };
+        Self { kind, rd, rs1, rs2, imm }
+    }
+
+    pub fn illegal(bits: u32) -> Self {
+        Self::new(Kind::Illegal, 0, 0, 0, bits as i32)
+    }
+
+    pub fn jumps_directly(&self) -> bool {
+        use Kind::*;
+        matches!(self.kind, Jal | Call | Beq | Bne | Blt | Bge | Bltu | Bgeu)
+    }
+}
+
+/// Bits `high..=low` of `word`.
+pub(crate) fn field(word: u32, high: u32, low: u32) -> u32 {
+    (word >> low) & ((1 << (high - low + 1)) - 1)
+}
+
+/// Collects an immediate whose pieces `(high, low, position)` are scattered over `word`.
+pub(crate) fn gather(word: u32, pieces: &[(u32, u32, u32)]) -> i32 {
+    let bits = pieces.iter().map(|&(high, low, position)| field(word, high, low) << position);
+    bits.sum::<u32>() as i32
+}
+
+pub(crate) fn sign_extend(value: i32, bits: u32) -> i32 {
+    value << (32 - bits) >> (32 - bits)
+}

@@ -1,0 +1,95 @@
+//! Bytes that other threads may be using.
+#![allow(unsafe_code, reason = "copies to and from guest memory")]
+
+use std::ptr;
+use std::sync::atomic::{AtomicU8, AtomicU64};
+
+/// A range of bytes that others may read and write at any time, so it is only ever copied.
+///
+/// A copy that races with a writer gets some mix of old and new bytes, as a DMA engine would.
+#[derive(Clone, Copy, Debug)]
+pub struct Shared<'a>(&'a [AtomicU8]);
+
+impl<'a> Shared<'a> {
+    /// No bytes.
+    pub const EMPTY: Self = Self(&[]);
+
+    /// Views `len` bytes at `start`.
+    ///
+    /// # Safety
+    /// The bytes must stay mapped for `'a`, and be writable if the view is written to.
+    #[inline]
+    pub unsafe fn from_raw(start: *mut u8, len: usize) -> Self {
+        if len == 0 {
+            return Self::EMPTY;
+        }
+        // SAFETY: the caller vouches for the range, and `AtomicU8` has the layout of `u8`.
+        Self(unsafe { std::slice::from_raw_parts(start.cast(), len) })
+    }
+
+    /// The number of bytes.
+    #[inline]
+    pub fn len(self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are no bytes.
+    pub fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The `len` bytes at `offset`, if they are all inside.
+    #[inline]
+    pub fn part(self, offset: usize, len: usize) -> Option<Self> {
+        self.0.get(offset..offset.checked_add(len)?).map(Self)
+    }
+
+    fn start(self) -> *mut u8 {
+        self.0.as_ptr().cast::<u8>().cast_mut()
+    }
+
+    /// Copies `source` over the first bytes. The two may overlap.
+    ///
+    /// # Panics
+    /// If `source` is longer. The same holds for [`read`](Self::read) and [`write`](Self::write).
+    #[inline]
+    pub fn copy_from(self, source: Shared<'_>) {
+        assert!(source.len() <= self.len());
+        // SAFETY: both ranges hold that many bytes, and atomics may be written while shared.
+        unsafe { ptr::copy(source.start(), self.start(), source.len()) }
+    }
+
+    /// Fills `target` from the first bytes.
+    pub fn read(self, target: &mut [u8]) {
+        assert!(target.len() <= self.len());
+        // SAFETY: both ranges hold that many bytes.
+        unsafe { ptr::copy(self.start(), target.as_mut_ptr(), target.len()) }
+    }
+
+    /// Copies `source` over the first bytes.
+    pub fn write(self, source: &[u8]) {
+        assert!(source.len() <= self.len());
+        // SAFETY: as in `copy_from`.
+        unsafe { ptr::copy(source.as_ptr(), self.start(), source.len()) }
+    }
+
+    /// Sets every byte.
+    pub fn fill(self, byte: u8) {
+        // SAFETY: the range is the slice's own, and atomics may be written while shared.
+        unsafe { ptr::write_bytes(self.start(), byte, self.len()) }
+    }
+
+    /// A copy of the bytes.
+    pub fn to_vec(self) -> Vec<u8> {
+        let mut copy = vec![0; self.len()];
+        self.read(&mut copy);
+        copy
+    }
+
+    /// The bytes as one word, if they are eight and aligned.
+    pub fn word(self) -> Option<&'a AtomicU64> {
+        let word = self.start().cast::<u64>();
+        // SAFETY: size and alignment are checked, and the bytes live for `'a`.
+        (self.len() == 8 && word.is_aligned()).then(|| unsafe { AtomicU64::from_ptr(word) })
+    }
+}
