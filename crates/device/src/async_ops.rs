@@ -1,0 +1,44 @@
+//! Copies and waits that go on while the thread sleeps.
+
+use crate::intrinsics::memory_writeback;
+use crate::{AsyncOpsHandle, DeviceCopy, EventHandle, Local, Region, sys};
+
+/// What a thread can do with a queue of asynchronous operations.
+///
+/// They are done in order, and each gives a completion.
+pub trait AsyncOpsExt {
+    /// Copies `from` over the start of `to`. Panics if `to` is shorter.
+    fn copy<T: DeviceCopy>(self, to: Region<T, impl Local>, from: Region<T, impl Local>);
+    /// Completes when `event` is greater than `threshold`. Both must stay below 255.
+    fn wait_gt(self, event: EventHandle, threshold: u8);
+    /// Completes when `event` is not `value`.
+    fn wait_ne(self, event: EventHandle, value: u64);
+}
+
+impl AsyncOpsExt for AsyncOpsHandle {
+    #[inline]
+    #[track_caller]
+    fn copy<T: DeviceCopy>(self, to: Region<T, impl Local>, from: Region<T, impl Local>) {
+        let to = to.slice(..from.len()).bytes();
+        memory_writeback();
+        sys::doca_dpa_dev_post_memcpy(
+            self.raw(),
+            to.mmap().raw(),
+            to.address(),
+            from.mmap().raw(),
+            from.address(),
+            to.len(),
+            sys::FLUSH,
+        );
+    }
+
+    #[inline]
+    fn wait_gt(self, event: EventHandle, threshold: u8) {
+        sys::doca_dpa_dev_sync_event_post_wait_gt(self.raw(), event.raw(), threshold.into());
+    }
+
+    #[inline]
+    fn wait_ne(self, event: EventHandle, value: u64) {
+        sys::doca_dpa_dev_sync_event_post_wait_ne(self.raw(), event.raw(), value);
+    }
+}

@@ -1,0 +1,108 @@
+//! Taking completions.
+#![allow(unsafe_code, reason = "C writes the element through a pointer")]
+
+use core::mem::MaybeUninit;
+
+use crate::{CompletionHandle, ConnectionId, sys};
+
+/// What a completion reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CompletionKind(u32);
+
+impl CompletionKind {
+    /// Work that this side posted is done.
+    pub const SENT: Self = Self(0);
+    /// A write with an immediate arrived.
+    pub const RECEIVED_WRITE_IMMEDIATE: Self = Self(1);
+    /// A send arrived.
+    pub const RECEIVED: Self = Self(2);
+    /// A send with an immediate arrived.
+    pub const RECEIVED_IMMEDIATE: Self = Self(3);
+    /// Work that this side posted failed.
+    pub const SEND_ERROR: Self = Self(13);
+    /// A receive failed.
+    pub const RECEIVE_ERROR: Self = Self(14);
+
+    /// Wraps DOCA's `doca_dpa_dev_completion_type_t`.
+    pub const fn from_raw(raw: u32) -> Self {
+        Self(raw)
+    }
+
+    /// DOCA's `doca_dpa_dev_completion_type_t`.
+    pub const fn raw(self) -> u32 {
+        self.0
+    }
+
+    /// Whether it reports a failure.
+    pub const fn is_error(self) -> bool {
+        matches!(self, Self::SEND_ERROR | Self::RECEIVE_ERROR)
+    }
+}
+
+/// A completion that was taken. Dropping it acknowledges it.
+///
+/// A queue frees its oldest slot first, so drop elements in the order in which they were taken.
+#[derive(Debug)]
+pub struct Element {
+    queue: CompletionHandle,
+    raw: u64,
+}
+
+impl Element {
+    /// What it reports.
+    #[inline]
+    pub fn kind(&self) -> CompletionKind {
+        CompletionKind(sys::doca_dpa_dev_get_completion_type(self.raw))
+    }
+
+    /// The immediate that came with the message.
+    #[inline]
+    pub fn immediate(&self) -> u32 {
+        sys::doca_dpa_dev_get_completion_immediate(self.raw)
+    }
+
+    /// For a copy or a wait, the number that its queue was made with.
+    #[inline]
+    pub fn user_data(&self) -> u32 {
+        sys::doca_dpa_dev_get_completion_user_data(self.raw)
+    }
+
+    /// For RDMA, the connection.
+    #[inline]
+    pub fn connection(&self) -> ConnectionId {
+        ConnectionId::from_raw(self.user_data())
+    }
+
+    /// For RDMA, the slot that the work had in its queue.
+    #[inline]
+    pub fn work_index(&self) -> u32 {
+        sys::doca_dpa_dev_rdma_completion_get_wr_index(self.raw)
+    }
+}
+
+impl Drop for Element {
+    #[inline]
+    fn drop(&mut self) {
+        sys::doca_dpa_dev_completion_ack(self.queue.raw(), 1);
+    }
+}
+
+/// What a kernel can do with a completion queue. To sleep on it, return [`Next::on`].
+///
+/// [`Next::on`]: crate::Next::on
+pub trait CompletionExt {
+    /// Takes the next completion, if there is one.
+    fn poll(self) -> Option<Element>;
+}
+
+impl CompletionExt for CompletionHandle {
+    #[inline]
+    fn poll(self) -> Option<Element> {
+        let mut raw = MaybeUninit::uninit();
+        // SAFETY: the pointer is good for one write, which is made if the result is not zero.
+        unsafe {
+            let found = sys::doca_dpa_dev_get_completion(self.raw(), raw.as_mut_ptr()) != 0;
+            found.then(|| Element { queue: self, raw: raw.assume_init() })
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The safe API for kernels that run on the DPA.
+//!
+//! A kernel crate is `no_std`, calls [`app!`] once, and marks its entries with [`macro@thread`],
+//! [`macro@rpc`] or [`macro@kernel`]. The same crate is compiled for the host, where each entry
+//! becomes a typed handle: a constant with the function's name in upper case.
+//!
+//! ```
+//! use dpa_device::prelude::*;
+//!
+//! #[derive(Clone, Copy, DeviceCopy)]
+//! #[repr(C)]
+//! pub struct Counter {
+//!     pub completion: CompletionHandle,
+//!     pub seen: EventHandle,
+//! }
+//!
+//! /// Counts completions. The host knows it as `COUNT`.
+//! #[thread]
+//! pub fn count(arg: &Counter) -> Next {
+//!     while let Some(_element) = arg.completion.poll() {
+//!         arg.seen.add(1);
+//!     }
+//!     Next::on(arg.completion)
+//! }
+//! ```
+//!
+//! Handles and addresses are plain numbers, good for as long as the host keeps their objects.
+//! Memory that anyone else may write is read and written by copy, never through a reference.
+#![no_std]
+
+mod async_ops;
+mod completion;
+mod event;
+mod hash_table;
+pub mod intrinsics;
+pub mod log;
+mod memory;
+#[cfg(target_os = "none")]
+mod panic;
+mod rdma;
+mod sys;
+mod threads;
+mod window;
+
+pub use async_ops::AsyncOpsExt;
+pub use completion::{CompletionExt, CompletionKind, Element};
+pub use dpa_types::*;
+pub use event::EventExt;
+pub use hash_table::HashTableExt;
+pub use memory::{BufArrayExt, DevAtomicExt, DevPtrExt, DevSliceExt};
+pub use rdma::{Connection, RdmaExt, Work};
+pub use threads::{ContextExt, Next, NotificationExt, num_threads, rank, yield_now};
+pub use window::{Window, WindowExt};
+
+/// Makes a struct [`DeviceCopy`](trait@DeviceCopy), and declares it for C kernels in
+/// `dpa_shared.h`. The struct must be `#[repr(C)]` and have no padding.
+///
+/// ```compile_fail,E0080
+/// #[derive(Clone, Copy, dpa_device::DeviceCopy)]
+/// #[repr(C)]
+/// struct Padded(u8, u64);
+/// ```
+pub use dpa_macros::DeviceCopy;
+/// Declares entries that are written in C, so that the host gets typed handles for them.
+///
+/// Their prototypes go into `dpa_shared.h`, so a definition that differs does not compile. A C
+/// thread takes its argument's address as a `uint64_t`.
+///
+/// ```
+/// dpa_device::c_entries! {
+///     /// `__dpa_rpc__ uint64_t add(uint64_t a, uint32_t b)`
+///     #[rpc]
+///     pub fn add(a: u64, b: u32) -> u64;
+/// }
+/// ```
+pub use dpa_macros::c_entries;
+/// Marks a function that the host launches on many threads at once.
+///
+/// ```
+/// use dpa_device::prelude::*;
+///
+/// #[kernel]
+/// pub fn fill(out: DevSlice<u32>, base: u32) {
+///     out.set(rank() as usize, base + rank());
+/// }
+/// ```
+pub use dpa_macros::kernel;
+/// Marks a function that the host calls and waits for. It returns a `u64` or nothing.
+///
+/// ```
+/// #[dpa_device::rpc]
+/// pub fn add(a: u64, b: u8) -> u64 {
+///     a + u64::from(b)
+/// }
+/// ```
+pub use dpa_macros::rpc;
+/// Gives an integer constant to C kernels too, as a macro in `dpa_shared.h`.
+pub use dpa_macros::shared;
+/// Marks the function that a DPA thread enters each time that it is woken.
+///
+/// It takes its argument by `&` and, if it has any, its local storage by `&mut`. It returns
+/// [`Next`]. Only local storage, statics and the heap last from one wake-up to the next.
+pub use dpa_macros::thread;
+
+/// Everything that a kernel usually needs.
+pub mod prelude {
+    pub use crate::{
+        AsyncOpsExt as _, BufArrayExt as _, CompletionExt as _, ContextExt as _, DevAtomicExt as _,
+        DevPtrExt as _, DevSliceExt as _, EventExt as _, HashTableExt as _, NotificationExt as _,
+        RdmaExt as _, WindowExt as _,
+    };
+    pub use crate::{
+        AsyncOpsHandle, BufArrayHandle, CompletionHandle, CompletionKind, ConnectionId,
+        ContextHandle, DevPtr, DevSlice, DeviceCopy, EventHandle, HashTableHandle, Heap, Host,
+        Next, NotificationHandle, RdmaHandle, Region, Remote, RemoteEventHandle, Work, c_entries,
+        kernel, num_threads, rank, rpc, shared, thread,
+    };
+}
+
+/// Defines `APP`, by which the host names this crate's image.
+#[macro_export]
+macro_rules! app {
+    () => {
+        /// The image that holds this crate's entries.
+        #[cfg(not(target_os = "none"))]
+        pub const APP: $crate::App = {
+            unsafe extern "C" {
+                #[link_name = ::core::concat!(::core::env!("CARGO_CRATE_NAME"), "_app")]
+                static RAW: *mut ::core::ffi::c_void;
+            }
+            // SAFETY: `dpacc-build` gives the image this name, and it is set before `main`.
+            unsafe { $crate::App::from_raw(::core::env!("CARGO_CRATE_NAME"), || RAW) }
+        };
+    };
+}
+
+#[doc(hidden)]
+pub mod __private {
+    pub use dpa_types::{meta, raw};
+
+    pub use crate::threads::{leave, local};
+
+    pub const fn assert_device_copy<T: crate::DeviceCopy>() {}
+}

@@ -1,0 +1,121 @@
+//! Reading and writing the DPA's heap.
+#![allow(unsafe_code, reason = "the heap is reached by address")]
+
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::SeqCst;
+
+use crate::{BufArrayHandle, DevPtr, DevSlice, DeviceCopy, MmapHandle, Place, Region};
+
+/// What a kernel can do with one value in the heap.
+pub trait DevPtrExt<T> {
+    /// A copy of the value.
+    fn read(self) -> T;
+    /// Replaces the value.
+    fn write(self, value: T);
+}
+
+impl<T: DeviceCopy> DevPtrExt<T> for DevPtr<T> {
+    #[inline(always)]
+    fn read(self) -> T {
+        // SAFETY: a `DevPtr` is the address of a `T`, and any bits are one.
+        unsafe { (self.address() as *const T).read_volatile() }
+    }
+
+    #[inline(always)]
+    fn write(self, value: T) {
+        // SAFETY: a `DevPtr` is the address of a `T` that is never lent out as a reference.
+        unsafe { (self.address() as *mut T).write_volatile(value) }
+    }
+}
+
+/// Atomic updates of a word in the heap. Each returns the value from before.
+pub trait DevAtomicExt {
+    /// Adds, wrapping.
+    fn fetch_add(self, value: u64) -> u64;
+    /// Replaces.
+    fn swap(self, value: u64) -> u64;
+    /// Stores `new` if the word is `current`, and says whether it did.
+    fn compare_exchange(self, current: u64, new: u64) -> Result<u64, u64>;
+}
+
+#[inline(always)]
+fn atomic<'a>(word: DevPtr<u64>) -> &'a AtomicU64 {
+    // SAFETY: a `DevPtr<u64>` is the address of an aligned word.
+    unsafe { AtomicU64::from_ptr(word.address() as *mut u64) }
+}
+
+impl DevAtomicExt for DevPtr<u64> {
+    #[inline]
+    fn fetch_add(self, value: u64) -> u64 {
+        atomic(self).fetch_add(value, SeqCst)
+    }
+
+    #[inline]
+    fn swap(self, value: u64) -> u64 {
+        atomic(self).swap(value, SeqCst)
+    }
+
+    #[inline]
+    fn compare_exchange(self, current: u64, new: u64) -> Result<u64, u64> {
+        atomic(self).compare_exchange(current, new, SeqCst, SeqCst)
+    }
+}
+
+/// What a kernel can do with a run of values in the heap. An index outside it panics.
+pub trait DevSliceExt<T: DeviceCopy>: Copy {
+    /// A copy of one element.
+    fn get(self, index: usize) -> T;
+    /// Replaces one element.
+    fn set(self, index: usize, value: T);
+    /// A copy of each element in turn.
+    fn iter(self) -> impl ExactSizeIterator<Item = T>;
+}
+
+impl<T: DeviceCopy> DevSliceExt<T> for DevSlice<T> {
+    #[inline(always)]
+    #[track_caller]
+    fn get(self, index: usize) -> T {
+        self.at(index).read()
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn set(self, index: usize, value: T) {
+        self.at(index).write(value);
+    }
+
+    #[inline(always)]
+    fn iter(self) -> impl ExactSizeIterator<Item = T> {
+        (0..self.len()).map(move |index| self.get(index))
+    }
+}
+
+/// DOCA's `struct doca_dpa_dev_buf`, which is packed.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Buf {
+    address: u64,
+    len: u64,
+    mmap: u32,
+    reserved: [u8; 12],
+}
+
+/// What a kernel can do with an array of buffers.
+pub trait BufArrayExt<T, P> {
+    /// One of the buffers. Panics if there is no such buffer.
+    fn get(self, index: usize) -> Region<T, P>;
+}
+
+impl<T: DeviceCopy, P: Place> BufArrayExt<T, P> for BufArrayHandle<T, P> {
+    #[inline]
+    #[track_caller]
+    fn get(self, index: usize) -> Region<T, P> {
+        assert!(index < self.len(), "index out of bounds");
+        // SAFETY: the handle is the address of a pointer to `len` buffers, each a run of `T` in `P`.
+        unsafe {
+            let buf = (self.raw() as *const *const Buf).read().add(index).read();
+            let len = buf.len as usize / size_of::<T>();
+            Region::from_raw(MmapHandle::from_raw(buf.mmap), buf.address, len)
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The numbers by which a kernel names what the host made.
+#![allow(unsafe_code, reason = "each handle is plain data")]
+
+use crate::{CType, DeviceCopy};
+
+macro_rules! handles {
+    ($($(#[$doc:meta])* $name:ident($raw:ty) = $c:literal;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        #[repr(transparent)]
+        pub struct $name($raw);
+
+        impl $name {
+            /// Wraps the number that DOCA's C calls use.
+            pub const fn from_raw(raw: $raw) -> Self {
+                Self(raw)
+            }
+
+            /// The number that DOCA's C calls use.
+            pub const fn raw(self) -> $raw {
+                self.0
+            }
+        }
+
+        // SAFETY: it is a transparent integer.
+        unsafe impl DeviceCopy for $name {
+            const C_TYPE: CType = CType::named($c);
+        }
+    )*};
+}
+
+handles! {
+    /// A DPA context, base or extended.
+    ContextHandle(u64) = "doca_dpa_dev_t";
+    /// A completion queue.
+    CompletionHandle(u64) = "doca_dpa_dev_completion_t";
+    /// A way to wake a thread without a completion.
+    NotificationHandle(u64) = "doca_dpa_dev_notification_completion_t";
+    /// A queue of copies and waits.
+    AsyncOpsHandle(u64) = "doca_dpa_dev_async_ops_t";
+    /// A hash table from `u32` to `u64`.
+    HashTableHandle(u64) = "doca_dpa_dev_hash_table_t";
+    /// An RDMA context on the DPA's data path.
+    RdmaHandle(u64) = "doca_dpa_dev_rdma_t";
+    /// One connection of an RDMA context.
+    ConnectionId(u32) = "uint32_t";
+    /// Registered memory.
+    MmapHandle(u32) = "doca_dpa_dev_mmap_t";
+    /// A sync event.
+    EventHandle(u64) = "doca_dpa_dev_sync_event_t";
+    /// A peer's sync event.
+    RemoteEventHandle(u64) = "doca_dpa_dev_sync_event_remote_net_t";
+}

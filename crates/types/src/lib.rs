@@ -1,0 +1,18 @@
+//! What a DPA kernel and its host program share: plain data, handles and typed entries.
+//!
+//! The host gets these from `doca`, and a kernel uses them through `dpa-device`.
+#![no_std]
+
+mod copy;
+mod entry;
+mod handle;
+mod memory;
+#[doc(hidden)]
+pub mod meta;
+#[doc(hidden)]
+pub mod raw;
+
+pub use copy::{CType, DeviceCopy};
+pub use entry::{App, Kernel, Rpc, ThreadEntry};
+pub use handle::*;
+pub use memory::{BufArrayHandle, DevPtr, DevSlice, Heap, Host, Local, Place, Region, Remote};
