@@ -1,0 +1,41 @@
+/* Arrays of buffers for kernels. */
+#ifndef DPA_RS_DOCA_BUF_ARRAY_H
+#define DPA_RS_DOCA_BUF_ARRAY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <doca_error.h>
+#include <dpa_emu_handles.h>
+
+DOCA_BEGIN_C
+
+struct doca_buf_arr;
+struct doca_dpa;
+struct doca_mmap;
+
+/* Makes an array of buffers for kernels. */
+doca_error_t doca_buf_arr_create(size_t count, struct doca_buf_arr **array);
+
+/* Makes its buffers slices of a map, each of this size, from this offset on. */
+doca_error_t doca_buf_arr_set_params(
+	struct doca_buf_arr *array, struct doca_mmap *mmap, size_t size, uint64_t offset);
+
+/* Says whose kernels will use it. */
+doca_error_t doca_buf_arr_set_target_dpa(struct doca_buf_arr *array, struct doca_dpa *dpa);
+
+/* Starts it. Its map must be started first. */
+doca_error_t doca_buf_arr_start(struct doca_buf_arr *array);
+
+/* The handle by which a kernel names it. */
+doca_error_t doca_buf_arr_get_dpa_handle(const struct doca_buf_arr *array, doca_dpa_dev_buf_arr_t *handle);
+
+/* Stops it. */
+doca_error_t doca_buf_arr_stop(struct doca_buf_arr *array);
+
+/* Stops and frees it. */
+doca_error_t doca_buf_arr_destroy(struct doca_buf_arr *array);
+
+DOCA_END_C
+
+#endif

@@ -1,0 +1,67 @@
+/* Finding and opening devices. */
+#ifndef DPA_RS_DOCA_DEV_H
+#define DPA_RS_DOCA_DEV_H
+
+#include <stdint.h>
+
+#include <doca_error.h>
+#include <doca_types.h>
+
+DOCA_BEGIN_C
+
+struct doca_dev;
+struct doca_devinfo;
+
+#define DOCA_DEVINFO_VUID_SIZE 128
+#define DOCA_DEVINFO_IPV4_ADDR_SIZE 4
+#define DOCA_DEVINFO_IPV6_ADDR_SIZE 16
+#define DOCA_DEVINFO_MAC_ADDR_SIZE 6
+#define DOCA_DEVINFO_IFACE_NAME_SIZE 256
+#define DOCA_DEVINFO_IBDEV_NAME_SIZE 64
+#define DOCA_DEVINFO_PCI_ADDR_SIZE 13
+#define DOCA_DEVINFO_PCI_BDF_SIZE 8
+#define DOCA_DEVINFO_REP_VUID_SIZE 128
+#define DOCA_DEVINFO_REP_PCI_ADDR_SIZE 13
+#define DOCA_DEVINFO_REP_PCI_BDF_SIZE 8
+
+/* Lists the devices. */
+doca_error_t doca_devinfo_create_list(struct doca_devinfo ***list, uint32_t *count);
+
+/* Frees a list. Devices that were opened from it stay open. */
+doca_error_t doca_devinfo_destroy_list(struct doca_devinfo **list);
+
+/* The device's InfiniBand name. */
+doca_error_t doca_devinfo_get_ibdev_name(const struct doca_devinfo *info, char *name, uint32_t size);
+
+/* The name of its network interface. */
+doca_error_t doca_devinfo_get_iface_name(const struct doca_devinfo *info, char *name, uint32_t size);
+
+/* Its PCI address, in a buffer of DOCA_DEVINFO_PCI_ADDR_SIZE bytes. */
+doca_error_t doca_devinfo_get_pci_addr_str(const struct doca_devinfo *info, char *address);
+
+/* Whether it has this PCI address, with or without the domain. */
+doca_error_t doca_devinfo_is_equal_pci_addr(
+	const struct doca_devinfo *info, const char *address, uint8_t *equal);
+
+/* Whether it is a physical, virtual or scalable function. DOCA 3.0 lacks this call. */
+doca_error_t doca_devinfo_get_pci_func_type(const struct doca_devinfo *info, enum doca_pci_func_type *kind);
+
+/* The number of a scalable function. DOCA 3.0 lacks this call. */
+doca_error_t doca_devinfo_get_sf_index(const struct doca_devinfo *info, uint32_t *index);
+
+/* Whether it can list network representors, which tells a DPU from a host. */
+doca_error_t doca_devinfo_rep_cap_is_filter_net_supported(
+	const struct doca_devinfo *info, uint8_t *supported);
+
+/* Opens a device. Each open needs its own close. */
+doca_error_t doca_dev_open(struct doca_devinfo *info, struct doca_dev **dev);
+
+/* Closes a device. The last close fails while anything uses it. */
+doca_error_t doca_dev_close(struct doca_dev *dev);
+
+/* The description of an open device. */
+struct doca_devinfo *doca_dev_as_devinfo(const struct doca_dev *dev);
+
+DOCA_END_C
+
+#endif

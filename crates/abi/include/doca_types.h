@@ -1,0 +1,41 @@
+/* Types that several headers use. */
+#ifndef DPA_RS_DOCA_TYPES_H
+#define DPA_RS_DOCA_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <doca_compat.h>
+
+DOCA_BEGIN_C
+
+typedef uint16_t doca_be16_t;
+typedef uint32_t doca_be32_t;
+typedef uint64_t doca_be64_t;
+
+/* A value of the program's own. */
+union doca_data {
+	void *ptr;
+	uint64_t u64;
+};
+
+enum doca_access_flag {
+	DOCA_ACCESS_FLAG_LOCAL_READ_ONLY = 0,
+	DOCA_ACCESS_FLAG_LOCAL_READ_WRITE = 1,
+	DOCA_ACCESS_FLAG_RDMA_READ = 2,
+	DOCA_ACCESS_FLAG_RDMA_WRITE = 4,
+	DOCA_ACCESS_FLAG_RDMA_ATOMIC = 8,
+	DOCA_ACCESS_FLAG_PCI_READ_ONLY = 16,
+	DOCA_ACCESS_FLAG_PCI_READ_WRITE = 32,
+	DOCA_ACCESS_FLAG_PCI_RELAXED_ORDERING = 64,
+};
+
+enum doca_pci_func_type {
+	DOCA_PCI_FUNC_TYPE_PF = 0,
+	DOCA_PCI_FUNC_TYPE_VF = 1,
+	DOCA_PCI_FUNC_TYPE_SF = 2,
+};
+
+DOCA_END_C
+
+#endif

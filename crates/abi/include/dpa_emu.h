@@ -1,0 +1,33 @@
+/* What only the software device can tell or do. NVIDIA's libraries have none of these. */
+#ifndef DPA_RS_DPA_EMU_H
+#define DPA_RS_DPA_EMU_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <doca_error.h>
+
+DOCA_BEGIN_C
+
+struct doca_dpa;
+
+typedef void (*dpa_emu_log_callback_t)(uint32_t level, const char *text);
+
+/* Why this thread's last failed call failed. The text lasts until its next failure. */
+const char *dpa_emu_last_error(void);
+
+/* The instructions that a context's kernels have executed. */
+doca_error_t dpa_emu_instructions(const struct doca_dpa *dpa, uint64_t *count);
+
+/* The objects that the program has made and not destroyed. */
+doca_error_t dpa_emu_live_objects(size_t *count);
+
+/* Gives kernels' messages to a function, on the device's threads. Call it before the start. */
+doca_error_t dpa_emu_set_log_callback(struct doca_dpa *dpa, dpa_emu_log_callback_t callback);
+
+/* Replaces the plan of DPA_EMU_FAULT, and starts its counts again. */
+doca_error_t dpa_emu_inject(const char *plan);
+
+DOCA_END_C
+
+#endif

@@ -1,0 +1,996 @@
+// Generated from `include/` by `cargo xtask bindgen`.
+
+#[repr(C)]
+pub struct FILE([u8; 0]);
+
+pub const DOCA_DEVINFO_VUID_SIZE: u32 = 128;
+pub const DOCA_DEVINFO_IPV4_ADDR_SIZE: u32 = 4;
+pub const DOCA_DEVINFO_IPV6_ADDR_SIZE: u32 = 16;
+pub const DOCA_DEVINFO_MAC_ADDR_SIZE: u32 = 6;
+pub const DOCA_DEVINFO_IFACE_NAME_SIZE: u32 = 256;
+pub const DOCA_DEVINFO_IBDEV_NAME_SIZE: u32 = 64;
+pub const DOCA_DEVINFO_PCI_ADDR_SIZE: u32 = 13;
+pub const DOCA_DEVINFO_PCI_BDF_SIZE: u32 = 8;
+pub const DOCA_DEVINFO_REP_VUID_SIZE: u32 = 128;
+pub const DOCA_DEVINFO_REP_PCI_ADDR_SIZE: u32 = 13;
+pub const DOCA_DEVINFO_REP_PCI_BDF_SIZE: u32 = 8;
+pub const DOCA_DPA_COMPLETION_LOG_MAX_USER_DATA: u32 = 24;
+pub const DOCA_VERSION_MAJOR: u32 = 3;
+pub const DOCA_VERSION_MINOR: u32 = 3;
+pub const DOCA_VERSION_PATCH: u32 = 0;
+pub const DOCA_VERSION_STRING: &::core::ffi::CStr = c"3.3.0000";
+pub const DPA_EMU_APP_MAGIC: u64 = 5787197347289190468;
+pub const DPA_EMU_APP_VERSION: u32 = 1;
+pub const DOCA_SUCCESS: doca_error = 0;
+pub const DOCA_ERROR_UNKNOWN: doca_error = 1;
+pub const DOCA_ERROR_NOT_PERMITTED: doca_error = 2;
+pub const DOCA_ERROR_IN_USE: doca_error = 3;
+pub const DOCA_ERROR_NOT_SUPPORTED: doca_error = 4;
+pub const DOCA_ERROR_AGAIN: doca_error = 5;
+pub const DOCA_ERROR_INVALID_VALUE: doca_error = 6;
+pub const DOCA_ERROR_NO_MEMORY: doca_error = 7;
+pub const DOCA_ERROR_INITIALIZATION: doca_error = 8;
+pub const DOCA_ERROR_TIME_OUT: doca_error = 9;
+pub const DOCA_ERROR_SHUTDOWN: doca_error = 10;
+pub const DOCA_ERROR_CONNECTION_RESET: doca_error = 11;
+pub const DOCA_ERROR_CONNECTION_ABORTED: doca_error = 12;
+pub const DOCA_ERROR_CONNECTION_INPROGRESS: doca_error = 13;
+pub const DOCA_ERROR_NOT_CONNECTED: doca_error = 14;
+pub const DOCA_ERROR_NO_LOCK: doca_error = 15;
+pub const DOCA_ERROR_NOT_FOUND: doca_error = 16;
+pub const DOCA_ERROR_IO_FAILED: doca_error = 17;
+pub const DOCA_ERROR_BAD_STATE: doca_error = 18;
+pub const DOCA_ERROR_UNSUPPORTED_VERSION: doca_error = 19;
+pub const DOCA_ERROR_OPERATING_SYSTEM: doca_error = 20;
+pub const DOCA_ERROR_DRIVER: doca_error = 21;
+pub const DOCA_ERROR_UNEXPECTED: doca_error = 22;
+pub const DOCA_ERROR_ALREADY_EXIST: doca_error = 23;
+pub const DOCA_ERROR_FULL: doca_error = 24;
+pub const DOCA_ERROR_EMPTY: doca_error = 25;
+pub const DOCA_ERROR_IN_PROGRESS: doca_error = 26;
+pub const DOCA_ERROR_TOO_BIG: doca_error = 27;
+pub const DOCA_ERROR_AUTHENTICATION: doca_error = 28;
+pub const DOCA_ERROR_BAD_CONFIG: doca_error = 29;
+pub const DOCA_ERROR_SKIPPED: doca_error = 30;
+pub type doca_error = ::core::ffi::c_uint;
+pub use self::doca_error as doca_error_t;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_log_backend {
+    _unused: [u8; 0],
+}
+pub const DOCA_LOG_LEVEL_DISABLE: doca_log_level = 10;
+pub const DOCA_LOG_LEVEL_CRIT: doca_log_level = 20;
+pub const DOCA_LOG_LEVEL_ERROR: doca_log_level = 30;
+pub const DOCA_LOG_LEVEL_WARNING: doca_log_level = 40;
+pub const DOCA_LOG_LEVEL_INFO: doca_log_level = 50;
+pub const DOCA_LOG_LEVEL_DEBUG: doca_log_level = 60;
+pub const DOCA_LOG_LEVEL_TRACE: doca_log_level = 70;
+pub type doca_log_level = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_argp_param {
+    _unused: [u8; 0],
+}
+pub const DOCA_ARGP_TYPE_UNKNOWN: doca_argp_type = 0;
+pub const DOCA_ARGP_TYPE_STRING: doca_argp_type = 1;
+pub const DOCA_ARGP_TYPE_INT: doca_argp_type = 2;
+pub const DOCA_ARGP_TYPE_BOOLEAN: doca_argp_type = 3;
+pub const DOCA_ARGP_TYPE_JSON_OBJ: doca_argp_type = 4;
+pub type doca_argp_type = ::core::ffi::c_uint;
+pub type doca_argp_param_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        value: *mut ::core::ffi::c_void,
+        config: *mut ::core::ffi::c_void,
+    ) -> doca_error_t,
+>;
+pub type doca_argp_validation_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(config: *mut ::core::ffi::c_void) -> doca_error_t,
+>;
+pub type doca_dpa_dev_t = u64;
+pub type doca_dpa_dev_uintptr_t = u64;
+pub type doca_dpa_dev_hash_table_t = u64;
+pub type doca_dpa_dev_completion_t = u64;
+pub type doca_dpa_dev_completion_element_t = u64;
+pub type doca_dpa_dev_async_ops_t = u64;
+pub type doca_dpa_dev_notification_completion_t = u64;
+pub type doca_dpa_dev_rdma_t = u64;
+pub type doca_dpa_dev_sync_event_t = u64;
+pub type doca_dpa_dev_sync_event_remote_net_t = u64;
+pub type doca_dpa_dev_buf_t = u64;
+pub type doca_dpa_dev_buf_arr_t = u64;
+pub type doca_dpa_dev_mmap_t = u32;
+pub const DOCA_DPA_DEV_LOG_LEVEL_DISABLE: doca_dpa_dev_log_level = 10;
+pub const DOCA_DPA_DEV_LOG_LEVEL_ERROR: doca_dpa_dev_log_level = 30;
+pub const DOCA_DPA_DEV_LOG_LEVEL_WARNING: doca_dpa_dev_log_level = 40;
+pub const DOCA_DPA_DEV_LOG_LEVEL_INFO: doca_dpa_dev_log_level = 50;
+pub const DOCA_DPA_DEV_LOG_LEVEL_DEBUG: doca_dpa_dev_log_level = 60;
+pub type doca_dpa_dev_log_level = ::core::ffi::c_uint;
+pub use self::doca_dpa_dev_log_level as doca_dpa_dev_log_level_t;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_buf_arr {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dpa {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_mmap {
+    _unused: [u8; 0],
+}
+pub type doca_be16_t = u16;
+pub type doca_be32_t = u32;
+pub type doca_be64_t = u64;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union doca_data {
+    pub ptr: *mut ::core::ffi::c_void,
+    pub u64_: u64,
+}
+pub const DOCA_ACCESS_FLAG_LOCAL_READ_ONLY: doca_access_flag = 0;
+pub const DOCA_ACCESS_FLAG_LOCAL_READ_WRITE: doca_access_flag = 1;
+pub const DOCA_ACCESS_FLAG_RDMA_READ: doca_access_flag = 2;
+pub const DOCA_ACCESS_FLAG_RDMA_WRITE: doca_access_flag = 4;
+pub const DOCA_ACCESS_FLAG_RDMA_ATOMIC: doca_access_flag = 8;
+pub const DOCA_ACCESS_FLAG_PCI_READ_ONLY: doca_access_flag = 16;
+pub const DOCA_ACCESS_FLAG_PCI_READ_WRITE: doca_access_flag = 32;
+pub const DOCA_ACCESS_FLAG_PCI_RELAXED_ORDERING: doca_access_flag = 64;
+pub type doca_access_flag = ::core::ffi::c_uint;
+pub const DOCA_PCI_FUNC_TYPE_PF: doca_pci_func_type = 0;
+pub const DOCA_PCI_FUNC_TYPE_VF: doca_pci_func_type = 1;
+pub const DOCA_PCI_FUNC_TYPE_SF: doca_pci_func_type = 2;
+pub type doca_pci_func_type = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_ctx {
+    _unused: [u8; 0],
+}
+pub const DOCA_CTX_STATE_IDLE: doca_ctx_states = 0;
+pub const DOCA_CTX_STATE_STARTING: doca_ctx_states = 1;
+pub const DOCA_CTX_STATE_RUNNING: doca_ctx_states = 2;
+pub const DOCA_CTX_STATE_STOPPING: doca_ctx_states = 3;
+pub type doca_ctx_states = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dev {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_devinfo {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_buf {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dpa_app {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dpa_async_ops {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dpa_completion {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dpa_eu_affinity {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dpa_hash_table {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dpa_notification_completion {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dpa_tg {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dpa_thread {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_sync_event {
+    _unused: [u8; 0],
+}
+pub type doca_dpa_func_t = ::core::option::Option<unsafe extern "C" fn()>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_connection {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_sync_event_remote_net {
+    _unused: [u8; 0],
+}
+pub type dpa_emu_log_callback_t = ::core::option::Option<
+    unsafe extern "C" fn(level: u32, text: *const ::core::ffi::c_char),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct dpa_emu_entry {
+    pub key: ::core::option::Option<unsafe extern "C" fn()>,
+    pub pack: ::core::option::Option<
+        unsafe extern "C" fn(list: *mut ::core::ffi::c_void, words: *mut u64),
+    >,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct dpa_emu_app {
+    pub magic: u64,
+    pub version: u32,
+    pub entry_count: u32,
+    pub entries: *const dpa_emu_entry,
+    pub image: *const u8,
+    pub image_size: usize,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct flexio_resource {
+    _unused: [u8; 0],
+}
+pub const FLEXIO_STATUS_SUCCESS: flexio_status = 0;
+pub const FLEXIO_STATUS_FAILED: flexio_status = 1;
+pub type flexio_status = ::core::ffi::c_uint;
+unsafe extern "C" {
+    pub fn doca_error_get_name(error: doca_error_t) -> *const ::core::ffi::c_char;
+    pub fn doca_error_get_descr(error: doca_error_t) -> *const ::core::ffi::c_char;
+    pub fn doca_log(
+        level: u32,
+        source: ::core::ffi::c_int,
+        file: *const ::core::ffi::c_char,
+        line: ::core::ffi::c_int,
+        function: *const ::core::ffi::c_char,
+        format: *const ::core::ffi::c_char,
+        ...
+    ) -> doca_error_t;
+    pub fn doca_log_register_source(
+        name: *const ::core::ffi::c_char,
+        source: *mut ::core::ffi::c_int,
+    ) -> doca_error_t;
+    pub fn doca_log_unregister_source(source: ::core::ffi::c_int) -> doca_error_t;
+    pub fn doca_log_backend_create_standard() -> doca_error_t;
+    pub fn doca_log_backend_create_with_file(
+        file: *mut FILE,
+        backend: *mut *mut doca_log_backend,
+    ) -> doca_error_t;
+    pub fn doca_log_backend_create_with_fd(
+        fd: ::core::ffi::c_int,
+        backend: *mut *mut doca_log_backend,
+    ) -> doca_error_t;
+    pub fn doca_log_backend_create_with_file_sdk(
+        file: *mut FILE,
+        backend: *mut *mut doca_log_backend,
+    ) -> doca_error_t;
+    pub fn doca_log_backend_create_with_fd_sdk(
+        fd: ::core::ffi::c_int,
+        backend: *mut *mut doca_log_backend,
+    ) -> doca_error_t;
+    pub fn doca_log_backend_set_sdk_level(
+        backend: *mut doca_log_backend,
+        level: u32,
+    ) -> doca_error_t;
+    pub fn doca_log_backend_set_level_lower_limit(
+        backend: *mut doca_log_backend,
+        level: u32,
+    ) -> doca_error_t;
+    pub fn doca_log_backend_set_level_upper_limit(
+        backend: *mut doca_log_backend,
+        level: u32,
+    ) -> doca_error_t;
+    pub fn doca_log_backend_set_level_lower_limit_strict(
+        backend: *mut doca_log_backend,
+    ) -> doca_error_t;
+    pub fn doca_log_backend_set_level_upper_limit_strict(
+        backend: *mut doca_log_backend,
+    ) -> doca_error_t;
+    pub fn doca_log_level_set_global_lower_limit(level: u32) -> doca_error_t;
+    pub fn doca_log_level_get_global_lower_limit() -> u32;
+    pub fn doca_log_level_set_global_upper_limit(level: u32) -> doca_error_t;
+    pub fn doca_log_level_get_global_upper_limit() -> u32;
+    pub fn doca_log_level_set_global_sdk_limit(level: u32) -> doca_error_t;
+    pub fn doca_log_level_get_global_sdk_limit() -> u32;
+    pub fn doca_argp_init(
+        name: *const ::core::ffi::c_char,
+        config: *mut ::core::ffi::c_void,
+    ) -> doca_error_t;
+    pub fn doca_argp_param_create(param: *mut *mut doca_argp_param) -> doca_error_t;
+    pub fn doca_argp_param_destroy(param: *mut doca_argp_param) -> doca_error_t;
+    pub fn doca_argp_param_set_short_name(
+        param: *mut doca_argp_param,
+        name: *const ::core::ffi::c_char,
+    );
+    pub fn doca_argp_param_set_long_name(
+        param: *mut doca_argp_param,
+        name: *const ::core::ffi::c_char,
+    );
+    pub fn doca_argp_param_set_arguments(
+        param: *mut doca_argp_param,
+        text: *const ::core::ffi::c_char,
+    );
+    pub fn doca_argp_param_set_description(
+        param: *mut doca_argp_param,
+        text: *const ::core::ffi::c_char,
+    );
+    pub fn doca_argp_param_set_callback(
+        param: *mut doca_argp_param,
+        callback: doca_argp_param_cb_t,
+    );
+    pub fn doca_argp_param_set_type(param: *mut doca_argp_param, kind: doca_argp_type);
+    pub fn doca_argp_param_set_mandatory(param: *mut doca_argp_param);
+    pub fn doca_argp_param_set_multiplicity(param: *mut doca_argp_param);
+    pub fn doca_argp_param_set_cli_only(param: *mut doca_argp_param);
+    pub fn doca_argp_param_set_hidden(param: *mut doca_argp_param);
+    pub fn doca_argp_register_param(param: *mut doca_argp_param) -> doca_error_t;
+    pub fn doca_argp_register_version_callback(
+        callback: doca_argp_param_cb_t,
+    ) -> doca_error_t;
+    pub fn doca_argp_register_validation_callback(
+        callback: doca_argp_validation_cb_t,
+    ) -> doca_error_t;
+    pub fn doca_argp_start(
+        argc: ::core::ffi::c_int,
+        argv: *mut *mut ::core::ffi::c_char,
+    ) -> doca_error_t;
+    pub fn doca_argp_usage();
+    pub fn doca_argp_get_log_level(level: *mut ::core::ffi::c_int) -> doca_error_t;
+    pub fn doca_argp_get_sdk_log_level(level: *mut ::core::ffi::c_int) -> doca_error_t;
+    pub fn doca_argp_destroy() -> doca_error_t;
+    pub fn doca_buf_arr_create(
+        count: usize,
+        array: *mut *mut doca_buf_arr,
+    ) -> doca_error_t;
+    pub fn doca_buf_arr_set_params(
+        array: *mut doca_buf_arr,
+        mmap: *mut doca_mmap,
+        size: usize,
+        offset: u64,
+    ) -> doca_error_t;
+    pub fn doca_buf_arr_set_target_dpa(
+        array: *mut doca_buf_arr,
+        dpa: *mut doca_dpa,
+    ) -> doca_error_t;
+    pub fn doca_buf_arr_start(array: *mut doca_buf_arr) -> doca_error_t;
+    pub fn doca_buf_arr_get_dpa_handle(
+        array: *const doca_buf_arr,
+        handle: *mut doca_dpa_dev_buf_arr_t,
+    ) -> doca_error_t;
+    pub fn doca_buf_arr_stop(array: *mut doca_buf_arr) -> doca_error_t;
+    pub fn doca_buf_arr_destroy(array: *mut doca_buf_arr) -> doca_error_t;
+    pub fn doca_ctx_set_datapath_on_dpa(
+        ctx: *mut doca_ctx,
+        dpa: *mut doca_dpa,
+    ) -> doca_error_t;
+    pub fn doca_ctx_start(ctx: *mut doca_ctx) -> doca_error_t;
+    pub fn doca_ctx_stop(ctx: *mut doca_ctx) -> doca_error_t;
+    pub fn doca_ctx_get_state(
+        ctx: *const doca_ctx,
+        state: *mut doca_ctx_states,
+    ) -> doca_error_t;
+    pub fn doca_ctx_set_user_data(
+        ctx: *mut doca_ctx,
+        user_data: doca_data,
+    ) -> doca_error_t;
+    pub fn doca_ctx_get_user_data(
+        ctx: *const doca_ctx,
+        user_data: *mut doca_data,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_create_list(
+        list: *mut *mut *mut doca_devinfo,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_destroy_list(list: *mut *mut doca_devinfo) -> doca_error_t;
+    pub fn doca_devinfo_get_ibdev_name(
+        info: *const doca_devinfo,
+        name: *mut ::core::ffi::c_char,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_get_iface_name(
+        info: *const doca_devinfo,
+        name: *mut ::core::ffi::c_char,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_get_pci_addr_str(
+        info: *const doca_devinfo,
+        address: *mut ::core::ffi::c_char,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_is_equal_pci_addr(
+        info: *const doca_devinfo,
+        address: *const ::core::ffi::c_char,
+        equal: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_get_pci_func_type(
+        info: *const doca_devinfo,
+        kind: *mut doca_pci_func_type,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_get_sf_index(
+        info: *const doca_devinfo,
+        index: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_rep_cap_is_filter_net_supported(
+        info: *const doca_devinfo,
+        supported: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_dev_open(
+        info: *mut doca_devinfo,
+        dev: *mut *mut doca_dev,
+    ) -> doca_error_t;
+    pub fn doca_dev_close(dev: *mut doca_dev) -> doca_error_t;
+    pub fn doca_dev_as_devinfo(dev: *const doca_dev) -> *mut doca_devinfo;
+    pub fn doca_dpa_cap_is_supported(info: *const doca_devinfo) -> doca_error_t;
+    pub fn doca_dpa_create(dev: *mut doca_dev, dpa: *mut *mut doca_dpa) -> doca_error_t;
+    pub fn doca_dpa_start(dpa: *mut doca_dpa) -> doca_error_t;
+    pub fn doca_dpa_stop(dpa: *mut doca_dpa) -> doca_error_t;
+    pub fn doca_dpa_destroy(dpa: *mut doca_dpa) -> doca_error_t;
+    pub fn doca_dpa_device_extend(
+        dpa: *mut doca_dpa,
+        dev: *mut doca_dev,
+        extended: *mut *mut doca_dpa,
+    ) -> doca_error_t;
+    pub fn doca_dpa_get_dpa_handle(
+        dpa: *mut doca_dpa,
+        handle: *mut doca_dpa_dev_t,
+    ) -> doca_error_t;
+    pub fn doca_dpa_peek_at_last_error(dpa: *const doca_dpa) -> doca_error_t;
+    pub fn doca_dpa_get_max_threads_per_kernel(
+        dpa: *const doca_dpa,
+        threads: *mut ::core::ffi::c_uint,
+    ) -> doca_error_t;
+    pub fn doca_dpa_get_kernel_max_run_time(
+        dpa: *const doca_dpa,
+        seconds: *mut ::core::ffi::c_ulonglong,
+    ) -> doca_error_t;
+    pub fn doca_dpa_get_core_num(
+        dpa: *mut doca_dpa,
+        cores: *mut ::core::ffi::c_uint,
+    ) -> doca_error_t;
+    pub fn doca_dpa_get_num_eus_per_core(
+        dpa: *mut doca_dpa,
+        units: *mut ::core::ffi::c_uint,
+    ) -> doca_error_t;
+    pub fn doca_dpa_get_total_num_eus_available(
+        dpa: *mut doca_dpa,
+        units: *mut ::core::ffi::c_uint,
+    ) -> doca_error_t;
+    pub fn doca_dpa_set_log_level(
+        dpa: *mut doca_dpa,
+        level: doca_dpa_dev_log_level_t,
+    ) -> doca_error_t;
+    pub fn doca_dpa_get_log_level(
+        dpa: *mut doca_dpa,
+        level: *mut doca_dpa_dev_log_level_t,
+    ) -> doca_error_t;
+    pub fn doca_dpa_log_file_set_path(
+        dpa: *mut doca_dpa,
+        path: *const ::core::ffi::c_char,
+    ) -> doca_error_t;
+    pub fn doca_dpa_log_file_get_path(
+        dpa: *mut doca_dpa,
+        path: *mut ::core::ffi::c_char,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_dpa_trace_file_set_path(
+        dpa: *mut doca_dpa,
+        path: *const ::core::ffi::c_char,
+    ) -> doca_error_t;
+    pub fn doca_dpa_trace_file_get_path(
+        dpa: *mut doca_dpa,
+        path: *mut ::core::ffi::c_char,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_dpa_mem_alloc(
+        dpa: *mut doca_dpa,
+        size: usize,
+        address: *mut doca_dpa_dev_uintptr_t,
+    ) -> doca_error_t;
+    pub fn doca_dpa_mem_free(
+        dpa: *mut doca_dpa,
+        address: doca_dpa_dev_uintptr_t,
+    ) -> doca_error_t;
+    pub fn doca_dpa_h2d_memcpy(
+        dpa: *mut doca_dpa,
+        to: doca_dpa_dev_uintptr_t,
+        from: *mut ::core::ffi::c_void,
+        size: usize,
+    ) -> doca_error_t;
+    pub fn doca_dpa_d2h_memcpy(
+        dpa: *mut doca_dpa,
+        to: *mut ::core::ffi::c_void,
+        from: doca_dpa_dev_uintptr_t,
+        size: usize,
+    ) -> doca_error_t;
+    pub fn doca_dpa_memset(
+        dpa: *mut doca_dpa,
+        address: doca_dpa_dev_uintptr_t,
+        byte: ::core::ffi::c_int,
+        size: usize,
+    ) -> doca_error_t;
+    pub fn doca_dpa_hash_table_create(
+        dpa: *mut doca_dpa,
+        capacity: ::core::ffi::c_uint,
+        table: *mut *mut doca_dpa_hash_table,
+    ) -> doca_error_t;
+    pub fn doca_dpa_hash_table_get_dpa_handle(
+        table: *mut doca_dpa_hash_table,
+        handle: *mut doca_dpa_dev_hash_table_t,
+    ) -> doca_error_t;
+    pub fn doca_dpa_hash_table_destroy(table: *mut doca_dpa_hash_table) -> doca_error_t;
+    pub fn doca_dpa_set_app(dpa: *mut doca_dpa, app: *mut doca_dpa_app) -> doca_error_t;
+    pub fn doca_dpa_get_app(
+        dpa: *mut doca_dpa,
+        app: *mut *mut doca_dpa_app,
+    ) -> doca_error_t;
+    pub fn doca_dpa_app_get_name(
+        app: *mut doca_dpa_app,
+        name: *mut ::core::ffi::c_char,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_dpa_rpc(
+        dpa: *mut doca_dpa,
+        entry: doca_dpa_func_t,
+        result: *mut u64,
+        ...
+    ) -> doca_error_t;
+    pub fn doca_dpa_kernel_launch_update_set(
+        dpa: *mut doca_dpa,
+        after: *mut doca_sync_event,
+        threshold: u64,
+        then: *mut doca_sync_event,
+        value: u64,
+        threads: ::core::ffi::c_uint,
+        entry: doca_dpa_func_t,
+        ...
+    ) -> doca_error_t;
+    pub fn doca_dpa_kernel_launch_update_add(
+        dpa: *mut doca_dpa,
+        after: *mut doca_sync_event,
+        threshold: u64,
+        then: *mut doca_sync_event,
+        value: u64,
+        threads: ::core::ffi::c_uint,
+        entry: doca_dpa_func_t,
+        ...
+    ) -> doca_error_t;
+    pub fn doca_dpa_thread_create(
+        dpa: *mut doca_dpa,
+        thread: *mut *mut doca_dpa_thread,
+    ) -> doca_error_t;
+    pub fn doca_dpa_thread_set_func_arg(
+        thread: *mut doca_dpa_thread,
+        function: doca_dpa_func_t,
+        argument: u64,
+    ) -> doca_error_t;
+    pub fn doca_dpa_thread_get_func_arg(
+        thread: *mut doca_dpa_thread,
+        function: *mut doca_dpa_func_t,
+        argument: *mut u64,
+    ) -> doca_error_t;
+    pub fn doca_dpa_thread_set_local_storage(
+        thread: *mut doca_dpa_thread,
+        address: doca_dpa_dev_uintptr_t,
+    ) -> doca_error_t;
+    pub fn doca_dpa_thread_get_local_storage(
+        thread: *mut doca_dpa_thread,
+        address: *mut doca_dpa_dev_uintptr_t,
+    ) -> doca_error_t;
+    pub fn doca_dpa_thread_set_affinity(
+        thread: *mut doca_dpa_thread,
+        affinity: *const doca_dpa_eu_affinity,
+    ) -> doca_error_t;
+    pub fn doca_dpa_thread_get_affinity(
+        thread: *mut doca_dpa_thread,
+        affinity: *mut *const doca_dpa_eu_affinity,
+    ) -> doca_error_t;
+    pub fn doca_dpa_thread_start(thread: *mut doca_dpa_thread) -> doca_error_t;
+    pub fn doca_dpa_thread_get_id(
+        thread: *mut doca_dpa_thread,
+        id: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_dpa_thread_run(thread: *mut doca_dpa_thread) -> doca_error_t;
+    pub fn doca_dpa_thread_stop(thread: *mut doca_dpa_thread) -> doca_error_t;
+    pub fn doca_dpa_thread_destroy(thread: *mut doca_dpa_thread) -> doca_error_t;
+    pub fn doca_dpa_thread_group_create(
+        dpa: *mut doca_dpa,
+        threads: ::core::ffi::c_uint,
+        group: *mut *mut doca_dpa_tg,
+    ) -> doca_error_t;
+    pub fn doca_dpa_thread_group_get_num_threads(
+        group: *mut doca_dpa_tg,
+        threads: *mut ::core::ffi::c_uint,
+    ) -> doca_error_t;
+    pub fn doca_dpa_thread_group_set_thread(
+        group: *mut doca_dpa_tg,
+        thread: *mut doca_dpa_thread,
+        rank: ::core::ffi::c_uint,
+    ) -> doca_error_t;
+    pub fn doca_dpa_thread_group_start(group: *mut doca_dpa_tg) -> doca_error_t;
+    pub fn doca_dpa_thread_group_stop(group: *mut doca_dpa_tg) -> doca_error_t;
+    pub fn doca_dpa_thread_group_destroy(group: *mut doca_dpa_tg) -> doca_error_t;
+    pub fn doca_dpa_eu_affinity_create(
+        dpa: *mut doca_dpa,
+        affinity: *mut *mut doca_dpa_eu_affinity,
+    ) -> doca_error_t;
+    pub fn doca_dpa_eu_affinity_set(
+        affinity: *mut doca_dpa_eu_affinity,
+        unit: ::core::ffi::c_uint,
+    ) -> doca_error_t;
+    pub fn doca_dpa_eu_affinity_get(
+        affinity: *mut doca_dpa_eu_affinity,
+        unit: *mut ::core::ffi::c_uint,
+    ) -> doca_error_t;
+    pub fn doca_dpa_eu_affinity_clear(
+        affinity: *mut doca_dpa_eu_affinity,
+    ) -> doca_error_t;
+    pub fn doca_dpa_eu_affinity_destroy(
+        affinity: *mut doca_dpa_eu_affinity,
+    ) -> doca_error_t;
+    pub fn doca_dpa_completion_create(
+        dpa: *mut doca_dpa,
+        size: ::core::ffi::c_uint,
+        completion: *mut *mut doca_dpa_completion,
+    ) -> doca_error_t;
+    pub fn doca_dpa_completion_get_queue_size(
+        completion: *mut doca_dpa_completion,
+        size: *mut ::core::ffi::c_uint,
+    ) -> doca_error_t;
+    pub fn doca_dpa_completion_set_thread(
+        completion: *mut doca_dpa_completion,
+        thread: *mut doca_dpa_thread,
+    ) -> doca_error_t;
+    pub fn doca_dpa_completion_get_thread(
+        completion: *mut doca_dpa_completion,
+        thread: *mut *mut doca_dpa_thread,
+    ) -> doca_error_t;
+    pub fn doca_dpa_completion_start(
+        completion: *mut doca_dpa_completion,
+    ) -> doca_error_t;
+    pub fn doca_dpa_completion_get_dpa_handle(
+        completion: *mut doca_dpa_completion,
+        handle: *mut doca_dpa_dev_completion_t,
+    ) -> doca_error_t;
+    pub fn doca_dpa_completion_stop(
+        completion: *mut doca_dpa_completion,
+    ) -> doca_error_t;
+    pub fn doca_dpa_completion_destroy(
+        completion: *mut doca_dpa_completion,
+    ) -> doca_error_t;
+    pub fn doca_dpa_notification_completion_create(
+        dpa: *mut doca_dpa,
+        thread: *mut doca_dpa_thread,
+        notification: *mut *mut doca_dpa_notification_completion,
+    ) -> doca_error_t;
+    pub fn doca_dpa_notification_completion_get_thread(
+        notification: *mut doca_dpa_notification_completion,
+        thread: *mut *mut doca_dpa_thread,
+    ) -> doca_error_t;
+    pub fn doca_dpa_notification_completion_start(
+        notification: *mut doca_dpa_notification_completion,
+    ) -> doca_error_t;
+    pub fn doca_dpa_notification_completion_get_dpa_handle(
+        notification: *mut doca_dpa_notification_completion,
+        handle: *mut doca_dpa_dev_notification_completion_t,
+    ) -> doca_error_t;
+    pub fn doca_dpa_notification_completion_stop(
+        notification: *mut doca_dpa_notification_completion,
+    ) -> doca_error_t;
+    pub fn doca_dpa_notification_completion_destroy(
+        notification: *mut doca_dpa_notification_completion,
+    ) -> doca_error_t;
+    pub fn doca_dpa_async_ops_create(
+        dpa: *mut doca_dpa,
+        size: ::core::ffi::c_uint,
+        user_data: u64,
+        queue: *mut *mut doca_dpa_async_ops,
+    ) -> doca_error_t;
+    pub fn doca_dpa_async_ops_get_queue_size(
+        queue: *mut doca_dpa_async_ops,
+        size: *mut ::core::ffi::c_uint,
+    ) -> doca_error_t;
+    pub fn doca_dpa_async_ops_get_user_data(
+        queue: *mut doca_dpa_async_ops,
+        user_data: *mut u64,
+    ) -> doca_error_t;
+    pub fn doca_dpa_async_ops_attach(
+        queue: *mut doca_dpa_async_ops,
+        completion: *mut doca_dpa_completion,
+    ) -> doca_error_t;
+    pub fn doca_dpa_async_ops_start(queue: *mut doca_dpa_async_ops) -> doca_error_t;
+    pub fn doca_dpa_async_ops_get_dpa_handle(
+        queue: *mut doca_dpa_async_ops,
+        handle: *mut doca_dpa_dev_async_ops_t,
+    ) -> doca_error_t;
+    pub fn doca_dpa_async_ops_stop(queue: *mut doca_dpa_async_ops) -> doca_error_t;
+    pub fn doca_dpa_async_ops_destroy(queue: *mut doca_dpa_async_ops) -> doca_error_t;
+    pub fn doca_mmap_create(mmap: *mut *mut doca_mmap) -> doca_error_t;
+    pub fn doca_mmap_create_from_export(
+        user_data: *const doca_data,
+        descriptor: *const ::core::ffi::c_void,
+        size: usize,
+        dev: *mut doca_dev,
+        mmap: *mut *mut doca_mmap,
+    ) -> doca_error_t;
+    pub fn doca_mmap_set_permissions(mmap: *mut doca_mmap, access: u32) -> doca_error_t;
+    pub fn doca_mmap_set_memrange(
+        mmap: *mut doca_mmap,
+        address: *mut ::core::ffi::c_void,
+        size: usize,
+    ) -> doca_error_t;
+    pub fn doca_mmap_set_dpa_memrange(
+        mmap: *mut doca_mmap,
+        dpa: *mut doca_dpa,
+        address: u64,
+        size: usize,
+    ) -> doca_error_t;
+    pub fn doca_mmap_get_memrange(
+        mmap: *const doca_mmap,
+        address: *mut *mut ::core::ffi::c_void,
+        size: *mut usize,
+    ) -> doca_error_t;
+    pub fn doca_mmap_add_dev(mmap: *mut doca_mmap, dev: *mut doca_dev) -> doca_error_t;
+    pub fn doca_mmap_set_user_data(
+        mmap: *mut doca_mmap,
+        user_data: doca_data,
+    ) -> doca_error_t;
+    pub fn doca_mmap_get_user_data(
+        mmap: *const doca_mmap,
+        user_data: *mut doca_data,
+    ) -> doca_error_t;
+    pub fn doca_mmap_start(mmap: *mut doca_mmap) -> doca_error_t;
+    pub fn doca_mmap_dev_get_dpa_handle(
+        mmap: *mut doca_mmap,
+        dev: *const doca_dev,
+        handle: *mut doca_dpa_dev_mmap_t,
+    ) -> doca_error_t;
+    pub fn doca_mmap_export_rdma(
+        mmap: *mut doca_mmap,
+        dev: *const doca_dev,
+        descriptor: *mut *const ::core::ffi::c_void,
+        size: *mut usize,
+    ) -> doca_error_t;
+    pub fn doca_mmap_get_exported(
+        mmap: *const doca_mmap,
+        exported: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_mmap_get_from_export(
+        mmap: *const doca_mmap,
+        imported: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_mmap_stop(mmap: *mut doca_mmap) -> doca_error_t;
+    pub fn doca_mmap_destroy(mmap: *mut doca_mmap) -> doca_error_t;
+    pub fn doca_rdma_cap_task_send_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_rdma_cap_get_gid_table_size(
+        info: *const doca_devinfo,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_create(
+        dev: *mut doca_dev,
+        rdma: *mut *mut doca_rdma,
+    ) -> doca_error_t;
+    pub fn doca_rdma_destroy(rdma: *mut doca_rdma) -> doca_error_t;
+    pub fn doca_rdma_as_ctx(rdma: *mut doca_rdma) -> *mut doca_ctx;
+    pub fn doca_rdma_set_permissions(rdma: *mut doca_rdma, access: u32) -> doca_error_t;
+    pub fn doca_rdma_get_permissions(
+        rdma: *mut doca_rdma,
+        access: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_set_send_queue_size(
+        rdma: *mut doca_rdma,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_get_send_queue_size(
+        rdma: *const doca_rdma,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_set_recv_queue_size(
+        rdma: *mut doca_rdma,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_get_recv_queue_size(
+        rdma: *const doca_rdma,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_receive_set_dst_buf_list_len(
+        rdma: *mut doca_rdma,
+        len: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_receive_get_dst_buf_list_len(
+        rdma: *const doca_rdma,
+        len: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_set_max_num_connections(
+        rdma: *mut doca_rdma,
+        count: u16,
+    ) -> doca_error_t;
+    pub fn doca_rdma_get_max_num_connections(
+        rdma: *mut doca_rdma,
+        count: *mut u16,
+    ) -> doca_error_t;
+    pub fn doca_rdma_set_gid_index(rdma: *mut doca_rdma, index: u32) -> doca_error_t;
+    pub fn doca_rdma_get_gid_index(
+        rdma: *const doca_rdma,
+        index: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_set_grh_enabled(rdma: *mut doca_rdma, enabled: u8) -> doca_error_t;
+    pub fn doca_rdma_get_grh_enabled(
+        rdma: *const doca_rdma,
+        enabled: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_rdma_dpa_completion_attach(
+        rdma: *mut doca_rdma,
+        completion: *mut doca_dpa_completion,
+    ) -> doca_error_t;
+    pub fn doca_rdma_get_dpa_handle(
+        rdma: *mut doca_rdma,
+        handle: *mut doca_dpa_dev_rdma_t,
+    ) -> doca_error_t;
+    pub fn doca_rdma_export(
+        rdma: *mut doca_rdma,
+        descriptor: *mut *const ::core::ffi::c_void,
+        size: *mut usize,
+        connection: *mut *mut doca_rdma_connection,
+    ) -> doca_error_t;
+    pub fn doca_rdma_connect(
+        rdma: *mut doca_rdma,
+        descriptor: *const ::core::ffi::c_void,
+        size: usize,
+        connection: *mut doca_rdma_connection,
+    ) -> doca_error_t;
+    pub fn doca_rdma_connection_get_id(
+        connection: *const doca_rdma_connection,
+        id: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_cap_is_export_to_dpa_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_cap_is_export_to_remote_net_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_cap_remote_net_is_create_from_export_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_cap_remote_net_is_export_to_dpa_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_create(event: *mut *mut doca_sync_event) -> doca_error_t;
+    pub fn doca_sync_event_add_publisher_location_cpu(
+        event: *mut doca_sync_event,
+        dev: *mut doca_dev,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_add_publisher_location_dpa(
+        event: *mut doca_sync_event,
+        dpa: *mut doca_dpa,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_add_publisher_location_remote_net(
+        event: *mut doca_sync_event,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_add_subscriber_location_cpu(
+        event: *mut doca_sync_event,
+        dev: *mut doca_dev,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_add_subscriber_location_dpa(
+        event: *mut doca_sync_event,
+        dpa: *mut doca_dpa,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_start(event: *mut doca_sync_event) -> doca_error_t;
+    pub fn doca_sync_event_stop(event: *mut doca_sync_event) -> doca_error_t;
+    pub fn doca_sync_event_destroy(event: *mut doca_sync_event) -> doca_error_t;
+    pub fn doca_sync_event_get_dpa_handle(
+        event: *mut doca_sync_event,
+        dpa: *mut doca_dpa,
+        handle: *mut doca_dpa_dev_sync_event_t,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_get(
+        event: *mut doca_sync_event,
+        value: *mut u64,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_update_set(
+        event: *mut doca_sync_event,
+        value: u64,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_update_add(
+        event: *mut doca_sync_event,
+        value: u64,
+        before: *mut u64,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_wait_gt(
+        event: *mut doca_sync_event,
+        value: u64,
+        mask: u64,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_wait_gt_yield(
+        event: *mut doca_sync_event,
+        value: u64,
+        mask: u64,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_wait_eq(
+        event: *mut doca_sync_event,
+        value: u64,
+        mask: u64,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_wait_eq_yield(
+        event: *mut doca_sync_event,
+        value: u64,
+        mask: u64,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_wait_neq(
+        event: *mut doca_sync_event,
+        value: u64,
+        mask: u64,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_wait_neq_yield(
+        event: *mut doca_sync_event,
+        value: u64,
+        mask: u64,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_export_to_remote_net(
+        event: *mut doca_sync_event,
+        descriptor: *mut *const u8,
+        size: *mut usize,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_remote_net_create_from_export(
+        dev: *mut doca_dev,
+        descriptor: *const u8,
+        size: usize,
+        event: *mut *mut doca_sync_event_remote_net,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_remote_net_get_dpa_handle(
+        event: *mut doca_sync_event_remote_net,
+        dpa: *mut doca_dpa,
+        handle: *mut doca_dpa_dev_sync_event_remote_net_t,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_remote_net_destroy(
+        event: *mut doca_sync_event_remote_net,
+    ) -> doca_error_t;
+    pub fn doca_version_runtime() -> *const ::core::ffi::c_char;
+    pub fn dpa_emu_last_error() -> *const ::core::ffi::c_char;
+    pub fn dpa_emu_instructions(dpa: *const doca_dpa, count: *mut u64) -> doca_error_t;
+    pub fn dpa_emu_live_objects(count: *mut usize) -> doca_error_t;
+    pub fn dpa_emu_set_log_callback(
+        dpa: *mut doca_dpa,
+        callback: dpa_emu_log_callback_t,
+    ) -> doca_error_t;
+    pub fn dpa_emu_inject(plan: *const ::core::ffi::c_char) -> doca_error_t;
+    pub fn flexio_resources_create(
+        key: *const ::core::ffi::c_char,
+        file: *const ::core::ffi::c_void,
+        size: usize,
+        resources: *mut *mut flexio_resource,
+    ) -> flexio_status;
+    pub fn flexio_resources_destroy(resources: *mut flexio_resource) -> flexio_status;
+    pub fn flexio_resources_get_eugs_num(
+        resources: *mut flexio_resource,
+    ) -> ::core::ffi::c_int;
+    pub fn flexio_resources_get_eus_num(
+        resources: *mut flexio_resource,
+    ) -> ::core::ffi::c_int;
+    pub fn flexio_resources_get_eus(resources: *mut flexio_resource) -> *mut u32;
+}

@@ -1,0 +1,176 @@
+//! Runs bindgen on a folder of headers, and holds the result against ours.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use quote::ToTokens;
+use syn::{ForeignItem, Item, ReturnType, Type};
+
+/// The checked-in bindings of our own headers.
+pub const OURS: &str = include_str!("bindings.rs");
+
+/// Whether bindgen can load libclang. It panics when it cannot, so this is not for threaded programs.
+pub fn has_libclang() -> bool {
+    let hook = std::panic::take_hook();
+    std::panic::set_hook(Box::new(|_| {}));
+    let loaded = std::panic::catch_unwind(bindgen::clang_version).is_ok();
+    std::panic::set_hook(hook);
+    loaded
+}
+
+/// Rust for the host headers in `include`. The error is a message for the user.
+pub fn bindings(include: &Path) -> Result<String, String> {
+    if !has_libclang() {
+        return Err("libclang, which reads DOCA's headers, is missing. To get it: sudo apt-get install libclang-dev".into());
+    }
+    let present = crate::host_headers().filter(|name| include.join(name).exists());
+    let builder = bindgen::builder()
+        .header_contents(
+            "all.h",
+            &present.map(|name| format!("#include <{name}>\n")).collect::<String>(),
+        )
+        .clang_args([
+            format!("-I{}", include.display()),
+            "-DDOCA_ALLOW_EXPERIMENTAL_API".into(),
+            "-w".into(),
+        ])
+        .allowlist_item("(doca|DOCA|dpa_emu|DPA_EMU|flexio|FLEXIO|urom)_.*")
+        .blocklist_type("FILE|_IO_.*|__off(64)?_t")
+        .raw_line("#[repr(C)]\npub struct FILE([u8; 0]);")
+        .use_core()
+        .generate_cstr(true)
+        .generate_comments(false)
+        .prepend_enum_name(false)
+        .layout_tests(false)
+        .merge_extern_blocks(true)
+        .disable_header_comment()
+        .formatter(bindgen::Formatter::Prettyplease);
+
+    let generated = builder
+        .generate()
+        .map_err(|error| format!("cannot read the headers in {}: {error}", include.display()))?;
+    Ok(format!("// Generated from `include/` by `cargo xtask bindgen`.\n\n{generated}"))
+}
+
+/// What some bindings declare, spelt so that only a difference in the ABI shows.
+#[derive(Debug, Default)]
+pub struct Declarations {
+    /// The signature of each function.
+    pub functions: BTreeMap<String, String>,
+    /// The names of the constants and types.
+    pub others: Vec<String>,
+    /// The value of each constant, and the members of each struct that has any.
+    facts: BTreeMap<String, String>,
+    aliases: BTreeMap<String, Type>,
+}
+
+impl Declarations {
+    /// Reads the output of [`bindings`].
+    pub fn parse(bindings: &str) -> Result<Self, String> {
+        let file = syn::parse_file(bindings)
+            .map_err(|error| format!("bindgen's output does not parse: {error}"))?;
+        let mut all = Self::default();
+        for item in &file.items {
+            if let Item::Type(alias) = item {
+                all.aliases.insert(alias.ident.to_string(), (*alias.ty).clone());
+            }
+        }
+        file.items.iter().for_each(|item| all.add(item));
+        Ok(all)
+    }
+
+    fn add(&mut self, item: &Item) {
+        let members = |fields: &mut dyn Iterator<Item = &syn::Field>| {
+            let real =
+                fields.filter(|field| field.ident.as_ref().is_some_and(|name| name != "_unused"));
+            real.map(|field| self.spell(&field.ty)).collect::<Vec<_>>().join("; ")
+        };
+        let (name, fact) = match item {
+            Item::Const(it) => (&it.ident, it.expr.to_token_stream().to_string()),
+            Item::Struct(it) => (&it.ident, members(&mut it.fields.iter())),
+            Item::Union(it) => (&it.ident, members(&mut it.fields.named.iter())),
+            Item::Type(it) => (&it.ident, self.spell(&it.ty)),
+            Item::ForeignMod(block) => {
+                for function in block.items.iter().filter_map(|it| {
+                    if let ForeignItem::Fn(it) = it { Some(&it.sig) } else { None }
+                }) {
+                    let inputs = function.inputs.iter().filter_map(|input| {
+                        if let syn::FnArg::Typed(it) = input { Some(&*it.ty) } else { None }
+                    });
+                    let signature =
+                        self.signature(inputs, function.variadic.is_some(), &function.output);
+                    self.functions.insert(function.ident.to_string(), signature);
+                }
+                return;
+            }
+            _ => return,
+        };
+        self.others.push(name.to_string());
+        if !fact.is_empty() && !name.to_string().starts_with("DOCA_VERSION") {
+            self.facts.insert(name.to_string(), fact);
+        }
+    }
+
+    fn signature<'a>(
+        &self,
+        inputs: impl Iterator<Item = &'a Type>,
+        variadic: bool,
+        output: &ReturnType,
+    ) -> String {
+        let inputs: Vec<_> =
+            inputs.map(|input| self.spell(input)).chain(variadic.then(|| "...".into())).collect();
+        let output =
+            if let ReturnType::Type(_, output) = output { self.spell(output) } else { "()".into() };
+        format!("fn({}) -> {output}", inputs.join(", "))
+    }
+
+    fn spell(&self, it: &Type) -> String {
+        let last = match it {
+            Type::Ptr(pointer) => return format!("*{}", self.spell(&pointer.elem)),
+            Type::Array(array) => {
+                return format!("[{}; {}]", self.spell(&array.elem), array.len.to_token_stream());
+            }
+            Type::BareFn(it) => {
+                return self.signature(
+                    it.inputs.iter().map(|input| &input.ty),
+                    it.variadic.is_some(),
+                    &it.output,
+                );
+            }
+            Type::Path(path) => path.path.segments.last(),
+            _ => None,
+        };
+        let Some(last) = last else { return it.to_token_stream().to_string() };
+        if let syn::PathArguments::AngleBracketed(inner) = &last.arguments
+            && let Some(syn::GenericArgument::Type(inner)) = inner.args.first()
+        {
+            return self.spell(inner);
+        }
+        let name = last.ident.to_string();
+        let primitive = match name.as_str() {
+            "c_uchar" => "u8",
+            "c_ushort" => "u16",
+            "c_int" => "i32",
+            "c_uint" => "u32",
+            "c_long" | "c_longlong" => "i64",
+            "c_ulong" | "c_ulonglong" | "usize" => "u64",
+            other => other,
+        };
+        self.aliases.get(&name).map_or(primitive.into(), |alias| self.spell(alias))
+    }
+
+    /// A line for each name that both declare, and declare differently.
+    pub fn differences(&self, sdk: &Self) -> Vec<String> {
+        let pairs = [(&self.functions, &sdk.functions), (&self.facts, &sdk.facts)];
+        let differing = pairs.into_iter().flat_map(|(ours, theirs)| {
+            ours.iter().filter_map(|(name, ours)| {
+                Some((name, ours, theirs.get(name).filter(|theirs| *theirs != ours)?))
+            })
+        });
+        differing
+            .map(|(name, ours, theirs)| {
+                format!("{name}: the SDK has `{theirs}`, and dpa-rs expects `{ours}`")
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,105 @@
+//! Memory in the DPA's heap.
+
+use crate::error::ensure;
+use crate::resource::Kept;
+use crate::{DevSlice, DeviceCopy, Dpa, Error, Result};
+
+/// A run of `T` in the DPA's heap.
+#[derive(Debug)]
+pub struct Buffer<T: DeviceCopy> {
+    pub(crate) resource: Kept,
+    pub(crate) dpa: Dpa,
+    handle: DevSlice<T>,
+}
+
+lends!(Buffer<T> => DevSlice<T>, T: DeviceCopy);
+
+/// The bytes of `len` elements.
+pub(crate) fn size_of_many<T>(len: usize) -> Result<usize> {
+    let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= isize::MAX as usize);
+    bytes.ok_or_else(|| Error::Invalid(format!("{len} elements are more than any memory holds")))
+}
+
+/// The offset in bytes of element `start`, if `count` elements from there lie within `len`.
+pub(crate) fn offset_of_range<T>(start: usize, count: usize, len: usize) -> Result<usize> {
+    let inside = start.checked_add(count).is_some_and(|end| end <= len);
+    ensure(
+        inside,
+        format_args!("{count} elements from index {start} on do not fit in a length of {len}"),
+    )?;
+    Ok(start * size_of::<T>())
+}
+
+impl Dpa {
+    /// Allocates `len` elements, all zero.
+    pub fn alloc<T: DeviceCopy>(&self, len: usize) -> Result<Buffer<T>> {
+        // DOCA has no empty allocation.
+        let (dpa, bytes) = (self.resource.clone(), size_of_many::<T>(len)?.max(1));
+        let label = self.label(format!("a buffer of {bytes} bytes"));
+        let address = get!(label, doca_dpa_mem_alloc(dpa.raw(), bytes))?;
+        let raw = dpa.raw().expose_provenance();
+        let resource = Kept::new(label, vec![dpa.keep()], move |label| {
+            call!(label, doca_dpa_mem_free(std::ptr::with_exposed_provenance_mut(raw), address))
+        });
+        call!(resource, doca_dpa_memset(dpa.raw(), address, 0, bytes))?;
+        // SAFETY: the allocation has room for that many, and DOCA aligns it for any type.
+        Ok(Buffer {
+            resource,
+            dpa: self.clone(),
+            handle: unsafe { DevSlice::from_raw(address, len) },
+        })
+    }
+
+    /// Allocates a copy of `data`.
+    pub fn upload<T: DeviceCopy>(&self, data: &[T]) -> Result<Buffer<T>> {
+        let buffer = self.alloc(data.len())?;
+        buffer.write(0, data)?;
+        Ok(buffer)
+    }
+}
+
+impl<T: DeviceCopy> Buffer<T> {
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.handle.len()
+    }
+
+    /// Whether there is no element.
+    pub fn is_empty(&self) -> bool {
+        self.handle.is_empty()
+    }
+
+    /// The address of element `start`, or `None` if the range is inside but has no bytes.
+    fn locate(&self, start: usize, data: &[T]) -> Result<Option<u64>> {
+        let offset = offset_of_range::<T>(start, data.len(), self.len())?;
+        Ok((size_of_val(data) > 0).then_some(self.handle.address() + offset as u64))
+    }
+
+    /// Copies `data` over the elements from `start` on.
+    pub fn write(&self, start: usize, data: &[T]) -> Result<()> {
+        let Some(to) = self.locate(start, data)? else { return Ok(()) };
+        let from = data.as_ptr().cast_mut().cast();
+        call!(
+            self.resource,
+            doca_dpa_h2d_memcpy(self.dpa.resource.raw(), to, from, size_of_val(data))
+        )
+    }
+
+    /// Fills `data` from the elements from `start` on.
+    pub fn read(&self, start: usize, data: &mut [T]) -> Result<()> {
+        let Some(from) = self.locate(start, data)? else { return Ok(()) };
+        let bytes = size_of_val(data);
+        call!(
+            self.resource,
+            doca_dpa_d2h_memcpy(self.dpa.resource.raw(), data.as_mut_ptr().cast(), from, bytes)
+        )
+    }
+
+    /// A copy of all the elements.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let mut data = vec![T::zeroed(); self.len()];
+        self.read(0, &mut data).map(|()| data)
+    }
+
+    closes!();
+}

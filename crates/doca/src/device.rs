@@ -1,0 +1,151 @@
+//! Finding and opening devices.
+
+use std::ffi::CStr;
+
+use doca_sys as sys;
+
+use crate::resource::{Label, Resource};
+use crate::{Code, Error, Result};
+
+/// What a PCI function is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FunctionKind {
+    /// It can hold a DPA context.
+    Physical,
+    /// A virtual function. A DPA context can be extended to it.
+    Virtual,
+    /// A scalable function. A DPA context can be extended to it.
+    Scalable,
+}
+
+/// What is known of a device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// Its InfiniBand name, such as `mlx5_0`.
+    pub name: String,
+    /// Its PCI address.
+    pub pci_address: String,
+    /// What it is. DOCA 3.0 cannot tell.
+    pub kind: Option<FunctionKind>,
+    /// Whether it has a DPA.
+    pub has_dpa: bool,
+}
+
+/// An open device.
+#[derive(Clone, Debug)]
+pub struct Device {
+    pub(crate) resource: Resource<sys::doca_dev>,
+    info: DeviceInfo,
+}
+
+struct List {
+    resource: Resource<*mut sys::doca_devinfo>,
+    devices: Vec<(*mut sys::doca_devinfo, DeviceInfo)>,
+}
+
+impl List {
+    fn new() -> Result<Self> {
+        let (label, mut raw) = (Label::plain("the list of devices"), std::ptr::null_mut());
+        let count: u32 = get!(label, doca_devinfo_create_list(&mut raw))?;
+        let resource = Resource::new(label, raw, Vec::new(), |label, raw| {
+            call!(label, doca_devinfo_destroy_list(raw))
+        });
+        // SAFETY: the list has that many entries.
+        let entries = (0..count as usize).map(|index| unsafe { raw.add(index).read() });
+        let devices = entries
+            .map(|entry| Ok((entry, describe(resource.label(), entry)?)))
+            .collect::<Result<_>>()?;
+        Ok(Self { resource, devices })
+    }
+
+    fn open(&self, wanted: impl Fn(&DeviceInfo) -> bool, lack: &str) -> Result<Device> {
+        let Some((entry, info)) = self.devices.iter().find(|(_, info)| wanted(info)) else {
+            let names: Vec<_> = self.devices.iter().map(|(_, info)| info.name.as_str()).collect();
+            let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+            return Err(Error::NoDevice(match crate::emu::is_emulated() {
+                true => format!(
+                    "{lack}: this program was built without NVIDIA's DOCA, so it has only the software device's \
+                     {names}. To use a card, install DOCA and build again (`cargo xtask build-dpa`, or \
+                     `DPA_BACKEND=doca cargo build`)"
+                ),
+                false => format!("{lack}. DOCA finds these: {names}"),
+            }));
+        };
+        let label = self.resource.label().sibling(info.name.as_str());
+        Ok(Device {
+            resource: create!(label, doca_dev_open(*entry), doca_dev_close, [])?,
+            info: info.clone(),
+        })
+    }
+}
+
+/// Takes "not supported" for no, and any other failure for one.
+fn supported(answer: Result<()>) -> Result<bool> {
+    match answer {
+        Err(error) if error.code() == Some(Code::NOT_SUPPORTED) => Ok(false),
+        answer => answer.map(|()| true),
+    }
+}
+
+fn describe(list: &Label, entry: *mut sys::doca_devinfo) -> Result<DeviceInfo> {
+    let mut name = [0u8; sys::DOCA_DEVINFO_IBDEV_NAME_SIZE as usize];
+    let mut address = [0u8; sys::DOCA_DEVINFO_PCI_ADDR_SIZE as usize];
+    supported(call!(
+        list,
+        doca_devinfo_get_ibdev_name(entry, name.as_mut_ptr().cast(), name.len() as u32)
+    ))?;
+    supported(call!(list, doca_devinfo_get_pci_addr_str(entry, address.as_mut_ptr().cast())))?;
+    let text = |bytes: &[u8]| {
+        CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into()
+    };
+
+    let mut kind = u32::MAX;
+    if let Some(function) = sys::optional::doca_devinfo_get_pci_func_type() {
+        // SAFETY: the entry's list is alive, and the pointer is good for one write.
+        supported(
+            list.call("doca_devinfo_get_pci_func_type", || unsafe { function(entry, &mut kind) }),
+        )?;
+    }
+    let kind = match kind {
+        sys::DOCA_PCI_FUNC_TYPE_PF => Some(FunctionKind::Physical),
+        sys::DOCA_PCI_FUNC_TYPE_VF => Some(FunctionKind::Virtual),
+        sys::DOCA_PCI_FUNC_TYPE_SF => Some(FunctionKind::Scalable),
+        _ => None,
+    };
+    let has_dpa = supported(call!(list, doca_dpa_cap_is_supported(entry)))?;
+    Ok(DeviceInfo { name: text(&name), pci_address: text(&address), kind, has_dpa })
+}
+
+impl Device {
+    /// Describes every device.
+    pub fn list() -> Result<Vec<DeviceInfo>> {
+        Ok(List::new()?.devices.into_iter().map(|(_, info)| info).collect())
+    }
+
+    /// Opens the device with this InfiniBand name.
+    pub fn open(name: &str) -> Result<Self> {
+        List::new()?.open(|info| info.name == name, &format!("there is no device `{name}`"))
+    }
+
+    /// Opens the first device that can hold a DPA context.
+    pub fn first_with_dpa() -> Result<Self> {
+        let fits = |info: &DeviceInfo| {
+            info.has_dpa && info.kind.is_none_or(|kind| kind == FunctionKind::Physical)
+        };
+        List::new()?.open(fits, "no device has a DPA")
+    }
+
+    /// What is known of it.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    /// Its InfiniBand name.
+    pub fn name(&self) -> &str {
+        &self.info.name
+    }
+
+    closes!();
+}

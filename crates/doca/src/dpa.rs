@@ -1,0 +1,183 @@
+//! DPA contexts.
+
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::Duration;
+
+use doca_sys as sys;
+use dpa_types::raw::{Entry, RpcCall, RpcFn};
+
+use crate::error::ensure;
+use crate::resource::{Label, Resource};
+use crate::{App, ContextHandle, Device, Error, Result, Rpc, emu};
+
+/// An image, loaded on a device's DPA. A clone is the same context.
+#[derive(Clone, Debug)]
+pub struct Dpa {
+    pub(crate) resource: Resource<sys::doca_dpa>,
+    handle: ContextHandle,
+    device: Device,
+    app: App,
+    /// For an extension, the context that it extends.
+    base: Option<Box<Dpa>>,
+}
+
+lends!(Dpa => ContextHandle);
+
+/// What a DPA can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The most threads of one launch.
+    pub threads_per_launch: u32,
+    /// How long a kernel may run at a stretch before the watchdog may end it.
+    pub run_time: Duration,
+    /// The execution units that the program may use.
+    pub units: u32,
+}
+
+/// The most detailed level that the program's logger wants from kernels, but at least errors.
+fn log_level() -> u32 {
+    let levels = [
+        (log::Level::Debug, sys::DOCA_DPA_DEV_LOG_LEVEL_DEBUG),
+        (log::Level::Info, sys::DOCA_DPA_DEV_LOG_LEVEL_INFO),
+        (log::Level::Warn, sys::DOCA_DPA_DEV_LOG_LEVEL_WARNING),
+    ];
+    let wanted =
+        levels.into_iter().find(|(level, _)| log::log_enabled!(target: emu::LOG_TARGET, *level));
+    wanted.map_or(sys::DOCA_DPA_DEV_LOG_LEVEL_ERROR, |(_, level)| level)
+}
+
+impl Dpa {
+    /// Loads `app` on a physical function.
+    ///
+    /// Kernels log at the level that `log` has now for the target `dpa`. On the software device
+    /// their messages go to `log`. A card prints them on standard output.
+    pub fn new(device: &Device, app: App) -> Result<Self> {
+        Self::start(device, app, emu::forward_log)
+    }
+
+    /// As [`new`](Self::new), but kernels' messages and traces go to a file.
+    pub fn with_log_file(device: &Device, app: App, path: &Path) -> Result<Self> {
+        let path = CString::new(path.as_os_str().as_bytes())
+            .map_err(|error| Error::Invalid(error.to_string()))?;
+        Self::start(device, app, |dpa| {
+            call!(dpa, doca_dpa_log_file_set_path(dpa.raw(), path.as_ptr()))?;
+            call!(dpa, doca_dpa_trace_file_set_path(dpa.raw(), path.as_ptr()))
+        })
+    }
+
+    fn start(
+        device: &Device,
+        app: App,
+        set_up_log: impl FnOnce(&Resource<sys::doca_dpa>) -> Result<()>,
+    ) -> Result<Self> {
+        let label = Label::new_family(format!("the DPA context on {}", device.name()));
+        let dpa = create!(
+            label,
+            doca_dpa_create(device.resource.raw()),
+            doca_dpa_destroy,
+            [device.resource]
+        )?;
+        call!(dpa, doca_dpa_set_app(dpa.raw(), app.as_ptr().cast()))?;
+        call!(dpa, doca_dpa_set_log_level(dpa.raw(), log_level()))?;
+        set_up_log(&dpa)?;
+        call!(dpa, doca_dpa_start(dpa.raw()))?;
+        dpa.label().watch(dpa.raw());
+        let dpa = dpa.ending_with(|label, _| {
+            label.watch(std::ptr::null_mut());
+            Ok(())
+        });
+        Self::started(dpa, device, app, None)
+    }
+
+    fn started(
+        resource: Resource<sys::doca_dpa>,
+        device: &Device,
+        app: App,
+        base: Option<Box<Self>>,
+    ) -> Result<Self> {
+        let handle =
+            ContextHandle::from_raw(get!(resource, doca_dpa_get_dpa_handle(resource.raw()))?);
+        Ok(Self { resource, handle, device: device.clone(), app, base })
+    }
+
+    /// Makes a context with the same kernels and heap on another function, for its RDMA.
+    ///
+    /// From then on, every entry must `select` the context whose queues it uses.
+    pub fn extend(&self, device: &Device) -> Result<Self> {
+        let (base, label) =
+            (self.base(), self.label(format!("the DPA context extended to {}", device.name())));
+        let (raw, dev) = (base.resource.raw(), device.resource.raw());
+        let extension = create!(
+            label,
+            doca_dpa_device_extend(raw, dev),
+            doca_dpa_destroy,
+            [base.resource, device.resource]
+        )?;
+        Self::started(extension, device, self.app, Some(Box::new(base.clone())))
+    }
+
+    pub(crate) fn base(&self) -> &Self {
+        self.base.as_deref().unwrap_or(self)
+    }
+
+    /// The label of an object that belongs to it.
+    pub(crate) fn label(&self, name: impl Into<std::sync::Arc<str>>) -> Label {
+        self.resource.label().sibling(name)
+    }
+
+    /// The label of one of its entries, if it has that entry.
+    pub(crate) fn entry_label(&self, kind: &str, entry: &Entry) -> Result<Label> {
+        let (name, theirs, ours) = (entry.name(), entry.app(), self.app.name());
+        ensure(
+            theirs == ours,
+            format_args!(
+                "`{name}` is an entry of `{theirs}`, and this context has loaded `{ours}`"
+            ),
+        )?;
+        Ok(self.label(format!("the {kind} `{name}`")))
+    }
+
+    /// The device that it is on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// What the DPA can do.
+    pub fn limits(&self) -> Result<Limits> {
+        let dpa = &self.resource;
+        Ok(Limits {
+            threads_per_launch: get!(dpa, doca_dpa_get_max_threads_per_kernel(dpa.raw()))?,
+            run_time: Duration::from_secs(get!(dpa, doca_dpa_get_kernel_max_run_time(dpa.raw()))?),
+            units: get!(dpa, doca_dpa_get_total_num_eus_available(dpa.raw()))?,
+        })
+    }
+
+    /// Fails with [`Error::Fault`] if a kernel has faulted.
+    pub fn check(&self) -> Result<()> {
+        self.resource.label().check_alive()
+    }
+
+    /// Runs an RPC with a tuple of arguments, and returns its result.
+    ///
+    /// DOCA sets the time limit: about 6 seconds on a card, and `DPA_EMU_RPC_TIMEOUT` on the
+    /// software device. Other threads' calls on this context wait meanwhile.
+    pub fn rpc<A>(&self, rpc: Rpc<A>, arguments: A) -> Result<u64> {
+        let mut result = 0;
+        self.entry_label("RPC", &rpc.entry)?.call("doca_dpa_rpc", || {
+            // SAFETY: the two types differ only in what their pointers point to, and the context is
+            // alive and has this entry.
+            unsafe {
+                let function =
+                    std::mem::transmute::<*const (), RpcFn>(sys::doca_dpa_rpc as *const ());
+                RpcCall { function, dpa: self.resource.raw().cast(), result: &mut result }
+                    .make(rpc, arguments)
+            }
+        })?;
+        Ok(result)
+    }
+
+    closes!();
+}

@@ -1,0 +1,67 @@
+//! What only the software device can tell or do. On a card, each of these answers `None`.
+
+use std::ffi::{CStr, CString, c_char};
+
+use doca_sys::optional;
+
+use crate::resource::{Label, Resource};
+use crate::{Dpa, Error, Result};
+
+/// Whether the program runs on the software device.
+pub fn is_emulated() -> bool {
+    optional::dpa_emu_last_error().is_some()
+}
+
+/// The instructions that the kernels of `dpa` have executed, up to their last time slice.
+pub fn instructions(dpa: &Dpa) -> Option<u64> {
+    let (function, mut count) = (optional::dpa_emu_instructions()?, 0);
+    // SAFETY: the context is alive, and the pointer is good for one write.
+    (unsafe { function(dpa.resource.raw(), &mut count) } == doca_sys::DOCA_SUCCESS).then_some(count)
+}
+
+/// The device objects of the whole process that have been made and not destroyed.
+pub fn live_objects() -> Option<usize> {
+    let (function, mut count) = (optional::dpa_emu_live_objects()?, 0);
+    // SAFETY: the pointer is good for one write.
+    (unsafe { function(&mut count) } == doca_sys::DOCA_SUCCESS).then_some(count)
+}
+
+/// Replaces the plan of `DPA_EMU_FAULT` for the whole process, and starts its counts again.
+pub fn inject(plan: &str) -> Option<Result<()>> {
+    let function = optional::dpa_emu_inject()?;
+    let plan = CString::new(plan).map_err(|error| Error::Invalid(error.to_string()));
+    // SAFETY: the string outlives the call.
+    Some(plan.and_then(|plan| {
+        Label::plain("the software device")
+            .call("dpa_emu_inject", || unsafe { function(plan.as_ptr()) })
+    }))
+}
+
+/// Why this thread's last call failed.
+pub(crate) fn last_error() -> Option<String> {
+    // SAFETY: the text lasts until this thread's next failed call.
+    Some(unsafe { CStr::from_ptr(optional::dpa_emu_last_error()?()) }.to_string_lossy().into())
+}
+
+/// The `log` target of kernels' messages.
+pub(crate) const LOG_TARGET: &str = "dpa";
+
+/// Sends the messages of a context that is not yet started to `log`. A card prints them itself.
+pub(crate) fn forward_log(dpa: &Resource<doca_sys::doca_dpa>) -> Result<()> {
+    unsafe extern "C" fn forward(level: u32, text: *const c_char) {
+        let level = match level {
+            ..=doca_sys::DOCA_DPA_DEV_LOG_LEVEL_ERROR => log::Level::Error,
+            doca_sys::DOCA_DPA_DEV_LOG_LEVEL_WARNING => log::Level::Warn,
+            doca_sys::DOCA_DPA_DEV_LOG_LEVEL_INFO => log::Level::Info,
+            doca_sys::DOCA_DPA_DEV_LOG_LEVEL_DEBUG => log::Level::Debug,
+            _ => log::Level::Trace,
+        };
+        // SAFETY: the device passes a string that outlives the call.
+        let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
+        // A logger that panics must not abort the program from a thread of the device.
+        let _ = std::panic::catch_unwind(|| log::log!(target: LOG_TARGET, level, "{text}"));
+    }
+    let Some(function) = optional::dpa_emu_set_log_callback() else { return Ok(()) };
+    // SAFETY: the context is alive, and `forward` may be called on any thread.
+    dpa.label().call("dpa_emu_set_log_callback", || unsafe { function(dpa.raw(), Some(forward)) })
+}

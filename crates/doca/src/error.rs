@@ -1,0 +1,164 @@
+//! What can go wrong, and its likely cause.
+
+use std::ffi::CStr;
+use std::fmt;
+use std::time::Duration;
+
+use doca_sys as sys;
+
+/// The result of a call.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// One of DOCA's error codes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Code(pub u32);
+
+macro_rules! codes {
+    ($($name:ident = $c:ident),* $(,)?) => {
+        impl Code {
+            $(#[doc = concat!("`", stringify!($c), "`")] pub const $name: Self = Self(sys::$c);)*
+        }
+    };
+}
+
+codes! {
+    AGAIN = DOCA_ERROR_AGAIN,
+    BAD_CONFIG = DOCA_ERROR_BAD_CONFIG,
+    BAD_STATE = DOCA_ERROR_BAD_STATE,
+    CONNECTION_ABORTED = DOCA_ERROR_CONNECTION_ABORTED,
+    DRIVER = DOCA_ERROR_DRIVER,
+    FULL = DOCA_ERROR_FULL,
+    IN_PROGRESS = DOCA_ERROR_IN_PROGRESS,
+    IN_USE = DOCA_ERROR_IN_USE,
+    INVALID_VALUE = DOCA_ERROR_INVALID_VALUE,
+    IO_FAILED = DOCA_ERROR_IO_FAILED,
+    NO_MEMORY = DOCA_ERROR_NO_MEMORY,
+    NOT_PERMITTED = DOCA_ERROR_NOT_PERMITTED,
+    NOT_SUPPORTED = DOCA_ERROR_NOT_SUPPORTED,
+    TIME_OUT = DOCA_ERROR_TIME_OUT,
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // SAFETY: DOCA returns a static string for any code.
+        f.write_str(&unsafe { CStr::from_ptr(sys::doca_error_get_name(self.0)) }.to_string_lossy())
+    }
+}
+
+impl fmt::Debug for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// What went wrong.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// One of DOCA's functions failed.
+    #[error("{call} failed on {object} with {code}: {cause}")]
+    #[non_exhaustive]
+    Call {
+        /// The function.
+        call: &'static str,
+        /// What it was called on.
+        object: String,
+        /// What it returned.
+        code: Code,
+        /// The software device's own reason, or the likely one on a card.
+        cause: String,
+    },
+    /// A kernel faulted. Its context is dead, and can only be dropped.
+    #[error("the DPA stopped: {}", report.lines().next().unwrap_or_default())]
+    #[non_exhaustive]
+    Fault {
+        /// Who faulted, where and why, and then the calls in progress.
+        report: String,
+    },
+    /// A wait ran out of time.
+    #[error("{what} after {limit:?}")]
+    #[non_exhaustive]
+    Timeout {
+        /// What had not happened.
+        what: String,
+        /// How long it waited.
+        limit: Duration,
+    },
+    /// There is no such device. The text lists those that there are.
+    #[error("{0}")]
+    NoDevice(String),
+    /// The arguments make no sense.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+const START_CAUSES: &str = "DOCA's log gives the firmware's syndrome. Owners report 0x775dd0 for a base context \
+    on a scalable function (use the physical function), 0x269a7e for too many DPA processes on the card, and \
+    0x8f333 for a card that accepts only signed images. In DPU mode, an x86 host also needs a partition of \
+    execution units, or the card in NIC mode";
+
+/// What is known to cause a failure on a card.
+fn known_cause(call: &str, code: Code) -> Option<&'static str> {
+    Some(match (call, code) {
+        ("doca_dpa_create", Code::NOT_SUPPORTED) => {
+            "the device has no DPA, or its firmware has it turned off"
+        }
+        ("doca_dpa_create" | "doca_dpa_start", _) => START_CAUSES,
+        ("doca_dpa_rpc", _) => {
+            "the host gives up on an RPC after about 6 seconds, while the kernel runs on"
+        }
+        ("doca_dpa_mem_alloc", _) => "the DPA's heap, of 1 GiB, may be full",
+        ("doca_rdma_connect", _) => {
+            "the descriptor may be damaged, or the GID index may be wrong for this network"
+        }
+        _ => return None,
+    })
+}
+
+impl Error {
+    /// DOCA's code, if a call failed.
+    pub fn code(&self) -> Option<Code> {
+        if let Self::Call { code, .. } = self { Some(*code) } else { None }
+    }
+
+    /// Must be made before the thread's next call, which would replace the device's reason.
+    pub(crate) fn of_call(call: &'static str, object: &str, code: Code) -> Self {
+        // SAFETY: DOCA returns a static string for any code.
+        let meaning = || {
+            unsafe { CStr::from_ptr(sys::doca_error_get_descr(code.0)) }.to_string_lossy().into()
+        };
+        let cause = crate::emu::last_error().or_else(|| known_cause(call, code).map(String::from));
+        Self::Call { call, object: object.into(), code, cause: cause.unwrap_or_else(meaning) }
+    }
+
+    pub(crate) fn of_fault() -> Self {
+        let (folder, process) = (std::env::temp_dir(), std::process::id());
+        let on_card = || {
+            format!(
+                "a kernel faulted, or ran past the watchdog. See {}/doca_dpa_fatal.{process}.crash, or run the \
+                 program on the software device",
+                folder.display()
+            )
+        };
+        Self::Fault { report: crate::emu::last_error().unwrap_or_else(on_card) }
+    }
+}
+
+/// Fails with [`Error::Invalid`], unless `fine`.
+pub(crate) fn ensure(fine: bool, why: impl fmt::Display) -> Result<()> {
+    if fine { Ok(()) } else { Err(Error::Invalid(why.to_string())) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_start_on_a_card_lists_what_owners_have_met() {
+        let cause = known_cause("doca_dpa_start", Code::DRIVER).unwrap();
+        for known in ["0x775dd0", "0x269a7e", "0x8f333", "partition", "NIC mode"] {
+            assert!(cause.contains(known), "{known}");
+        }
+        assert_eq!(known_cause("doca_mmap_start", Code::DRIVER), None);
+    }
+}

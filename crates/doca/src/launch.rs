@@ -1,0 +1,150 @@
+//! Running a kernel on many threads.
+
+use std::ptr::null_mut;
+use std::time::Duration;
+
+use doca_sys as sys;
+use dpa_types::raw::{LaunchCall, LaunchFn};
+use parking_lot::Mutex;
+
+use crate::resource::Kept;
+use crate::{Dpa, Error, Kernel, Lend, Result, SyncEvent};
+
+/// How long a drop waits for a kernel that is still running.
+const DRAIN: Duration = Duration::from_secs(2);
+
+/// A launch that is being set up.
+#[derive(Debug)]
+#[must_use = "nothing runs until it is started"]
+pub struct Launch<A> {
+    dpa: Dpa,
+    kernel: Kernel<A>,
+    threads: u32,
+    after: Option<(SyncEvent, u8)>,
+    /// The event, the value, and whether that is added.
+    then: Option<(SyncEvent, u64, bool)>,
+    lent: Mutex<Vec<Kept>>,
+}
+
+impl Dpa {
+    /// Sets up a run of `kernel` on `threads` threads at once.
+    pub fn launch<A>(&self, kernel: Kernel<A>, threads: u32) -> Launch<A> {
+        Launch {
+            dpa: self.clone(),
+            kernel,
+            threads,
+            after: None,
+            then: None,
+            lent: Mutex::default(),
+        }
+    }
+}
+
+impl<A> Launch<A> {
+    /// Holds it back until `event` is at least `threshold`, which may be 254 at most.
+    pub fn after(self, event: &SyncEvent, threshold: u8) -> Self {
+        Self { after: Some((event.clone(), threshold)), ..self }
+    }
+
+    /// Sets `event` when its last thread is done. It counts as done when the event is that high.
+    pub fn then_set(self, event: &SyncEvent, value: u64) -> Self {
+        Self { then: Some((event.clone(), value, false)), ..self }
+    }
+
+    /// Adds to `event` when its last thread is done. It counts as done when the event has grown by
+    /// that much, whoever added it.
+    pub fn then_add(self, event: &SyncEvent, value: u64) -> Self {
+        Self { then: Some((event.clone(), value, true)), ..self }
+    }
+
+    /// Gives the handle of `object`, and keeps that alive until the kernel is done.
+    pub fn lend<O: Lend>(&self, object: &O) -> O::Handle {
+        self.lent.lock().push(object.keep());
+        object.handle()
+    }
+
+    /// Starts it with a tuple of arguments, and returns at once.
+    pub fn start(&self, arguments: A) -> Result<Launched> {
+        let label = self.dpa.entry_label("kernel", &self.kernel.entry)?;
+        let (done, value, adds) = self
+            .then
+            .clone()
+            .map_or_else(|| self.dpa.event_for_host().map(|own| (own, 1, false)), Ok)?;
+        let (name, function, goal) = match adds {
+            true => (
+                "doca_dpa_kernel_launch_update_add",
+                sys::doca_dpa_kernel_launch_update_add as *const (),
+                done.get()?.wrapping_add(value),
+            ),
+            false => (
+                "doca_dpa_kernel_launch_update_set",
+                sys::doca_dpa_kernel_launch_update_set as *const (),
+                value,
+            ),
+        };
+        let wait = self.after.as_ref().map_or((null_mut(), 0), |(event, threshold)| {
+            (event.resource.raw().cast(), (*threshold).into())
+        });
+        // Events belong to the base context, so that is where NVIDIA's programs launch too.
+        let (dpa, threads) = (self.dpa.base().resource.raw().cast(), self.threads);
+        // SAFETY: the two types differ only in what their pointers point to, the context and the
+        // events are alive, and the context has this entry.
+        label.call(name, || unsafe {
+            let function = std::mem::transmute::<*const (), LaunchFn>(function);
+            LaunchCall { function, dpa, wait, done: (done.resource.raw().cast(), value), threads }
+                .make(self.kernel, arguments)
+        })?;
+        let mut lent = self.lent.lock().clone();
+        lent.extend(self.after.iter().map(|(event, _)| event.keep()).chain([self.dpa.keep()]));
+        Ok(Launched { name: label.name().into(), done, goal, lent })
+    }
+}
+
+/// A kernel that has been launched. Dropping it waits for the kernel, for two seconds at most.
+#[derive(Debug)]
+#[must_use = "dropping it waits for the kernel"]
+pub struct Launched {
+    name: String,
+    done: SyncEvent,
+    goal: u64,
+    lent: Vec<Kept>,
+}
+
+impl Launched {
+    /// Waits until its last thread is done.
+    pub fn wait(&self, limit: Duration) -> Result<()> {
+        match self.done.wait_until(|value| value >= self.goal, limit) {
+            Err(Error::Timeout { .. }) => {
+                Err(Error::Timeout { what: format!("{} is not done", self.name), limit })
+            }
+            outcome => outcome.map(drop),
+        }
+    }
+
+    fn end(&mut self) -> Result<()> {
+        let lent = std::mem::take(&mut self.lent);
+        if lent.is_empty() {
+            return Ok(());
+        }
+        // A fault has stopped the kernel, and is for the program's own waits to report.
+        let drained = self.wait(DRAIN).or_else(|error| {
+            if matches!(error, Error::Fault { .. }) { Ok(()) } else { Err(error) }
+        });
+        lent.into_iter().map(Kept::close).fold(drained, Result::and)
+    }
+
+    /// Drops it, and returns the error that the drop would log.
+    pub fn close(mut self) -> Result<()> {
+        let (ended, kept) = (self.end(), self.done.keep());
+        drop(self);
+        ended.and(kept.close())
+    }
+}
+
+impl Drop for Launched {
+    fn drop(&mut self) {
+        if let Err(error) = self.end() {
+            log::error!("{error}");
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! A safe API for DOCA's DPA, RDMA and sync events, on a BlueField or on the software device.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use doca::{Device, Location, SyncEvent};
+//!
+//! let device = Device::first_with_dpa()?;
+//! let event = SyncEvent::new(Location::Cpu(&device), Location::Cpu(&device))?;
+//! event.set(7)?;
+//! assert_eq!(event.wait_gt(6, Duration::from_secs(1))?, 7);
+//! # Ok::<(), doca::Error>(())
+//! ```
+//!
+//! Kernels start from [`Dpa`]. These rules hold throughout:
+//!
+//! - Each object keeps alive what it was made from, so any drop order is right. Forgetting one
+//!   leaks it and no more.
+//! - A drop never panics. It logs a failure, which `close` returns instead.
+//! - Memory that a device or a peer may write is copied, and never lent as a slice.
+//! - Each wait has a time limit, and ends early if a kernel faults.
+#![allow(unsafe_code, reason = "this crate is the safe side of DOCA's C functions")]
+
+#[macro_use]
+mod resource;
+
+mod buffer;
+mod device;
+mod dpa;
+pub mod emu;
+mod error;
+mod event;
+mod launch;
+mod mmap;
+mod queues;
+mod rdma;
+mod thread;
+
+pub use buffer::Buffer;
+pub use device::{Device, DeviceInfo, FunctionKind};
+pub use dpa::{Dpa, Limits};
+pub use dpa_types::*;
+pub use error::{Code, Error, Result};
+pub use event::{Location, RemoteEvent, SyncEvent};
+pub use launch::{Launch, Launched};
+pub use mmap::{Access, BufArray, Mmap};
+pub use queues::{AsyncOps, Completion, HashTable, Notification};
+pub use rdma::{DpaRdma, Endpoint, RdmaOptions};
+pub use resource::Lend;
+pub use thread::Thread;
+
+/// The release of the DOCA SDK that the program was built against, if it was built against one.
+pub const SDK_VERSION: Option<&str> = doca_sys::SDK_VERSION;

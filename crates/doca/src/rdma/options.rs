@@ -1,0 +1,67 @@
+//! The settings of an RDMA context.
+
+use doca_sys as sys;
+
+use crate::resource::Resource;
+use crate::{Access, Result};
+
+/// The settings of an RDMA context.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct RdmaOptions {
+    access: Access,
+    gid_index: Option<u32>,
+    pub(super) connections: u16,
+    pub(super) send_depth: u32,
+    pub(super) receive_depth: u32,
+}
+
+/// One connection, queues of 64, the device's own choice of GID, and every access that mmaps allow.
+impl Default for RdmaOptions {
+    fn default() -> Self {
+        Self {
+            access: Access::all(),
+            gid_index: None,
+            connections: 1,
+            send_depth: 64,
+            receive_depth: 64,
+        }
+    }
+}
+
+impl RdmaOptions {
+    /// What peers may do through this context, if an mmap allows it too.
+    pub fn access(self, access: Access) -> Self {
+        Self { access, ..self }
+    }
+
+    /// The GID that it sends from.
+    pub fn gid_index(self, index: impl Into<Option<u32>>) -> Self {
+        Self { gid_index: index.into(), ..self }
+    }
+
+    /// The most connections.
+    pub fn connections(self, connections: u16) -> Self {
+        Self { connections, ..self }
+    }
+
+    /// The least number of operations that can be under way at once.
+    pub fn send_depth(self, send_depth: u32) -> Self {
+        Self { send_depth, ..self }
+    }
+
+    /// The least number of receives that can be posted at once.
+    pub fn receive_depth(self, receive_depth: u32) -> Self {
+        Self { receive_depth, ..self }
+    }
+
+    /// Sets what both data paths have.
+    pub(super) fn apply(&self, rdma: &Resource<sys::doca_rdma>) -> Result<()> {
+        call!(rdma, doca_rdma_set_permissions(rdma.raw(), self.access.to_c()))?;
+        call!(rdma, doca_rdma_set_grh_enabled(rdma.raw(), 1))?;
+        call!(rdma, doca_rdma_set_max_num_connections(rdma.raw(), self.connections))?;
+        call!(rdma, doca_rdma_set_send_queue_size(rdma.raw(), self.send_depth))?;
+        self.gid_index
+            .map_or(Ok(()), |index| call!(rdma, doca_rdma_set_gid_index(rdma.raw(), index)))
+    }
+}

@@ -1,0 +1,189 @@
+//! DPA threads.
+
+use std::mem::take;
+
+use doca_sys as sys;
+use parking_lot::Mutex;
+
+use crate::error::ensure;
+use crate::resource::{Kept, Resource};
+use crate::{Buffer, DeviceCopy, Dpa, Lend, Result, ThreadEntry};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Phase {
+    Created,
+    Started,
+    Running,
+    Stopped,
+}
+
+/// A DPA thread with argument `A` and local storage `L`. Dropping it stops it.
+///
+/// Its argument usually holds the handles of its own queues, so it comes last: make the thread,
+/// then its [`completion`](Self::completion) or [`notification`](Self::notification), and then
+/// [`run`](Self::run) it.
+#[derive(Debug)]
+pub struct Thread<A: DeviceCopy, L: DeviceCopy = ()> {
+    pub(crate) resource: Resource<sys::doca_dpa_thread>,
+    pub(crate) dpa: Dpa,
+    argument: Buffer<A>,
+    local: Buffer<L>,
+    phase: Mutex<Phase>,
+    /// Kept here, and not by `resource`, since its queues keep that.
+    lent: Mutex<Vec<Kept>>,
+}
+
+impl Dpa {
+    /// Makes a thread whose local storage starts as `local`.
+    pub fn thread<A: DeviceCopy, L: DeviceCopy>(
+        &self,
+        entry: ThreadEntry<A, L>,
+        local: L,
+    ) -> Result<Thread<A, L>> {
+        Thread::create(self, entry, local, None)?.start()
+    }
+
+    /// As [`thread`](Self::thread), pinned to one execution unit.
+    pub fn thread_on<A: DeviceCopy, L: DeviceCopy>(
+        &self,
+        unit: u32,
+        entry: ThreadEntry<A, L>,
+        local: L,
+    ) -> Result<Thread<A, L>> {
+        let (dpa, label) = (&self.resource, self.label(format!("the affinity to unit {unit}")));
+        let affinity = create!(
+            label,
+            doca_dpa_eu_affinity_create(dpa.raw()),
+            doca_dpa_eu_affinity_destroy,
+            [dpa]
+        )?;
+        call!(affinity, doca_dpa_eu_affinity_set(affinity.raw(), unit))?;
+        let thread = Thread::create(self, entry, local, Some(affinity.keep()))?;
+        call!(
+            thread.resource,
+            doca_dpa_thread_set_affinity(thread.resource.raw(), affinity.raw())
+        )?;
+        thread.start()
+    }
+
+    /// Makes a thread for each of `locals`, in one group: each has its place here as its rank.
+    pub fn thread_group<A: DeviceCopy, L: DeviceCopy>(
+        &self,
+        entry: ThreadEntry<A, L>,
+        locals: &[L],
+    ) -> Result<Vec<Thread<A, L>>> {
+        let threads = locals
+            .iter()
+            .map(|&local| Thread::create(self, entry, local, None))
+            .collect::<Result<Vec<_>>>()?;
+        let label = self.label(format!("a group of {} threads", threads.len()));
+        let raw =
+            get!(label, doca_dpa_thread_group_create(self.resource.raw(), threads.len() as u32))?;
+        let members = threads.iter().map(|thread| thread.resource.keep()).collect();
+        let group = Resource::new(label, raw, members, |label, raw| {
+            call!(label, doca_dpa_thread_group_destroy(raw))
+        });
+        for (rank, thread) in (0..).zip(&threads) {
+            call!(group, doca_dpa_thread_group_set_thread(raw, thread.resource.raw(), rank))?;
+            thread.lent.lock().push(group.keep());
+        }
+        let threads = threads.into_iter().map(Thread::start).collect::<Result<_>>()?;
+        call!(group, doca_dpa_thread_group_start(raw)).map(|()| threads)
+    }
+}
+
+impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
+    fn create(
+        dpa: &Dpa,
+        entry: ThreadEntry<A, L>,
+        local: L,
+        affinity: Option<Kept>,
+    ) -> Result<Self> {
+        let label = dpa.entry_label("thread", &entry.entry)?;
+        let (argument, local) = (dpa.alloc(1)?, dpa.upload(&[local])?);
+        let raw = get!(label, doca_dpa_thread_create(dpa.resource.raw()))?;
+        let parents = [argument.keep(), local.keep()].into_iter().chain(affinity).collect();
+        let thread = Resource::new(label, raw, parents, |label, raw| {
+            call!(label, doca_dpa_thread_destroy(raw))
+        });
+        call!(
+            thread,
+            doca_dpa_thread_set_func_arg(raw, Some(entry.entry.key()), argument.handle().address())
+        )?;
+        call!(thread, doca_dpa_thread_set_local_storage(raw, local.handle().address()))?;
+        Ok(Self {
+            resource: thread,
+            dpa: dpa.clone(),
+            argument,
+            local,
+            phase: Phase::Created.into(),
+            lent: Mutex::default(),
+        })
+    }
+
+    fn start(self) -> Result<Self> {
+        call!(self.resource, doca_dpa_thread_start(self.resource.raw()))?;
+        *self.phase.lock() = Phase::Started;
+        Ok(self)
+    }
+
+    /// Gives the handle of `object`, and keeps that alive until this thread is dropped.
+    pub fn lend<O: Lend>(&self, object: &O) -> O::Handle {
+        self.lent.lock().push(object.keep());
+        object.handle()
+    }
+
+    /// Gives it its argument, once, and lets it be woken. This does not enter its function.
+    pub fn run(&self, argument: &A) -> Result<()> {
+        let mut phase = self.phase.lock();
+        ensure(
+            *phase == Phase::Started,
+            format_args!("{:?} has been run or stopped already", self.resource),
+        )?;
+        self.argument.write(0, std::slice::from_ref(argument))?;
+        call!(self.resource, doca_dpa_thread_run(self.resource.raw()))
+            .map(|()| *phase = Phase::Running)
+    }
+
+    /// A copy of its local storage. While it runs, the fields may be of different moments.
+    pub fn local(&self) -> Result<L> {
+        let mut local = [L::zeroed()];
+        self.local.read(0, &mut local).map(|()| local[0])
+    }
+
+    /// Stops it for good, even in the middle of its function.
+    pub fn stop(&self) -> Result<()> {
+        let mut phase = self.phase.lock();
+        if matches!(*phase, Phase::Started | Phase::Running) {
+            call!(self.resource, doca_dpa_thread_stop(self.resource.raw()))?;
+        }
+        *phase = Phase::Stopped;
+        Ok(())
+    }
+
+    /// Stops it, and lets go of what it was lent. If it cannot be stopped, it keeps that for ever.
+    fn end(&mut self) -> Result<()> {
+        let lent = take(self.lent.get_mut());
+        if let Err(error) = self.stop() {
+            *self.phase.get_mut() = Phase::Stopped;
+            std::mem::forget(lent);
+            return Err(error);
+        }
+        lent.into_iter().map(Kept::close).fold(Ok(()), Result::and)
+    }
+
+    /// Drops it, and returns the error that the drop would log.
+    pub fn close(mut self) -> Result<()> {
+        let (ended, kept) = (self.end(), self.resource.keep());
+        drop(self);
+        ended.and(kept.close())
+    }
+}
+
+impl<A: DeviceCopy, L: DeviceCopy> Drop for Thread<A, L> {
+    fn drop(&mut self) {
+        if let Err(error) = self.end() {
+            log::error!("{error}");
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The ping-pong in Rust. `c/ping_pong.c` is the same in C.
+
+use dpa_device::intrinsics::cycles;
+use dpa_device::prelude::*;
+
+use super::{BAD_COMPLETION, Endpoint, Progress, histogram, payload};
+
+/// Takes messages and answers them, until its budget is spent or it is finished.
+#[thread]
+pub fn thread_kernel(endpoint: &Endpoint, progress: &mut Progress) -> Next {
+    endpoint.context.select();
+    let mut spent = 0;
+    loop {
+        if let Some(kind) = endpoint.completion.poll().map(|element| element.kind()) {
+            if !answer(endpoint, progress, kind) {
+                return finish(endpoint, progress);
+            }
+            spent += endpoint.inbox.len() as u64;
+        }
+        spent += 1;
+        // Even a thread that polls must rest now and then, or the watchdog would end it.
+        if spent > endpoint.budget {
+            return Next::on(endpoint.completion);
+        }
+    }
+}
+
+/// Posts both receives, and ping's first message.
+#[rpc]
+pub fn trigger_first_iteration_rpc(ping: Endpoint, pong: Endpoint) {
+    ping.context.select();
+    ping.rdma.receive(ping.inbox);
+    pong.rdma.receive(pong.inbox);
+    ping.began.write(cycles());
+    send(&ping, 0);
+}
+
+/// Deals with one completion, and says whether there are more to come.
+#[inline(always)]
+fn answer(endpoint: &Endpoint, progress: &mut Progress, kind: CompletionKind) -> bool {
+    if kind != CompletionKind::RECEIVED {
+        (progress.failure, progress.found) = (BAD_COMPLETION, kind.raw().into());
+        return false;
+    }
+    let sequence = progress.received;
+    if !payload::check(
+        endpoint.inbox.as_slice(),
+        endpoint.size,
+        sequence.wrapping_add(endpoint.peer_salt),
+        progress,
+    ) {
+        return false;
+    }
+    progress.received = sequence + 1;
+    let more = sequence + 1 != endpoint.iterations;
+    if more {
+        endpoint.rdma.receive(endpoint.inbox);
+    }
+    if endpoint.is_ping != 0 {
+        time_round_trip(endpoint, progress);
+    }
+    // Pong answers every message. Ping has nothing to say after the last answer.
+    if more || endpoint.is_ping == 0 {
+        send(endpoint, sequence + u64::from(endpoint.is_ping));
+    }
+    more
+}
+
+#[inline(always)]
+fn send(endpoint: &Endpoint, sequence: u64) {
+    payload::fill(endpoint.outbox.as_slice(), sequence.wrapping_add(endpoint.own_salt));
+    let message = endpoint.outbox.bytes().slice(..endpoint.size as usize);
+    endpoint.rdma.connection(endpoint.connection).post(Work::send(message).unreported());
+}
+
+#[inline(always)]
+fn time_round_trip(endpoint: &Endpoint, progress: &mut Progress) {
+    let now = cycles();
+    // A thread may wake on another execution unit, whose counter may be behind.
+    let time = now.saturating_sub(endpoint.began.read());
+    endpoint.began.write(now);
+    (progress.min, progress.max) = (progress.min.min(time), progress.max.max(time));
+    let count = endpoint.histogram.at(histogram::bucket(time));
+    count.write(count.read() + 1);
+}
+
+#[cold]
+#[inline(never)]
+fn finish(endpoint: &Endpoint, progress: &Progress) -> Next {
+    let name = if endpoint.is_ping != 0 { "ping" } else { "pong" };
+    dpa_device::debug!("{name} is finished after {} messages", progress.received);
+    endpoint.done.set(1);
+    Next::finish()
+}

@@ -1,0 +1,234 @@
+//! The builder, and its dealings with cargo.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use dpa_abi::{Backend, Sdk};
+use dpa_linker::{Image, Tool};
+
+use crate::error::{Error, Result, invalid, list, write};
+use crate::rust::Crate;
+use crate::stored::Stored;
+use crate::{open, stubs, tools, vendor};
+
+/// Which tools make the image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Toolchain {
+    /// rustc, clang and lld, for the software device.
+    Open,
+    /// NVIDIA's `dpacc`, for a card.
+    Dpacc,
+}
+
+/// The kernels of one crate.
+#[derive(Clone, Debug)]
+pub struct Build {
+    pub(crate) folder: PathBuf,
+    pub(crate) c_flags: Vec<OsString>,
+    /// What to run when the stored image is stale.
+    pub(crate) refresh: String,
+    extra_c_files: Vec<PathBuf>,
+    pub(crate) verbose: bool,
+}
+
+fn cargo_path(variable: &str) -> PathBuf {
+    env::var_os(variable)
+        .unwrap_or_else(|| panic!("{variable} is not set: call this from a build script"))
+        .into()
+}
+
+/// Ends a build script with a message that cargo shows as it is.
+fn fail(error: &dyn std::fmt::Display) -> ! {
+    eprintln!("error: {error}");
+    std::process::exit(1)
+}
+
+fn watch(path: &Path) {
+    println!("cargo::rerun-if-changed={}", path.display());
+}
+
+impl Default for Build {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Build {
+    /// The kernels of the crate whose build script is running.
+    pub fn new() -> Self {
+        Self::at(cargo_path("CARGO_MANIFEST_DIR"))
+    }
+
+    /// The kernels of the crate in `folder`.
+    pub fn at(folder: impl AsRef<Path>) -> Self {
+        let folder = std::path::absolute(&folder).unwrap_or(folder.as_ref().into());
+        let refresh = "cargo xtask build-dpa".into();
+        Self { folder, c_flags: Vec::new(), refresh, extra_c_files: Vec::new(), verbose: false }
+    }
+
+    /// Adds a C file from outside `c/`. A relative path starts at the crate.
+    pub fn c_file(mut self, path: impl AsRef<Path>) -> Self {
+        self.extra_c_files.push(self.folder.join(path));
+        self
+    }
+
+    /// Adds an option of the C compiler, such as `-DNAME=1`.
+    pub fn c_flag(mut self, flag: impl Into<OsString>) -> Self {
+        self.c_flags.push(flag.into());
+        self
+    }
+
+    /// Prints each command before it is run.
+    pub fn verbose(self, verbose: bool) -> Self {
+        Self { verbose, ..self }
+    }
+
+    /// Builds the image and links it into every program that uses the crate. Exits if that fails.
+    ///
+    /// An image stored in `image/` is used in place of the open tools while it is up to date.
+    pub fn embed(self) {
+        // This is the nested build, for the DPA itself.
+        if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "none") {
+            return;
+        }
+        for name in tools::VARIABLES {
+            println!("cargo::rerun-if-env-changed={name}");
+        }
+        // A new file in `c/` is a change too. Cargo would take a missing folder for one each time.
+        [self.folder.join("c"), Stored(&self).folder()]
+            .iter()
+            .filter(|f| f.exists())
+            .for_each(|f| watch(f));
+        let work = cargo_path("OUT_DIR");
+        let done =
+            Backend::for_build_script().map_err(Error::Invalid).and_then(|backend| match backend {
+                Backend::Software => self.embed_open(&work),
+                Backend::Doca(sdk) => self.embed_dpacc(&sdk, &work),
+            });
+        done.unwrap_or_else(|error| fail(&error));
+    }
+
+    fn embed_open(&self, work: &Path) -> Result<()> {
+        let source = work.join("stubs.c");
+        write(&source, stubs::generate(&self.current_image(work)?)?)?;
+        let compiled = cc::Build::new().file(source).try_compile(&self.krate()?.app());
+        compiled.or_else(|error| invalid(format!("the host's C compiler failed: {error}")))
+    }
+
+    /// The stored image if it is up to date, or else a new one.
+    fn current_image(&self, work: &Path) -> Result<Image> {
+        let stored = Stored(self);
+        let mut stale = None;
+        if stored.path().exists() {
+            // A packaged crate cannot change, and has none of the siblings that the list names.
+            if self.folder.join("Cargo.toml.orig").exists() {
+                return stored.load();
+            }
+            stored.sources()?.iter().for_each(|source| watch(source));
+            let Some(changed) = stored.changed()? else { return stored.load() };
+            let (path, refresh) = (stored.path(), &self.refresh);
+            stale = Some(format!("{} is older than {changed}: run `{refresh}`", path.display()));
+        }
+        let built = open::build(self, work).map_err(|error| match (&stale, &error) {
+            (Some(stale), Error::Missing { .. }) => {
+                Error::Invalid(format!("{stale}. But first: {error}"))
+            }
+            _ => error,
+        })?;
+        self.warn(&stale.unwrap_or_default());
+        built.sources.iter().for_each(|source| watch(source));
+        Ok(built.image)
+    }
+
+    fn embed_dpacc(&self, sdk: &Sdk, work: &Path) -> Result<()> {
+        let built = vendor::build(self, sdk, work, false)?;
+        built.sources.iter().for_each(|source| watch(source));
+        watch(&sdk.tool("dpacc"));
+        println!("cargo::rustc-link-search=native={}", built.folder.display());
+        for archive in built.archives {
+            // Their constructors register the image, and nothing refers to those.
+            println!("cargo::rustc-link-lib=static:+whole-archive,+verbatim={archive}");
+        }
+        println!("cargo::rustc-link-search=native={}", sdk.flexio_lib.display());
+        println!("cargo::rustc-link-lib=dylib=flexio");
+        Ok(())
+    }
+
+    /// Builds an image for the software device, with `work` for the intermediate files.
+    pub fn image(&self, work: &Path) -> Result<Image> {
+        Ok(open::build(self, work)?.image)
+    }
+
+    /// Builds that image and stores it in the crate's `image/`. Returns it, and its path.
+    pub fn store(&self, work: &Path) -> Result<(Image, PathBuf)> {
+        let built = open::build(self, work)?;
+        Stored(self).save(&built)?;
+        Ok((built.image, Stored(self).path()))
+    }
+
+    /// Names something that has changed since the stored image was built.
+    pub fn stale(&self) -> Result<Option<String>> {
+        Stored(self).changed()
+    }
+
+    /// Builds the host's archive with the `dpacc` of `sdk`, and returns its path.
+    pub fn archive(&self, sdk: &Sdk, work: &Path) -> Result<PathBuf> {
+        let built = vendor::build(self, sdk, work, false)?;
+        Ok(built.folder.join(&built.archives[0]))
+    }
+
+    /// Prints the commands that [`archive`](Self::archive) would run.
+    ///
+    /// It compiles the Rust, since the later commands name its entries, but runs nothing of the SDK
+    /// except to ask for its options.
+    pub fn dry_run(&self, sdk: &Sdk, work: &Path) -> Result<()> {
+        vendor::build(&self.clone().verbose(true), sdk, work, true).map(drop)
+    }
+
+    /// The `cargo clippy` command that lints the crate as it is compiled for the DPA.
+    pub fn clippy(&self, toolchain: Toolchain, work: &Path) -> Result<Tool> {
+        self.krate()?.cargo("clippy", toolchain, work)
+    }
+
+    pub(crate) fn krate(&self) -> Result<Crate> {
+        Crate::at(&self.folder)
+    }
+
+    pub(crate) fn c_files(&self) -> Vec<PathBuf> {
+        let found = list(&self.folder.join("c"))
+            .into_iter()
+            .filter(|f| f.extension() == Some("c".as_ref()));
+        found.chain(self.extra_c_files.iter().cloned()).collect()
+    }
+
+    pub(crate) fn show(&self, tool: &Tool) {
+        if self.verbose {
+            println!("{tool}");
+        }
+    }
+
+    pub(crate) fn run(&self, tool: Tool) -> Result<()> {
+        self.show(&tool);
+        Ok(tool.run().map(drop)?)
+    }
+
+    pub(crate) fn warn(&self, text: &str) {
+        let in_build_script = env::var_os("CARGO_CFG_TARGET_OS").is_some();
+        for line in text.lines() {
+            if in_build_script { println!("cargo::warning={line}") } else { eprintln!("{line}") }
+        }
+    }
+}
+
+/// Lets a package's programs, tests and examples find the SDK's shared libraries when they run.
+///
+/// Cargo applies linker arguments only to the package that asks for them, so each package with a
+/// program calls this from its build script. Without an SDK it does nothing.
+pub fn link_runtime() {
+    if let Backend::Doca(sdk) = Backend::for_build_script().unwrap_or_else(|error| fail(&error)) {
+        for folder in [&sdk.lib, &sdk.flexio_lib] {
+            println!("cargo::rustc-link-arg=-Wl,-rpath,{}", folder.display());
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The programs `dpacc` and `dpa-app-attributes2blob` of the software device's C SDK.
+
+mod options;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use dpa_linker::{Input, Manifest, Tool};
+use options::{Mode, Options, Request};
+
+use crate::c::Clang;
+use crate::error::{Error, Result, invalid, make_folder, on, read, read_text, write};
+use crate::meta::Meta;
+use crate::tools::Rustc;
+use crate::{attributes, open, stubs};
+
+/// Where an SDK keeps the compiler's support library, from its root.
+pub const BUILTINS: &str = "lib/dpa/libbuiltins.a";
+
+/// The device libraries whose functions the software device has built in.
+pub const DEVICE_LIBRARIES: [&str; 5] =
+    ["doca_dpa_dev", "doca_dpa_dev_comm", "doca_dpa_dev_verbs", "flexio_dev", "flexio-libc"];
+
+fn finish(program: &str, code: u8, outcome: Result<()>) -> ExitCode {
+    outcome.map_or_else(
+        |error| {
+            eprintln!("{program}: error: {error}");
+            code.into()
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn print(text: &str) -> ExitCode {
+    // A reader that has seen enough is no failure.
+    let _ = std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes());
+    ExitCode::SUCCESS
+}
+
+/// The whole of `dpacc`.
+pub fn dpacc(arguments: Vec<OsString>) -> ExitCode {
+    match options::parse(arguments) {
+        Ok(Request::Help) => print(include_str!("help.txt")),
+        Ok(Request::Version) => print(concat!(
+            "dpacc of dpa-rs ",
+            env!("CARGO_PKG_VERSION"),
+            ", for the software device\n"
+        )),
+        Ok(Request::Build(options)) => finish("dpacc", 1, build(&options)),
+        Err(error) => finish("dpacc", 2, Err(error)),
+    }
+}
+
+/// The whole of `dpa-app-attributes2blob`.
+pub fn attributes2blob(arguments: Vec<OsString>) -> ExitCode {
+    const NAME: &str = "dpa-app-attributes2blob";
+    let usage = format!("usage: {NAME} ATTRIBUTES.yaml OUTPUT.blob");
+    let convert = |input: &Path, output: &Path| {
+        let (blob, unknown) =
+            attributes::blob(&read_text(input)?).map_err(|error| about(input, &error))?;
+        for name in unknown {
+            eprintln!("{NAME}: warning: the software device does not know the attribute {name}");
+        }
+        write(output, blob)
+    };
+    match &arguments[..] {
+        [help] if help == "--help" || help == "-h" => print(&(usage + "\n")),
+        [input, output] => finish(NAME, 1, convert(input.as_ref(), output.as_ref())),
+        _ => finish(NAME, 2, invalid(usage)),
+    }
+}
+
+fn about(file: &Path, error: &Error) -> Error {
+    Error::Invalid(format!("{}: {error}", file.display()))
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+struct Driver<'a> {
+    options: &'a Options,
+    work: &'a Path,
+    clang: Clang,
+}
+
+fn build(options: &Options) -> Result<()> {
+    let temporary = on(&std::env::temp_dir(), tempfile::tempdir())?;
+    let work = options.keep.as_deref().unwrap_or(temporary.path());
+    make_folder(work)?;
+    let clang = Clang::new(temporary.path(), options.device_flags.clone())?;
+    let driver = Driver { options, work, clang };
+    let objects = driver.compile()?;
+    match options.mode {
+        Mode::Objects => Ok(()),
+        Mode::Libraries => driver.libraries(objects),
+        Mode::Archive | Mode::Shared => driver.program(objects),
+    }
+}
+
+impl Driver<'_> {
+    /// Says whether `tool` is to be run.
+    fn announce(&self, tool: &Tool) -> bool {
+        if self.options.dry_run || self.options.verbose {
+            print(&format!("{tool}\n"));
+        }
+        !self.options.dry_run
+    }
+
+    fn run(&self, tool: Tool) -> Result<()> {
+        if self.announce(&tool) {
+            eprint!("{}", String::from_utf8_lossy(&tool.run()?.stderr));
+        }
+        Ok(())
+    }
+
+    fn output(&self) -> PathBuf {
+        let default = if self.options.mode == Mode::Libraries { "a" } else { "a.out" };
+        self.options.output.clone().unwrap_or(default.into())
+    }
+
+    fn compile(&self) -> Result<Vec<PathBuf>> {
+        let one = |(index, input): (usize, &PathBuf)| {
+            on(input, input.metadata())?;
+            if input.extension() != Some("c".as_ref()) {
+                return Ok(input.clone());
+            }
+            let name = PathBuf::from(input.file_name().unwrap_or_default());
+            let object = match self.options.mode {
+                Mode::Objects => {
+                    self.options.output.clone().unwrap_or(name.with_extension("dpa.o"))
+                }
+                _ => self.work.join(name.with_extension(format!("{index}.dpa.o"))),
+            };
+            if self.announce(&self.clang.command(input, &object)) {
+                eprint!("{}", self.clang.compile(input, &object)?);
+            }
+            Ok(object)
+        };
+        self.options.inputs.iter().enumerate().map(one).collect()
+    }
+
+    fn archive(&self, output: &Path, member: PathBuf) -> Result<()> {
+        if output.is_file() && !self.options.dry_run {
+            on(output, std::fs::remove_file(output))?;
+        }
+        self.run(dpa_linker::archive(output, &[member]))
+    }
+
+    /// Compiles `text` with the host's compiler.
+    fn host(&self, text: &str, kind: &str, output: &Path) -> Result<()> {
+        let source = self.work.join("hostStubs.c");
+        write(&source, text)?;
+        let tool = Tool::new(&self.options.host_compiler).args(&self.options.host_flags);
+        self.run(tool.args(["-fPIC", kind]).arg(source).arg("-o").arg(output))
+    }
+
+    fn host_archive(&self, text: &str, output: &Path) -> Result<()> {
+        let object = self.work.join("hostStubs.o");
+        self.host(text, "-c", &object)?;
+        self.archive(output, object)
+    }
+
+    /// The host's half holds nothing: a library's entries get their stubs with the final image.
+    fn libraries(&self, objects: Vec<PathBuf>) -> Result<()> {
+        let output = self.output();
+        let name = Path::new(output.file_name().unwrap_or_default());
+        let joined = self.work.join(with_suffix(name, ".lib.device.o"));
+        self.run(crate::tools::lld()?.join(&objects, &joined))?;
+        self.archive(&with_suffix(&output, "_device.a"), joined)?;
+        self.host_archive("typedef int dpa_nothing;\n", &with_suffix(&output, "_host.a"))
+    }
+
+    fn find_library(&self, name: &str) -> Result<PathBuf> {
+        let file = name.strip_prefix(':').map_or(format!("lib{name}.a"), str::to_owned);
+        let found = self
+            .options
+            .library_folders
+            .iter()
+            .map(|folder| folder.join(&file))
+            .find(|f| f.exists());
+        found.ok_or(Error::Invalid(format!("no -L folder of --device-libs has {file}")))
+    }
+
+    fn program(&self, objects: Vec<PathBuf>) -> Result<()> {
+        let options = self.options;
+        let named =
+            options.libraries.iter().filter(|name| !DEVICE_LIBRARIES.contains(&name.as_str()));
+        let mut archives = named.map(|name| self.find_library(name)).collect::<Result<Vec<_>>>()?;
+        archives.extend(options.library_files.iter().cloned());
+        let notifies = match &options.attributes {
+            Some(blob) => {
+                attributes::notifies(&read(blob)?).map_err(|error| about(blob, &error))?
+            }
+            None => true,
+        };
+        let mut meta = Meta::default();
+        if !options.dry_run {
+            objects.iter().chain(&archives).try_for_each(|file| meta.read(file))?;
+        }
+        // Whole archives, as NVIDIA's dpacc links them.
+        let inputs = objects
+            .into_iter()
+            .map(Input::File)
+            .chain(archives.into_iter().map(Input::WholeArchive));
+        let inputs: Vec<_> =
+            inputs.chain([self.clang.libc()?, builtins()?].map(Input::File)).collect();
+
+        let manifest = Manifest { app: options.app.clone(), notifies, entries: meta.scanned };
+        let (link, elf) = open::link_command(&manifest, &inputs, self.work)?;
+        self.run(link.args(&options.link_flags))?;
+        let text = match options.dry_run {
+            true => String::new(),
+            false => stubs::generate(&dpa_linker::Image::new(manifest, read(&elf)?)?)?,
+        };
+        match options.mode {
+            Mode::Shared => self.host(&text, "-shared", &self.output()),
+            _ => self.host_archive(&text, &self.output()),
+        }
+    }
+}
+
+/// The SDK's copy, so that C programs need no Rust; or Rust's own, when run from elsewhere.
+fn builtins() -> Result<PathBuf> {
+    let program = std::env::current_exe().unwrap_or_default();
+    let installed =
+        program.ancestors().nth(2).map(|root| root.join(BUILTINS)).filter(|path| path.exists());
+    installed.map_or_else(|| Rustc::find()?.builtins(), Ok)
+}

@@ -1,0 +1,76 @@
+//! Writes `dpa_shared.h`: the Rust crate's types, constants and C entries, in C.
+
+use crate::error::{Result, invalid};
+use crate::meta::{Declared, Kind, Meta, Struct, Type};
+
+pub(crate) const NAME: &str = "dpa_shared.h";
+const PRELUDE: &str = include_str!("c/prelude.h");
+
+/// C would change these on their way through a variadic call.
+const PROMOTED: [&str; 6] = ["uint8_t", "int8_t", "uint16_t", "int16_t", "float", "void"];
+
+pub(crate) fn generate(meta: &Meta) -> Result<String> {
+    let mut text = format!("/* Generated from the crate's Rust. */\n#pragma once\n\n{PRELUDE}\n");
+    for (name, value) in &meta.constants {
+        text += &match *value {
+            // Written so that the most negative value is no overflow.
+            ..0 => format!("#define {name} ({}LL - 1)\n", value + 1),
+            _ => format!("#define {name} {value}ULL\n"),
+        };
+    }
+    if let Some(pair) =
+        meta.structs.windows(2).find(|pair| pair[0].name == pair[1].name && pair[0] != pair[1])
+    {
+        return invalid(format!("two `DeviceCopy` types are `{}` in C: rename one", pair[0].name));
+    }
+    let mut done = Vec::new();
+    for found in &meta.structs {
+        define(found, &meta.structs, &mut done, &mut text);
+    }
+    text.push('\n');
+    for entry in &meta.declared {
+        text += &prototype(entry)?;
+    }
+    Ok(text)
+}
+
+/// Defines `it`, after the structs that it holds.
+fn define<'a>(it: &'a Struct, all: &'a [Struct], done: &mut Vec<&'a str>, text: &mut String) {
+    let Struct { name, size, fields } = it;
+    if done.contains(&name.as_str()) {
+        return;
+    }
+    done.push(name);
+    for inner in
+        all.iter().filter(|inner| fields.iter().any(|field| field.c_type.name == inner.name))
+    {
+        define(inner, all, done, text);
+    }
+    let fields = fields.iter().filter(|field| field.c_type.name != "void");
+    *text += &format!("\n{name} {{\n");
+    for field in fields.clone() {
+        let count = field.c_type.count.map(|count| format!("[{count}]")).unwrap_or_default();
+        *text += &format!("\t{} {}{count};\n", field.c_type.name, field.name);
+    }
+    *text += &format!("}} __dpa_global__;\nDPA_AS_IN_RUST(sizeof({name}) == {size});\n");
+    for field in fields {
+        *text +=
+            &format!("DPA_AS_IN_RUST(offsetof({name}, {}) == {});\n", field.name, field.offset);
+    }
+}
+
+fn prototype(Declared { kind, name, parameters }: &Declared) -> Result<String> {
+    if *kind == Kind::Thread {
+        return Ok(format!("void {name}(uint64_t);\n"));
+    }
+    let unfit = |it: &&Type| it.count.is_some() || PROMOTED.contains(&it.name.as_str());
+    if let Some(Type { name: c_type, .. }) = parameters.iter().find(unfit) {
+        return invalid(format!(
+            "the C entry `{name}` takes a {c_type} or an array of them. Such an entry takes only \
+             32-bit and 64-bit integers, f64, handles and structs"
+        ));
+    }
+    let names: Vec<_> = parameters.iter().map(|it| it.name.as_str()).collect();
+    let list = if names.is_empty() { "void".into() } else { names.join(", ") };
+    Ok(format!("{} {name}({list});\n", if *kind == Kind::Rpc { "uint64_t" } else { "void" }))
+}

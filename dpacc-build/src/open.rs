@@ -1,0 +1,90 @@
+//! The open route: rustc, clang and lld make an image for the software device.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use dpa_linker::{DeviceCall, Image, Input, Manifest, Tool};
+
+use crate::c::Clang;
+use crate::error::{Result, fresh_folder, invalid, on, prerequisites, read, write};
+use crate::meta::Meta;
+use crate::{Build, Toolchain, header, tools};
+
+/// An image, and the files that went into it.
+pub(crate) struct Built {
+    pub image: Image,
+    pub sources: Vec<PathBuf>,
+}
+
+pub(crate) fn build(build: &Build, work: &Path) -> Result<Built> {
+    let krate = build.krate()?;
+    let objects = work.join("open");
+    fresh_folder(&objects)?;
+    let c_files = build.c_files();
+    // Look for every tool first, so that a missing one costs no build.
+    tools::lld()?;
+    let clang = (!c_files.is_empty())
+        .then(|| Clang::new(&objects, c_flags(build, &objects)))
+        .transpose()?;
+
+    let (cargo, library) = krate.compile(Toolchain::Open, work)?;
+    build.run(cargo)?;
+    let mut sources = prerequisites(&library.with_extension("d"))?;
+    let mut meta = Meta::default();
+    meta.read(&library)?;
+
+    let mut inputs = Vec::new();
+    if let Some(clang) = clang {
+        write(&objects.join(header::NAME), header::generate(&meta)?)?;
+        for (index, source) in c_files.iter().enumerate() {
+            let object = objects.join(format!("{index}.o"));
+            build.show(&clang.command(source, &object));
+            build.warn(&clang.compile(source, &object)?);
+            sources.extend(prerequisites(&clang.rules())?);
+            meta.read(&object)?;
+            inputs.push(Input::File(object));
+        }
+        inputs.push(Input::File(clang.libc()?));
+    }
+    inputs.push(Input::File(library));
+    sources.retain(|source| !source.starts_with(work));
+
+    let manifest = Manifest { app: krate.app(), notifies: true, entries: meta.entries()? };
+    let (link, elf) = link_command(&manifest, &inputs, &objects)?;
+    build.run(link.arg("--strip-debug"))?;
+    Ok(Built { image: Image::new(manifest, read(&elf)?)?, sources })
+}
+
+fn c_flags(build: &Build, objects: &Path) -> Vec<OsString> {
+    let mut remap = OsString::from("-ffile-prefix-map=");
+    remap.push(build.folder.join(""));
+    remap.push("=");
+    let own = ["-O2", "-Wall", "-Wextra", "-include"].map(OsString::from);
+    let own = own.into_iter().chain([
+        objects.join(header::NAME).into(),
+        "-I".into(),
+        objects.into(),
+        remap,
+    ]);
+    own.chain(build.c_flags.iter().cloned()).collect()
+}
+
+/// The command that links `inputs` in `work`, and where the executable will be.
+pub(crate) fn link_command(
+    manifest: &Manifest,
+    inputs: &[Input],
+    work: &Path,
+) -> Result<(Tool, PathBuf)> {
+    let names: Vec<_> = manifest.entries.iter().map(|entry| entry.name.as_str()).collect();
+    let taken = |name: &&&str| {
+        ["memcpy", "memmove", "memset", "memcmp", "bcmp", "strlen"].contains(name)
+            || DeviceCall::ALL.iter().any(|call| call.symbol() == **name)
+    };
+    if let Some(name) = names.iter().find(taken) {
+        return invalid(format!(
+            "an entry cannot be called `{name}`: the device's library has that function"
+        ));
+    }
+    let elf = work.join("image.elf");
+    Ok((on(work, tools::lld()?.executable(inputs, &names, &elf))?, elf))
+}

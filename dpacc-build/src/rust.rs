@@ -1,0 +1,96 @@
+//! Compiles a crate for the DPA, with a nested cargo.
+
+use std::path::{Path, PathBuf};
+
+use dpa_linker::Tool;
+
+use crate::Toolchain;
+use crate::error::{Result, invalid, read_text};
+use crate::tools::{self, Rustc, TARGET};
+
+/// The profile's settings, so that no manifest needs them. The level is that of C's `-O2`.
+pub(crate) const PROFILE: [(&str, &str); 7] = [
+    ("OPT_LEVEL", "2"),
+    ("LTO", "fat"),
+    ("CODEGEN_UNITS", "1"),
+    ("PANIC", "abort"),
+    ("DEBUG", "false"),
+    ("STRIP", "false"),
+    ("INCREMENTAL", "false"),
+];
+
+/// A crate of kernels.
+#[derive(Clone, Debug)]
+pub(crate) struct Crate {
+    pub folder: PathBuf,
+    /// The library's name, which is the stem of its host symbols.
+    pub name: String,
+    links: Option<String>,
+}
+
+/// The string that `key` has in a table of a manifest.
+fn manifest_value(manifest: &str, table: &str, key: &str) -> Option<String> {
+    let lines = manifest.lines().map(str::trim).skip_while(|line| *line != table).skip(1);
+    let mut pairs =
+        lines.take_while(|line| !line.starts_with('[')).filter_map(|l| l.split_once('='));
+    let (_, value) = pairs.find(|(found, _)| found.trim() == key)?;
+    value.split(['"', '\'']).nth(1).map(str::to_owned)
+}
+
+impl Crate {
+    pub fn at(folder: &Path) -> Result<Self> {
+        let manifest = read_text(&folder.join("Cargo.toml"))?;
+        let name = ["[lib]", "[package]"]
+            .iter()
+            .find_map(|table| manifest_value(&manifest, table, "name"));
+        let Some(name) = name else {
+            return invalid(format!("{} is not a package", folder.display()));
+        };
+        let links = manifest_value(&manifest, "[package]", "links");
+        Ok(Self { folder: folder.into(), name: name.replace('-', "_"), links })
+    }
+
+    /// The host variable that points to the image.
+    pub fn app(&self) -> String {
+        format!("{}_app", self.name)
+    }
+
+    /// `cargo SUBCOMMAND` for the library, on the DPA.
+    pub fn cargo(&self, subcommand: &str, toolchain: Toolchain, work: &Path) -> Result<Tool> {
+        let sysroot = Rustc::find()?.device_sysroot()?;
+        let mut flags = vec![format!("--sysroot={}", sysroot.display())];
+        flags.extend(
+            match toolchain {
+                Toolchain::Open => ["-Ctarget-feature=+zbb,+zbs,+relax"].as_slice(),
+                Toolchain::Dpacc => &["-Ctarget-feature=+zbb,+zbs", "--cfg=dpa_c_intrinsics"],
+            }
+            .iter()
+            .map(|flag| flag.to_string()),
+        );
+        // The image must not depend on whose machine built it.
+        let home = std::env::home_dir().map(|home| home.join(".cargo"));
+        let home = std::env::var_os("CARGO_HOME").map(PathBuf::from).or(home);
+        flags.extend(home.map(|home| format!("--remap-path-prefix={}=cargo", home.display())));
+
+        let mut cargo = tools::cargo()
+            .args([subcommand, "--lib", "--release", "--target", TARGET, "--manifest-path"])
+            .arg(self.folder.join("Cargo.toml"))
+            .arg("--target-dir")
+            .arg(work.join("cargo"))
+            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+        for (setting, value) in PROFILE {
+            cargo = cargo.env(&format!("CARGO_PROFILE_RELEASE_{setting}"), value);
+        }
+        if let Some(links) = &self.links {
+            // Stands in for the build script, which has nothing to do here and is slow to compile.
+            cargo = cargo.arg(format!("--config=target.{TARGET}.{links}.rustc-cfg=[]"));
+        }
+        Ok(cargo)
+    }
+
+    /// The command that builds the static library, and where that will be.
+    pub fn compile(&self, toolchain: Toolchain, work: &Path) -> Result<(Tool, PathBuf)> {
+        let library = work.join("cargo").join(TARGET).join(format!("release/lib{}.a", self.name));
+        Ok((self.cargo("rustc", toolchain, work)?.arg("--crate-type=staticlib"), library))
+    }
+}

@@ -1,0 +1,187 @@
+//! NVIDIA's route: `dpacc` makes the image, with Rust as one object behind a generated C file.
+
+use std::path::{Path, PathBuf};
+
+use dpa_abi::Sdk;
+use dpa_linker::Tool;
+
+use crate::error::{Error, Result, fresh_folder, invalid, on, prerequisites, write};
+use crate::meta::{Kind, Meta, RustEntry};
+use crate::tools::{self, Rustc};
+use crate::{Build, Toolchain, attributes, header};
+
+const INTRINSICS: &str = include_str!("c/intrinsics.c");
+const DEFAULT_CPU: &str = "nv-dpa-bf3";
+
+/// What the host links.
+pub(crate) struct Built {
+    pub folder: PathBuf,
+    /// The image's own archive comes first.
+    pub archives: Vec<String>,
+    pub sources: Vec<PathBuf>,
+}
+
+/// An installed `dpacc`. Its options differ from release to release, so it is asked.
+struct Dpacc<'a> {
+    sdk: &'a Sdk,
+    help: String,
+    folder: &'a Path,
+}
+
+impl<'a> Dpacc<'a> {
+    fn probe(build: &Build, sdk: &'a Sdk, folder: &'a Path) -> Result<Self> {
+        let program = required(sdk, "dpacc")?;
+        let version = Tool::new(&program).arg("--version").read()?;
+        if build.verbose {
+            println!("# {}", version.lines().next().unwrap_or("dpacc of unknown version"));
+        }
+        let help = Tool::new(program).arg("--help").run()?;
+        Ok(Self {
+            sdk,
+            help: String::from_utf8_lossy(&[help.stdout, help.stderr].concat()).into(),
+            folder,
+        })
+    }
+
+    fn has(&self, option: &str) -> bool {
+        self.help.contains(option)
+    }
+
+    /// It splits lists of options at spaces, so it is run in the work folder with short paths.
+    fn tool(&self, libraries: &str) -> Tool {
+        // One CPU, since some releases take no list.
+        let cpu = std::env::var("DPA_MCPU").unwrap_or(DEFAULT_CPU.into());
+        let host_compiler =
+            std::env::var("CC").ok().filter(|cc| cc.contains("clang")).map_or("gcc", |_| "clang");
+        Tool::new(self.sdk.tool("dpacc"))
+            .in_folder(self.folder)
+            .args(self.has("mcpu").then(|| format!("-mcpu={cpu}")))
+            .arg(format!("-hostcc={host_compiler}"))
+            .arg("-hostcc-options=-fPIC,-Wno-deprecated-declarations")
+            .arg(format!("--device-libs={libraries}-Lsdk -ldoca_dpa_dev -ldoca_dpa_dev_comm"))
+            .arg(format!("-I{}", self.sdk.include().display()))
+    }
+}
+
+fn required(sdk: &Sdk, name: &str) -> Result<PathBuf> {
+    let path = sdk.tool(name);
+    let fix = "install DOCA's DPA tools, which the doca-all package includes".into();
+    path.exists()
+        .then(|| path.clone())
+        .ok_or(Error::Missing { what: path.display().to_string(), fix })
+}
+
+/// With `dry`, stops short of running what would follow the Rust compiler.
+pub(crate) fn build(build: &Build, sdk: &Sdk, work: &Path, dry: bool) -> Result<Built> {
+    let krate = build.krate()?;
+    let folder = work.join("dpacc");
+    fresh_folder(&folder)?;
+    on(&folder, std::os::unix::fs::symlink(&sdk.lib, folder.join("sdk")))?;
+    let dpacc = Dpacc::probe(build, sdk, &folder)?;
+
+    let (cargo, library) = krate.compile(Toolchain::Dpacc, work)?;
+    build.run(cargo)?;
+    let mut meta = Meta::default();
+    meta.read(&library)?;
+
+    let name = format!("{}_rust", krate.name);
+    let mut archives = vec![format!("lib{}.a", krate.app())];
+    let (mut steps, mut files, mut libraries) = (Vec::new(), build.c_files(), String::new());
+    if !files.is_empty() {
+        write(&folder.join(header::NAME), header::generate(&meta)?)?;
+    }
+    if !meta.rust.is_empty() {
+        steps.extend(device_library(&dpacc, &name, &library, &meta.rust)?);
+        write(&folder.join("entries.c"), entry_file(&meta.rust))?;
+        files.push("entries.c".into());
+        archives.push(format!("{name}_host.a"));
+        libraries = format!("-L. -l{name} ");
+    }
+
+    let mut last = dpacc.tool(&libraries).args(&files).args(["-o", &archives[0], "-I."]);
+    last = last.arg(format!("--app-name={}", krate.app())).arg(device_options(build)?);
+    // Releases without this option have no attributes, and their notifications always work.
+    if dpacc.has("dpa-proc-attr") {
+        write(&folder.join("attributes.yaml"), attributes::yaml())?;
+        let convert = Tool::new(required(sdk, "dpa-app-attributes2blob")?).in_folder(&folder);
+        steps.push(convert.args(["attributes.yaml", "attributes.blob"]));
+        last = last.arg("--dpa-proc-attr=attributes.blob");
+    }
+    for step in steps.into_iter().chain([last]) {
+        if dry { build.show(&step) } else { build.run(step)? }
+    }
+    let sources = [prerequisites(&library.with_extension("d"))?, build.c_files()].concat();
+    Ok(Built { folder, archives, sources })
+}
+
+fn device_options(build: &Build) -> Result<String> {
+    let mut options = String::from("--devicecc-options=-O2,-Wno-deprecated-declarations");
+    if !build.c_files().is_empty() {
+        options += &format!(",-include,{}", header::NAME);
+    }
+    for flag in build.c_flags.iter().map(|flag| flag.to_string_lossy()) {
+        if flag.contains([' ', ',']) {
+            return invalid(format!(
+                "dpacc would split the C option `{flag}` at its space or comma"
+            ));
+        }
+        options += &format!(",{flag}");
+    }
+    Ok(options)
+}
+
+/// The steps that make `lib{name}.a` of the Rust object.
+///
+/// dpacc looks for its own metadata in a device library, so it makes some from a file of nothing.
+fn device_library(
+    dpacc: &Dpacc<'_>,
+    name: &str,
+    library: &Path,
+    entries: &[RustEntry],
+) -> Result<Vec<Tool>> {
+    let folder = dpacc.folder;
+    let symbols: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
+    let object = folder.join("rust.o");
+    let mut steps =
+        Vec::from(tools::lld()?.localise(Rustc::find()?.objcopy()?, library, &symbols, &object));
+
+    write(
+        &folder.join("anchor.c"),
+        format!("int {name}_anchor(void);\nint {name}_anchor(void) {{ return 0; }}\n"),
+    )?;
+    steps.push(dpacc.tool("").args([
+        "anchor.c",
+        "--gen-libs",
+        "-o",
+        name,
+        "--keep",
+        "--keep-dir=.",
+    ]));
+    let members = [folder.join(format!("{name}.lib.device.o")), object];
+    steps.push(dpa_linker::archive(&folder.join(format!("lib{name}.a")), &members));
+    Ok(steps)
+}
+
+/// The marked C functions that dpacc needs, each of which calls its Rust twin.
+fn entry_file(entries: &[RustEntry]) -> String {
+    let mut text =
+        format!("/* Generated by dpacc-build. */\n#include <doca_dpa_dev.h>\n\n{INTRINSICS}");
+    for RustEntry { kind, name, key, words } in entries {
+        let (marker, result, give) = match kind {
+            Kind::Rpc => ("__dpa_rpc__", "uint64_t", "return "),
+            _ => ("__dpa_global__", "void", ""),
+        };
+        let mut argument = "uint64_t".to_owned();
+        if *kind != Kind::Thread {
+            argument = format!("struct {key}_words");
+            text += &format!("\n{argument} {{\n\tuint64_t words[{words}];\n}} __dpa_global__;\n");
+            text +=
+                &format!("_Static_assert(sizeof({argument}) == {}, \"as in Rust\");\n", words * 8);
+        }
+        text += &format!(
+            "\n{result} {name}({argument});\n\n\
+             {marker} {result} {key}({argument} argument)\n{{\n\t{give}{name}(argument);\n}}\n"
+        );
+    }
+    text
+}

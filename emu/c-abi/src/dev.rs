@@ -1,0 +1,93 @@
+//! `doca_dev.h`
+
+use std::ffi::c_char;
+
+use dpa_abi::bindings as c;
+use dpa_emu::ErrorKind::{InvalidValue, NotSupported};
+use dpa_emu::{Function, FunctionKind, Side, settings, with};
+use parking_lot::Mutex;
+
+use crate::argument::{Bytes, Dev, Info, Out};
+
+/// The lists that programs hold, as the addresses that they are made of.
+static LISTS: Mutex<Vec<Box<[usize]>>> = Mutex::new(Vec::new());
+
+pub(crate) fn live_lists() -> usize {
+    LISTS.lock().len()
+}
+
+export! {
+    /// Lists the devices.
+    fn doca_devinfo_create_list(list: Out<*mut *mut c::doca_devinfo>, count: Out<u32>) {
+        settings()?;
+        with(|_| Ok(()))?;
+        let mut lists = LISTS.lock();
+        let made = lists.push_mut(Function::ALL.map(|function| function.id().raw() as usize).into());
+        list.set(made.as_mut_ptr().cast())?;
+        count.set(made.len() as u32)
+    }
+
+    /// Frees a list. Devices that were opened from it stay open.
+    fn doca_devinfo_destroy_list(list: *mut *mut c::doca_devinfo) {
+        let mut lists = LISTS.lock();
+        let found = lists.iter().position(|made| made.as_ptr().addr() == list.addr());
+        lists.swap_remove(found.ok_or_else(|| InvalidValue.because("this is no device list, or a stale one"))?);
+        Ok(())
+    }
+
+    /// The device's InfiniBand name.
+    fn doca_devinfo_get_ibdev_name(info: Info, name: Bytes<c_char>, size: u32) {
+        name.set_text(size, info.0.name())
+    }
+
+    /// The name of its network interface.
+    fn doca_devinfo_get_iface_name(info: Info, name: Bytes<c_char>, size: u32) {
+        name.set_text(size, &format!("{}-net", info.0.name()))
+    }
+
+    /// Its PCI address, in a buffer of DOCA_DEVINFO_PCI_ADDR_SIZE bytes.
+    fn doca_devinfo_get_pci_addr_str(info: Info, address: Bytes<c_char>) {
+        address.set_text(c::DOCA_DEVINFO_PCI_ADDR_SIZE, info.0.pci_address())
+    }
+
+    /// Whether it has this PCI address, with or without the domain.
+    fn doca_devinfo_is_equal_pci_addr(info: Info, address: String, equal: Out<u8>) {
+        InvalidValue.unless(matches!(address.len(), 7 | 12), format_args!("`{address}` is no PCI address"))?;
+        equal.set(info.0.pci_address().ends_with(&address.to_lowercase()).into())
+    }
+
+    /// Whether it is a physical, virtual or scalable function. DOCA 3.0 lacks this call.
+    fn doca_devinfo_get_pci_func_type(info: Info, kind: Out<u32>) {
+        kind.set(match info.0.kind() {
+            FunctionKind::Physical => c::DOCA_PCI_FUNC_TYPE_PF,
+            FunctionKind::Scalable => c::DOCA_PCI_FUNC_TYPE_SF,
+        })
+    }
+
+    /// The number of a scalable function. DOCA 3.0 lacks this call.
+    fn doca_devinfo_get_sf_index(info: Info, index: Out<u32>) {
+        NotSupported.unless(info.0.kind() == FunctionKind::Scalable, "this is not a scalable function")?;
+        index.set(0)
+    }
+
+    /// Whether it can list network representors, which tells a DPU from a host.
+    fn doca_devinfo_rep_cap_is_filter_net_supported(_info: Info, supported: Out<u8>) {
+        supported.set((settings()?.side == Side::Dpu).into())
+    }
+
+    /// Opens a device. Each open needs its own close.
+    fn doca_dev_open(info: Info, dev: Out<Dev>) {
+        with(|state| state.open(info.0))?;
+        dev.set(Dev(info.0))
+    }
+
+    /// Closes a device. The last close fails while anything uses it.
+    fn doca_dev_close(dev: Dev) {
+        with(|state| state.close(dev.0))
+    }
+
+    /// The description of an open device.
+    fn doca_dev_as_devinfo(dev: Dev) -> Info {
+        Ok(Info(dev.0))
+    }
+}

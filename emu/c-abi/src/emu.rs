@@ -1,0 +1,44 @@
+//! `dpa_emu.h`: what only the software device can tell or do.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use dpa_abi::bindings as c;
+use dpa_emu::ErrorKind::InvalidValue;
+use dpa_emu::{Dpa, Id, LogLevel, with};
+
+use crate::argument::{Out, plain};
+use crate::error::c_string;
+
+plain!(c::dpa_emu_log_callback_t);
+
+export! {
+    /// The release of DOCA whose ABI the library has.
+    fn doca_version_runtime() -> &'static CStr {
+        Ok(c::DOCA_VERSION_STRING)
+    }
+
+    /// The instructions that a context's kernels have executed.
+    fn dpa_emu_instructions(dpa: Id<Dpa>, count: Out<u64>) {
+        count.set(with(|state| state.dpa_instructions(dpa))?)
+    }
+
+    /// The objects that the program has made and not destroyed.
+    fn dpa_emu_live_objects(count: Out<usize>) {
+        count.set(with(|state| Ok(state.live_objects()))? + crate::dev::live_lists())
+    }
+
+    /// Gives kernels' messages to a function, on the device's threads, in place of standard output.
+    fn dpa_emu_set_log_callback(dpa: Id<Dpa>, callback: c::dpa_emu_log_callback_t) {
+        let callback = callback.ok_or_else(|| InvalidValue.because("`callback` is null"))?;
+        // SAFETY: the caller vouches for the function, and the text outlives the call.
+        let sink = move |level: LogLevel, text: &str| unsafe { callback(level.0, c_string(text).as_ptr()) };
+        with(|state| state.dpa_output_to_set_up(dpa).map(|output| output.set_sink(Arc::new(sink))))
+    }
+
+    /// Replaces the plan of DPA_EMU_FAULT, and starts its counts again.
+    fn dpa_emu_inject(plan: String) {
+        dpa_emu::settings()?;
+        dpa_emu::inject::arm(&plan).map_err(|why| InvalidValue.because(why))
+    }
+}

@@ -1,0 +1,24 @@
+//! DOCA's C functions, served by the software device.
+//!
+//! Each is a thin shell over `dpa-emu`. A pointer to a DOCA object is really a checked handle, so a
+//! null, stale or wrong one gives an error code, and no Rust panic reaches the caller.
+#![allow(unsafe_code, reason = "this crate is the boundary with C")]
+
+#[macro_use]
+mod export;
+
+mod argp;
+mod argument;
+mod completion;
+mod ctx;
+mod dev;
+mod dpa;
+mod emu;
+mod entry;
+mod error;
+mod flexio;
+mod log;
+mod mmap;
+mod rdma;
+mod sync_event;
+mod thread;

@@ -1,0 +1,144 @@
+//! `doca_rdma.h`: the context, its settings and its connections.
+
+use std::ffi::c_void;
+
+use dpa_emu::{Completion, Connection, Id, Permissions, Rdma, RdmaSettings, Result, with};
+
+use crate::argument::{Bytes, Dev, Info, Out, lend, opaque};
+use crate::ctx::Ctx;
+
+opaque!(Rdma = doca_rdma, Connection = doca_rdma_connection);
+
+fn settings(rdma: Id<Rdma>) -> Result<RdmaSettings> {
+    with(|state| Ok(state.rdma(rdma)?.settings))
+}
+
+fn configure(rdma: Id<Rdma>, change: impl FnOnce(&mut RdmaSettings)) -> Result<()> {
+    with(|state| state.rdma_configure(rdma, change))
+}
+
+export! {
+    /// Succeeds if the device can send.
+    fn doca_rdma_cap_task_send_is_supported(_info: Info) {
+        Ok(())
+    }
+
+    /// The number of the device's GIDs.
+    fn doca_rdma_cap_get_gid_table_size(_info: Info, size: Out<u32>) {
+        size.set(RdmaSettings::GIDS)
+    }
+
+    /// Makes an RDMA context. Its setters come before its start.
+    fn doca_rdma_create(dev: Dev, rdma: Out<Id<Rdma>>) {
+        rdma.set(with(|state| state.rdma_create(dev.0))?)
+    }
+
+    /// Frees it. It must be stopped.
+    fn doca_rdma_destroy(rdma: Id<Rdma>) {
+        with(|state| state.rdma_destroy(rdma))
+    }
+
+    /// The same object, for the calls of doca_ctx.h.
+    fn doca_rdma_as_ctx(rdma: Id<Rdma>) -> Ctx {
+        settings(rdma).map(|_| Ctx(rdma))
+    }
+
+    /// Sets what peers may do, with flags of enum doca_access_flag.
+    fn doca_rdma_set_permissions(rdma: Id<Rdma>, access: u32) {
+        configure(rdma, |settings| settings.permissions = Permissions(access))
+    }
+
+    /// Those flags.
+    fn doca_rdma_get_permissions(rdma: Id<Rdma>, access: Out<u32>) {
+        access.set(settings(rdma)?.permissions.0)
+    }
+
+    /// Sets the depth of each connection's send queue. It is rounded up to a power of two.
+    fn doca_rdma_set_send_queue_size(rdma: Id<Rdma>, size: u32) {
+        configure(rdma, |settings| settings.send_queue = size)
+    }
+
+    /// That depth.
+    fn doca_rdma_get_send_queue_size(rdma: Id<Rdma>, size: Out<u32>) {
+        size.set(settings(rdma)?.send_queue)
+    }
+
+    /// Sets the depth of the receive queue, once the data path is on the DPA.
+    fn doca_rdma_set_recv_queue_size(rdma: Id<Rdma>, size: u32) {
+        with(|state| state.rdma_set_receive_queue(rdma, size))
+    }
+
+    /// That depth.
+    fn doca_rdma_get_recv_queue_size(rdma: Id<Rdma>, size: Out<u32>) {
+        size.set(settings(rdma)?.receive_queue)
+    }
+
+    /// Sets the most buffers of one receive.
+    fn doca_rdma_task_receive_set_dst_buf_list_len(rdma: Id<Rdma>, len: u32) {
+        configure(rdma, |settings| settings.receive_list = len)
+    }
+
+    /// That number.
+    fn doca_rdma_task_receive_get_dst_buf_list_len(rdma: Id<Rdma>, len: Out<u32>) {
+        len.set(settings(rdma)?.receive_list)
+    }
+
+    /// Sets the most connections.
+    fn doca_rdma_set_max_num_connections(rdma: Id<Rdma>, count: u16) {
+        configure(rdma, |settings| settings.connections = count)
+    }
+
+    /// That number.
+    fn doca_rdma_get_max_num_connections(rdma: Id<Rdma>, count: Out<u16>) {
+        count.set(settings(rdma)?.connections)
+    }
+
+    /// Chooses the GID that it sends from.
+    fn doca_rdma_set_gid_index(rdma: Id<Rdma>, index: u32) {
+        configure(rdma, |settings| settings.gid_index = index)
+    }
+
+    /// That choice.
+    fn doca_rdma_get_gid_index(rdma: Id<Rdma>, index: Out<u32>) {
+        index.set(settings(rdma)?.gid_index)
+    }
+
+    /// Says whether its packets have a global route header.
+    fn doca_rdma_set_grh_enabled(rdma: Id<Rdma>, enabled: u8) {
+        configure(rdma, |settings| settings.global_route = enabled != 0)
+    }
+
+    /// That choice.
+    fn doca_rdma_get_grh_enabled(rdma: Id<Rdma>, enabled: Out<u8>) {
+        enabled.set(settings(rdma)?.global_route.into())
+    }
+
+    /// Says where the completions of its kernels' work go.
+    fn doca_rdma_dpa_completion_attach(rdma: Id<Rdma>, completion: Id<Completion>) {
+        with(|state| state.rdma_attach(rdma, completion))
+    }
+
+    /// The handle by which a kernel names it, once it is started.
+    fn doca_rdma_get_dpa_handle(rdma: Id<Rdma>, handle: Out<u64>) {
+        handle.set(with(|state| state.rdma_handle(rdma))?)
+    }
+
+    /// Makes a connection, and the descriptor for its peer. The context owns both until its stop.
+    fn doca_rdma_export(rdma: Id<Rdma>, descriptor: Out<*mut c_void>, size: Out<usize>, connection: Out<Id<Connection>>) {
+        with(|state| {
+            let id = state.rdma_export(rdma)?;
+            connection.set(id)?;
+            lend(state.connection(id)?.descriptor(), &descriptor, &size)
+        })
+    }
+
+    /// Points a connection at the peer that made the descriptor. The peer must do the same.
+    fn doca_rdma_connect(rdma: Id<Rdma>, descriptor: Bytes, size: usize, connection: Id<Connection>) {
+        with(|state| state.rdma_connect(rdma, connection, &descriptor.descriptor(size)?))
+    }
+
+    /// The number by which a kernel names a connection. The first is 0.
+    fn doca_rdma_connection_get_id(connection: Id<Connection>, id: Out<u32>) {
+        id.set(with(|state| Ok(state.connection(connection)?.number))?)
+    }
+}

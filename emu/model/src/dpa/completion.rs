@@ -1,0 +1,317 @@
+//! Completion queues, and notifications, which wake a thread without an element.
+
+use std::collections::VecDeque;
+
+use super::queue_size;
+use crate::ErrorKind::InvalidValue;
+use crate::state::unused;
+use crate::table::objects;
+use crate::{Dpa, Id, Result, State, Thread};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum ElementKind {
+    #[default]
+    Sent = 0,
+    ReceivedWriteImmediate = 1,
+    Received = 2,
+    ReceivedImmediate = 3,
+    SendError = 13,
+    ReceiveError = 14,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Element {
+    pub kind: ElementKind,
+    pub user_data: u32,
+    pub immediate: u32,
+    pub work_index: u32,
+    pub bytes: u32,
+}
+
+/// Elements that have not been acknowledged, oldest first.
+struct Queue {
+    size: u32,
+    elements: VecDeque<Element>,
+    /// How many of them have been taken.
+    taken: usize,
+    /// The number of the oldest.
+    first: u32,
+    armed: bool,
+}
+
+impl Queue {
+    fn new(size: u32) -> Self {
+        Self { size, elements: VecDeque::new(), taken: 0, first: 0, armed: true }
+    }
+
+    /// Says whether the thread is to be woken, or returns `None` if there is no room.
+    #[inline]
+    fn push(&mut self, element: Element) -> Option<bool> {
+        (self.elements.len() < self.size as usize).then(|| {
+            self.elements.push_back(element);
+            std::mem::take(&mut self.armed)
+        })
+    }
+
+    #[inline]
+    fn take(&mut self) -> Option<(u32, Element)> {
+        let element = *self.elements.get(self.taken)?;
+        self.taken += 1;
+        Some((self.first.wrapping_add(self.taken as u32 - 1), element))
+    }
+
+    fn find(&self, number: u32) -> Option<Element> {
+        let index = number.wrapping_sub(self.first) as usize;
+        (index < self.taken).then(|| self.elements[index])
+    }
+
+    #[inline]
+    fn acknowledge(&mut self, count: u64) -> Option<()> {
+        self.taken = self.taken.checked_sub(count as usize)?;
+        for _ in 0..count {
+            self.elements.pop_front();
+        }
+        self.first = self.first.wrapping_add(count as u32);
+        Some(())
+    }
+
+    /// Says whether the thread is to be woken at once, for an element that it has not taken.
+    #[inline]
+    fn arm(&mut self) -> bool {
+        self.armed = self.taken == self.elements.len();
+        !self.armed
+    }
+}
+
+/// A completion queue.
+pub struct Completion {
+    pub(crate) owner: Id<Dpa>,
+    pub(crate) started: bool,
+    /// The thread that it wakes.
+    pub thread: Option<Id<Thread>>,
+    queue: Queue,
+}
+
+/// A way to wake a thread.
+pub struct Notification {
+    pub(crate) owner: Id<Dpa>,
+    pub(crate) started: bool,
+    /// The thread that it wakes.
+    pub thread: Id<Thread>,
+}
+
+objects!(Completion = "completion", Notification = "notification");
+
+/// An element's handle: this tag, its queue's slot, and its number.
+const ELEMENT_TAG: u64 = 0xe1 << 56;
+
+impl Completion {
+    /// How many elements it holds.
+    pub fn size(&self) -> u32 {
+        self.queue.size
+    }
+
+    /// The next element, with its handle.
+    #[inline]
+    pub(crate) fn take(&mut self, id: Id<Self>) -> Option<(u64, Element)> {
+        let (number, element) = self.queue.take()?;
+        Some((ELEMENT_TAG | (id.index() as u64) << 32 | u64::from(number), element))
+    }
+
+    #[inline]
+    pub(crate) fn acknowledge(&mut self, id: Id<Self>, count: u64) -> Result<()> {
+        let taken = self.queue.taken;
+        let why = || {
+            InvalidValue.because(format_args!(
+                "{count} elements of {id} were acknowledged, but only {taken} had been taken"
+            ))
+        };
+        self.queue.acknowledge(count).ok_or_else(why)
+    }
+
+    /// Returns the thread to wake, if an element is waiting already.
+    #[inline]
+    pub(crate) fn arm(&mut self) -> Option<Id<Thread>> {
+        let waiting = self.queue.arm();
+        self.thread.filter(|_| waiting)
+    }
+}
+
+impl State {
+    fn check_same_context(&self, owner: Id<Dpa>, thread: Id<Thread>) -> Result<()> {
+        let theirs = self.thread_owner(thread)?;
+        InvalidValue
+            .unless(theirs == owner, format_args!("{thread} belongs to {theirs}, not to {owner}"))
+    }
+
+    /// Makes a queue of at least `size` elements.
+    pub fn completion_create(&mut self, owner: Id<Dpa>, size: u32) -> Result<Id<Completion>> {
+        self.live_process(owner)?;
+        self.completions.insert(Completion {
+            owner,
+            started: false,
+            thread: None,
+            queue: Queue::new(queue_size(size)?),
+        })
+    }
+
+    /// A queue, for its getters.
+    pub fn completion(&self, id: Id<Completion>) -> Result<&Completion> {
+        self.completions.get(id)
+    }
+
+    /// Makes it wake a thread.
+    pub fn completion_set_thread(&mut self, id: Id<Completion>, thread: Id<Thread>) -> Result<()> {
+        self.check_same_context(self.completions.get(id)?.owner, thread)?;
+        self.completions.unstarted(id)?.thread = Some(thread);
+        Ok(())
+    }
+
+    /// Makes it usable, empty and armed.
+    pub fn completion_start(&mut self, id: Id<Completion>) -> Result<()> {
+        let completion = self.completions.unstarted(id)?;
+        completion.thread.map(|thread| self.threads.started(thread)).transpose()?;
+        (completion.queue, completion.started) = (Queue::new(completion.size()), true);
+        Ok(())
+    }
+
+    /// The handle by which a kernel names it.
+    pub fn completion_handle(&mut self, id: Id<Completion>) -> Result<u64> {
+        self.completions.started(id).map(|_| id.raw())
+    }
+
+    /// Undoes its start.
+    pub fn completion_stop(&mut self, id: Id<Completion>) -> Result<()> {
+        self.completions.get(id)?;
+        let user = (self.rdmas.name_of(|rdma| rdma.completion == Some(id)))
+            .or_else(|| self.async_ops.name_of(|queue| queue.completion == Some(id)));
+        unused(id, user)?;
+        self.completions.get_mut(id)?.started = false;
+        Ok(())
+    }
+
+    /// Stops and forgets it.
+    pub fn completion_destroy(&mut self, id: Id<Completion>) -> Result<()> {
+        self.completion_stop(id)?;
+        self.completions.remove(id).map(drop)
+    }
+
+    /// Adds an element. An overflow ends the queue's context.
+    #[inline]
+    pub(crate) fn complete(&mut self, id: Id<Completion>, element: Element) {
+        let Ok(completion) = self.completions.started(id) else { return };
+        match (completion.queue.push(element), completion.thread) {
+            (Some(true), Some(thread)) => self.wake(thread),
+            (Some(_), _) => {}
+            (None, _) => {
+                let (owner, size) = (completion.owner, completion.size());
+                self.end_context(
+                    owner,
+                    format!("{id} overflowed: none of its {size} elements had been acknowledged"),
+                );
+            }
+        }
+        self.scheduler.note_progress();
+    }
+
+    /// An element that a kernel of the context `base` has taken and not acknowledged.
+    pub(crate) fn element(&self, base: Id<Dpa>, handle: u64) -> Result<Element> {
+        let id =
+            self.completions.id_at(((handle ^ ELEMENT_TAG) >> 32) as usize).unwrap_or(Id::NULL);
+        let completion =
+            self.completions.get(id).ok().filter(|it| self.base_of(it.owner) == Ok(base));
+        let why = || {
+            InvalidValue
+                .because(format!("{handle:#x} is no completion element, or has been acknowledged"))
+        };
+        completion.and_then(|completion| completion.queue.find(handle as u32)).ok_or_else(why)
+    }
+
+    /// Makes a notification for a thread.
+    pub fn notification_create(
+        &mut self,
+        owner: Id<Dpa>,
+        thread: Id<Thread>,
+    ) -> Result<Id<Notification>> {
+        self.live_process(owner)?;
+        self.check_same_context(owner, thread)?;
+        self.notifications.insert(Notification { owner, started: false, thread })
+    }
+
+    /// A notification, for its getters.
+    pub fn notification(&self, id: Id<Notification>) -> Result<&Notification> {
+        self.notifications.get(id)
+    }
+
+    /// Makes it usable.
+    pub fn notification_start(&mut self, id: Id<Notification>) -> Result<()> {
+        let notification = self.notifications.unstarted(id)?;
+        self.threads.started(notification.thread)?;
+        notification.started = true;
+        Ok(())
+    }
+
+    /// The handle by which a kernel names it.
+    pub fn notification_handle(&mut self, id: Id<Notification>) -> Result<u64> {
+        self.notifications.started(id).map(|_| id.raw())
+    }
+
+    /// Undoes its start.
+    pub fn notification_stop(&mut self, id: Id<Notification>) -> Result<()> {
+        self.notifications.get_mut(id)?.started = false;
+        Ok(())
+    }
+
+    /// Forgets it.
+    pub fn notification_destroy(&mut self, id: Id<Notification>) -> Result<()> {
+        self.notifications.remove(id).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        /// The model is three counters that only grow, and a flag.
+        #[test]
+        fn the_queue_follows_its_counters(
+            size in 1..6u32,
+            first in prop_oneof![Just(0), Just(u32::MAX - 3)],
+            steps in prop::collection::vec((0..4u8, 0..3u32), 0..200),
+        ) {
+            let mut queue = Queue { first, ..Queue::new(size) };
+            let (mut pushed, mut taken, mut acknowledged, mut armed) = (0, 0, 0, true);
+            let element = |immediate| Element { immediate, ..Element::default() };
+            for (step, count) in steps {
+                match step {
+                    0 if pushed - acknowledged == size => prop_assert_eq!(queue.push(element(0)), None),
+                    0 => {
+                        prop_assert_eq!(queue.push(element(pushed)), Some(armed));
+                        (pushed, armed) = (pushed + 1, false);
+                    }
+                    1 if taken == pushed => prop_assert_eq!(queue.take(), None),
+                    1 => {
+                        prop_assert_eq!(queue.take(), Some((first.wrapping_add(taken), element(taken))));
+                        taken += 1;
+                    }
+                    2 if acknowledged + count > taken => prop_assert_eq!(queue.acknowledge(count.into()), None),
+                    2 => {
+                        prop_assert_eq!(queue.acknowledge(count.into()), Some(()));
+                        acknowledged += count;
+                    }
+                    _ => {
+                        armed = taken == pushed;
+                        prop_assert_eq!(queue.arm(), !armed);
+                    }
+                }
+                for number in 0..=pushed {
+                    let valid = (acknowledged..taken).contains(&number);
+                    prop_assert_eq!(queue.find(first.wrapping_add(number)), valid.then(|| element(number)));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Hash tables that the host makes and kernels fill.
+
+use std::collections::HashMap;
+
+use super::queue_size;
+use crate::ErrorKind::Full;
+use crate::table::objects;
+use crate::{Dpa, Id, Result, State};
+
+/// A table from 32-bit keys to 64-bit values.
+pub struct HashTable {
+    pub(crate) owner: Id<Dpa>,
+    pub(crate) entries: HashMap<u32, u64>,
+    capacity: usize,
+}
+
+objects!(HashTable = "hash table");
+
+impl HashTable {
+    pub(crate) fn add(&mut self, key: u32, value: u64) -> Result<()> {
+        let fits = self.entries.len() < self.capacity || self.entries.contains_key(&key);
+        Full.unless(fits, format_args!("the hash table is full: it holds {} keys", self.capacity))?;
+        self.entries.insert(key, value);
+        Ok(())
+    }
+}
+
+impl State {
+    /// Makes a table for at least `capacity` keys.
+    pub fn hash_table_create(&mut self, owner: Id<Dpa>, capacity: u32) -> Result<Id<HashTable>> {
+        self.live_process(owner)?;
+        self.hash_tables.insert(HashTable {
+            owner,
+            entries: HashMap::new(),
+            capacity: queue_size(capacity)? as usize,
+        })
+    }
+
+    /// The handle by which a kernel names it.
+    pub fn hash_table_handle(&self, id: Id<HashTable>) -> Result<u64> {
+        self.hash_tables.get(id).map(|_| id.raw())
+    }
+
+    /// Forgets it.
+    pub fn hash_table_destroy(&mut self, id: Id<HashTable>) -> Result<()> {
+        let owner = self.hash_tables.remove(id)?.owner;
+        self.check_parent(owner)
+    }
+}

@@ -1,0 +1,64 @@
+//! DPA contexts, and the objects that belong to one.
+
+mod async_ops;
+mod buf_array;
+mod completion;
+mod context;
+mod hash_table;
+mod heap;
+mod launch;
+mod output;
+mod placement;
+mod thread;
+
+pub use async_ops::AsyncOps;
+pub(crate) use async_ops::Operation;
+pub use buf_array::BufArray;
+pub(crate) use buf_array::read_buf;
+pub use completion::{Completion, Notification};
+pub(crate) use completion::{Element, ElementKind};
+pub(crate) use context::Program;
+pub use context::{App, Dpa};
+pub use hash_table::HashTable;
+pub(crate) use heap::{DIRT, HEAP};
+pub use launch::{Launch, MAX_LAUNCH_THREADS, rpc};
+pub(crate) use launch::{Rpc, Running};
+pub use output::{LogLevel, LogSink, Output};
+pub use placement::{Affinity, Group, UNITS, Units};
+pub use thread::Thread;
+
+use crate::ErrorKind::InvalidValue;
+use crate::Result;
+pub use crate::exec::WATCHDOG_WARNING;
+
+/// The most entries of any queue.
+pub(crate) const MAX_QUEUE: u32 = 1 << 22;
+
+/// DOCA rounds the size of a queue up to a power of two.
+pub(crate) fn queue_size(wanted: u32) -> Result<u32> {
+    let why =
+        format_args!("a queue of {wanted} entries was asked for: it may have 1 to {MAX_QUEUE}");
+    InvalidValue.unless((1..=MAX_QUEUE).contains(&wanted), why)?;
+    Ok(wanted.next_power_of_two())
+}
+
+/// Look-ups that also check whether the object is started.
+macro_rules! started_checks {
+    ($($type:ty),*) => {$(
+        impl $crate::table::Table<$type> {
+            #[inline]
+            pub fn started(&mut self, id: $crate::Id<$type>) -> $crate::Result<&mut $type> {
+                let object = self.get_mut(id)?;
+                $crate::ErrorKind::BadState.unless(object.started, format_args!("{id} is not started"))?;
+                Ok(object)
+            }
+
+            pub fn unstarted(&mut self, id: $crate::Id<$type>) -> $crate::Result<&mut $type> {
+                let object = self.get_mut(id)?;
+                $crate::ErrorKind::BadState.unless(!object.started, format_args!("{id} is already started"))?;
+                Ok(object)
+            }
+        }
+    )*};
+}
+started_checks!(Thread, Completion, Notification, AsyncOps, BufArray);

@@ -1,0 +1,109 @@
+//! Where a context's log messages and traces go.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::ErrorKind::{InvalidValue, OperatingSystem};
+use crate::Result;
+
+/// A kernel's traces reach the host when this many have gathered, or when it flushes them.
+const TRACES_HELD: usize = 128;
+
+/// DOCA's level of a kernel's message. A higher one matters less.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LogLevel(pub u32);
+
+impl LogLevel {
+    pub(crate) const ERROR: Self = Self(30);
+    pub(crate) const INFO: Self = Self(50);
+    const TRACE: Self = Self(70);
+
+    fn name(self) -> Option<&'static str> {
+        let names = [(10, "OFF"), (30, "ERROR"), (40, "WARNING"), (50, "INFO"), (60, "DEBUG")];
+        names.into_iter().find(|&(level, _)| level == self.0).map(|(_, name)| name)
+    }
+}
+
+/// Takes each message in place of standard output. It is called on the device's threads.
+pub type LogSink = Arc<dyn Fn(LogLevel, &str) + Send + Sync>;
+
+#[derive(Default)]
+struct Channels {
+    level: Option<LogLevel>,
+    sink: Option<LogSink>,
+    /// For messages, then for traces.
+    files: [Option<(PathBuf, Arc<File>)>; 2],
+    traces: Vec<[u64; 5]>,
+}
+
+/// The settings and buffers of a context's output.
+#[derive(Default)]
+pub struct Output(Mutex<Channels>);
+
+impl Output {
+    /// The least important level that is shown.
+    pub fn level(&self) -> LogLevel {
+        self.0.lock().level.unwrap_or(LogLevel::INFO)
+    }
+
+    /// Sets that level.
+    pub fn set_level(&self, level: LogLevel) -> Result<()> {
+        InvalidValue.unless(level.name().is_some(), format_args!("{} is no log level", level.0))?;
+        self.0.lock().level = Some(level);
+        Ok(())
+    }
+
+    /// Sends whatever has no file to `sink`.
+    pub fn set_sink(&self, sink: LogSink) {
+        self.0.lock().sink = Some(sink);
+    }
+
+    /// Sends messages, or traces, to a file.
+    pub fn set_file(&self, traces: bool, path: &Path) -> Result<()> {
+        let file = File::options().create(true).append(true).open(path);
+        let file =
+            file.map_err(|error| OperatingSystem.because(format!("{}: {error}", path.display())))?;
+        self.0.lock().files[usize::from(traces)] = Some((path.into(), Arc::new(file)));
+        Ok(())
+    }
+
+    /// That file's path.
+    pub fn file(&self, traces: bool) -> Option<PathBuf> {
+        self.0.lock().files[usize::from(traces)].as_ref().map(|(path, _)| path.clone())
+    }
+
+    pub(crate) fn write(&self, level: LogLevel, text: &str) {
+        let channels = self.0.lock();
+        let (file, sink) =
+            (channels.files[usize::from(level == LogLevel::TRACE)].clone(), channels.sink.clone());
+        drop(channels);
+        let text = text.strip_suffix('\n').unwrap_or(text);
+        let line = || format!("[DPA][{}] {text}\n", level.name().unwrap_or("TRACE"));
+        // As on a card, a message that cannot be delivered is lost.
+        match (file, sink) {
+            (Some((_, file)), _) => drop((&*file).write_all(line().as_bytes())),
+            (None, Some(sink)) => sink(level, text),
+            (None, None) => drop(std::io::stdout().write_all(line().as_bytes())),
+        }
+    }
+
+    pub(crate) fn trace(&self, values: [u64; 5]) {
+        let mut channels = self.0.lock();
+        channels.traces.push(values);
+        if channels.traces.len() >= TRACES_HELD {
+            drop(channels);
+            self.flush_traces();
+        }
+    }
+
+    pub(crate) fn flush_traces(&self) {
+        let traces = std::mem::take(&mut self.0.lock().traces);
+        for values in traces {
+            self.write(LogLevel::TRACE, &values.map(|value| format!("{value:#x}")).join(" "));
+        }
+    }
+}

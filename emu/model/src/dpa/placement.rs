@@ -1,0 +1,123 @@
+//! Thread groups, and affinity to execution units.
+
+use crate::ErrorKind::{BadState, InvalidValue};
+use crate::table::objects;
+use crate::{Dpa, Id, Result, State, Thread};
+
+/// The shape of the DPA.
+#[derive(Clone, Copy, Debug)]
+pub struct Units {
+    /// Its cores.
+    pub cores: u32,
+    /// The execution units of each.
+    pub per_core: u32,
+    /// Those that programs may use.
+    pub available: u32,
+}
+
+/// What owners of a BlueField-3 report.
+pub const UNITS: Units = Units { cores: 12, per_core: 16, available: 190 };
+
+/// Threads that know their rank among each other.
+pub struct Group {
+    owner: Id<Dpa>,
+    members: Vec<Option<Id<Thread>>>,
+    started: bool,
+}
+
+/// A choice of execution unit.
+pub struct Affinity {
+    owner: Id<Dpa>,
+    unit: Option<u32>,
+}
+
+objects!(Group = "thread group", Affinity = "affinity");
+
+impl State {
+    /// Makes a group with `size` empty ranks.
+    pub fn group_create(&mut self, owner: Id<Dpa>, size: u32) -> Result<Id<Group>> {
+        self.live_process(owner)?;
+        InvalidValue.unless((1..=16_384).contains(&size), "a group has 1 to 16384 threads")?;
+        self.groups.insert(Group { owner, members: vec![None; size as usize], started: false })
+    }
+
+    /// Its number of ranks.
+    pub fn group_size(&self, id: Id<Group>) -> Result<u32> {
+        Ok(self.groups.get(id)?.members.len() as u32)
+    }
+
+    /// Puts a thread that is not yet started at `rank`.
+    pub fn group_set_thread(&mut self, id: Id<Group>, member: Id<Thread>, rank: u32) -> Result<()> {
+        let (size, base) = (self.group_size(id)?, self.base_of(self.thread_owner(member)?)?);
+        self.check_parent(self.groups.get(id)?.owner)?;
+        let same = self.base_of(self.groups.get(id)?.owner)? == base;
+        InvalidValue
+            .unless(same, format_args!("{member} and {id} belong to different contexts"))?;
+        let (group, thread) = (self.groups.get_mut(id)?, self.threads.unstarted(member)?);
+        BadState.unless(!group.started, format_args!("{id} is already started"))?;
+        BadState.unless(thread.place.is_none(), format_args!("{member} is in a group already"))?;
+        let slot = group.members.get_mut(rank as usize).filter(|slot| slot.is_none());
+        *slot.ok_or_else(|| InvalidValue.because(format!("{id} has no free rank {rank}")))? =
+            Some(member);
+        thread.place = Some((rank, size));
+        Ok(())
+    }
+
+    /// Checks that each rank has a started thread.
+    pub fn group_start(&mut self, id: Id<Group>) -> Result<()> {
+        self.check_parent(self.groups.get(id)?.owner)?;
+        let group = self.groups.get_mut(id)?;
+        BadState.unless(!group.started, format_args!("{id} is already started"))?;
+        for (rank, member) in group.members.iter().enumerate() {
+            let started = member.is_some_and(|member| self.threads.started(member).is_ok());
+            BadState.unless(started, format_args!("rank {rank} of {id} has no started thread"))?;
+        }
+        group.started = true;
+        Ok(())
+    }
+
+    /// Undoes its start.
+    pub fn group_stop(&mut self, id: Id<Group>) -> Result<()> {
+        self.groups.get_mut(id)?.started = false;
+        self.check_parent(self.groups.get(id)?.owner)
+    }
+
+    /// Forgets it. Its threads are alone again.
+    pub fn group_destroy(&mut self, id: Id<Group>) -> Result<()> {
+        let group = self.groups.remove(id)?;
+        for member in group.members.into_iter().flatten() {
+            if let Ok(thread) = self.threads.get_mut(member) {
+                thread.place = None;
+            }
+        }
+        self.check_parent(group.owner)
+    }
+
+    /// Makes an affinity with no unit yet.
+    pub fn affinity_create(&mut self, owner: Id<Dpa>) -> Result<Id<Affinity>> {
+        self.dpas.get(owner)?;
+        self.affinities.insert(Affinity { owner, unit: None })
+    }
+
+    /// Sets or clears its unit.
+    pub fn affinity_set(&mut self, id: Id<Affinity>, unit: Option<u32>) -> Result<()> {
+        let why = format_args!("the execution units are 0 to {}", UNITS.available - 1);
+        InvalidValue.unless(unit.is_none_or(|unit| unit < UNITS.available), why)?;
+        self.affinities.get_mut(id)?.unit = unit;
+        Ok(())
+    }
+
+    /// Its unit.
+    pub fn affinity_get(&self, id: Id<Affinity>) -> Result<u32> {
+        self.affinities
+            .get(id)?
+            .unit
+            .ok_or_else(|| InvalidValue.because(format!("{id} has no execution unit")))
+    }
+
+    /// Forgets it.
+    pub fn affinity_destroy(&mut self, id: Id<Affinity>) -> Result<()> {
+        let owner = self.affinities.remove(id)?.owner;
+        self.check_parent(owner)
+    }
+}

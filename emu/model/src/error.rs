@@ -1,0 +1,77 @@
+//! Why the device refused a call, and how it speaks up unasked.
+
+use std::fmt;
+use std::io::Write;
+
+/// The result of a call to the device.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The kinds of refusal. Each has a DOCA error code of the same name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "DOCA gives these their meaning")]
+pub enum ErrorKind {
+    Again,
+    AlreadyExists,
+    BadConfig,
+    BadState,
+    ConnectionAborted,
+    Driver,
+    Full,
+    InProgress,
+    InUse,
+    InvalidValue,
+    IoFailed,
+    NoMemory,
+    NotConnected,
+    NotFound,
+    NotPermitted,
+    NotSupported,
+    OperatingSystem,
+    TimeOut,
+    TooBig,
+    Unexpected,
+}
+
+/// A refusal, with its cause in words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<(ErrorKind, String)>);
+
+impl ErrorKind {
+    /// An error of this kind.
+    #[cold]
+    pub fn because(self, why: impl fmt::Display) -> Error {
+        Error(Box::new((self, why.to_string())))
+    }
+
+    /// Fails with an error of this kind, unless `fine`.
+    #[inline]
+    pub fn unless(self, fine: bool, why: impl fmt::Display) -> Result<()> {
+        if fine { Ok(()) } else { Err(self.because(why)) }
+    }
+}
+
+impl Error {
+    /// Its kind.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.1)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Tells the user something that no return value can.
+#[cold]
+pub(crate) fn report(severity: &str, text: impl fmt::Display) {
+    // With standard error closed, there is nobody left to tell.
+    let _ = std::io::stderr().write_all(format!("dpa-emu: {severity}: {text}\n").as_bytes());
+}
+
+pub(crate) fn warn(text: impl fmt::Display) {
+    report("warning", text);
+}

@@ -1,0 +1,174 @@
+//! A job: one run of an entry, from its first instruction until it returns or reschedules.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dpa_linker::layout::STACK_SIZE;
+use dpa_rv64::{Hart, Protection, Registers};
+
+use super::window::Window;
+use crate::dpa::{DIRT, Element, HEAP, Program, Rpc, Running};
+use crate::{Dpa, Id, State, Thread};
+
+/// Each stack has an unmapped twin below it.
+pub(super) const STACKS: Range<u64> = 0x9000_0000..HEAP.start;
+
+/// Who started a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Thread(Id<Thread>),
+    Launch(Id<Running>),
+    Rpc(Id<Rpc>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Start {
+    pub origin: Origin,
+    pub entry: usize,
+    /// Its rank, and the number of ranks.
+    pub place: (u32, u32),
+    pub local_storage: u64,
+}
+
+/// What the device's functions know of a job.
+pub(super) struct Context {
+    pub base: Id<Dpa>,
+    pub start: Start,
+    /// The context whose queues it may use, or null until it selects one.
+    pub device: Id<Dpa>,
+    /// The last element that it took, so that reading one takes no lock.
+    pub element: Option<(u64, Element)>,
+    pub window: Window,
+    /// Its last error message, which explains a fatal error that follows.
+    pub last_error: String,
+    pub running_time: Duration,
+}
+
+pub(crate) struct Job {
+    pub(super) hart: Hart,
+    pub(super) context: Context,
+    pub(super) program: Arc<Program>,
+    pub(super) stack: Range<u64>,
+}
+
+/// The stacks of a context. Only a job has one, so a sleeping thread costs next to nothing.
+#[derive(Default)]
+pub(crate) struct Stacks {
+    made: u64,
+    #[allow(clippy::vec_box, reason = "jobs move between queues by pointer")]
+    idle: Vec<Box<Job>>,
+}
+
+impl Stacks {
+    #[cold]
+    fn make(&mut self, program: &Arc<Program>, base: Id<Dpa>, start: Start) -> Option<Box<Job>> {
+        let top = Some(STACKS.start + (self.made + 1) * 2 * STACK_SIZE)
+            .filter(|&top| top < STACKS.end)?;
+        self.made += 1;
+        program.memory.map(top - STACK_SIZE, STACK_SIZE, Protection::ReadWrite).fill(DIRT);
+        let context = Context {
+            base,
+            start,
+            device: Id::NULL,
+            element: None,
+            window: Window::default(),
+            last_error: String::new(),
+            running_time: Duration::ZERO,
+        };
+        Some(Box::new(Job {
+            hart: Hart::default(),
+            context,
+            program: program.clone(),
+            stack: top - STACK_SIZE..top,
+        }))
+    }
+}
+
+impl Job {
+    pub(super) fn identity(&self) -> (Id<Dpa>, Origin) {
+        (self.context.base, self.context.start.origin)
+    }
+
+    #[inline]
+    fn enter(&mut self, sp: u64, in_registers: &[u64]) {
+        let Self { hart, program, stack, context } = self;
+        let entered =
+            hart.enter(&program.code, program.entries[context.start.entry], stack.start..sp);
+        entered.expect("entries are checked when the image is loaded");
+        hart.registers
+            .arguments()
+            .iter_mut()
+            .zip(in_registers)
+            .for_each(|(register, value)| *register = *value);
+    }
+
+    /// Lays packed arguments out as the RISC-V calling convention does.
+    fn enter_with_stack(&mut self, mut packed: &[u64]) {
+        let (mut sp, mut slots) = (self.stack.end, Vec::new());
+        let mut push = |words: &[u64]| {
+            let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+            sp -= (bytes.len() as u64).next_multiple_of(16);
+            let room = self.program.memory.bytes(sp, bytes.len() as u64, Protection::ReadWrite);
+            room.expect("an image's arguments fit in a stack").write(&bytes);
+            sp
+        };
+        for parameter in &self.program.image.manifest().entries[self.context.start.entry].parameters
+        {
+            let (words, rest) = packed.split_at(parameter.packed_words());
+            // What is larger than two registers goes by reference.
+            if words.len() > 2 {
+                slots.push(push(words))
+            } else {
+                slots.extend(words)
+            }
+            packed = rest;
+        }
+        let sp = push(slots.get(Registers::ARGUMENTS..).unwrap_or_default());
+        self.enter(sp, &slots);
+    }
+}
+
+impl State {
+    /// Queues a run of an entry of `dpa`. Nothing runs on a context that has faulted.
+    #[inline]
+    pub(crate) fn start_job(&mut self, dpa: Id<Dpa>, start: Start, arguments: &[u64]) {
+        let Ok(base) = self.base_of(dpa) else { return };
+        let Some(process) = self.process_mut(base).ok().filter(|process| process.fault.is_none())
+        else {
+            return;
+        };
+        let stacks = &mut process.stacks;
+        let Some(mut job) =
+            stacks.idle.pop().or_else(|| stacks.make(&process.program, base, start))
+        else {
+            let most = stacks.made;
+            return self.end_context(
+                base,
+                format!("more than {most} kernels and threads were active at once"),
+            );
+        };
+        let context = &mut job.context;
+        (context.start, context.element, context.running_time) = (start, None, Duration::ZERO);
+        context.device = if process.extensions == 0 { base } else { Id::NULL };
+        context.last_error.clear();
+        if arguments.len() <= 2 {
+            job.enter(job.stack.end, arguments)
+        } else {
+            job.enter_with_stack(arguments)
+        }
+        self.scheduler.make_ready(job);
+    }
+
+    /// Keeps a job's stack for the next.
+    #[inline]
+    pub(super) fn recycle(&mut self, mut job: Box<Job>) {
+        job.context.window.discard();
+        // The context may have been stopped, and even started again, while the job ran.
+        if let Ok(process) = self.process_mut(job.context.base)
+            && Arc::ptr_eq(&process.program, &job.program)
+        {
+            process.stacks.idle.push(job);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! A job's view of host memory, through a cache as on a card.
+//!
+//! A store reaches the host only at a write-back, a whole line at a time, and a load sees the
+//! host's later stores only after an invalidation.
+
+use std::collections::BTreeMap;
+
+use dpa_rv64::{Access, Shared};
+
+use crate::ErrorKind::{InvalidValue, NotPermitted};
+use crate::mmap::{Backing, HANDLE_BITS, Segment};
+use crate::{Dpa, Id, Permissions, Result, State};
+
+const LINE: u64 = 64;
+/// When a job has cached this many lines, they are all written back and dropped.
+const MOST_LINES: usize = 4096;
+
+/// A window address is this bit, an mmap's handle, and an offset in the mmap.
+const TAG: u64 = 1 << 63;
+const OFFSET_BITS: u32 = 63 - HANDLE_BITS;
+
+struct Line {
+    bytes: [u8; LINE as usize],
+    /// Less than a whole line at the end of an mmap.
+    len: usize,
+    dirty: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Window {
+    lines: BTreeMap<u64, Line>,
+}
+
+pub(super) fn contains(address: u64) -> bool {
+    // Negative numbers and the dirt of fresh memory have the tag too.
+    address & TAG != 0 && address >> 48 != 0xffff && address >> 32 != 0xa5a5_a5a5
+}
+
+/// The window address of `address` in an mmap.
+pub(super) fn open(state: &State, base: Id<Dpa>, handle: u32, address: u64) -> Result<u64> {
+    let id = state.mmaps.by_handle(handle)?;
+    // Only the base context's own function has a window.
+    let mmap = state
+        .mmaps
+        .holding(Segment { mmap: id, address, len: 0 }, state.dpas.get(base)?.function)?;
+    NotPermitted.unless(
+        matches!(mmap.backing, Backing::Host(_)),
+        format_args!("{id} is not the host's memory"),
+    )?;
+    let why =
+        format_args!("{id} begins at {:#x}, and a window needs a multiple of {LINE}", mmap.address);
+    InvalidValue.unless(mmap.address.is_multiple_of(LINE), why)?;
+    InvalidValue
+        .unless(mmap.len < 1 << OFFSET_BITS, format_args!("{id} is too large for a window"))?;
+    Ok(TAG | u64::from(handle) << OFFSET_BITS | (address - mmap.address))
+}
+
+/// The host's bytes behind a window address: at least `least` of them, and at most a line.
+fn host_bytes(
+    state: &State,
+    base: Id<Dpa>,
+    address: u64,
+    least: u64,
+    needed: Permissions,
+) -> Result<Shared<'_>> {
+    let id = state.mmaps.by_handle(((address ^ TAG) >> OFFSET_BITS) as u32)?;
+    let (mmap, offset) = (state.mmaps.get(id)?, address % (1 << OFFSET_BITS));
+    let len = mmap.len.saturating_sub(offset).clamp(least, LINE);
+    state.mmaps.bytes(
+        Segment { mmap: id, address: mmap.address + offset, len },
+        state.dpas.get(base)?.function,
+        needed,
+    )
+}
+
+pub(super) fn explain(
+    state: &State,
+    base: Id<Dpa>,
+    access: Access,
+    address: u64,
+    size: u64,
+) -> String {
+    let needed = if access == Access::Load { Permissions::READ } else { Permissions::WRITE };
+    match host_bytes(state, base, address, size, needed) {
+        Err(error) => format!("is through an external pointer, and {error}"),
+        Ok(_) => "is through an external pointer, which takes only plain loads and stores".into(),
+    }
+}
+
+impl Window {
+    /// The cached bytes at `address`. A store finds them only in a line that is dirty already.
+    #[inline]
+    pub fn cached(&mut self, address: u64, size: usize, stores: bool) -> Option<&mut [u8]> {
+        let line =
+            self.lines.get_mut(&(address / LINE * LINE)).filter(|line| line.dirty || !stores)?;
+        let offset = (address % LINE) as usize;
+        line.bytes[..line.len].get_mut(offset..offset + size)
+    }
+
+    /// Brings in the line of `address`, and makes it dirty if the job `stores` to it.
+    pub fn fetch(
+        &mut self,
+        state: &State,
+        base: Id<Dpa>,
+        address: u64,
+        stores: bool,
+    ) -> Result<()> {
+        if self.lines.len() >= MOST_LINES {
+            self.write_back(state, base)?;
+            self.discard();
+        }
+        let start = address / LINE * LINE;
+        let host = host_bytes(
+            state,
+            base,
+            start,
+            1,
+            if stores { Permissions::WRITE } else { Permissions::READ },
+        )?;
+        let line = self.lines.entry(start).or_insert_with(|| {
+            let mut bytes = [0; LINE as usize];
+            host.read(&mut bytes[..host.len()]);
+            Line { bytes, len: host.len(), dirty: false }
+        });
+        line.dirty |= stores;
+        Ok(())
+    }
+
+    pub fn write_back(&mut self, state: &State, base: Id<Dpa>) -> Result<()> {
+        for (&address, line) in self.lines.iter_mut().filter(|(_, line)| line.dirty) {
+            host_bytes(state, base, address, line.len as u64, Permissions::WRITE)?
+                .write(&line.bytes[..line.len]);
+            line.dirty = false;
+        }
+        Ok(())
+    }
+
+    pub fn invalidate(&mut self) {
+        self.lines.retain(|_, line| line.dirty);
+    }
+
+    #[inline]
+    pub fn is_dirty(&self) -> bool {
+        !self.lines.is_empty() && self.lines.values().any(|line| line.dirty)
+    }
+
+    #[inline]
+    pub fn discard(&mut self) {
+        if !self.lines.is_empty() {
+            self.lines.clear();
+        }
+    }
+}

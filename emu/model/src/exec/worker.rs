@@ -1,0 +1,199 @@
+//! The loop of a host thread that runs jobs.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
+
+use dpa_rv64::Exit;
+use parking_lot::MutexGuard;
+
+use super::calls::{Calls, Stop};
+use super::{Job, Origin};
+use crate::error::warn;
+use crate::event::Waiter;
+use crate::state::{CHANGED, Guard, STATE};
+use crate::{State, os};
+
+/// How long a card lets a kernel run at a stretch. Here it draws a warning.
+pub const WATCHDOG_WARNING: Duration = Duration::from_secs(12);
+
+/// The instructions in a time slice.
+const SLICE: u64 = 50_000;
+/// After this many empty polls, and one of each job, the worker naps until something changes.
+const POLLS_BEFORE_NAP: usize = 4096;
+/// A poller may also be watching memory or the clock, which wake nobody.
+const NAP: Duration = Duration::from_millis(1);
+/// Running time is sampled every so many turns, a prime so that no cycle of jobs falls in step.
+const TURNS_PER_SAMPLE: u32 = 1021;
+/// A whole slice counts as this many turns.
+const TURNS_PER_SLICE: u32 = 200;
+
+struct Worker {
+    index: usize,
+    watchdog: Option<Duration>,
+    turns: u32,
+    sampled_at: Duration,
+}
+
+pub(super) fn serve(index: usize, watchdog: Option<Duration>) {
+    let mut worker = Worker { index, watchdog, turns: 0, sampled_at: os::thread_time() };
+    let mut state = STATE.lock();
+    loop {
+        // A bug here must end one context, and not hang the program.
+        if catch_unwind(AssertUnwindSafe(|| worker.take_turns(&mut state))).is_err() {
+            let slot = &mut state.scheduler.workers[index];
+            slot.cancelled = false;
+            if let Some((base, _)) = slot.running.take() {
+                state.end_context(base, "the software device has a bug: please report it".into());
+            }
+        }
+    }
+}
+
+impl Worker {
+    fn take_turns(&mut self, state: &mut Guard) {
+        loop {
+            let Some(mut job) = state.scheduler.next(self.index) else {
+                self.sleep(state, None);
+                continue;
+            };
+            let before = job.hart.retired();
+            let stop = MutexGuard::unlocked(state, || self.run(&mut job));
+            if let Ok(process) = state.process_mut(job.context.base) {
+                process.instructions += job.hart.retired() - before;
+            }
+            let slot = &mut state.scheduler.workers[self.index];
+            slot.running = None;
+            if std::mem::take(&mut slot.cancelled) {
+                state.recycle(job);
+                CHANGED.notify_all();
+                continue;
+            }
+
+            self.turns += if matches!(stop, Stop::Preempted) { TURNS_PER_SLICE } else { 1 };
+            let stop =
+                if self.turns < TURNS_PER_SAMPLE { stop } else { self.watch(&mut job, stop) };
+            state.settle(job, stop);
+
+            let scheduler = &state.scheduler;
+            if self.index == 0
+                && scheduler.busy.is_empty()
+                && scheduler.idle_turns > POLLS_BEFORE_NAP + scheduler.ready.len()
+            {
+                self.nap(state);
+            }
+        }
+    }
+
+    #[inline]
+    fn run(&self, job: &mut Job) -> Stop {
+        let Job { hart, context, program, .. } = job;
+        let mut calls = Calls::new(context, program, self.index);
+        match hart.run(&program.code, &program.memory, &mut calls, SLICE) {
+            Exit::Returned => Stop::Returned,
+            Exit::OutOfFuel => Stop::Preempted,
+            Exit::Paused => calls.stop,
+            Exit::Trap(trap) => Stop::Trap(trap),
+        }
+    }
+
+    fn sleep(&self, state: &mut Guard, limit: Option<Duration>) {
+        let slot = &mut state.scheduler.workers[self.index];
+        slot.asleep = true;
+        let wake = slot.wake.clone();
+        match limit {
+            Some(limit) => drop(wake.wait_for(state, limit)),
+            None => wake.wait(state),
+        }
+        state.scheduler.workers[self.index].asleep = false;
+    }
+
+    /// On a card each of the pollers would have been running all this while.
+    fn nap(&self, state: &mut Guard) {
+        let start = Instant::now();
+        self.sleep(state, Some(NAP));
+        let slept = start.elapsed().min(2 * NAP);
+        state.scheduler.idle_turns = 0;
+        state.scheduler.ready.iter_mut().for_each(|job| job.charge(slept));
+    }
+
+    /// Charges the time since the last sample to this job, and applies the watchdog.
+    #[cold]
+    fn watch(&mut self, job: &mut Job, stop: Stop) -> Stop {
+        let now = os::thread_time();
+        self.turns = 0;
+        job.charge(now - std::mem::replace(&mut self.sampled_at, now));
+        match self.watchdog {
+            Some(limit)
+                if job.context.running_time > limit
+                    && matches!(stop, Stop::Preempted | Stop::Polled) =>
+            {
+                Stop::Fault(
+                    format!("the watchdog ended it after {limit:?} of running without a break")
+                        .into(),
+                )
+            }
+            _ => stop,
+        }
+    }
+}
+
+impl Job {
+    fn charge(&mut self, time: Duration) {
+        let before = self.context.running_time;
+        self.context.running_time += time;
+        if before < WATCHDOG_WARNING && self.context.running_time >= WATCHDOG_WARNING {
+            warn(format_args!(
+                "{} has run for {WATCHDOG_WARNING:?} without a break: a card's watchdog may end it",
+                self.name()
+            ));
+        }
+    }
+}
+
+impl State {
+    /// Does with a job what the end of its turn calls for.
+    #[inline]
+    fn settle(&mut self, mut job: Box<Job>, stop: Stop) {
+        let scheduler = &mut self.scheduler;
+        scheduler.idle_turns =
+            if matches!(stop, Stop::Polled) { scheduler.idle_turns + 1 } else { 0 };
+        match stop {
+            Stop::Preempted => return scheduler.busy.push_back(job),
+            Stop::Polled | Stop::Yielded => return scheduler.make_ready(job),
+            Stop::Wait(id, condition) => {
+                return match self.started_event(id) {
+                    Ok(event) if condition.holds(event.value) => self.scheduler.make_ready(job),
+                    Ok(event) => event.waiters.push((condition, Waiter::Job(job))),
+                    Err(error) => self.fault(job, &error.to_string()),
+                };
+            }
+            Stop::Fault(why) => return self.fault(job, &why),
+            Stop::Trap(trap) => {
+                let why = self.explain(&job, trap);
+                return self.fault(job, &why);
+            }
+            Stop::Returned | Stop::Finished | Stop::Rescheduled { .. } => {}
+        }
+
+        if job.context.window.is_dirty() {
+            warn(format_args!(
+                "{} wrote to host memory with no write-back, so the writes are lost",
+                job.name()
+            ));
+        }
+        let (origin, result) = (job.context.start.origin, job.hart.registers.arguments()[0]);
+        if matches!((origin, &stop), (Origin::Thread(_), Stop::Returned)) {
+            warn(format_args!(
+                "{} returned without rescheduling or finishing, so it is finished",
+                job.name()
+            ));
+        }
+        self.recycle(job);
+        match (origin, stop) {
+            (Origin::Thread(id), Stop::Rescheduled { again }) => self.reschedule(id, again),
+            (Origin::Thread(id), _) => self.finish(id),
+            (Origin::Launch(id), _) => self.launch_thread_returned(id),
+            (Origin::Rpc(id), _) => self.rpc_returned(id, result),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Failures on demand, so that a program's error paths can be tested.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Something that can be made to go wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mishap {
+    /// A host call fails. Calls that tear down never do.
+    Call,
+    /// A send arrives with its last byte changed.
+    Corrupt,
+    /// A send is reported done, and never arrives.
+    Drop,
+    /// A send gives an error completion.
+    Error,
+    /// A thread is told a wrong address for its local storage.
+    BadPointer,
+}
+
+const NAMES: [&str; 5] = ["call", "corrupt", "drop", "error", "bad-pointer"];
+
+/// For each mishap, the chances left until it strikes, or zero.
+static COUNTDOWNS: [AtomicU64; NAMES.len()] = [const { AtomicU64::new(0) }; NAMES.len()];
+
+/// Replaces the plan with a list such as `call:3,drop:10`: each strikes once, at that chance.
+pub fn arm(plan: &str) -> Result<(), String> {
+    let mut counts = [0; NAMES.len()];
+    for item in plan.split(',').map(str::trim).filter(|item| !item.is_empty()) {
+        let (name, count) = item.split_once(':').unwrap_or((item, "1"));
+        match (NAMES.iter().position(|&known| known == name), count.parse()) {
+            (Some(mishap), Ok(count @ 1..)) => counts[mishap] = count,
+            _ => {
+                return Err(format!(
+                    "each item must be KIND:N, with N from 1 and KIND one of {}",
+                    NAMES.join(", ")
+                ));
+            }
+        }
+    }
+    COUNTDOWNS.iter().zip(counts).for_each(|(countdown, count)| countdown.store(count, Relaxed));
+    Ok(())
+}
+
+impl Mishap {
+    /// Counts one chance, and says whether this is the planned one.
+    #[inline]
+    pub fn strikes(self) -> bool {
+        let countdown = &COUNTDOWNS[self as usize];
+        countdown.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)) == Ok(1)
+    }
+}

@@ -1,0 +1,359 @@
+//! Registered memory: who may touch which bytes.
+
+use std::sync::Arc;
+
+use dpa_rv64::{Protection, Shared};
+
+use crate::ErrorKind::{AlreadyExists, BadState, InvalidValue, NoMemory, NotFound, NotPermitted};
+use crate::descriptor::{Descriptor, Key, Kind};
+use crate::dpa::Program;
+use crate::state::unused;
+use crate::table::{Table, objects};
+use crate::{Dpa, Function, HostMemory, Id, Result, State, os};
+
+/// DOCA's access flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Permissions(pub u32);
+
+impl Permissions {
+    pub(crate) const READ: Self = Self(0);
+    pub(crate) const WRITE: Self = Self(1);
+    pub(crate) const REMOTE_READ: Self = Self(2);
+    pub(crate) const REMOTE_WRITE: Self = Self(4);
+    pub(crate) const REMOTE_ATOMIC: Self = Self(8);
+    const ANY_REMOTE: u32 = 2 | 4 | 8;
+    const KNOWN: u32 = 127;
+
+    pub(crate) fn checked(self) -> Result<Self> {
+        InvalidValue.unless(
+            self.0 & !Self::KNOWN == 0,
+            format_args!("{:#x} has unknown access flags", self.0),
+        )?;
+        Ok(self)
+    }
+
+    #[inline]
+    pub(crate) fn require(self, needed: Self, owner: impl std::fmt::Display) -> Result<()> {
+        if self.0 & needed.0 == needed.0 {
+            return Ok(());
+        }
+        let flag = ["LOCAL_READ_WRITE", "RDMA_READ", "RDMA_WRITE", "RDMA_ATOMIC"]
+            [needed.0.ilog2() as usize];
+        Err(NotPermitted.because(format_args!("{owner} lacks the permission {flag}")))
+    }
+}
+
+pub(crate) enum Backing {
+    Unset,
+    Host(HostMemory),
+    Heap(Id<Dpa>, Arc<Program>),
+    Remote(Key),
+}
+
+/// A registration.
+pub struct Mmap {
+    pub(crate) backing: Backing,
+    pub(crate) address: u64,
+    pub(crate) len: u64,
+    pub(crate) functions: Vec<Function>,
+    pub(crate) started: bool,
+    permissions: Permissions,
+    /// New at each start, so that a stop kills the old descriptors.
+    secret: u128,
+    descriptor: Option<Box<[u8]>>,
+    /// The program's own.
+    pub user_data: u64,
+}
+
+objects!(Mmap = "mmap");
+
+/// A range of registered memory, as work names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Segment {
+    pub mmap: Id<Mmap>,
+    pub address: u64,
+    pub len: u64,
+}
+
+/// A kernel's handle is this many bits: a slot, and the low bits of its generation.
+pub(crate) const HANDLE_BITS: u32 = 27;
+const SLOT_BITS: u32 = 18;
+
+fn short_handle(id: Id<Mmap>) -> u32 {
+    let generation = id.generation() % ((1 << (HANDLE_BITS - SLOT_BITS)) - 1) + 1;
+    generation << SLOT_BITS | id.index() as u32
+}
+
+impl Mmap {
+    /// Its address and length.
+    pub fn range(&self) -> Result<(u64, u64)> {
+        BadState.unless(!matches!(self.backing, Backing::Unset), "the mmap has no memory range")?;
+        Ok((self.address, self.len))
+    }
+
+    /// Whether it has been exported since it was started.
+    pub fn is_exported(&self) -> bool {
+        self.descriptor.is_some()
+    }
+
+    /// Whether it stands for a peer's memory.
+    pub fn is_imported(&self) -> bool {
+        matches!(self.backing, Backing::Remote(_))
+    }
+}
+
+impl Table<Mmap> {
+    /// The mmap that a kernel's handle names.
+    #[inline]
+    pub fn by_handle(&self, handle: u32) -> Result<Id<Mmap>> {
+        let id =
+            self.id_at(handle as usize % (1 << SLOT_BITS)).filter(|&id| short_handle(id) == handle);
+        id.ok_or_else(|| {
+            InvalidValue.because(format_args!("{handle:#x} is no mmap handle, or a stale one"))
+        })
+    }
+
+    /// The mmap that holds all of `segment`, if `function` may use it.
+    #[inline]
+    pub fn holding(
+        &self,
+        Segment { mmap: id, address, len }: Segment,
+        function: Function,
+    ) -> Result<&Mmap> {
+        let mmap = self.get(id)?;
+        BadState.unless(mmap.started, format_args!("{id} is stopped"))?;
+        if !mmap.functions.contains(&function) {
+            return Err(NotPermitted
+                .because(format_args!("{id} is not registered with {}", function.name())));
+        }
+        let offset = address.wrapping_sub(mmap.address);
+        if offset > mmap.len || len > mmap.len - offset {
+            let whole = format!("{} bytes at {:#x}", mmap.len, mmap.address);
+            return Err(InvalidValue.because(format_args!(
+                "{len} bytes at {address:#x} are outside {id}, which is {whole}"
+            )));
+        }
+        Ok(mmap)
+    }
+
+    /// The bytes of `segment`, if `function` may use them as `needed` says.
+    #[inline]
+    pub fn bytes(
+        &self,
+        segment: Segment,
+        function: Function,
+        needed: Permissions,
+    ) -> Result<Shared<'_>> {
+        if segment.len == 0 {
+            return Ok(Shared::EMPTY);
+        }
+        let (id, mmap) = (segment.mmap, self.holding(segment, function)?);
+        let bytes = match &mmap.backing {
+            Backing::Host(memory) => {
+                memory.bytes().part((segment.address - mmap.address) as usize, segment.len as usize)
+            }
+            Backing::Heap(_, program) => {
+                program.memory.bytes(segment.address, segment.len, Protection::ReadWrite)
+            }
+            _ => {
+                return Err(NotPermitted.because(format_args!(
+                    "{id} is a peer's memory, where local memory is needed"
+                )));
+            }
+        };
+        mmap.permissions.require(needed, id)?;
+        bytes.ok_or_else(|| BadState.because(format_args!("the memory of {id} has been freed")))
+    }
+
+    /// The bytes that a peer names, if it may use them as `needed` says.
+    pub fn exported_bytes(
+        &self,
+        key: Key,
+        address: u64,
+        len: u64,
+        function: Function,
+        needed: Permissions,
+    ) -> Result<Shared<'_>> {
+        let known =
+            self.get(key.id()).is_ok_and(|mmap| mmap.is_exported() && mmap.secret == key.secret);
+        NotPermitted.unless(
+            known || len == 0,
+            "the target has no such memory: the key is wrong, or its mmap was stopped",
+        )?;
+        self.bytes(Segment { mmap: key.id(), address, len }, function, needed)
+    }
+
+    /// The key of the peer's memory that `id` stands for.
+    pub fn remote_key(&self, id: Id<Mmap>) -> Result<Key> {
+        match self.get(id)? {
+            Mmap { backing: Backing::Remote(key), started: true, .. } => Ok(*key),
+            // On a card, a local key is good as a remote one on a loop-back connection.
+            Mmap { descriptor: Some(_), secret, .. } => {
+                Ok(Key { object: id.raw(), secret: *secret })
+            }
+            _ => {
+                Err(InvalidValue
+                    .because(format_args!("{id} is not a peer's memory, or is stopped")))
+            }
+        }
+    }
+}
+
+impl State {
+    /// Makes an mmap with no memory yet.
+    pub fn mmap_create(&mut self) -> Result<Id<Mmap>> {
+        NoMemory.unless(self.mmaps.len() < 1 << SLOT_BITS, "there are too many mmaps")?;
+        self.mmaps.insert(Mmap {
+            backing: Backing::Unset,
+            address: 0,
+            len: 0,
+            functions: Vec::new(),
+            started: false,
+            permissions: Permissions::WRITE,
+            secret: 0,
+            descriptor: None,
+            user_data: 0,
+        })
+    }
+
+    /// Makes a started mmap that stands for a peer's memory.
+    pub fn mmap_import(&mut self, descriptor: &[u8], function: Function) -> Result<Id<Mmap>> {
+        self.check_open(function)?;
+        let Descriptor { key, address, len } =
+            Descriptor::parse(descriptor, Kind::Memory, InvalidValue)?;
+        let id = self.mmap_create()?;
+        let mmap = self.mmaps.get_mut(id)?;
+        (mmap.backing, mmap.address, mmap.len) = (Backing::Remote(key), address, len);
+        (mmap.functions, mmap.started) = (vec![function], true);
+        Ok(id)
+    }
+
+    /// An mmap, for its getters and its user data.
+    pub fn mmap(&mut self, id: Id<Mmap>) -> Result<&mut Mmap> {
+        self.mmaps.get_mut(id)
+    }
+
+    fn mmap_to_set_up(&mut self, id: Id<Mmap>) -> Result<&mut Mmap> {
+        let mmap = self.mmaps.get_mut(id)?;
+        NotPermitted.unless(!mmap.is_imported(), format_args!("{id} is imported"))?;
+        BadState.unless(!mmap.started, format_args!("{id} is already started"))?;
+        Ok(mmap)
+    }
+
+    /// Says who may do what.
+    pub fn mmap_set_permissions(&mut self, id: Id<Mmap>, permissions: Permissions) -> Result<()> {
+        self.mmap_to_set_up(id)?.permissions = permissions.checked()?;
+        Ok(())
+    }
+
+    fn mmap_set_range(
+        &mut self,
+        id: Id<Mmap>,
+        backing: Backing,
+        (address, len): (u64, u64),
+    ) -> Result<()> {
+        let mmap = self.mmap_to_set_up(id)?;
+        let sound = address != 0
+            && len != 0
+            && len <= i64::MAX as u64
+            && address.checked_add(len).is_some();
+        InvalidValue
+            .unless(sound, format_args!("{len} bytes at {address:#x} are no memory range"))?;
+        AlreadyExists.unless(
+            matches!(mmap.backing, Backing::Unset),
+            format_args!("{id} has its range already"),
+        )?;
+        (mmap.backing, mmap.address, mmap.len) = (backing, address, len);
+        Ok(())
+    }
+
+    /// Gives it a range of the host's memory.
+    pub fn mmap_set_host_range(&mut self, id: Id<Mmap>, memory: HostMemory) -> Result<()> {
+        self.mmap_set_range(id, Backing::Host(memory), memory.range())
+    }
+
+    /// Gives it a range of a DPA's heap, and with that the DPA's device.
+    pub fn mmap_set_heap_range(
+        &mut self,
+        id: Id<Mmap>,
+        dpa: Id<Dpa>,
+        address: u64,
+        len: u64,
+    ) -> Result<()> {
+        self.heap_bytes(dpa, address, len)?;
+        let (function, program) =
+            (self.dpas.get(dpa)?.function, self.process(dpa)?.program.clone());
+        NotPermitted.unless(
+            self.mmaps.get(id)?.functions.is_empty(),
+            "an mmap of the DPA's heap takes no device",
+        )?;
+        self.mmap_set_range(id, Backing::Heap(dpa, program), (address, len))?;
+        self.mmaps.get_mut(id)?.functions.push(function);
+        Ok(())
+    }
+
+    /// Lets one more device use it.
+    pub fn mmap_add_function(&mut self, id: Id<Mmap>, function: Function) -> Result<()> {
+        self.check_open(function)?;
+        let mmap = self.mmap_to_set_up(id)?;
+        NotPermitted.unless(
+            !matches!(mmap.backing, Backing::Heap(..)),
+            "an mmap of the DPA's heap takes no device",
+        )?;
+        AlreadyExists.unless(
+            !mmap.functions.contains(&function),
+            format_args!("{id} has this device already"),
+        )?;
+        mmap.functions.push(function);
+        Ok(())
+    }
+
+    /// Makes it usable.
+    pub fn mmap_start(&mut self, id: Id<Mmap>) -> Result<()> {
+        let mmap = self.mmap_to_set_up(id)?;
+        mmap.range()?;
+        (mmap.secret, mmap.started) = (os::secret()?, true);
+        Ok(())
+    }
+
+    /// Ends every use of its memory, and its descriptor.
+    pub fn mmap_stop(&mut self, id: Id<Mmap>) -> Result<()> {
+        let mmap = self.mmaps.get_mut(id)?;
+        (mmap.started, mmap.descriptor) = (false, None);
+        Ok(())
+    }
+
+    /// Stops and forgets it.
+    pub fn mmap_destroy(&mut self, id: Id<Mmap>) -> Result<()> {
+        unused(id, self.buf_arrays.name_of(|array| array.uses(id)))?;
+        self.mmaps.remove(id).map(drop)
+    }
+
+    fn mmap_on(&mut self, id: Id<Mmap>, function: Function) -> Result<&mut Mmap> {
+        let mmap = self.mmaps.get_mut(id)?;
+        BadState.unless(mmap.started, format_args!("{id} is not started"))?;
+        NotFound.unless(
+            mmap.functions.contains(&function),
+            format_args!("{id} is not registered with {}", function.name()),
+        )?;
+        Ok(mmap)
+    }
+
+    /// The handle by which a kernel names it.
+    pub fn mmap_handle(&mut self, id: Id<Mmap>, function: Function) -> Result<u32> {
+        self.mmap_on(id, function).map(|_| short_handle(id))
+    }
+
+    /// Its descriptor, which stays in place until it is stopped.
+    pub fn mmap_export(&mut self, id: Id<Mmap>, function: Function) -> Result<&[u8]> {
+        let mmap = self.mmap_on(id, function)?;
+        NotPermitted.unless(!mmap.is_imported(), format_args!("{id} is imported"))?;
+        NotPermitted.unless(
+            mmap.permissions.0 & Permissions::ANY_REMOTE != 0,
+            format_args!("{id} has no RDMA permission"),
+        )?;
+        let descriptor =
+            Descriptor { address: mmap.address, len: mmap.len, ..Descriptor::of(id, mmap.secret) };
+        Ok(mmap.descriptor.get_or_insert(descriptor.to_bytes(Kind::Memory)?))
+    }
+}

@@ -1,0 +1,57 @@
+//! What the device needs from the operating system to be a good guest in another's process.
+#![allow(unsafe_code, reason = "system calls")]
+
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use crate::ErrorKind::OperatingSystem;
+use crate::Result;
+
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// From now on, [`is_forked_child`] is true in each child of this process.
+pub fn watch_forks() {
+    extern "C" fn in_child() {
+        FORKED.store(true, Relaxed);
+    }
+    // SAFETY: the handler only stores to an atomic, which is safe after a fork.
+    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+}
+
+#[inline]
+pub fn is_forked_child() -> bool {
+    FORKED.load(Relaxed)
+}
+
+/// Starts a thread that takes none of the program's signals.
+pub fn spawn(name: String, work: impl FnOnce() + Send + 'static) -> Result<()> {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is written by the call before the one that reads it.
+    let spawned = unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let spawned = std::thread::Builder::new().name(name).spawn(work);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
+        spawned
+    };
+    spawned
+        .map(drop)
+        .map_err(|error| OperatingSystem.because(format!("cannot start a thread: {error}")))
+}
+
+/// The processor time that the calling thread has used.
+pub fn thread_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is good for one write.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// A number that cannot be guessed.
+pub fn secret() -> Result<u128> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| OperatingSystem.because(format!("no randomness: {error}")))?;
+    Ok(u128::from_le_bytes(bytes))
+}

@@ -1,0 +1,95 @@
+//! The `DPA_EMU_*` variables.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use crate::ErrorKind::BadConfig;
+use crate::Result;
+use crate::error::warn;
+
+/// Where the program seems to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// On the machine that holds the card.
+    Host,
+    /// On the card's own Arm cores.
+    Dpu,
+}
+
+/// What the environment asks of the device.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// `DPA_EMU_SIDE`
+    pub side: Side,
+    pub(crate) names: [String; 3],
+    pub(crate) workers: usize,
+    pub(crate) rpc_timeout: Duration,
+    pub(crate) watchdog: Option<Duration>,
+}
+
+fn seconds(value: &str) -> std::result::Result<Duration, String> {
+    let seconds = value.parse().ok().filter(|&seconds: &f64| seconds > 0.0 && seconds < 1e9);
+    seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds above 0".into())
+}
+
+impl Settings {
+    fn read() -> Result<Self> {
+        let mut settings = Self {
+            side: Side::Host,
+            names: ["emu0", "emu1", "emu2"].map(String::from),
+            workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)),
+            rpc_timeout: Duration::from_secs(6),
+            watchdog: None,
+        };
+        for (name, value) in std::env::vars_os() {
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            if let Some(short) = name.strip_prefix("DPA_EMU_").filter(|_| !value.is_empty()) {
+                let refuse = |why| BadConfig.because(format!("{name} is `{value}`: {why}"));
+                settings.set(short, value.trim()).map_err(refuse)?;
+            }
+        }
+        Ok(settings)
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> std::result::Result<(), String> {
+        match name {
+            "DEVICES" => self.rename(value)?,
+            "SIDE" => {
+                self.side = match value {
+                    "host" => Side::Host,
+                    "dpu" => Side::Dpu,
+                    _ => return Err("it must be `host` or `dpu`".into()),
+                }
+            }
+            "WORKERS" => {
+                let workers = value.parse().ok().filter(|workers| (1..=256).contains(workers));
+                self.workers = workers.ok_or("it must be a number from 1 to 256")?;
+            }
+            "RPC_TIMEOUT" => self.rpc_timeout = seconds(value)?,
+            "WATCHDOG" => self.watchdog = Some(seconds(value)?),
+            "FAULT" => crate::inject::arm(value)?,
+            _ => warn(format_args!("DPA_EMU_{name} is not a setting of the software device")),
+        }
+        Ok(())
+    }
+
+    fn rename(&mut self, list: &str) -> std::result::Result<(), String> {
+        let names: Vec<_> = list.split(',').map(str::trim).collect();
+        self.names.iter_mut().zip(&names).for_each(|(old, new)| *old = new.to_string());
+        let [a, b, c] = &self.names;
+        let fits = |name: &&str| (1..64).contains(&name.len());
+        if names.len() > 3 || !names.iter().all(fits) || a == b || a == c || b == c {
+            return Err(
+                "it must be up to three different names of 1 to 63 bytes, with commas between"
+                    .into(),
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The settings, read once. The error names a variable that makes no sense.
+pub fn settings() -> Result<&'static Settings> {
+    static SETTINGS: LazyLock<Result<Settings>> = LazyLock::new(Settings::read);
+    SETTINGS.as_ref().map_err(Clone::clone)
+}

@@ -1,0 +1,26 @@
+//! `cargo dpa`
+
+use std::process::ExitCode;
+
+use dpa_host::program::{self, Format};
+
+#[derive(clap::Parser)]
+#[command(name = "cargo-dpa", bin_name = "cargo dpa", about = "Tools for DPA programs")]
+enum Command {
+    /// Check the toolchain, the SDK, the devices and UCX, and say how to mend each problem
+    Doctor {
+        /// How to print the result
+        #[arg(long, value_enum, default_value_t = Format::Text)]
+        format: Format,
+    },
+}
+
+fn main() -> ExitCode {
+    // Cargo passes the subcommand's name first, and a direct call does not.
+    let words =
+        std::env::args_os().enumerate().filter(|(index, word)| *index != 1 || word != "dpa");
+    let command = <Command as clap::CommandFactory>::command().version(program::version());
+    match program::parse_with(command, words.map(|(_, word)| word)) {
+        Command::Doctor { format } => dpa_host::doctor::main(format),
+    }
+}

@@ -1,0 +1,7 @@
+//! The programs of dpa-rs. This library exists for them and their tests, and is not a stable API.
+#![forbid(unsafe_code)]
+#![doc(hidden)]
+
+pub mod doctor;
+pub mod ping_pong;
+pub mod program;

@@ -1,0 +1,73 @@
+//! `dpa-ping-pong`
+
+mod options;
+mod report;
+mod watch;
+mod wiring;
+
+use std::process::ExitCode;
+
+use doca::{Device, Dpa};
+pub use options::Options;
+pub use report::Report;
+use wiring::Pair;
+
+use crate::program::{self, Format};
+
+/// Why a run failed.
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Device(#[from] doca::Error),
+    #[error("{0}")]
+    Run(String),
+}
+
+/// The whole program.
+pub fn main() -> ExitCode {
+    let options: Options =
+        program::parse(&[("-pf_dev", "--device"), ("-rdma_dev", "--rdma-device")]);
+    options.common.start();
+    if options.list_devices {
+        return program::list_devices(options.common.format);
+    }
+    let report = run(&options);
+    let result = match options.common.format {
+        Format::Json => serde_json::to_string(&report).ok(),
+        Format::Text => report.error.is_none().then(|| report.to_string()),
+    };
+    program::finish(result, report.error.as_deref())
+}
+
+/// Runs the ping-pong. A failure is in the report, with what had been done by then.
+pub fn run(options: &Options) -> Report {
+    let mut report = Report::new(options);
+    if let Err(failure) = try_run(options, &mut report) {
+        report.errors = report.errors.max(1);
+        report.error = Some(failure.to_string());
+    }
+    report
+}
+
+fn open(options: &Options, report: &mut Report) -> doca::Result<Dpa> {
+    let device = options.device.as_deref().map_or_else(Device::first_with_dpa, Device::open)?;
+    report.device = Some(device.name().into());
+    let dpa = Dpa::new(&device, dpa_kernels::APP)?;
+    match options.rdma_device.as_deref().filter(|name| *name != device.name()) {
+        Some(name) => dpa.extend(&Device::open(name)?),
+        None => Ok(dpa),
+    }
+}
+
+fn try_run(options: &Options, report: &mut Report) -> Result<(), Failure> {
+    let dpa = open(options, report)?;
+    let pairs = (0..options.pairs)
+        .map(|number| Pair::new(&dpa, options, number))
+        .collect::<Result<Vec<_>, _>>()?;
+    let outcome = watch::run(&dpa, &pairs, options, report);
+    // All threads stop before any connection goes, or the last of them would see errors.
+    let stopped = pairs.iter().flat_map(Pair::sides).try_for_each(|side| side.thread.stop());
+    let elapsed = outcome?;
+    stopped?;
+    Ok(report.add_timing(&dpa, &pairs, elapsed)?)
+}

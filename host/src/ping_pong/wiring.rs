@@ -1,0 +1,92 @@
+//! Makes a pair of threads, and connects them.
+
+use doca::{Access, Buffer, DeviceCopy, Dpa, RdmaOptions, Result, Rpc, SyncEvent, Thread};
+use dpa_kernels::ping_pong::histogram::BUCKETS;
+use dpa_kernels::ping_pong::*;
+
+use super::options::{Language, Mode, Options};
+
+/// Polls and words between two rests. At a microsecond each, that is far below the watchdog's 12 s.
+const POLL_BUDGET: u64 = 1 << 18;
+
+/// Ping or pong.
+pub struct Side {
+    pub name: String,
+    pub thread: Thread<Endpoint, Progress>,
+    pub endpoint: Endpoint,
+    pub done: SyncEvent,
+    /// The histogram, and then the start of the round trip.
+    pub times: Buffer<u64>,
+}
+
+pub struct Pair {
+    pub ping: Side,
+    pub pong: Side,
+    trigger: Rpc<(Endpoint, Endpoint)>,
+}
+
+impl Side {
+    /// Side `2 * n` is ping of pair `n`, and the next is its pong.
+    fn new(dpa: &Dpa, options: &Options, number: u64) -> Result<(Self, doca::Endpoint)> {
+        let entry = if options.kernel == Language::Rust { THREAD_KERNEL } else { C_THREAD_KERNEL };
+        let thread = dpa.thread(entry, Progress::START)?;
+        // Room for a message, and for the error of a send.
+        let completion = thread.completion(2)?;
+        let rdma = completion
+            .rdma(RdmaOptions::default().receive_depth(1).gid_index(options.gid_index))?;
+        let message = || dpa.alloc(options.size.div_ceil(8) as usize)?.register(Access::LOCAL);
+        let (done, times) = (dpa.event_for_host()?, dpa.alloc(BUCKETS + 1)?);
+        let (counts, is_ping) = (thread.lend(&times), number.is_multiple_of(2));
+        let endpoint = Endpoint {
+            context: thread.lend(dpa),
+            completion: thread.lend(&completion),
+            rdma: thread.lend(&rdma),
+            done: thread.lend(&done),
+            inbox: thread.lend(&message()?),
+            outbox: thread.lend(&message()?),
+            histogram: counts.slice(..BUCKETS),
+            began: counts.at(BUCKETS),
+            iterations: options.iterations,
+            size: options.size,
+            budget: if options.mode == Mode::Poll { POLL_BUDGET } else { 0 },
+            own_salt: number << 56,
+            peer_salt: (number ^ 1) << 56,
+            connection: DeviceCopy::zeroed(),
+            is_ping: is_ping.into(),
+        };
+        let name = format!("{} of pair {}", if is_ping { "ping" } else { "pong" }, number / 2);
+        Ok((Self { name, thread, endpoint, done, times }, rdma.endpoint()?))
+    }
+
+    fn run(mut self, ours: doca::Endpoint, theirs: &[u8]) -> Result<Self> {
+        self.endpoint.connection = ours.connect(theirs)?;
+        self.thread.run(&self.endpoint).map(|()| self)
+    }
+}
+
+impl Pair {
+    pub fn new(dpa: &Dpa, options: &Options, number: u64) -> Result<Self> {
+        let (ping, ping_end) = Side::new(dpa, options, 2 * number)?;
+        let (pong, pong_end) = Side::new(dpa, options, 2 * number + 1)?;
+        let to_ping = ping_end.descriptor().to_vec();
+        let trigger = if options.kernel == Language::Rust {
+            TRIGGER_FIRST_ITERATION_RPC
+        } else {
+            C_TRIGGER_FIRST_ITERATION_RPC
+        };
+        Ok(Self {
+            ping: ping.run(ping_end, pong_end.descriptor())?,
+            pong: pong.run(pong_end, &to_ping)?,
+            trigger,
+        })
+    }
+
+    /// Sends the first message. From then on the threads keep each other going.
+    pub fn start(&self, dpa: &Dpa) -> Result<()> {
+        dpa.rpc(self.trigger, (self.ping.endpoint, self.pong.endpoint)).map(drop)
+    }
+
+    pub fn sides(&self) -> [&Side; 2] {
+        [&self.ping, &self.pong]
+    }
+}

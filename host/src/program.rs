@@ -1,0 +1,213 @@
+//! What every program does alike: its command line, its log, its output and how it ends.
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use clap::{CommandFactory, FromArgMatches};
+use log::LevelFilter;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+/// How results are printed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// For people
+    Text,
+    /// One object
+    Json,
+}
+
+/// The flags of every program.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Common {
+    /// Give up after this long without progress
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    pub timeout: Duration,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    pub format: Format,
+    /// off, error, warn, info, debug or trace; or DOCA's 10 to 70 [default: warn, or RUST_LOG]
+    #[arg(short = 'l', long, value_name = "LEVEL", value_parser = level)]
+    log_level: Option<LevelFilter>,
+    /// The same, for the library alone
+    #[arg(long, value_name = "LEVEL", value_parser = level)]
+    sdk_log_level: Option<LevelFilter>,
+    #[arg(short = 'j', long, hide = true, num_args = 0..=1, default_missing_value = "", value_parser = no_flag_files)]
+    json: Option<String>,
+    /// Print the version, and what the program runs on
+    #[arg(short = 'v', short_alias = 'V', long, action = clap::ArgAction::Version)]
+    version: (),
+}
+
+fn no_flag_files(_: &str) -> Result<String, &'static str> {
+    Err("DOCA's files of flags are not read here. For JSON output, use --format json")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|&seconds: &f64| seconds > 0.0 && seconds <= 1e7);
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or("it must be a number of seconds above 0, and at most 10000000")
+}
+
+fn level(text: &str) -> Result<LevelFilter, &'static str> {
+    let name = match text {
+        "10" => "off",
+        "20" | "30" => "error",
+        "40" | "warning" => "warn",
+        "50" => "info",
+        "60" => "debug",
+        "70" => "trace",
+        other => other,
+    };
+    name.parse()
+        .map_err(|_| "it must be off, error, warn, info, debug or trace, or 10 to 70 in tens")
+}
+
+/// What the program runs on.
+pub fn backend() -> String {
+    match (doca::SDK_VERSION, doca::emu::is_emulated()) {
+        (None, _) => "software device, emulated".into(),
+        (Some(version), true) => format!("software device's C SDK for DOCA {version}, emulated"),
+        (Some(version), false) => format!("NVIDIA DOCA {version}"),
+    }
+}
+
+/// A device's name, saying so if it is emulated.
+pub fn device_name(name: &str) -> String {
+    if doca::emu::is_emulated() { format!("{name} (emulated)") } else { name.into() }
+}
+
+/// Reads the command line, or exits.
+///
+/// NVIDIA's samples have short flags of several letters, which `spellings` maps to long ones.
+pub fn parse<T: CommandFactory + FromArgMatches>(spellings: &[(&str, &str)]) -> T {
+    let respell = |word: OsString| {
+        let text = word.to_string_lossy();
+        let (flag, value) = text.split_at(text.find('=').unwrap_or(text.len()));
+        spellings
+            .iter()
+            .find(|(short, _)| *short == flag)
+            .map_or(word.clone(), |(_, long)| format!("{long}{value}").into())
+    };
+    parse_with(T::command().version(version()), std::env::args_os().map(respell))
+}
+
+/// Reads `words` as `command` says, or exits.
+pub fn parse_with<T: FromArgMatches>(
+    command: clap::Command,
+    words: impl Iterator<Item = OsString>,
+) -> T {
+    T::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit())
+}
+
+/// What `--version` prints after the name.
+pub fn version() -> &'static str {
+    format!("{} ({})", env!("CARGO_PKG_VERSION"), backend()).leak()
+}
+
+impl Common {
+    /// Starts the log, and makes the first Ctrl-C ask for a stop. A second one ends the process.
+    pub fn start(&self) {
+        let mut logger =
+            env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("warn"));
+        self.log_level.map(|level| logger.filter_level(level));
+        self.sdk_log_level.map(|level| logger.filter_module("doca", level));
+        logger.init();
+        for signal in [SIGINT, SIGTERM] {
+            let second =
+                signal_hook::flag::register_conditional_default(signal, INTERRUPTED.clone());
+            if let Err(error) =
+                second.and_then(|_| signal_hook::flag::register(signal, INTERRUPTED.clone()))
+            {
+                log::warn!("signal {signal} will end the program without a clean-up: {error}");
+            }
+        }
+    }
+}
+
+/// Whether the user has asked for a stop.
+pub fn interrupted() -> bool {
+    INTERRUPTED.load(Relaxed)
+}
+
+/// Prints a result, and says whether that worked. A reader that has gone is no failure.
+pub fn print(text: &str) -> bool {
+    let written = writeln!(std::io::stdout(), "{text}");
+    let failure = written.err().filter(|error| error.kind() != std::io::ErrorKind::BrokenPipe);
+    failure.map(|error| complain(&format!("cannot write the result: {error}"))).is_none()
+}
+
+fn complain(why: &str) {
+    // With standard error closed, there is nobody left to tell.
+    let _ = writeln!(std::io::stderr(), "error: {why}");
+}
+
+/// Prints the result, if there is one, and the error, if there is one.
+pub fn finish(result: Option<String>, error: Option<&str>) -> ExitCode {
+    let printed = result.is_none_or(|text| print(&text));
+    error.inspect(|why| complain(why));
+    match error {
+        None if printed => ExitCode::SUCCESS,
+        Some(_) if interrupted() => ExitCode::from(130),
+        _ => ExitCode::FAILURE,
+    }
+}
+
+/// One line on a terminal that says how far the work is. It is wiped when it is dropped.
+#[derive(Default)]
+pub struct ProgressLine {
+    shown: bool,
+}
+
+impl ProgressLine {
+    /// Replaces the line.
+    pub fn show(&mut self, done: u64, all: u64, what: &str) {
+        if std::io::stderr().is_terminal() {
+            self.shown = write!(std::io::stderr(), "\r\x1b[K{done} of {all} {what}").is_ok();
+        }
+    }
+}
+
+impl Drop for ProgressLine {
+    fn drop(&mut self) {
+        if self.shown {
+            let _ = write!(std::io::stderr(), "\r\x1b[K");
+        }
+    }
+}
+
+/// Prints the devices.
+pub fn list_devices(format: Format) -> ExitCode {
+    let devices = match doca::Device::list() {
+        Ok(devices) => devices,
+        Err(error) => return finish(None, Some(&error.to_string())),
+    };
+    let kind =
+        |info: &doca::DeviceInfo| info.kind.map(|kind| format!("{kind:?} function").to_lowercase());
+    let text = match format {
+        Format::Json => {
+            let row = |it: &doca::DeviceInfo| serde_json::json!({"name": it.name, "pci_address": it.pci_address, "kind": kind(it), "dpa": it.has_dpa});
+            serde_json::json!({"emulated": doca::emu::is_emulated(), "devices": devices.iter().map(row).collect::<Vec<_>>()}).to_string()
+        }
+        Format::Text if devices.is_empty() => "DOCA finds no device".into(),
+        Format::Text => {
+            let row = |it: &doca::DeviceInfo| {
+                let dpa = if it.has_dpa { "DPA" } else { "no DPA" };
+                format!(
+                    "{}  {}  {}  {dpa}",
+                    device_name(&it.name),
+                    it.pci_address,
+                    kind(it).unwrap_or("function".into())
+                )
+            };
+            devices.iter().map(row).collect::<Vec<_>>().join("\n")
+        }
+    };
+    finish(Some(text), None)
+}

@@ -1,0 +1,117 @@
+//! The image format.
+//!
+//! | Offset | Bytes | Field |
+//! |---|---|---|
+//! | 0 | 8 | `DPARSIMG` |
+//! | 8 | 4 | format version |
+//! | 12 | 4 | CRC-32 of all that follows |
+//! | 16 | 4 | length of the manifest |
+//! | 20 | | the [`Manifest`] as JSON, then the ELF executable |
+//!
+//! Numbers are little-endian.
+
+use crate::layout::{MAX_ARGUMENTS, MAX_NAME};
+use crate::{Executable, Manifest};
+
+const MAGIC: &[u8; 8] = b"DPARSIMG";
+const VERSION: u32 = 1;
+
+/// Why some bytes are no image that can be run.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ImageError {
+    /// They do not begin as an image does.
+    #[error("this is not a dpa-rs image")]
+    Foreign,
+    /// A later release made them.
+    #[error(
+        "the image has format version {0}, and this release reads only {VERSION}: update dpa-rs"
+    )]
+    Version(u32),
+    /// They were cut short or changed.
+    #[error("the image is damaged: {0}")]
+    Damaged(String),
+    /// The DPA could not run the executable.
+    #[error("the DPA cannot run this image: {0}")]
+    Unfit(String),
+}
+
+/// Linked kernels with the description of their entries, checked.
+#[derive(Clone, Debug)]
+pub struct Image {
+    manifest: Manifest,
+    executable: Executable,
+    elf: Vec<u8>,
+}
+
+fn split_number(bytes: &[u8]) -> Result<(u32, &[u8]), ImageError> {
+    let (number, rest) = bytes.split_first_chunk().ok_or_else(cut_short)?;
+    Ok((u32::from_le_bytes(*number), rest))
+}
+
+fn cut_short() -> ImageError {
+    ImageError::Damaged("it is cut short".into())
+}
+
+impl Image {
+    /// Checks that the DPA can run `elf`, and that it has the entries of `manifest`.
+    pub fn new(manifest: Manifest, elf: Vec<u8>) -> Result<Self, ImageError> {
+        let executable = Executable::parse(&elf)?;
+        for entry in &manifest.entries {
+            let (name, bytes) = (&entry.name, entry.packed_words() as u64 * 8);
+            let problem = if executable.address_of(name).is_none() {
+                format!("it has no function `{name}`")
+            } else if name.len().max(entry.key.len()) > MAX_NAME {
+                format!("the name `{name}` is longer than {MAX_NAME} bytes")
+            } else if bytes > MAX_ARGUMENTS {
+                format!(
+                    "`{name}` takes {bytes} bytes of arguments, and the most is {MAX_ARGUMENTS}"
+                )
+            } else {
+                continue;
+            };
+            return Err(ImageError::Unfit(problem));
+        }
+        Ok(Self { manifest, executable, elf })
+    }
+
+    /// Reads and checks an image.
+    pub fn parse(bytes: &[u8]) -> Result<Self, ImageError> {
+        let rest = bytes.strip_prefix(MAGIC).ok_or(ImageError::Foreign)?;
+        let (version, rest) = split_number(rest)?;
+        if version != VERSION {
+            return Err(ImageError::Version(version));
+        }
+        let (checksum, body) = split_number(rest)?;
+        if checksum != crc32fast::hash(body) {
+            return Err(ImageError::Damaged("its checksum does not match".into()));
+        }
+        let (len, rest) = split_number(body)?;
+        let (manifest, elf) = rest.split_at_checked(len as usize).ok_or_else(cut_short)?;
+        let manifest = serde_json::from_slice(manifest)
+            .map_err(|error| ImageError::Damaged(format!("its manifest: {error}")))?;
+        Self::new(manifest, elf.to_vec())
+    }
+
+    /// The image as it is stored.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let manifest = serde_json::to_vec(&self.manifest).expect("a manifest is plain data");
+        let body = [&(manifest.len() as u32).to_le_bytes(), &manifest[..], &self.elf].concat();
+        [&MAGIC[..], &VERSION.to_le_bytes(), &crc32fast::hash(&body).to_le_bytes(), &body].concat()
+    }
+
+    /// Its entries and attributes.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// Its memory and symbols.
+    pub fn executable(&self) -> &Executable {
+        &self.executable
+    }
+
+    /// The ELF file, for other tools.
+    pub fn elf(&self) -> &[u8] {
+        &self.elf
+    }
+}

@@ -1,0 +1,66 @@
+//! Kernels that fault.
+#![allow(unsafe_code, reason = "these are wrong on purpose")]
+
+use core::hint::black_box;
+
+use dpa_device::prelude::*;
+
+#[inline(never)]
+fn peek_inner(address: u64) -> u64 {
+    // SAFETY: there is none. The test chooses the address.
+    unsafe { DevPtr::<u64>::from_raw(address) }.read()
+}
+
+#[rpc]
+pub fn peek(address: u64) -> u64 {
+    peek_inner(address) + 1
+}
+
+#[thread]
+pub fn peek_when_woken(address: &u64) -> Next {
+    black_box(peek_inner(*address));
+    Next::finish()
+}
+
+#[inline(never)]
+fn descend(depth: u64) -> u64 {
+    let frame = black_box([depth; 32]);
+    if depth == 0 { 0 } else { descend(depth - 1) + black_box(&frame)[0] }
+}
+
+#[rpc]
+pub fn recurse(depth: u64) -> u64 {
+    descend(depth) + 1
+}
+
+#[rpc]
+pub fn use_a_float_instruction() {
+    // SAFETY: it is `fadd.d`, which the DPA lacks, so it traps.
+    #[cfg(target_os = "none")]
+    unsafe {
+        core::arch::asm!(".4byte 0x02007053");
+    }
+}
+
+#[inline(never)]
+fn insist(value: u32) -> u64 {
+    assert!(value < 10, "{value} is too large");
+    value.into()
+}
+
+#[kernel]
+pub fn panic_at(rank_that_panics: u32) {
+    black_box(insist(if rank() == rank_that_panics { 99 } else { 0 }));
+}
+
+#[rpc]
+pub fn poll_without_select(completion: CompletionHandle) -> u64 {
+    completion.poll().is_some().into()
+}
+
+#[rpc]
+pub fn never_return() {
+    loop {
+        black_box(());
+    }
+}
