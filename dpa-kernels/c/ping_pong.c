@@ -101,29 +101,45 @@ __attribute__((cold, noinline)) static void finish(const struct Endpoint *endpoi
 	doca_dpa_dev_thread_finish();
 }
 
+__forceinline bool take(const struct Endpoint *endpoint, uint32_t *type)
+{
+	doca_dpa_dev_completion_element_t element;
+
+	if (!doca_dpa_dev_get_completion(endpoint->completion, &element))
+		return false;
+	*type = doca_dpa_dev_get_completion_type(element);
+	doca_dpa_dev_completion_ack(endpoint->completion, 1);
+	return true;
+}
+
+/* Even a thread that polls must rest when its budget is spent, or the watchdog would end it. */
+__attribute__((noinline)) static bool poll(const struct Endpoint *restrict endpoint, struct Progress *restrict progress)
+{
+	uint32_t type;
+
+	for (uint64_t spent = 0; spent < endpoint->budget; spent++) {
+		if (take(endpoint, &type)) {
+			if (!answer(endpoint, progress, type))
+				return false;
+			spent += endpoint->inbox.len;
+		}
+	}
+	return true;
+}
+
 __dpa_global__ void c_thread_kernel(uint64_t argument)
 {
 	const struct Endpoint *endpoint = (const struct Endpoint *)argument;
 	struct Progress *progress = (struct Progress *)doca_dpa_dev_thread_get_local_storage();
-	doca_dpa_dev_completion_element_t element;
-	uint64_t spent = 0;
+	uint32_t type;
 
 	doca_dpa_dev_device_set(endpoint->context);
-	/* Even a thread that polls must rest now and then, or the watchdog would end it. */
-	do {
-		if (doca_dpa_dev_get_completion(endpoint->completion, &element)) {
-			uint32_t type = doca_dpa_dev_get_completion_type(element);
-
-			doca_dpa_dev_completion_ack(endpoint->completion, 1);
-			if (!answer(endpoint, progress, type)) {
-				finish(endpoint, progress);
-				return;
-			}
-			spent += endpoint->inbox.len;
-		}
-	} while (++spent <= endpoint->budget);
-	doca_dpa_dev_completion_request_notification(endpoint->completion);
-	doca_dpa_dev_thread_reschedule();
+	if (endpoint->budget ? poll(endpoint, progress) : !take(endpoint, &type) || answer(endpoint, progress, type)) {
+		doca_dpa_dev_completion_request_notification(endpoint->completion);
+		doca_dpa_dev_thread_reschedule();
+	} else {
+		finish(endpoint, progress);
+	}
 }
 
 __dpa_rpc__ uint64_t c_trigger_first_iteration_rpc(struct Endpoint ping, struct Endpoint pong)

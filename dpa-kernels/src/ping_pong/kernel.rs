@@ -5,24 +5,15 @@ use dpa_device::prelude::*;
 
 use super::{BAD_COMPLETION, Endpoint, Progress, histogram, payload};
 
-/// Takes messages and answers them, until its budget is spent or it is finished.
+/// Takes a message and answers it, or goes on doing so if it has a budget.
 #[thread]
 pub fn thread_kernel(endpoint: &Endpoint, progress: &mut Progress) -> Next {
     endpoint.context.select();
-    let mut spent = 0;
-    loop {
-        if let Some(kind) = endpoint.completion.poll().map(|element| element.kind()) {
-            if !answer(endpoint, progress, kind) {
-                return finish(endpoint, progress);
-            }
-            spent += endpoint.inbox.len() as u64;
-        }
-        spent += 1;
-        // Even a thread that polls must rest now and then, or the watchdog would end it.
-        if spent > endpoint.budget {
-            return Next::on(endpoint.completion);
-        }
-    }
+    let more = match endpoint.budget {
+        0 => take(endpoint).is_none_or(|kind| answer(endpoint, progress, kind)),
+        _ => poll(endpoint, progress),
+    };
+    if more { Next::on(endpoint.completion) } else { finish(endpoint, progress) }
 }
 
 /// Posts both receives, and ping's first message.
@@ -33,6 +24,27 @@ pub fn trigger_first_iteration_rpc(ping: Endpoint, pong: Endpoint) {
     pong.rdma.receive(pong.inbox);
     ping.began.write(cycles());
     send(&ping, 0);
+}
+
+#[inline(always)]
+fn take(endpoint: &Endpoint) -> Option<CompletionKind> {
+    endpoint.completion.poll().map(|element| element.kind())
+}
+
+/// Even a thread that polls must rest when its budget is spent, or the watchdog would end it.
+#[inline(never)]
+fn poll(endpoint: &Endpoint, progress: &mut Progress) -> bool {
+    let mut spent = 0;
+    while spent < endpoint.budget {
+        if let Some(kind) = take(endpoint) {
+            if !answer(endpoint, progress, kind) {
+                return false;
+            }
+            spent += endpoint.inbox.len() as u64;
+        }
+        spent += 1;
+    }
+    true
 }
 
 /// Deals with one completion, and says whether there are more to come.

@@ -35,7 +35,7 @@ pub struct Endpoint {
     pub iterations: u64,
     /// The bytes of each.
     pub size: u64,
-    /// How many polls and words it may get through before it sleeps. With 0, one poll.
+    /// How many polls and words it may get through before it sleeps. With 0, it does not poll.
     pub budget: u64,
     /// Added to the sequence numbers that it sends, so that no two threads send alike.
     pub own_salt: u64,

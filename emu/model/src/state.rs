@@ -1,6 +1,7 @@
 //! The one lock, and all that it guards.
 
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -36,7 +37,7 @@ pub struct State {
 
 pub(crate) type Guard = MutexGuard<'static, State>;
 
-pub(crate) static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
+static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| {
     os::watch_forks();
     Mutex::default()
 });
@@ -50,7 +51,33 @@ pub(crate) fn lock() -> Result<Guard> {
     // The child has the objects but not the workers, and the lock may be held for ever.
     let why = "the software device cannot be used after a fork: use it in the parent, or exec";
     NotPermitted.unless(!os::is_forked_child(), why)?;
-    Ok(STATE.lock())
+    Ok(take_turn())
+}
+
+/// How many threads are waiting for the lock. Worker 0 keeps it from job to job until one is.
+static WAITING: AtomicUsize = AtomicUsize::new(0);
+
+#[inline]
+pub(crate) fn take_turn() -> Guard {
+    STATE.try_lock().unwrap_or_else(|| {
+        WAITING.fetch_add(1, Relaxed);
+        let guard = STATE.lock();
+        WAITING.fetch_sub(1, Relaxed);
+        guard
+    })
+}
+
+/// Lets whoever is waiting for the lock have it.
+#[inline]
+pub(crate) fn give_way(state: &mut Guard) {
+    if WAITING.load(Relaxed) > 0 {
+        // A waiter that still spins takes it at once. One that sleeps is handed it.
+        MutexGuard::unlocked_fair(state, || {
+            (0..100).take_while(|_| WAITING.load(Relaxed) > 0).for_each(|_| std::hint::spin_loop());
+        });
+    }
+    // A thread that was woken from a condition variable is waiting too.
+    MutexGuard::bump(state);
 }
 
 /// Runs `call` on the device. When it returns, no kernel that it stopped is still executing.

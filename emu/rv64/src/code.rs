@@ -1,5 +1,6 @@
 //! A program's instructions, decoded once.
 
+use crate::interpret::{self, Slot};
 use crate::op::{Kind, Op};
 use crate::{compressed, decode};
 
@@ -10,8 +11,9 @@ const NO_START: u32 = u32::MAX;
 #[derive(Debug)]
 pub struct Code {
     base: u64,
-    pub(crate) ops: Vec<Op>,
-    /// The address of each of `ops`.
+    /// The last is always a dead end.
+    pub(crate) slots: Vec<Slot>,
+    /// The address of each of `slots`.
     pub(crate) addresses: Vec<u64>,
     /// For each half-word, the index of the instruction that begins there.
     starts: Vec<u32>,
@@ -26,7 +28,7 @@ impl Code {
         assert!(bytes.len() < 1 << 30, "too much code");
         let halves: Vec<u16> = bytes.as_chunks().0.iter().map(|&b| u16::from_le_bytes(b)).collect();
         let starts = vec![NO_START; halves.len()];
-        let mut code = Self { base, ops: Vec::new(), addresses: Vec::new(), starts };
+        let mut code = Self { base, slots: Vec::new(), addresses: Vec::new(), starts };
         let address = |half: usize| base.wrapping_add(2 * half as u64);
 
         let mut at = 0;
@@ -42,13 +44,14 @@ impl Code {
         }
         code.push_dead_end(address(at));
         code.resolve_jumps();
+        interpret::fuse(&mut code.slots);
         code
     }
 
     fn push(&mut self, op: Op, address: u64) -> u32 {
-        self.ops.push(op);
+        self.slots.push(Slot::new(op));
         self.addresses.push(address);
-        self.ops.len() as u32 - 1
+        self.slots.len() as u32 - 1
     }
 
     fn push_dead_end(&mut self, address: u64) -> u32 {
@@ -56,14 +59,13 @@ impl Code {
     }
 
     fn resolve_jumps(&mut self) {
-        for index in 0..self.ops.len() {
-            let op = self.ops[index];
+        for index in 0..self.slots.len() {
+            let op = self.slots[index].op;
             if op.jumps_directly() {
                 let target = self.addresses[index].wrapping_add_signed(op.imm.into());
-                self.ops[index].imm = match self.index_of(target) {
-                    Some(found) => found as i32,
-                    None => self.push_dead_end(target) as i32,
-                };
+                let found =
+                    self.index_of(target).unwrap_or_else(|| self.push_dead_end(target) as usize);
+                self.slots[index].op.imm = found as i32 - index as i32;
             }
         }
     }

@@ -174,7 +174,7 @@ impl Hart {
         Ok(())
     }
 
-    /// Runs about `fuel` instructions: the fuel is looked at only when a jump is taken.
+    /// Runs about `fuel` instructions: it may go on until the next jump is taken.
     ///
     /// `code` must be the one given to [`enter`](Self::enter).
     pub fn run(&mut self, code: &Code, memory: &Memory, env: &mut dyn Env, fuel: u64) -> Exit {

@@ -2,6 +2,7 @@
 #![allow(unsafe_code, reason = "guest memory is a raw mapping")]
 
 use std::io;
+use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
@@ -85,18 +86,6 @@ impl Memory {
         Ok(Self { reservation: start.cast() })
     }
 
-    #[inline(always)]
-    fn table(&self, protection: Protection) -> &[AtomicU8; TABLE] {
-        let offset = if protection == Protection::Read { 0 } else { TABLE };
-        // SAFETY: both tables lie at the start of the reservation, which lives as long as `self`.
-        unsafe { &*self.reservation.add(offset).cast() }
-    }
-
-    #[inline(always)]
-    fn host(&self, address: u64) -> *mut u8 {
-        self.reservation.wrapping_add(2 * TABLE).wrapping_add(address as usize)
-    }
-
     /// Each granule that `start..end` touches, with the number of its bytes below `end`.
     fn granules(start: u64, end: u64) -> impl Iterator<Item = (usize, u8)> {
         (start / GRANULE..end.div_ceil(GRANULE))
@@ -106,7 +95,7 @@ impl Memory {
     fn set_limits(&self, protection: Protection, address: u64, len: u64, open: bool) {
         assert!(address.is_multiple_of(GRANULE) && address <= SPACE && len <= SPACE - address);
         for (granule, bytes) in Self::granules(address, address + len) {
-            self.table(protection)[granule].store(if open { bytes } else { 0 }, Relaxed);
+            self.view().table(protection)[granule].store(if open { bytes } else { 0 }, Relaxed);
         }
     }
 
@@ -118,7 +107,7 @@ impl Memory {
         self.set_limits(Protection::Read, address, len, true);
         self.set_limits(Protection::ReadWrite, address, len, protection == Protection::ReadWrite);
         // SAFETY: `set_limits` has checked that the range is inside the reservation.
-        unsafe { Shared::from_raw(self.host(address), len as usize) }
+        unsafe { Shared::from_raw(self.view().host(address), len as usize) }
     }
 
     /// Closes a range, and gives its whole pages back to the system. Panics as `map` does.
@@ -130,7 +119,11 @@ impl Memory {
         if start < end {
             // SAFETY: the pages are inside the reservation, and stay mapped: they read as zero.
             unsafe {
-                libc::madvise(self.host(start).cast(), (end - start) as usize, libc::MADV_DONTNEED)
+                libc::madvise(
+                    self.view().host(start).cast(),
+                    (end - start) as usize,
+                    libc::MADV_DONTNEED,
+                )
             };
         }
     }
@@ -139,15 +132,38 @@ impl Memory {
     #[inline]
     pub fn bytes(&self, address: u64, len: u64, protection: Protection) -> Option<Shared<'_>> {
         let end = address.checked_add(len).filter(|&end| end <= SPACE)?;
-        let table = self.table(protection);
+        let table = self.view().table(protection);
         let open = Self::granules(address, end).all(|(at, bytes)| table[at].load(Relaxed) >= bytes);
         // SAFETY: the range is inside the reservation.
-        open.then(|| unsafe { Shared::from_raw(self.host(address), len as usize) })
+        open.then(|| unsafe { Shared::from_raw(self.view().host(address), len as usize) })
+    }
+
+    #[inline(always)]
+    pub(crate) fn view(&self) -> View<'_> {
+        View(self.reservation, PhantomData)
+    }
+}
+
+/// A `&Memory` with one load less on the way to its bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a>(*mut u8, PhantomData<&'a Memory>);
+
+impl<'a> View<'a> {
+    #[inline(always)]
+    fn table(self, protection: Protection) -> &'a [AtomicU8; TABLE] {
+        let offset = if protection == Protection::Read { 0 } else { TABLE };
+        // SAFETY: both tables lie at the start of the reservation, which lives for `'a`.
+        unsafe { &*self.0.add(offset).cast() }
+    }
+
+    #[inline(always)]
+    fn host(self, address: u64) -> *mut u8 {
+        self.0.wrapping_add(2 * TABLE).wrapping_add(address as usize)
     }
 
     /// The cell at `address`, if it is aligned and open.
     #[inline(always)]
-    pub(crate) fn cell<C: Cell>(&self, address: u64, protection: Protection) -> Option<&C> {
+    pub(crate) fn cell<C: Cell>(self, address: u64, protection: Protection) -> Option<&'a C> {
         let size = size_of::<C>() as u64;
         if address & (!(SPACE - 1) | (size - 1)) != 0 {
             return None;

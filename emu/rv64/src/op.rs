@@ -12,7 +12,7 @@ pub(crate) struct Op {
     pub rd: u8,
     pub rs1: u8,
     pub rs2: u8,
-    /// For a direct jump, the decoder leaves a byte offset here and `Code` makes it an index.
+    /// For a direct jump, the decoder leaves bytes here, and `Code` makes them instructions.
     pub imm: i32,
 }
 

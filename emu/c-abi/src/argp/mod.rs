@@ -86,7 +86,7 @@ impl Program {
             match (param.action, &value) {
                 (Action::Help, _) => print(false, &self.parser.usage()),
                 (Action::Version, _) if self.version.is_some() => {
-                    drop(self.call(self.version, &value))
+                    self.call(self.version, &value);
                 }
                 (Action::Version, _) => {
                     print(

@@ -43,6 +43,8 @@ pub(super) struct Context {
     /// Its last error message, which explains a fatal error that follows.
     pub last_error: String,
     pub running_time: Duration,
+    /// Its last turn was a whole slice.
+    pub is_busy: bool,
 }
 
 pub(crate) struct Job {
@@ -75,6 +77,7 @@ impl Stacks {
             window: Window::default(),
             last_error: String::new(),
             running_time: Duration::ZERO,
+            is_busy: false,
         };
         Some(Box::new(Job {
             hart: Hart::default(),
@@ -151,6 +154,7 @@ impl State {
         let context = &mut job.context;
         (context.start, context.element, context.running_time) = (start, None, Duration::ZERO);
         context.device = if process.extensions == 0 { base } else { Id::NULL };
+        context.is_busy = false;
         context.last_error.clear();
         if arguments.len() <= 2 {
             job.enter(job.stack.end, arguments)

@@ -1,6 +1,8 @@
 //! Runs kernels.
 
+mod arguments;
 mod calls;
+mod env;
 mod fault;
 mod job;
 mod posts;

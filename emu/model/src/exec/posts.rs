@@ -2,7 +2,8 @@
 
 use dpa_linker::DeviceCall as Call;
 
-use super::calls::{Arguments, Calls};
+use super::arguments::Arguments;
+use super::calls::Calls;
 use crate::ErrorKind::InvalidValue;
 use crate::dpa::{Operation, read_buf};
 use crate::mmap::Segment;
@@ -55,8 +56,7 @@ impl Calls<'_> {
     }
 
     #[inline]
-    pub fn post(&self, call: Call, arguments: &mut Arguments<'_>) -> Result<()> {
-        let state = &mut *self.state()?;
+    pub fn post(&self, state: &mut State, call: Call, arguments: &mut Arguments<'_>) -> Result<()> {
         if let Call::Copy | Call::BufCopy | Call::PostWaitGreater | Call::PostWaitDifferent = call {
             return self.post_operation(state, call, arguments);
         }

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use dpa_rv64::Exit;
 use parking_lot::MutexGuard;
 
-use super::calls::{Calls, Stop};
+use super::calls::Stop;
+use super::env::Host;
 use super::{Job, Origin};
 use crate::error::warn;
 use crate::event::Waiter;
-use crate::state::{CHANGED, Guard, STATE};
+use crate::state::{CHANGED, Guard, give_way, take_turn};
 use crate::{State, os};
 
 /// How long a card lets a kernel run at a stretch. Here it draws a warning.
@@ -18,6 +19,8 @@ pub const WATCHDOG_WARNING: Duration = Duration::from_secs(12);
 
 /// The instructions in a time slice.
 const SLICE: u64 = 50_000;
+/// A job that was woken runs this many with the lock held, which spares each of its calls the lock.
+const SHORT_TURN: u64 = 1000;
 /// After this many empty polls, and one of each job, the worker naps until something changes.
 const POLLS_BEFORE_NAP: usize = 4096;
 /// A poller may also be watching memory or the clock, which wake nobody.
@@ -36,7 +39,7 @@ struct Worker {
 
 pub(super) fn serve(index: usize, watchdog: Option<Duration>) {
     let mut worker = Worker { index, watchdog, turns: 0, sampled_at: os::thread_time() };
-    let mut state = STATE.lock();
+    let mut state = take_turn();
     loop {
         // A bug here must end one context, and not hang the program.
         if catch_unwind(AssertUnwindSafe(|| worker.take_turns(&mut state))).is_err() {
@@ -57,7 +60,14 @@ impl Worker {
                 continue;
             };
             let before = job.hart.retired();
-            let stop = MutexGuard::unlocked(state, || self.run(&mut job));
+            let stop =
+                match (!job.context.is_busy).then(|| self.run(&mut job, Some(state), SHORT_TURN)) {
+                    Some(Stop::Preempted) | None => {
+                        MutexGuard::unlocked(state, || self.run(&mut job, None, SLICE))
+                    }
+                    Some(stop) => stop,
+                };
+            job.context.is_busy = matches!(stop, Stop::Preempted);
             if let Ok(process) = state.process_mut(job.context.base) {
                 process.instructions += job.hart.retired() - before;
             }
@@ -81,17 +91,18 @@ impl Worker {
             {
                 self.nap(state);
             }
+            give_way(state);
         }
     }
 
     #[inline]
-    fn run(&self, job: &mut Job) -> Stop {
+    fn run(&self, job: &mut Job, held: Option<&mut Guard>, fuel: u64) -> Stop {
         let Job { hart, context, program, .. } = job;
-        let mut calls = Calls::new(context, program, self.index);
-        match hart.run(&program.code, &program.memory, &mut calls, SLICE) {
+        let mut host = Host::new(context, program, self.index, held);
+        match hart.run(&program.code, &program.memory, &mut host, fuel) {
             Exit::Returned => Stop::Returned,
             Exit::OutOfFuel => Stop::Preempted,
-            Exit::Paused => calls.stop,
+            Exit::Paused => host.calls.stop,
             Exit::Trap(trap) => Stop::Trap(trap),
         }
     }

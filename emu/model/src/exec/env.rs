@@ -1,0 +1,141 @@
+//! What a running job finds beyond the instruction set, and when that takes the lock.
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use dpa_linker::DeviceCall as Call;
+use dpa_rv64::{Counter, Env, Flow, Registers};
+use parking_lot::MutexGuard;
+
+use super::arguments::Arguments;
+use super::calls::{Calls, Served, Stop};
+use super::job::Context;
+use super::window;
+use crate::ErrorKind::BadState;
+use crate::dpa::Program;
+use crate::error::warn;
+use crate::state::{Guard, take_turn};
+use crate::{Result, State};
+
+/// The cycle counter follows the host's clock, at a BlueField-3's 1.8 GHz.
+const CYCLES_PER_10_NS: u64 = 18;
+
+pub(super) struct Host<'a> {
+    pub calls: Calls<'a>,
+    worker: usize,
+    /// The lock, if the worker keeps it for this turn.
+    held: Option<&'a mut Guard>,
+}
+
+impl<'a> Host<'a> {
+    #[inline]
+    pub fn new(
+        context: &'a mut Context,
+        program: &'a Program,
+        worker: usize,
+        held: Option<&'a mut Guard>,
+    ) -> Self {
+        Self { calls: Calls { context, program, stop: Stop::Yielded }, worker, held }
+    }
+
+    /// Runs `call` under the lock, unless the job has been cancelled and must change nothing more.
+    #[inline(always)]
+    fn locked<T>(
+        &mut self,
+        call: impl FnOnce(&mut Calls<'a>, &mut State) -> Result<T>,
+    ) -> Result<T> {
+        let mut taken = None;
+        let state = match &mut self.held {
+            Some(state) => state,
+            None => taken.insert(take_turn()),
+        };
+        BadState
+            .unless(!state.scheduler.workers[self.worker].cancelled, "the job was cancelled")?;
+        call(&mut self.calls, state)
+    }
+
+    #[inline(always)]
+    fn serve(&mut self, call: Call, arguments: &mut Arguments<'_>) -> Served {
+        if let Call::Log | Call::Printf | Call::Trace | Call::TraceFlush = call {
+            // Output can block, and can run the program's own code.
+            return match &mut self.held {
+                Some(state) => MutexGuard::unlocked(state, || self.calls.print(call, arguments)),
+                None => self.calls.print(call, arguments),
+            };
+        }
+        self.calls
+            .serve_alone(call, arguments)
+            .unwrap_or_else(|| self.locked(|calls, state| calls.serve(state, call, arguments)))
+    }
+
+    /// The cached bytes of host memory at a window address.
+    fn through_window(&mut self, address: u64, size: usize, stores: bool) -> Option<&mut [u8]> {
+        if window::contains(address)
+            && self.calls.context.window.cached(address, size, stores).is_none()
+        {
+            self.locked(|Calls { context, .. }, state| {
+                context.window.fetch(state, context.base, address, stores)
+            })
+            .ok()?;
+        }
+        self.calls.context.window.cached(address, size, stores)
+    }
+}
+
+impl Env for Host<'_> {
+    fn call(&mut self, number: u16, registers: &mut Registers) -> Flow {
+        let Some(&call) = Call::ALL.get(usize::from(number)) else {
+            self.calls.stop = Stop::Fault(
+                format!("it made device call {number}, which only a later dpa-rs has").into(),
+            );
+            return Flow::Pause;
+        };
+        let stack = registers.sp();
+        let registers = registers.arguments();
+        match self.serve(call, &mut Arguments { registers, stack, program: self.calls.program }) {
+            Ok(result) => {
+                registers[0] = result.unwrap_or(0);
+                if result.is_some() { Flow::Continue } else { Flow::Pause }
+            }
+            Err(error) => {
+                self.calls.stop = Stop::Fault(format!("{}: {error}", call.symbol()).into());
+                Flow::Pause
+            }
+        }
+    }
+
+    fn counter(&mut self, counter: Counter) -> u64 {
+        static POWER_ON: LazyLock<Instant> = LazyLock::new(Instant::now);
+        let elapsed = POWER_ON.elapsed();
+        let nanoseconds = elapsed.as_secs() * 1_000_000_000 + u64::from(elapsed.subsec_nanos());
+        match counter {
+            Counter::Cycle => nanoseconds * CYCLES_PER_10_NS / 10,
+            Counter::Time => nanoseconds / 1000,
+        }
+    }
+
+    fn load(&mut self, address: u64, size: usize) -> Option<u64> {
+        let mut value = [0; 8];
+        value[..size].copy_from_slice(self.through_window(address, size, false)?);
+        Some(u64::from_le_bytes(value))
+    }
+
+    fn store(&mut self, address: u64, size: usize, value: u64) -> Option<()> {
+        self.through_window(address, size, true)?.copy_from_slice(&value.to_le_bytes()[..size]);
+        Some(())
+    }
+
+    fn device_fence(&mut self, input: bool, output: bool) {
+        if output && self.calls.context.window.is_dirty() {
+            let written = self.locked(|Calls { context, .. }, state| {
+                context.window.write_back(state, context.base).inspect_err(|error| {
+                    warn(format_args!("a write-back to host memory is lost: {error}"))
+                })
+            });
+            written.unwrap_or_else(|_| self.calls.context.window.discard());
+        }
+        if input {
+            self.calls.context.window.invalidate();
+        }
+    }
+}
