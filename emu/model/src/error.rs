@@ -44,7 +44,7 @@ impl ErrorKind {
     }
 
     /// Fails with an error of this kind, unless `fine`.
-    #[inline]
+    #[inline(always)]
     pub fn unless(self, fine: bool, why: impl fmt::Display) -> Result<()> {
         if fine { Ok(()) } else { Err(self.because(why)) }
     }

@@ -32,7 +32,7 @@ impl Permissions {
         Ok(self)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn require(self, needed: Self, owner: impl std::fmt::Display) -> Result<()> {
         if self.0 & needed.0 == needed.0 {
             return Ok(());
@@ -104,7 +104,7 @@ impl Mmap {
 
 impl Table<Mmap> {
     /// The mmap that a kernel's handle names.
-    #[inline]
+    #[inline(always)]
     pub fn by_handle(&self, handle: u32) -> Result<Id<Mmap>> {
         let id =
             self.id_at(handle as usize % (1 << SLOT_BITS)).filter(|&id| short_handle(id) == handle);
@@ -114,7 +114,7 @@ impl Table<Mmap> {
     }
 
     /// The mmap that holds all of `segment`, if `function` may use it.
-    #[inline]
+    #[inline(always)]
     pub fn holding(
         &self,
         Segment { mmap: id, address, len }: Segment,
@@ -137,7 +137,7 @@ impl Table<Mmap> {
     }
 
     /// The bytes of `segment`, if `function` may use them as `needed` says.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(
         &self,
         segment: Segment,

@@ -146,7 +146,7 @@ impl<T: Object> Table<T> {
         Ok(id)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, id: Id<T>) -> Result<&T> {
         match self.slots.get(id.index()) {
             Some((current, Some(value))) if *current == id => Ok(value),
@@ -154,7 +154,7 @@ impl<T: Object> Table<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, id: Id<T>) -> Result<&mut T> {
         match self.slots.get_mut(id.index()) {
             Some((current, Some(value))) if *current == id => Ok(value),
@@ -182,7 +182,7 @@ impl<T: Object> Table<T> {
     }
 
     /// The handle of what is, or last was, in a slot.
-    #[inline]
+    #[inline(always)]
     pub fn id_at(&self, index: usize) -> Option<Id<T>> {
         self.slots.get(index).map(|slot| slot.0)
     }

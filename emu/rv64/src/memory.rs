@@ -129,11 +129,15 @@ impl Memory {
     }
 
     /// The bytes of a range, if the program could use every one of them as `protection` says.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, address: u64, len: u64, protection: Protection) -> Option<Shared<'_>> {
         let end = address.checked_add(len).filter(|&end| end <= SPACE)?;
         let table = self.view().table(protection);
-        let open = Self::granules(address, end).all(|(at, bytes)| table[at].load(Relaxed) >= bytes);
+        let limit = |granule: u64| u64::from(table[granule as usize % TABLE].load(Relaxed));
+        let last = end.saturating_sub(1) / GRANULE;
+        let open = len == 0
+            || last * GRANULE + limit(last) >= end
+                && (address / GRANULE..last).all(|at| limit(at) == GRANULE);
         // SAFETY: the range is inside the reservation.
         open.then(|| unsafe { Shared::from_raw(self.view().host(address), len as usize) })
     }

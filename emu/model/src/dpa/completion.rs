@@ -45,7 +45,7 @@ impl Queue {
     }
 
     /// Says whether the thread is to be woken, or returns `None` if there is no room.
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, element: Element) -> Option<bool> {
         (self.elements.len() < self.size as usize).then(|| {
             self.elements.push_back(element);
@@ -53,7 +53,7 @@ impl Queue {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self) -> Option<(u32, Element)> {
         let element = *self.elements.get(self.taken)?;
         self.taken += 1;
@@ -65,7 +65,7 @@ impl Queue {
         (index < self.taken).then(|| self.elements[index])
     }
 
-    #[inline]
+    #[inline(always)]
     fn acknowledge(&mut self, count: u64) -> Option<()> {
         self.taken = self.taken.checked_sub(count as usize)?;
         for _ in 0..count {
@@ -76,7 +76,7 @@ impl Queue {
     }
 
     /// Says whether the thread is to be woken at once, for an element that it has not taken.
-    #[inline]
+    #[inline(always)]
     fn arm(&mut self) -> bool {
         self.armed = self.taken == self.elements.len();
         !self.armed
@@ -112,13 +112,13 @@ impl Completion {
     }
 
     /// The next element, with its handle.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take(&mut self, id: Id<Self>) -> Option<(u64, Element)> {
         let (number, element) = self.queue.take()?;
         Some((ELEMENT_TAG | (id.index() as u64) << 32 | u64::from(number), element))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn acknowledge(&mut self, id: Id<Self>, count: u64) -> Result<()> {
         let taken = self.queue.taken;
         let why = || {
@@ -130,7 +130,7 @@ impl Completion {
     }
 
     /// Returns the thread to wake, if an element is waiting already.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn arm(&mut self) -> Option<Id<Thread>> {
         let waiting = self.queue.arm();
         self.thread.filter(|_| waiting)

@@ -210,18 +210,18 @@ impl State {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn base_of(&self, id: Id<Dpa>) -> Result<Id<Dpa>> {
         Ok(self.dpas.get(id)?.base.unwrap_or(id))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn process(&self, id: Id<Dpa>) -> Result<&Process> {
         let process = self.dpas.get(self.base_of(id)?)?.process.as_ref();
         process.ok_or_else(|| BadState.because(format_args!("{id} is not started")))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn process_mut(&mut self, id: Id<Dpa>) -> Result<&mut Process> {
         let process = self.dpas.get_mut(self.base_of(id)?)?.process.as_mut();
         process.ok_or_else(|| BadState.because(format_args!("{id} is not started")))

@@ -46,7 +46,7 @@ pub(crate) fn queue_size(wanted: u32) -> Result<u32> {
 macro_rules! started_checks {
     ($($type:ty),*) => {$(
         impl $crate::table::Table<$type> {
-            #[inline]
+            #[inline(always)]
             pub fn started(&mut self, id: $crate::Id<$type>) -> $crate::Result<&mut $type> {
                 let object = self.get_mut(id)?;
                 $crate::ErrorKind::BadState.unless(object.started, format_args!("{id} is not started"))?;

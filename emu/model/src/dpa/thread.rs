@@ -145,7 +145,7 @@ impl State {
         Ok(())
     }
 
-    #[inline]
+    #[inline(never)]
     pub(crate) fn wake(&mut self, id: Id<Thread>) {
         let Ok(thread) = self.threads.get_mut(id) else { return };
         match (thread.phase, thread.function) {

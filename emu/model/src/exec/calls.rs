@@ -42,13 +42,13 @@ pub(super) struct Calls<'a> {
 }
 
 /// A 32-bit result has its sign extended, even an unsigned one.
-#[inline]
+#[inline(always)]
 fn word(value: u32) -> Served {
     Ok(Some(value as i32 as u64))
 }
 
 /// How a call reads an element, if it is one of those that do.
-#[inline]
+#[inline(always)]
 fn field(call: Call, element: Element) -> Option<Served> {
     Some(word(match call {
         Call::ElementKind => element.kind as u32,
@@ -62,7 +62,7 @@ fn field(call: Call, element: Element) -> Option<Served> {
 
 impl Calls<'_> {
     /// Checks that the job has selected `owner`, whose object it wants to use.
-    #[inline]
+    #[inline(always)]
     pub fn check_selected(&self, owner: Id<Dpa>) -> Result<()> {
         if self.context.device == owner { Ok(()) } else { Err(self.not_selected(owner)) }
     }
@@ -77,7 +77,7 @@ impl Calls<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn only_in_thread(&self) -> Result<()> {
         NotPermitted.unless(
             matches!(self.context.start.origin, Origin::Thread(_)),
@@ -85,14 +85,14 @@ impl Calls<'_> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn pause(&mut self, stop: Stop) -> Served {
         self.stop = stop;
         Ok(None)
     }
 
     /// Writes a result through a kernel's pointer.
-    #[inline]
+    #[inline(always)]
     fn give(&self, address: u64, value: u64) -> Result<()> {
         let word = self
             .program
@@ -211,7 +211,7 @@ impl Calls<'_> {
                 let [handle, address, _] = self.buffer(call == BufPointer, arguments)?;
                 window::open(state, self.context.base, handle as u32, address).map(Some)
             }
-            _ => self.post(state, call, arguments).and(DONE),
+            _ => self.post(state, call, arguments).map(|()| Some(0)),
         }
     }
 
@@ -231,7 +231,7 @@ impl Calls<'_> {
                     return self.pause(Stop::Polled);
                 };
                 self.context.element = Some((handle, element));
-                return self.give(operand, handle).and(word(1));
+                return self.give(operand, handle).map(|()| Some(1));
             }
             Call::Acknowledge => {
                 self.context.element = None;

@@ -11,7 +11,7 @@ use super::arguments::Arguments;
 use super::calls::{Calls, Served, Stop};
 use super::job::Context;
 use super::window;
-use crate::ErrorKind::BadState;
+use crate::ErrorKind::{BadState, NotSupported};
 use crate::dpa::Program;
 use crate::error::warn;
 use crate::state::{Guard, take_turn};
@@ -63,9 +63,52 @@ impl<'a> Host<'a> {
                 None => self.calls.print(call, arguments),
             };
         }
-        self.calls
-            .serve_alone(call, arguments)
-            .unwrap_or_else(|| self.locked(|calls, state| calls.serve(state, call, arguments)))
+        match self.calls.serve_alone(call, arguments) {
+            Some(served) => served,
+            None => self.locked(
+                #[inline(always)]
+                |calls, state| calls.serve(state, call, arguments),
+            ),
+        }
+    }
+
+    #[inline(always)]
+    fn make(&mut self, call: Call, registers: &mut Registers) -> Flow {
+        let stack = registers.sp();
+        let registers = registers.arguments();
+        match self.serve(call, &mut Arguments { registers, stack, program: self.calls.program }) {
+            Ok(result) => {
+                registers[0] = result.unwrap_or(0);
+                if result.is_some() { Flow::Continue } else { Flow::Pause }
+            }
+            Err(error) => self.refuse(call.symbol(), error),
+        }
+    }
+
+    #[inline(never)]
+    fn make_known<const CALL: usize>(&mut self, registers: &mut Registers) -> Flow {
+        self.make(const { Call::ALL[CALL] }, registers)
+    }
+
+    #[inline(never)]
+    fn make_any(
+        &mut self,
+        call: std::result::Result<&Call, u16>,
+        registers: &mut Registers,
+    ) -> Flow {
+        match call {
+            Ok(&call) => self.make(call, registers),
+            Err(number) => self.refuse(
+                &format!("device call {number}"),
+                NotSupported.because("only a later dpa-rs has it"),
+            ),
+        }
+    }
+
+    #[cold]
+    fn refuse(&mut self, call: &str, error: crate::Error) -> Flow {
+        self.calls.stop = Stop::Fault(format!("{call}: {error}").into());
+        Flow::Pause
     }
 
     /// The cached bytes of host memory at a window address.
@@ -84,24 +127,16 @@ impl<'a> Host<'a> {
 
 impl Env for Host<'_> {
     fn call(&mut self, number: u16, registers: &mut Registers) -> Flow {
-        let Some(&call) = Call::ALL.get(usize::from(number)) else {
-            self.calls.stop = Stop::Fault(
-                format!("it made device call {number}, which only a later dpa-rs has").into(),
-            );
-            return Flow::Pause;
-        };
-        let stack = registers.sp();
-        let registers = registers.arguments();
-        match self.serve(call, &mut Arguments { registers, stack, program: self.calls.program }) {
-            Ok(result) => {
-                registers[0] = result.unwrap_or(0);
-                if result.is_some() { Flow::Continue } else { Flow::Pause }
-            }
-            Err(error) => {
-                self.calls.stop = Stop::Fault(format!("{}: {error}", call.symbol()).into());
-                Flow::Pause
-            }
+        // Each call of a message's path gets its own copy of `make`, with the choices compiled away.
+        macro_rules! with_own_copies {
+            ($($hot:ident)*) => {
+                match Call::ALL.get(usize::from(number)) {
+                    $(Some(Call::$hot) => self.make_known::<{ Call::$hot as usize }>(registers),)*
+                    call => self.make_any(call.ok_or(number), registers),
+                }
+            };
         }
+        with_own_copies!(DeviceSet LocalStorage GetCompletion ElementKind Acknowledge Receive Send Arm Reschedule)
     }
 
     fn counter(&mut self, counter: Counter) -> u64 {

@@ -93,7 +93,7 @@ impl Job {
         (self.context.base, self.context.start.origin)
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, sp: u64, in_registers: &[u64]) {
         let Self { hart, program, stack, context } = self;
         let entered =
@@ -134,7 +134,7 @@ impl Job {
 
 impl State {
     /// Queues a run of an entry of `dpa`. Nothing runs on a context that has faulted.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start_job(&mut self, dpa: Id<Dpa>, start: Start, arguments: &[u64]) {
         let Ok(base) = self.base_of(dpa) else { return };
         let Some(process) = self.process_mut(base).ok().filter(|process| process.fault.is_none())
@@ -165,7 +165,7 @@ impl State {
     }
 
     /// Keeps a job's stack for the next.
-    #[inline]
+    #[inline(always)]
     pub(super) fn recycle(&mut self, mut job: Box<Job>) {
         job.context.window.discard();
         // The context may have been stopped, and even started again, while the job ran.

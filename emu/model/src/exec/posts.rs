@@ -18,7 +18,7 @@ const LARGEST_WAITED_FOR: u64 = 254;
 /// An mmap's handle, an address and a length.
 type Buffer = [u64; 3];
 
-#[inline]
+#[inline(always)]
 fn segment(state: &State, [handle, address, len]: Buffer) -> Result<Segment> {
     // Where there are no bytes, there need be no mmap.
     let mmap = if len == 0 { Id::NULL } else { state.mmaps.by_handle(handle as u32)? };
@@ -27,7 +27,7 @@ fn segment(state: &State, [handle, address, len]: Buffer) -> Result<Segment> {
 
 impl Calls<'_> {
     /// Reads a buffer's handle, or else an mmap's handle and an address, which give no length.
-    #[inline]
+    #[inline(always)]
     pub fn buffer(&self, is_buf: bool, arguments: &mut Arguments<'_>) -> Result<Buffer> {
         match arguments.next()? {
             // DOCA takes a null buffer for an empty one.
@@ -38,7 +38,7 @@ impl Calls<'_> {
     }
 
     /// Reads `N` buffers, and then their common length if they are no buffer handles.
-    #[inline]
+    #[inline(always)]
     fn buffers<const N: usize>(
         &self,
         are_bufs: bool,
@@ -55,7 +55,7 @@ impl Calls<'_> {
         Ok(buffers)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn post(&self, state: &mut State, call: Call, arguments: &mut Arguments<'_>) -> Result<()> {
         if let Call::Copy | Call::BufCopy | Call::PostWaitGreater | Call::PostWaitDifferent = call {
             return self.post_operation(state, call, arguments);
@@ -76,7 +76,7 @@ impl Calls<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn work(
         &self,
         state: &State,

@@ -88,7 +88,7 @@ impl State {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn connection_by_number(
         &self,
         rdma: Id<Rdma>,

@@ -114,7 +114,7 @@ impl State {
         Ok(rdma)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn running_rdma(&mut self, id: Id<Rdma>) -> Result<&mut Rdma> {
         let rdma = self.rdmas.get_mut(id)?;
         BadState.unless(rdma.running, format_args!("{id} is not started"))?;

@@ -14,7 +14,7 @@ const LONGEST_MESSAGE: u64 = 1 << 30;
 
 impl State {
     /// Queues work. It is held back until this or later work on the context has `flush`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn post_work(&mut self, id: Id<Connection>, work: Work, flush: bool) -> Result<()> {
         let connection = self.connections.get_mut(id)?;
         let (owner, number) = (connection.rdma, connection.number);
@@ -29,6 +29,21 @@ impl State {
             format_args!("the send queue of {owner} is full: it holds {depth}"),
         )?;
         InvalidValue.unless(work.op.len <= LONGEST_MESSAGE, "a message is at most 1 GiB")?;
+        // The usual case: nothing is ahead of it, and the target is ready.
+        if flush
+            && !rdma.unflushed
+            && connection.queue.is_empty()
+            && let Some(outcome) = self.attempt(id, &work).transpose()
+        {
+            self.retire(id, &work, outcome.map(drop));
+            return Ok(());
+        }
+        self.enqueue(id, work, flush)
+    }
+
+    fn enqueue(&mut self, id: Id<Connection>, work: Work, flush: bool) -> Result<()> {
+        let connection = self.connections.get_mut(id)?;
+        let rdma = self.rdmas.get_mut(connection.rdma)?;
         connection.queue.push_back(work);
         match (flush, std::mem::replace(&mut rdma.unflushed, !flush)) {
             (false, _) => {}
@@ -40,7 +55,6 @@ impl State {
         Ok(())
     }
 
-    #[inline]
     fn flush(&mut self, id: Id<Connection>) {
         let Ok(connection) = self.connections.get_mut(id) else { return };
         let fresh = connection.queue.len()
@@ -71,7 +85,6 @@ impl State {
     }
 
     /// Carries out flushed work in order. Says whether it all got done.
-    #[inline]
     pub(super) fn advance(&mut self, id: Id<Connection>) -> bool {
         while let Ok(connection) = self.connections.get_mut(id)
             && connection.flushed > 0
@@ -93,7 +106,7 @@ impl State {
     }
 
     /// Returns the value that the target answers with, or `None` if the work must wait.
-    #[inline]
+    #[inline(always)]
     fn attempt(&mut self, id: Id<Connection>, work: &Work) -> Result<Option<u64>> {
         let connection = self.connections.get(id)?;
         connection.failure.clone().map_or(Ok(()), Err)?;
@@ -116,7 +129,7 @@ impl State {
         self.serve(target, &work.op, data)
     }
 
-    #[inline]
+    #[inline(always)]
     fn retire(&mut self, id: Id<Connection>, work: &Work, outcome: Result<()>) {
         let Ok(connection) = self.connections.get_mut(id) else { return };
         let index = connection.retired;

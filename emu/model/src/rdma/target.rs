@@ -20,7 +20,7 @@ pub(super) enum Data<'a> {
 }
 
 impl State {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn post_receive(&mut self, id: Id<Rdma>, buffer: Local) -> Result<()> {
         let rdma = self.running_rdma(id)?;
         let depth = rdma.settings.receive_queue;
@@ -52,7 +52,7 @@ impl State {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver(&self, data: Data<'_>, to: Shared<'_>) -> Result<()> {
         match data {
             Data::Registered(segment, function) => {
@@ -66,7 +66,7 @@ impl State {
     /// Carries out an operation that arrived on the connection `id`.
     ///
     /// Returns the value that it answers with, or `None` if it must wait for a receive.
-    #[inline]
+    #[inline(always)]
     pub(super) fn serve(
         &mut self,
         id: Id<Connection>,
@@ -129,7 +129,7 @@ impl State {
         Ok(Some(0))
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive(&mut self, id: Id<Connection>, op: &Op, data: Data<'_>) -> Result<()> {
         IoFailed.unless(!Mishap::Error.strikes(), "DPA_EMU_FAULT injected this failure")?;
         if Mishap::Drop.strikes() {
@@ -172,7 +172,7 @@ impl State {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn use_receive(&mut self, id: Id<Connection>, op: &Op, kind: ElementKind) -> Result<()> {
         let connection = self.connections.get(id)?;
         let rdma = self.rdmas.get_mut(connection.rdma)?;

@@ -26,17 +26,17 @@ pub(crate) struct Op {
 }
 
 impl Op {
-    #[inline]
+    #[inline(always)]
     pub fn new(verb: Verb, len: u64) -> Self {
         Self { verb, immediate: None, key: Key::default(), address: 0, len }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn needs_receive(&self) -> bool {
         self.verb == Verb::Send || self.immediate.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn carries_data(&self) -> bool {
         matches!(self.verb, Verb::Send | Verb::Write)
     }
@@ -69,7 +69,7 @@ pub(crate) struct Work {
 }
 
 impl Work {
-    #[inline]
+    #[inline(always)]
     pub fn new(op: Op, local: Local, report: Report) -> Self {
         Self { op, local, report }
     }
