@@ -88,9 +88,10 @@ impl Heap {
         if let Some(freed) = self.freed.iter().copied().find(holds) {
             return format!("is inside {}, which has been freed", name(freed));
         }
+        let near = HEAP.start - (1 << 20)..HEAP.end;
         let past = before.map(|it| (address - (it.0 + it.1), "past the end of", it));
         let ahead = next.map(|it| (it.0 - address, "before the start of", it));
-        match past.into_iter().chain(ahead).min().filter(|_| HEAP.contains(&address)) {
+        match past.into_iter().chain(ahead).min().filter(|_| near.contains(&address)) {
             Some((distance, relation, it)) => {
                 format!("is {distance} bytes {relation} {}", name(it))
             }
@@ -111,7 +112,7 @@ mod tests {
             steps in prop::collection::vec((1..5000u64, any::<prop::sample::Index>(), any::<bool>()), 1..60),
         ) {
             let memory = Memory::new().unwrap();
-            let (mut heap, mut live) = (Heap { cursor: HEAP.end - 20_000, ..Heap::default() }, Vec::new());
+            let (mut heap, mut live) = (Heap { cursor: HEAP.end - 160 * GRANULE, ..Heap::default() }, Vec::new());
             for (len, victim, frees) in steps {
                 let address = heap.allocate(&memory, len).unwrap();
                 for &(other, size) in &live {

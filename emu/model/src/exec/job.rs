@@ -11,8 +11,8 @@ use super::window::Window;
 use crate::dpa::{DIRT, Element, HEAP, Program, Rpc, Running};
 use crate::{Dpa, Id, State, Thread};
 
-/// Each stack has an unmapped twin below it.
-pub(super) const STACKS: Range<u64> = 0x9000_0000..HEAP.start;
+/// Each stack has an unmapped twin below it. What lies just below the heap counts as the heap's.
+pub(super) const STACKS: Range<u64> = 0x9000_0000..HEAP.start - (1 << 20);
 
 /// Who started a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,47 @@
+//! The heap, and the host's memory as kernels see it.
+
+use doca::{Access, Error, Lend};
+use dpa_test_kernels::features::*;
+
+use crate::rig::{dpa, host};
+use crate::support::{PATIENCE, eventually};
+
+#[test]
+fn a_buffer_starts_zeroed_and_refuses_ranges_outside_it() {
+    let buffer = dpa().alloc::<u16>(4).unwrap();
+    buffer.write(1, &[7, 8]).unwrap();
+    for start in [3, usize::MAX] {
+        assert!(matches!(buffer.write(start, &[9, 9]), Err(Error::Invalid(_))));
+    }
+    assert_eq!(buffer.to_vec().unwrap(), [0, 7, 8, 0]);
+    assert!(dpa().alloc::<u64>(usize::MAX / 4).is_err());
+    assert!(dpa().alloc::<u64>(0).unwrap().to_vec().unwrap().is_empty());
+}
+
+#[test]
+fn a_window_reads_and_writes_the_hosts_memory() {
+    let (dpa, data) = (dpa(), Vec::from_iter(0..100_003));
+    let memory = host(dpa.device(), &data);
+    assert_eq!(dpa.rpc(DOUBLE_IN_PLACE, (memory.handle(),)).unwrap(), (0..100_003).sum::<u64>());
+    assert!(memory.to_vec().unwrap().into_iter().eq(data.iter().map(|word| word * 2)));
+}
+
+#[test]
+fn a_kernel_and_the_host_converse_through_a_window() {
+    let dpa = dpa();
+    let (memory, answer) = (host(dpa.device(), &[0; 16]), dpa.event_for_host().unwrap());
+    let launch = dpa.launch(CONVERSE, 1);
+    let _launched = launch.start((launch.lend(&memory), launch.lend(&answer))).unwrap();
+    eventually("the kernel's write", || (memory.to_vec().unwrap()[8] == 1).then_some(()));
+    memory.write(0, &[99]).unwrap();
+    assert_eq!(answer.wait_gt(0, PATIENCE).unwrap(), 99);
+}
+
+#[test]
+fn a_buffer_array_cuts_an_mmap_into_equal_parts() {
+    let dpa = dpa();
+    let memory = dpa.upload(&[1, 2, 30, 40, 500, 600, 7]).unwrap().register(Access::LOCAL).unwrap();
+    let array = memory.buf_array(&dpa, 2).unwrap();
+    let sums = [0, 1, 2].map(|index| dpa.rpc(SUM_OF_BUFFER, (array.handle(), index)).unwrap());
+    assert_eq!(sums, [3, 70, 1100]);
+}

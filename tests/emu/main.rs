@@ -1,0 +1,11 @@
+//! What only the software device does, through the safe API and the C functions.
+
+mod faults;
+mod guest;
+mod misuse;
+#[path = "../support/rig.rs"]
+mod rig;
+mod strictness;
+#[path = "../support/mod.rs"]
+mod support;
+mod teardown;

@@ -1,0 +1,26 @@
+//! Installing, with no checkout and no RISC-V tools.
+
+use crate::sdk::Project;
+use crate::support::{assert_has, cargo, kept_folder, program, root};
+
+#[test]
+#[ignore = "needs git"]
+fn cargo_installs_the_programs_from_a_git_url() {
+    let project = Project::new();
+    // The files as they are now, committed or not.
+    let git = |words| {
+        let git = program("git").in_folder(root()).env("GIT_DIR", project.path("repository"));
+        git.words("-c user.name=test -c user.email=test@example.invalid").words(words).ok()
+    };
+    git("init --bare");
+    git("--work-tree=. add --all");
+    git("--work-tree=. commit --quiet --no-gpg-sign --message=all");
+    let url = format!("file://{}", project.path("repository").display());
+    let install =
+        cargo().words("install --locked --debug dpa-host --git").arg(url).in_folder(&project.0);
+    let install = install.words("--root .").env("DPA_LLD", "no-such-lld");
+    install.env("CARGO_TARGET_DIR", kept_folder("install")).ok();
+    std::fs::remove_dir_all(project.path("repository")).unwrap();
+    let run = program(project.path("bin/dpa-ping-pong")).in_folder(&project.0);
+    assert_has(run.ok().stdout, &["100 pings and 100 pongs"]);
+}

@@ -1,0 +1,11 @@
+//! The C SDK and the build tools. These need what `cargo xtask test --setup` installs.
+
+mod driver;
+mod headers;
+mod install;
+mod route;
+#[path = "../support/sdk.rs"]
+mod sdk;
+#[path = "../support/mod.rs"]
+mod support;
+mod toolchain;
