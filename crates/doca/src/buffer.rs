@@ -43,11 +43,8 @@ impl Dpa {
         });
         call!(resource, doca_dpa_memset(dpa.raw(), address, 0, bytes))?;
         // SAFETY: the allocation has room for that many, and DOCA aligns it for any type.
-        Ok(Buffer {
-            resource,
-            dpa: self.clone(),
-            handle: unsafe { DevSlice::from_raw(address, len) },
-        })
+        let handle = unsafe { DevSlice::from_raw(address, len) };
+        Ok(Buffer { resource, dpa: self.clone(), handle })
     }
 
     /// Allocates a copy of `data`.

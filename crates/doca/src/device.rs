@@ -104,9 +104,8 @@ fn describe(list: &Label, entry: *mut sys::doca_devinfo) -> Result<DeviceInfo> {
     let mut kind = u32::MAX;
     if let Some(function) = sys::optional::doca_devinfo_get_pci_func_type() {
         // SAFETY: the entry's list is alive, and the pointer is good for one write.
-        supported(
-            list.call("doca_devinfo_get_pci_func_type", || unsafe { function(entry, &mut kind) }),
-        )?;
+        let ask = || unsafe { function(entry, &mut kind) };
+        supported(list.call("doca_devinfo_get_pci_func_type", ask))?;
     }
     let kind = match kind {
         sys::DOCA_PCI_FUNC_TYPE_PF => Some(FunctionKind::Physical),

@@ -30,10 +30,10 @@ pub fn live_objects() -> Option<usize> {
 pub fn inject(plan: &str) -> Option<Result<()>> {
     let function = optional::dpa_emu_inject()?;
     let plan = CString::new(plan).map_err(|error| Error::Invalid(error.to_string()));
-    // SAFETY: the string outlives the call.
     Some(plan.and_then(|plan| {
-        Label::plain("the software device")
-            .call("dpa_emu_inject", || unsafe { function(plan.as_ptr()) })
+        // SAFETY: the string outlives the call.
+        let inject = || unsafe { function(plan.as_ptr()) };
+        Label::plain("the software device").call("dpa_emu_inject", inject)
     }))
 }
 

@@ -123,8 +123,8 @@ impl Error {
 
     /// Must be made before the thread's next call, which would replace the device's reason.
     pub(crate) fn of_call(call: &'static str, object: &str, code: Code) -> Self {
-        // SAFETY: DOCA returns a static string for any code.
         let meaning = || {
+            // SAFETY: DOCA returns a static string for any code.
             unsafe { CStr::from_ptr(sys::doca_error_get_descr(code.0)) }.to_string_lossy().into()
         };
         let cause = crate::emu::last_error().or_else(|| known_cause(call, code).map(String::from));
