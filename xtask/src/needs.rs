@@ -25,6 +25,8 @@ fn missing_packages() -> Vec<(&'static str, &'static str)> {
         |program: &str| which(program).is_some() || Path::new("/usr/sbin").join(program).exists();
     let mut missing: Vec<_> =
         PROGRAMS.into_iter().filter(|(program, _)| !present(program)).collect();
+    let has_ucx = Tool::new("pkg-config").args(["--exists", "ucx"]).read().is_ok();
+    missing.extend((!has_ucx).then_some(("UCX with its headers", "libucx-dev")));
     missing.extend(tools::clang().is_err().then_some(("clang", "clang")));
     missing.extend((!dpa_abi::generate::has_libclang()).then_some(("libclang", "libclang-dev")));
     missing

@@ -10,7 +10,15 @@
 DOCA_BEGIN_C
 
 struct doca_dev;
+struct doca_dev_rep;
 struct doca_devinfo;
+struct doca_devinfo_rep;
+
+enum doca_devinfo_rep_filter {
+	DOCA_DEVINFO_REP_FILTER_ALL = 0,
+	DOCA_DEVINFO_REP_FILTER_NET = 2,
+	DOCA_DEVINFO_REP_FILTER_EMULATED = 4,
+};
 
 #define DOCA_DEVINFO_VUID_SIZE 128
 #define DOCA_DEVINFO_IPV4_ADDR_SIZE 4
@@ -61,6 +69,23 @@ doca_error_t doca_dev_close(struct doca_dev *dev);
 
 /* The description of an open device. */
 struct doca_devinfo *doca_dev_as_devinfo(const struct doca_dev *dev);
+
+/* Lists a device's representors. The software device has none. */
+doca_error_t doca_devinfo_rep_create_list(
+	struct doca_dev *dev, int filter, struct doca_devinfo_rep ***list, uint32_t *count);
+
+/* Frees such a list. */
+doca_error_t doca_devinfo_rep_destroy_list(struct doca_devinfo_rep **list);
+
+/* A representor's unique name. */
+doca_error_t doca_devinfo_rep_get_vuid(const struct doca_devinfo_rep *info, char *vuid, uint32_t size);
+
+/* Whether it has this PCI address. */
+doca_error_t doca_devinfo_rep_is_equal_pci_addr(
+	const struct doca_devinfo_rep *info, const char *address, uint8_t *equal);
+
+/* Opens it. */
+doca_error_t doca_dev_rep_open(struct doca_devinfo_rep *info, struct doca_dev_rep **rep);
 
 DOCA_END_C
 

@@ -69,6 +69,9 @@ doca_error_t doca_mmap_stop(struct doca_mmap *mmap);
 /* Stops and frees it. */
 doca_error_t doca_mmap_destroy(struct doca_mmap *mmap);
 
+/* The number of buffers that lie in it. */
+doca_error_t doca_mmap_get_num_bufs(const struct doca_mmap *mmap, uint32_t *count);
+
 DOCA_END_C
 
 #endif

@@ -10,6 +10,7 @@
 #include <doca_error.h>
 #include <doca_types.h>
 #include <dpa_emu_handles.h>
+#include <dpa_emu_rdma_tasks.h>
 
 DOCA_BEGIN_C
 
@@ -18,10 +19,32 @@ struct doca_dev;
 struct doca_devinfo;
 struct doca_dpa_completion;
 struct doca_rdma;
+struct doca_rdma_addr;
 struct doca_rdma_connection;
 
-/* Succeeds if the device can send. */
-doca_error_t doca_rdma_cap_task_send_is_supported(const struct doca_devinfo *info);
+enum doca_rdma_transport_type {
+	DOCA_RDMA_TRANSPORT_TYPE_RC = 0,
+	DOCA_RDMA_TRANSPORT_TYPE_DC = 1,
+};
+
+enum doca_rdma_addr_type {
+	DOCA_RDMA_ADDR_TYPE_IPv4 = 0,
+	DOCA_RDMA_ADDR_TYPE_IPv6 = 1,
+	DOCA_RDMA_ADDR_TYPE_GID = 2,
+};
+
+struct doca_rdma_gid {
+	uint8_t raw[DOCA_GID_BYTE_LENGTH];
+};
+
+typedef void (*doca_rdma_connection_request_cb_t)(
+	struct doca_rdma_connection *connection, union doca_data ctx_data);
+typedef void (*doca_rdma_connection_established_cb_t)(
+	struct doca_rdma_connection *connection, union doca_data connection_data, union doca_data ctx_data);
+typedef void (*doca_rdma_connection_failure_cb_t)(
+	struct doca_rdma_connection *connection, union doca_data connection_data, union doca_data ctx_data);
+typedef void (*doca_rdma_connection_disconnection_cb_t)(
+	struct doca_rdma_connection *connection, union doca_data connection_data, union doca_data ctx_data);
 
 /* The number of the device's GIDs. */
 doca_error_t doca_rdma_cap_get_gid_table_size(const struct doca_devinfo *info, uint32_t *size);
@@ -88,13 +111,107 @@ doca_error_t doca_rdma_export(
 	struct doca_rdma *rdma, const void **descriptor, size_t *size,
 	struct doca_rdma_connection **connection);
 
-/* Points a connection at the peer that made the descriptor. The peer must do the same. */
+/* Points a connection at the peer that made the descriptor. With RC, the peer must do the same. */
 doca_error_t doca_rdma_connect(
 	struct doca_rdma *rdma, const void *descriptor, size_t size,
 	struct doca_rdma_connection *connection);
 
 /* The number by which a kernel names a connection. The first is 0. */
 doca_error_t doca_rdma_connection_get_id(const struct doca_rdma_connection *connection, uint32_t *id);
+
+/* The longest message. */
+doca_error_t doca_rdma_cap_get_max_message_size(const struct doca_devinfo *info, uint32_t *most);
+
+/* The deepest send queue. */
+doca_error_t doca_rdma_cap_get_max_send_queue_size(const struct doca_devinfo *info, uint32_t *most);
+
+/* The deepest receive queue. */
+doca_error_t doca_rdma_cap_get_max_recv_queue_size(const struct doca_devinfo *info, uint32_t *most);
+
+/* The most buffers that one send or write can have. */
+doca_error_t doca_rdma_cap_get_max_send_buf_list_len(const struct doca_devinfo *info, uint32_t *most);
+
+/* The most buffers that one receive can have. */
+doca_error_t doca_rdma_cap_task_receive_get_max_dst_buf_list_len(
+	const struct doca_devinfo *info, enum doca_rdma_transport_type type, uint32_t *most);
+
+/* Succeeds if the device has this transport. */
+doca_error_t doca_rdma_cap_transport_type_is_supported(
+	const struct doca_devinfo *info, enum doca_rdma_transport_type type);
+
+/* Some of the device's GIDs. */
+doca_error_t doca_rdma_cap_get_gid(
+	const struct doca_devinfo *info, uint32_t first, uint32_t count, struct doca_rdma_gid *gids);
+
+/* Chooses RC, or DC, where only the initiator connects. */
+doca_error_t doca_rdma_set_transport_type(struct doca_rdma *rdma, enum doca_rdma_transport_type type);
+
+/* That choice. */
+doca_error_t doca_rdma_get_transport_type(const struct doca_rdma *rdma, enum doca_rdma_transport_type *type);
+
+/* Sets the most buffers of one send or write. */
+doca_error_t doca_rdma_set_max_send_buf_list_len(struct doca_rdma *rdma, uint32_t value);
+
+/* That setting. */
+doca_error_t doca_rdma_get_max_send_buf_list_len(const struct doca_rdma *rdma, uint32_t *value);
+
+/* With 7 a message waits for a receive. With less it fails if there is none. */
+doca_error_t doca_rdma_set_rnr_retry_count(struct doca_rdma *rdma, uint8_t value);
+
+/* That setting. */
+doca_error_t doca_rdma_get_rnr_retry_count(const struct doca_rdma *rdma, uint8_t *value);
+
+/* Sets how many milliseconds a call waits to be accepted. */
+doca_error_t doca_rdma_set_connection_request_timeout(struct doca_rdma *rdma, uint16_t value);
+
+/* That setting. */
+doca_error_t doca_rdma_get_connection_request_timeout(const struct doca_rdma *rdma, uint16_t *value);
+
+/* Names the functions that hear of connections. Call it before the start. */
+doca_error_t doca_rdma_set_connection_state_callbacks(
+	struct doca_rdma *rdma, doca_rdma_connection_request_cb_t requested,
+	doca_rdma_connection_established_cb_t established, doca_rdma_connection_failure_cb_t failed,
+	doca_rdma_connection_disconnection_cb_t disconnected);
+
+/* Takes calls on a port. The context must be running. */
+doca_error_t doca_rdma_start_listen_to_port(struct doca_rdma *rdma, uint16_t port);
+
+/* Takes no more calls there. The connections stay. */
+doca_error_t doca_rdma_stop_listen_to_port(struct doca_rdma *rdma, uint16_t port);
+
+/* Reads the address of a listener. */
+doca_error_t doca_rdma_addr_create(
+	enum doca_rdma_addr_type type, const char *text, uint16_t port, struct doca_rdma_addr **address);
+
+/* What it was made from. The address owns the text. */
+doca_error_t doca_rdma_addr_get_params(
+	struct doca_rdma_addr *address, enum doca_rdma_addr_type *type, const char **text,
+	uint16_t *port);
+
+/* Frees it. */
+doca_error_t doca_rdma_addr_destroy(struct doca_rdma_addr *address);
+
+/* Starts to connect to a listener. A callback says how that ended. */
+doca_error_t doca_rdma_connect_to_addr(
+	struct doca_rdma *rdma, struct doca_rdma_addr *address, union doca_data user_data);
+
+/* Accepts a request. No callback could read private data, so there must be none. */
+doca_error_t doca_rdma_connection_accept(
+	struct doca_rdma_connection *connection, void *private_data, uint8_t len);
+
+/* Turns a request down. */
+doca_error_t doca_rdma_connection_reject(struct doca_rdma_connection *connection);
+
+/* Ends a connection, and makes room for another. Its tasks fail. */
+doca_error_t doca_rdma_connection_disconnect(struct doca_rdma_connection *connection);
+
+/* Keeps a value of the program's with it. */
+doca_error_t doca_rdma_connection_set_user_data(
+	struct doca_rdma_connection *connection, union doca_data user_data);
+
+/* That value. */
+doca_error_t doca_rdma_connection_get_user_data(
+	const struct doca_rdma_connection *connection, union doca_data *user_data);
 
 DOCA_END_C
 

@@ -13,6 +13,13 @@ typedef uint16_t doca_be16_t;
 typedef uint32_t doca_be32_t;
 typedef uint64_t doca_be64_t;
 
+/* A file descriptor. */
+typedef int doca_event_handle_t;
+typedef doca_event_handle_t doca_notification_handle_t;
+#define doca_event_invalid_handle -1
+
+#define DOCA_GID_BYTE_LENGTH 16
+
 /* A value of the program's own. */
 union doca_data {
 	void *ptr;

@@ -10,6 +10,7 @@
 DOCA_BEGIN_C
 
 struct doca_dpa;
+struct doca_rdma_connection;
 
 typedef void (*dpa_emu_log_callback_t)(uint32_t level, const char *text);
 
@@ -27,6 +28,13 @@ doca_error_t dpa_emu_set_log_callback(struct doca_dpa *dpa, dpa_emu_log_callback
 
 /* Replaces the plan of DPA_EMU_FAULT, and starts its counts again. */
 doca_error_t dpa_emu_inject(const char *plan);
+
+/* Fails, with the reason, if a connection could not be made or can do no more work. */
+doca_error_t dpa_emu_connection_status(const struct doca_rdma_connection *connection);
+
+/* What carries a connection: "process", or UCX's name for its transport. */
+doca_error_t dpa_emu_connection_route(
+	const struct doca_rdma_connection *connection, char *name, uint32_t size);
 
 DOCA_END_C
 

@@ -3,6 +3,8 @@
 #[repr(C)]
 pub struct FILE([u8; 0]);
 
+pub const doca_event_invalid_handle: i32 = -1;
+pub const DOCA_GID_BYTE_LENGTH: u32 = 16;
 pub const DOCA_DEVINFO_VUID_SIZE: u32 = 128;
 pub const DOCA_DEVINFO_IPV4_ADDR_SIZE: u32 = 4;
 pub const DOCA_DEVINFO_IPV6_ADDR_SIZE: u32 = 16;
@@ -87,6 +89,35 @@ pub type doca_argp_param_cb_t = ::core::option::Option<
 pub type doca_argp_validation_cb_t = ::core::option::Option<
     unsafe extern "C" fn(config: *mut ::core::ffi::c_void) -> doca_error_t,
 >;
+pub type doca_be16_t = u16;
+pub type doca_be32_t = u32;
+pub type doca_be64_t = u64;
+pub type doca_event_handle_t = ::core::ffi::c_int;
+pub type doca_notification_handle_t = doca_event_handle_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub union doca_data {
+    pub ptr: *mut ::core::ffi::c_void,
+    pub u64_: u64,
+}
+pub const DOCA_ACCESS_FLAG_LOCAL_READ_ONLY: doca_access_flag = 0;
+pub const DOCA_ACCESS_FLAG_LOCAL_READ_WRITE: doca_access_flag = 1;
+pub const DOCA_ACCESS_FLAG_RDMA_READ: doca_access_flag = 2;
+pub const DOCA_ACCESS_FLAG_RDMA_WRITE: doca_access_flag = 4;
+pub const DOCA_ACCESS_FLAG_RDMA_ATOMIC: doca_access_flag = 8;
+pub const DOCA_ACCESS_FLAG_PCI_READ_ONLY: doca_access_flag = 16;
+pub const DOCA_ACCESS_FLAG_PCI_READ_WRITE: doca_access_flag = 32;
+pub const DOCA_ACCESS_FLAG_PCI_RELAXED_ORDERING: doca_access_flag = 64;
+pub type doca_access_flag = ::core::ffi::c_uint;
+pub const DOCA_PCI_FUNC_TYPE_PF: doca_pci_func_type = 0;
+pub const DOCA_PCI_FUNC_TYPE_VF: doca_pci_func_type = 1;
+pub const DOCA_PCI_FUNC_TYPE_SF: doca_pci_func_type = 2;
+pub type doca_pci_func_type = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_buf {
+    _unused: [u8; 0],
+}
 pub type doca_dpa_dev_t = u64;
 pub type doca_dpa_dev_uintptr_t = u64;
 pub type doca_dpa_dev_hash_table_t = u64;
@@ -122,28 +153,11 @@ pub struct doca_dpa {
 pub struct doca_mmap {
     _unused: [u8; 0],
 }
-pub type doca_be16_t = u16;
-pub type doca_be32_t = u32;
-pub type doca_be64_t = u64;
 #[repr(C)]
-#[derive(Copy, Clone)]
-pub union doca_data {
-    pub ptr: *mut ::core::ffi::c_void,
-    pub u64_: u64,
+#[derive(Debug, Copy, Clone)]
+pub struct doca_buf_inventory {
+    _unused: [u8; 0],
 }
-pub const DOCA_ACCESS_FLAG_LOCAL_READ_ONLY: doca_access_flag = 0;
-pub const DOCA_ACCESS_FLAG_LOCAL_READ_WRITE: doca_access_flag = 1;
-pub const DOCA_ACCESS_FLAG_RDMA_READ: doca_access_flag = 2;
-pub const DOCA_ACCESS_FLAG_RDMA_WRITE: doca_access_flag = 4;
-pub const DOCA_ACCESS_FLAG_RDMA_ATOMIC: doca_access_flag = 8;
-pub const DOCA_ACCESS_FLAG_PCI_READ_ONLY: doca_access_flag = 16;
-pub const DOCA_ACCESS_FLAG_PCI_READ_WRITE: doca_access_flag = 32;
-pub const DOCA_ACCESS_FLAG_PCI_RELAXED_ORDERING: doca_access_flag = 64;
-pub type doca_access_flag = ::core::ffi::c_uint;
-pub const DOCA_PCI_FUNC_TYPE_PF: doca_pci_func_type = 0;
-pub const DOCA_PCI_FUNC_TYPE_VF: doca_pci_func_type = 1;
-pub const DOCA_PCI_FUNC_TYPE_SF: doca_pci_func_type = 2;
-pub type doca_pci_func_type = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct doca_ctx {
@@ -154,9 +168,22 @@ pub const DOCA_CTX_STATE_STARTING: doca_ctx_states = 1;
 pub const DOCA_CTX_STATE_RUNNING: doca_ctx_states = 2;
 pub const DOCA_CTX_STATE_STOPPING: doca_ctx_states = 3;
 pub type doca_ctx_states = ::core::ffi::c_uint;
+pub type doca_ctx_state_changed_callback_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        ctx_data: doca_data,
+        ctx: *mut doca_ctx,
+        from: doca_ctx_states,
+        to: doca_ctx_states,
+    ),
+>;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct doca_dev {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dev_rep {
     _unused: [u8; 0],
 }
 #[repr(C)]
@@ -166,9 +193,13 @@ pub struct doca_devinfo {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct doca_buf {
+pub struct doca_devinfo_rep {
     _unused: [u8; 0],
 }
+pub const DOCA_DEVINFO_REP_FILTER_ALL: doca_devinfo_rep_filter = 0;
+pub const DOCA_DEVINFO_REP_FILTER_NET: doca_devinfo_rep_filter = 2;
+pub const DOCA_DEVINFO_REP_FILTER_EMULATED: doca_devinfo_rep_filter = 4;
+pub type doca_devinfo_rep_filter = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct doca_dpa_app {
@@ -217,6 +248,26 @@ pub struct doca_sync_event {
 pub type doca_dpa_func_t = ::core::option::Option<unsafe extern "C" fn()>;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct doca_pe {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_task {
+    _unused: [u8; 0],
+}
+pub const DOCA_TASK_SUBMIT_FLAG_NONE: doca_task_submit_flag = 0;
+pub const DOCA_TASK_SUBMIT_FLAG_FLUSH: doca_task_submit_flag = 1;
+pub const DOCA_TASK_SUBMIT_FLAG_OPTIMIZE_REPORTS: doca_task_submit_flag = 2;
+pub type doca_task_submit_flag = ::core::ffi::c_uint;
+pub const DOCA_PE_EVENT_MODE_PROGRESS_SELECTIVE: doca_pe_event_mode = 0;
+pub const DOCA_PE_EVENT_MODE_PROGRESS_ALL: doca_pe_event_mode = 1;
+pub type doca_pe_event_mode = ::core::ffi::c_uint;
+pub type doca_task_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(task: *mut doca_task, task_data: doca_data, ctx_data: doca_data),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct doca_rdma {
     _unused: [u8; 0],
 }
@@ -230,6 +281,183 @@ pub struct doca_rdma_connection {
 pub struct doca_sync_event_remote_net {
     _unused: [u8; 0],
 }
+pub const DOCA_RDMA_OPCODE_RECV_SEND: doca_rdma_opcode = 0;
+pub const DOCA_RDMA_OPCODE_RECV_SEND_WITH_IMM: doca_rdma_opcode = 1;
+pub const DOCA_RDMA_OPCODE_RECV_WRITE_WITH_IMM: doca_rdma_opcode = 2;
+pub type doca_rdma_opcode = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_task_receive {
+    _unused: [u8; 0],
+}
+pub type doca_rdma_task_receive_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_rdma_task_receive,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_task_send {
+    _unused: [u8; 0],
+}
+pub type doca_rdma_task_send_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_rdma_task_send,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_task_send_imm {
+    _unused: [u8; 0],
+}
+pub type doca_rdma_task_send_imm_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_rdma_task_send_imm,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_task_read {
+    _unused: [u8; 0],
+}
+pub type doca_rdma_task_read_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_rdma_task_read,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_task_write {
+    _unused: [u8; 0],
+}
+pub type doca_rdma_task_write_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_rdma_task_write,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_task_write_imm {
+    _unused: [u8; 0],
+}
+pub type doca_rdma_task_write_imm_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_rdma_task_write_imm,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_task_atomic_cmp_swp {
+    _unused: [u8; 0],
+}
+pub type doca_rdma_task_atomic_cmp_swp_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_rdma_task_atomic_cmp_swp,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_task_atomic_fetch_add {
+    _unused: [u8; 0],
+}
+pub type doca_rdma_task_atomic_fetch_add_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_rdma_task_atomic_fetch_add,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_task_remote_net_sync_event_get {
+    _unused: [u8; 0],
+}
+pub type doca_rdma_task_remote_net_sync_event_get_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_rdma_task_remote_net_sync_event_get,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_task_remote_net_sync_event_notify_set {
+    _unused: [u8; 0],
+}
+pub type doca_rdma_task_remote_net_sync_event_notify_set_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_rdma_task_remote_net_sync_event_notify_set,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_task_remote_net_sync_event_notify_add {
+    _unused: [u8; 0],
+}
+pub type doca_rdma_task_remote_net_sync_event_notify_add_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_rdma_task_remote_net_sync_event_notify_add,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_addr {
+    _unused: [u8; 0],
+}
+pub const DOCA_RDMA_TRANSPORT_TYPE_RC: doca_rdma_transport_type = 0;
+pub const DOCA_RDMA_TRANSPORT_TYPE_DC: doca_rdma_transport_type = 1;
+pub type doca_rdma_transport_type = ::core::ffi::c_uint;
+pub const DOCA_RDMA_ADDR_TYPE_IPv4: doca_rdma_addr_type = 0;
+pub const DOCA_RDMA_ADDR_TYPE_IPv6: doca_rdma_addr_type = 1;
+pub const DOCA_RDMA_ADDR_TYPE_GID: doca_rdma_addr_type = 2;
+pub type doca_rdma_addr_type = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_rdma_gid {
+    pub raw: [u8; 16usize],
+}
+pub type doca_rdma_connection_request_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(connection: *mut doca_rdma_connection, ctx_data: doca_data),
+>;
+pub type doca_rdma_connection_established_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        connection: *mut doca_rdma_connection,
+        connection_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+pub type doca_rdma_connection_failure_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        connection: *mut doca_rdma_connection,
+        connection_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+pub type doca_rdma_connection_disconnection_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        connection: *mut doca_rdma_connection,
+        connection_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
 pub type dpa_emu_log_callback_t = ::core::option::Option<
     unsafe extern "C" fn(level: u32, text: *const ::core::ffi::c_char),
 >;
@@ -363,6 +591,57 @@ unsafe extern "C" {
     pub fn doca_argp_get_log_level(level: *mut ::core::ffi::c_int) -> doca_error_t;
     pub fn doca_argp_get_sdk_log_level(level: *mut ::core::ffi::c_int) -> doca_error_t;
     pub fn doca_argp_destroy() -> doca_error_t;
+    pub fn doca_buf_get_head(
+        buf: *const doca_buf,
+        head: *mut *mut ::core::ffi::c_void,
+    ) -> doca_error_t;
+    pub fn doca_buf_get_len(buf: *const doca_buf, len: *mut usize) -> doca_error_t;
+    pub fn doca_buf_get_data(
+        buf: *const doca_buf,
+        data: *mut *mut ::core::ffi::c_void,
+    ) -> doca_error_t;
+    pub fn doca_buf_get_data_len(buf: *const doca_buf, len: *mut usize) -> doca_error_t;
+    pub fn doca_buf_set_data(
+        buf: *mut doca_buf,
+        data: *mut ::core::ffi::c_void,
+        len: usize,
+    ) -> doca_error_t;
+    pub fn doca_buf_set_data_len(buf: *mut doca_buf, len: usize) -> doca_error_t;
+    pub fn doca_buf_reset_data_len(buf: *mut doca_buf) -> doca_error_t;
+    pub fn doca_buf_inc_refcount(buf: *mut doca_buf, count: *mut u16) -> doca_error_t;
+    pub fn doca_buf_dec_refcount(buf: *mut doca_buf, count: *mut u16) -> doca_error_t;
+    pub fn doca_buf_get_refcount(buf: *const doca_buf, count: *mut u16) -> doca_error_t;
+    pub fn doca_buf_chain_list(
+        first: *mut doca_buf,
+        second: *mut doca_buf,
+    ) -> doca_error_t;
+    pub fn doca_buf_chain_list_tail(
+        first: *mut doca_buf,
+        last: *mut doca_buf,
+        second: *mut doca_buf,
+    ) -> doca_error_t;
+    pub fn doca_buf_unchain_list(
+        first: *mut doca_buf,
+        second: *mut doca_buf,
+    ) -> doca_error_t;
+    pub fn doca_buf_get_next_in_list(
+        buf: *mut doca_buf,
+        next: *mut *mut doca_buf,
+    ) -> doca_error_t;
+    pub fn doca_buf_get_last_in_list(
+        buf: *mut doca_buf,
+        last: *mut *mut doca_buf,
+    ) -> doca_error_t;
+    pub fn doca_buf_get_list_len(buf: *const doca_buf, len: *mut u32) -> doca_error_t;
+    pub fn doca_buf_is_first_in_list(
+        buf: *const doca_buf,
+        answer: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_buf_is_last_in_list(
+        buf: *const doca_buf,
+        answer: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_buf_is_in_list(buf: *const doca_buf, answer: *mut u8) -> doca_error_t;
     pub fn doca_buf_arr_create(
         count: usize,
         array: *mut *mut doca_buf_arr,
@@ -384,9 +663,56 @@ unsafe extern "C" {
     ) -> doca_error_t;
     pub fn doca_buf_arr_stop(array: *mut doca_buf_arr) -> doca_error_t;
     pub fn doca_buf_arr_destroy(array: *mut doca_buf_arr) -> doca_error_t;
+    pub fn doca_buf_inventory_create(
+        size: usize,
+        inventory: *mut *mut doca_buf_inventory,
+    ) -> doca_error_t;
+    pub fn doca_buf_inventory_start(inventory: *mut doca_buf_inventory) -> doca_error_t;
+    pub fn doca_buf_inventory_stop(inventory: *mut doca_buf_inventory) -> doca_error_t;
+    pub fn doca_buf_inventory_destroy(
+        inventory: *mut doca_buf_inventory,
+    ) -> doca_error_t;
+    pub fn doca_buf_inventory_expand(
+        inventory: *mut doca_buf_inventory,
+        more: u32,
+    ) -> doca_error_t;
+    pub fn doca_buf_inventory_get_num_elements(
+        inventory: *const doca_buf_inventory,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_buf_inventory_get_num_free_elements(
+        inventory: *const doca_buf_inventory,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_buf_inventory_set_user_data(
+        inventory: *mut doca_buf_inventory,
+        user_data: doca_data,
+    ) -> doca_error_t;
+    pub fn doca_buf_inventory_get_user_data(
+        inventory: *const doca_buf_inventory,
+        user_data: *mut doca_data,
+    ) -> doca_error_t;
+    pub fn doca_buf_inventory_buf_get_by_args(
+        inventory: *mut doca_buf_inventory,
+        mmap: *mut doca_mmap,
+        head: *mut ::core::ffi::c_void,
+        len: usize,
+        data: *mut ::core::ffi::c_void,
+        data_len: usize,
+        buf: *mut *mut doca_buf,
+    ) -> doca_error_t;
+    pub fn doca_buf_inventory_buf_dup(
+        inventory: *mut doca_buf_inventory,
+        original: *const doca_buf,
+        buf: *mut *mut doca_buf,
+    ) -> doca_error_t;
     pub fn doca_ctx_set_datapath_on_dpa(
         ctx: *mut doca_ctx,
         dpa: *mut doca_dpa,
+    ) -> doca_error_t;
+    pub fn doca_ctx_set_state_changed_cb(
+        ctx: *mut doca_ctx,
+        callback: doca_ctx_state_changed_callback_t,
     ) -> doca_error_t;
     pub fn doca_ctx_start(ctx: *mut doca_ctx) -> doca_error_t;
     pub fn doca_ctx_stop(ctx: *mut doca_ctx) -> doca_error_t;
@@ -394,6 +720,11 @@ unsafe extern "C" {
         ctx: *const doca_ctx,
         state: *mut doca_ctx_states,
     ) -> doca_error_t;
+    pub fn doca_ctx_get_num_inflight_tasks(
+        ctx: *const doca_ctx,
+        count: *mut usize,
+    ) -> doca_error_t;
+    pub fn doca_ctx_flush_tasks(ctx: *mut doca_ctx);
     pub fn doca_ctx_set_user_data(
         ctx: *mut doca_ctx,
         user_data: doca_data,
@@ -444,6 +775,29 @@ unsafe extern "C" {
     ) -> doca_error_t;
     pub fn doca_dev_close(dev: *mut doca_dev) -> doca_error_t;
     pub fn doca_dev_as_devinfo(dev: *const doca_dev) -> *mut doca_devinfo;
+    pub fn doca_devinfo_rep_create_list(
+        dev: *mut doca_dev,
+        filter: ::core::ffi::c_int,
+        list: *mut *mut *mut doca_devinfo_rep,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_rep_destroy_list(
+        list: *mut *mut doca_devinfo_rep,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_rep_get_vuid(
+        info: *const doca_devinfo_rep,
+        vuid: *mut ::core::ffi::c_char,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_rep_is_equal_pci_addr(
+        info: *const doca_devinfo_rep,
+        address: *const ::core::ffi::c_char,
+        equal: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_dev_rep_open(
+        info: *mut doca_devinfo_rep,
+        rep: *mut *mut doca_dev_rep,
+    ) -> doca_error_t;
     pub fn doca_dpa_cap_is_supported(info: *const doca_devinfo) -> doca_error_t;
     pub fn doca_dpa_create(dev: *mut doca_dev, dpa: *mut *mut doca_dpa) -> doca_error_t;
     pub fn doca_dpa_start(dpa: *mut doca_dpa) -> doca_error_t;
@@ -784,9 +1138,518 @@ unsafe extern "C" {
     ) -> doca_error_t;
     pub fn doca_mmap_stop(mmap: *mut doca_mmap) -> doca_error_t;
     pub fn doca_mmap_destroy(mmap: *mut doca_mmap) -> doca_error_t;
+    pub fn doca_mmap_get_num_bufs(
+        mmap: *const doca_mmap,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_pe_create(pe: *mut *mut doca_pe) -> doca_error_t;
+    pub fn doca_pe_destroy(pe: *mut doca_pe) -> doca_error_t;
+    pub fn doca_pe_connect_ctx(pe: *mut doca_pe, ctx: *mut doca_ctx) -> doca_error_t;
+    pub fn doca_pe_progress(pe: *mut doca_pe) -> u8;
+    pub fn doca_pe_get_num_inflight_tasks(
+        pe: *const doca_pe,
+        count: *mut usize,
+    ) -> doca_error_t;
+    pub fn doca_pe_get_notification_handle(
+        pe: *const doca_pe,
+        handle: *mut doca_notification_handle_t,
+    ) -> doca_error_t;
+    pub fn doca_pe_request_notification(pe: *mut doca_pe) -> doca_error_t;
+    pub fn doca_pe_clear_notification(
+        pe: *mut doca_pe,
+        handle: doca_notification_handle_t,
+    ) -> doca_error_t;
+    pub fn doca_pe_set_event_mode(
+        pe: *mut doca_pe,
+        mode: doca_pe_event_mode,
+    ) -> doca_error_t;
+    pub fn doca_task_submit(task: *mut doca_task) -> doca_error_t;
+    pub fn doca_task_try_submit(task: *mut doca_task) -> doca_error_t;
+    pub fn doca_task_submit_ex(task: *mut doca_task, flags: u32) -> doca_error_t;
+    pub fn doca_task_get_status(task: *const doca_task) -> doca_error_t;
+    pub fn doca_task_free(task: *mut doca_task);
+    pub fn doca_task_get_ctx(task: *const doca_task) -> *mut doca_ctx;
+    pub fn doca_task_set_user_data(task: *mut doca_task, user_data: doca_data);
+    pub fn doca_task_get_user_data(task: *const doca_task) -> doca_data;
+    pub fn doca_rdma_cap_task_receive_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_receive_set_conf(
+        rdma: *mut doca_rdma,
+        succeeded: doca_rdma_task_receive_completion_cb_t,
+        failed: doca_rdma_task_receive_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_receive_allocate_init(
+        rdma: *mut doca_rdma,
+        destination: *mut doca_buf,
+        user_data: doca_data,
+        task: *mut *mut doca_rdma_task_receive,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_receive_as_task(
+        task: *mut doca_rdma_task_receive,
+    ) -> *mut doca_task;
+    pub fn doca_rdma_task_receive_set_dst_buf(
+        task: *mut doca_rdma_task_receive,
+        destination: *mut doca_buf,
+    );
+    pub fn doca_rdma_task_receive_get_dst_buf(
+        task: *const doca_rdma_task_receive,
+    ) -> *mut doca_buf;
+    pub fn doca_rdma_task_receive_get_result_len(
+        task: *const doca_rdma_task_receive,
+    ) -> u32;
+    pub fn doca_rdma_task_receive_get_result_opcode(
+        task: *const doca_rdma_task_receive,
+    ) -> doca_rdma_opcode;
+    pub fn doca_rdma_task_receive_get_result_immediate_data(
+        task: *const doca_rdma_task_receive,
+    ) -> doca_be32_t;
+    pub fn doca_rdma_task_receive_get_result_rdma_connection(
+        task: *const doca_rdma_task_receive,
+    ) -> *const doca_rdma_connection;
     pub fn doca_rdma_cap_task_send_is_supported(
         info: *const doca_devinfo,
     ) -> doca_error_t;
+    pub fn doca_rdma_task_send_set_conf(
+        rdma: *mut doca_rdma,
+        succeeded: doca_rdma_task_send_completion_cb_t,
+        failed: doca_rdma_task_send_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_send_allocate_init(
+        rdma: *mut doca_rdma,
+        connection: *mut doca_rdma_connection,
+        source: *const doca_buf,
+        user_data: doca_data,
+        task: *mut *mut doca_rdma_task_send,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_send_as_task(task: *mut doca_rdma_task_send) -> *mut doca_task;
+    pub fn doca_rdma_task_send_set_rdma_connection(
+        task: *mut doca_rdma_task_send,
+        connection: *mut doca_rdma_connection,
+    );
+    pub fn doca_rdma_task_send_get_rdma_connection(
+        task: *const doca_rdma_task_send,
+    ) -> *const doca_rdma_connection;
+    pub fn doca_rdma_task_send_set_src_buf(
+        task: *mut doca_rdma_task_send,
+        source: *const doca_buf,
+    );
+    pub fn doca_rdma_task_send_get_src_buf(
+        task: *const doca_rdma_task_send,
+    ) -> *const doca_buf;
+    pub fn doca_rdma_cap_task_send_imm_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_send_imm_set_conf(
+        rdma: *mut doca_rdma,
+        succeeded: doca_rdma_task_send_imm_completion_cb_t,
+        failed: doca_rdma_task_send_imm_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_send_imm_allocate_init(
+        rdma: *mut doca_rdma,
+        connection: *mut doca_rdma_connection,
+        source: *const doca_buf,
+        immediate: doca_be32_t,
+        user_data: doca_data,
+        task: *mut *mut doca_rdma_task_send_imm,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_send_imm_as_task(
+        task: *mut doca_rdma_task_send_imm,
+    ) -> *mut doca_task;
+    pub fn doca_rdma_task_send_imm_set_rdma_connection(
+        task: *mut doca_rdma_task_send_imm,
+        connection: *mut doca_rdma_connection,
+    );
+    pub fn doca_rdma_task_send_imm_get_rdma_connection(
+        task: *const doca_rdma_task_send_imm,
+    ) -> *const doca_rdma_connection;
+    pub fn doca_rdma_task_send_imm_set_src_buf(
+        task: *mut doca_rdma_task_send_imm,
+        source: *const doca_buf,
+    );
+    pub fn doca_rdma_task_send_imm_get_src_buf(
+        task: *const doca_rdma_task_send_imm,
+    ) -> *const doca_buf;
+    pub fn doca_rdma_task_send_imm_set_immediate_data(
+        task: *mut doca_rdma_task_send_imm,
+        immediate: doca_be32_t,
+    );
+    pub fn doca_rdma_task_send_imm_get_immediate_data(
+        task: *const doca_rdma_task_send_imm,
+    ) -> doca_be32_t;
+    pub fn doca_rdma_cap_task_read_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_read_set_conf(
+        rdma: *mut doca_rdma,
+        succeeded: doca_rdma_task_read_completion_cb_t,
+        failed: doca_rdma_task_read_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_read_allocate_init(
+        rdma: *mut doca_rdma,
+        connection: *mut doca_rdma_connection,
+        source: *const doca_buf,
+        destination: *mut doca_buf,
+        user_data: doca_data,
+        task: *mut *mut doca_rdma_task_read,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_read_as_task(task: *mut doca_rdma_task_read) -> *mut doca_task;
+    pub fn doca_rdma_task_read_set_rdma_connection(
+        task: *mut doca_rdma_task_read,
+        connection: *mut doca_rdma_connection,
+    );
+    pub fn doca_rdma_task_read_get_rdma_connection(
+        task: *const doca_rdma_task_read,
+    ) -> *const doca_rdma_connection;
+    pub fn doca_rdma_task_read_set_src_buf(
+        task: *mut doca_rdma_task_read,
+        source: *const doca_buf,
+    );
+    pub fn doca_rdma_task_read_get_src_buf(
+        task: *const doca_rdma_task_read,
+    ) -> *const doca_buf;
+    pub fn doca_rdma_task_read_set_dst_buf(
+        task: *mut doca_rdma_task_read,
+        destination: *mut doca_buf,
+    );
+    pub fn doca_rdma_task_read_get_dst_buf(
+        task: *const doca_rdma_task_read,
+    ) -> *mut doca_buf;
+    pub fn doca_rdma_task_read_get_result_len(task: *const doca_rdma_task_read) -> u32;
+    pub fn doca_rdma_cap_task_write_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_write_set_conf(
+        rdma: *mut doca_rdma,
+        succeeded: doca_rdma_task_write_completion_cb_t,
+        failed: doca_rdma_task_write_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_write_allocate_init(
+        rdma: *mut doca_rdma,
+        connection: *mut doca_rdma_connection,
+        source: *const doca_buf,
+        destination: *mut doca_buf,
+        user_data: doca_data,
+        task: *mut *mut doca_rdma_task_write,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_write_as_task(
+        task: *mut doca_rdma_task_write,
+    ) -> *mut doca_task;
+    pub fn doca_rdma_task_write_set_rdma_connection(
+        task: *mut doca_rdma_task_write,
+        connection: *mut doca_rdma_connection,
+    );
+    pub fn doca_rdma_task_write_get_rdma_connection(
+        task: *const doca_rdma_task_write,
+    ) -> *const doca_rdma_connection;
+    pub fn doca_rdma_task_write_set_src_buf(
+        task: *mut doca_rdma_task_write,
+        source: *const doca_buf,
+    );
+    pub fn doca_rdma_task_write_get_src_buf(
+        task: *const doca_rdma_task_write,
+    ) -> *const doca_buf;
+    pub fn doca_rdma_task_write_set_dst_buf(
+        task: *mut doca_rdma_task_write,
+        destination: *mut doca_buf,
+    );
+    pub fn doca_rdma_task_write_get_dst_buf(
+        task: *const doca_rdma_task_write,
+    ) -> *mut doca_buf;
+    pub fn doca_rdma_cap_task_write_imm_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_write_imm_set_conf(
+        rdma: *mut doca_rdma,
+        succeeded: doca_rdma_task_write_imm_completion_cb_t,
+        failed: doca_rdma_task_write_imm_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_write_imm_allocate_init(
+        rdma: *mut doca_rdma,
+        connection: *mut doca_rdma_connection,
+        source: *const doca_buf,
+        destination: *mut doca_buf,
+        immediate: doca_be32_t,
+        user_data: doca_data,
+        task: *mut *mut doca_rdma_task_write_imm,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_write_imm_as_task(
+        task: *mut doca_rdma_task_write_imm,
+    ) -> *mut doca_task;
+    pub fn doca_rdma_task_write_imm_set_rdma_connection(
+        task: *mut doca_rdma_task_write_imm,
+        connection: *mut doca_rdma_connection,
+    );
+    pub fn doca_rdma_task_write_imm_get_rdma_connection(
+        task: *const doca_rdma_task_write_imm,
+    ) -> *const doca_rdma_connection;
+    pub fn doca_rdma_task_write_imm_set_src_buf(
+        task: *mut doca_rdma_task_write_imm,
+        source: *const doca_buf,
+    );
+    pub fn doca_rdma_task_write_imm_get_src_buf(
+        task: *const doca_rdma_task_write_imm,
+    ) -> *const doca_buf;
+    pub fn doca_rdma_task_write_imm_set_dst_buf(
+        task: *mut doca_rdma_task_write_imm,
+        destination: *mut doca_buf,
+    );
+    pub fn doca_rdma_task_write_imm_get_dst_buf(
+        task: *const doca_rdma_task_write_imm,
+    ) -> *mut doca_buf;
+    pub fn doca_rdma_task_write_imm_set_immediate_data(
+        task: *mut doca_rdma_task_write_imm,
+        immediate: doca_be32_t,
+    );
+    pub fn doca_rdma_task_write_imm_get_immediate_data(
+        task: *const doca_rdma_task_write_imm,
+    ) -> doca_be32_t;
+    pub fn doca_rdma_cap_task_atomic_cmp_swp_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_atomic_cmp_swp_set_conf(
+        rdma: *mut doca_rdma,
+        succeeded: doca_rdma_task_atomic_cmp_swp_completion_cb_t,
+        failed: doca_rdma_task_atomic_cmp_swp_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_atomic_cmp_swp_allocate_init(
+        rdma: *mut doca_rdma,
+        connection: *mut doca_rdma_connection,
+        destination: *mut doca_buf,
+        result: *mut doca_buf,
+        expected: u64,
+        value: u64,
+        user_data: doca_data,
+        task: *mut *mut doca_rdma_task_atomic_cmp_swp,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_atomic_cmp_swp_as_task(
+        task: *mut doca_rdma_task_atomic_cmp_swp,
+    ) -> *mut doca_task;
+    pub fn doca_rdma_task_atomic_cmp_swp_set_rdma_connection(
+        task: *mut doca_rdma_task_atomic_cmp_swp,
+        connection: *mut doca_rdma_connection,
+    );
+    pub fn doca_rdma_task_atomic_cmp_swp_get_rdma_connection(
+        task: *const doca_rdma_task_atomic_cmp_swp,
+    ) -> *const doca_rdma_connection;
+    pub fn doca_rdma_task_atomic_cmp_swp_set_dst_buf(
+        task: *mut doca_rdma_task_atomic_cmp_swp,
+        destination: *mut doca_buf,
+    );
+    pub fn doca_rdma_task_atomic_cmp_swp_get_dst_buf(
+        task: *const doca_rdma_task_atomic_cmp_swp,
+    ) -> *mut doca_buf;
+    pub fn doca_rdma_task_atomic_cmp_swp_set_result_buf(
+        task: *mut doca_rdma_task_atomic_cmp_swp,
+        result: *mut doca_buf,
+    );
+    pub fn doca_rdma_task_atomic_cmp_swp_get_result_buf(
+        task: *const doca_rdma_task_atomic_cmp_swp,
+    ) -> *mut doca_buf;
+    pub fn doca_rdma_task_atomic_cmp_swp_set_cmp_data(
+        task: *mut doca_rdma_task_atomic_cmp_swp,
+        expected: u64,
+    );
+    pub fn doca_rdma_task_atomic_cmp_swp_get_cmp_data(
+        task: *const doca_rdma_task_atomic_cmp_swp,
+    ) -> u64;
+    pub fn doca_rdma_task_atomic_cmp_swp_set_swap_data(
+        task: *mut doca_rdma_task_atomic_cmp_swp,
+        value: u64,
+    );
+    pub fn doca_rdma_task_atomic_cmp_swp_get_swap_data(
+        task: *const doca_rdma_task_atomic_cmp_swp,
+    ) -> u64;
+    pub fn doca_rdma_cap_task_atomic_fetch_add_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_atomic_fetch_add_set_conf(
+        rdma: *mut doca_rdma,
+        succeeded: doca_rdma_task_atomic_fetch_add_completion_cb_t,
+        failed: doca_rdma_task_atomic_fetch_add_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_atomic_fetch_add_allocate_init(
+        rdma: *mut doca_rdma,
+        connection: *mut doca_rdma_connection,
+        destination: *mut doca_buf,
+        result: *mut doca_buf,
+        value: u64,
+        user_data: doca_data,
+        task: *mut *mut doca_rdma_task_atomic_fetch_add,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_atomic_fetch_add_as_task(
+        task: *mut doca_rdma_task_atomic_fetch_add,
+    ) -> *mut doca_task;
+    pub fn doca_rdma_task_atomic_fetch_add_set_rdma_connection(
+        task: *mut doca_rdma_task_atomic_fetch_add,
+        connection: *mut doca_rdma_connection,
+    );
+    pub fn doca_rdma_task_atomic_fetch_add_get_rdma_connection(
+        task: *const doca_rdma_task_atomic_fetch_add,
+    ) -> *const doca_rdma_connection;
+    pub fn doca_rdma_task_atomic_fetch_add_set_dst_buf(
+        task: *mut doca_rdma_task_atomic_fetch_add,
+        destination: *mut doca_buf,
+    );
+    pub fn doca_rdma_task_atomic_fetch_add_get_dst_buf(
+        task: *const doca_rdma_task_atomic_fetch_add,
+    ) -> *mut doca_buf;
+    pub fn doca_rdma_task_atomic_fetch_add_set_result_buf(
+        task: *mut doca_rdma_task_atomic_fetch_add,
+        result: *mut doca_buf,
+    );
+    pub fn doca_rdma_task_atomic_fetch_add_get_result_buf(
+        task: *const doca_rdma_task_atomic_fetch_add,
+    ) -> *mut doca_buf;
+    pub fn doca_rdma_task_atomic_fetch_add_set_add_data(
+        task: *mut doca_rdma_task_atomic_fetch_add,
+        value: u64,
+    );
+    pub fn doca_rdma_task_atomic_fetch_add_get_add_data(
+        task: *const doca_rdma_task_atomic_fetch_add,
+    ) -> u64;
+    pub fn doca_rdma_cap_task_remote_net_sync_event_get_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_remote_net_sync_event_get_set_conf(
+        rdma: *mut doca_rdma,
+        succeeded: doca_rdma_task_remote_net_sync_event_get_completion_cb_t,
+        failed: doca_rdma_task_remote_net_sync_event_get_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_remote_net_sync_event_get_allocate_init(
+        rdma: *mut doca_rdma,
+        connection: *mut doca_rdma_connection,
+        event: *const doca_sync_event_remote_net,
+        destination: *mut doca_buf,
+        user_data: doca_data,
+        task: *mut *mut doca_rdma_task_remote_net_sync_event_get,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_remote_net_sync_event_get_as_task(
+        task: *mut doca_rdma_task_remote_net_sync_event_get,
+    ) -> *mut doca_task;
+    pub fn doca_rdma_task_remote_net_sync_event_get_set_rdma_connection(
+        task: *mut doca_rdma_task_remote_net_sync_event_get,
+        connection: *mut doca_rdma_connection,
+    );
+    pub fn doca_rdma_task_remote_net_sync_event_get_get_rdma_connection(
+        task: *const doca_rdma_task_remote_net_sync_event_get,
+    ) -> *const doca_rdma_connection;
+    pub fn doca_rdma_task_remote_net_sync_event_get_set_sync_event(
+        task: *mut doca_rdma_task_remote_net_sync_event_get,
+        event: *const doca_sync_event_remote_net,
+    );
+    pub fn doca_rdma_task_remote_net_sync_event_get_get_sync_event(
+        task: *const doca_rdma_task_remote_net_sync_event_get,
+    ) -> *const doca_sync_event_remote_net;
+    pub fn doca_rdma_task_remote_net_sync_event_get_set_dst_buf(
+        task: *mut doca_rdma_task_remote_net_sync_event_get,
+        destination: *mut doca_buf,
+    );
+    pub fn doca_rdma_task_remote_net_sync_event_get_get_dst_buf(
+        task: *const doca_rdma_task_remote_net_sync_event_get,
+    ) -> *mut doca_buf;
+    pub fn doca_rdma_task_remote_net_sync_event_get_get_result_len(
+        task: *const doca_rdma_task_remote_net_sync_event_get,
+    ) -> u32;
+    pub fn doca_rdma_cap_task_remote_net_sync_event_notify_set_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_remote_net_sync_event_notify_set_set_conf(
+        rdma: *mut doca_rdma,
+        succeeded: doca_rdma_task_remote_net_sync_event_notify_set_completion_cb_t,
+        failed: doca_rdma_task_remote_net_sync_event_notify_set_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_remote_net_sync_event_notify_set_allocate_init(
+        rdma: *mut doca_rdma,
+        connection: *mut doca_rdma_connection,
+        event: *mut doca_sync_event_remote_net,
+        source: *const doca_buf,
+        user_data: doca_data,
+        task: *mut *mut doca_rdma_task_remote_net_sync_event_notify_set,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_remote_net_sync_event_notify_set_as_task(
+        task: *mut doca_rdma_task_remote_net_sync_event_notify_set,
+    ) -> *mut doca_task;
+    pub fn doca_rdma_task_remote_net_sync_event_notify_set_set_rdma_connection(
+        task: *mut doca_rdma_task_remote_net_sync_event_notify_set,
+        connection: *mut doca_rdma_connection,
+    );
+    pub fn doca_rdma_task_remote_net_sync_event_notify_set_get_rdma_connection(
+        task: *const doca_rdma_task_remote_net_sync_event_notify_set,
+    ) -> *const doca_rdma_connection;
+    pub fn doca_rdma_task_remote_net_sync_event_notify_set_set_sync_event(
+        task: *mut doca_rdma_task_remote_net_sync_event_notify_set,
+        event: *mut doca_sync_event_remote_net,
+    );
+    pub fn doca_rdma_task_remote_net_sync_event_notify_set_get_sync_event(
+        task: *const doca_rdma_task_remote_net_sync_event_notify_set,
+    ) -> *mut doca_sync_event_remote_net;
+    pub fn doca_rdma_task_remote_net_sync_event_notify_set_set_src_buf(
+        task: *mut doca_rdma_task_remote_net_sync_event_notify_set,
+        source: *const doca_buf,
+    );
+    pub fn doca_rdma_task_remote_net_sync_event_notify_set_get_src_buf(
+        task: *const doca_rdma_task_remote_net_sync_event_notify_set,
+    ) -> *const doca_buf;
+    pub fn doca_rdma_cap_task_remote_net_sync_event_notify_add_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_remote_net_sync_event_notify_add_set_conf(
+        rdma: *mut doca_rdma,
+        succeeded: doca_rdma_task_remote_net_sync_event_notify_add_completion_cb_t,
+        failed: doca_rdma_task_remote_net_sync_event_notify_add_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_remote_net_sync_event_notify_add_allocate_init(
+        rdma: *mut doca_rdma,
+        connection: *mut doca_rdma_connection,
+        event: *mut doca_sync_event_remote_net,
+        result: *mut doca_buf,
+        value: u64,
+        user_data: doca_data,
+        task: *mut *mut doca_rdma_task_remote_net_sync_event_notify_add,
+    ) -> doca_error_t;
+    pub fn doca_rdma_task_remote_net_sync_event_notify_add_as_task(
+        task: *mut doca_rdma_task_remote_net_sync_event_notify_add,
+    ) -> *mut doca_task;
+    pub fn doca_rdma_task_remote_net_sync_event_notify_add_set_rdma_connection(
+        task: *mut doca_rdma_task_remote_net_sync_event_notify_add,
+        connection: *mut doca_rdma_connection,
+    );
+    pub fn doca_rdma_task_remote_net_sync_event_notify_add_get_rdma_connection(
+        task: *const doca_rdma_task_remote_net_sync_event_notify_add,
+    ) -> *const doca_rdma_connection;
+    pub fn doca_rdma_task_remote_net_sync_event_notify_add_set_sync_event(
+        task: *mut doca_rdma_task_remote_net_sync_event_notify_add,
+        event: *mut doca_sync_event_remote_net,
+    );
+    pub fn doca_rdma_task_remote_net_sync_event_notify_add_get_sync_event(
+        task: *const doca_rdma_task_remote_net_sync_event_notify_add,
+    ) -> *mut doca_sync_event_remote_net;
+    pub fn doca_rdma_task_remote_net_sync_event_notify_add_set_result_buf(
+        task: *mut doca_rdma_task_remote_net_sync_event_notify_add,
+        result: *mut doca_buf,
+    );
+    pub fn doca_rdma_task_remote_net_sync_event_notify_add_get_result_buf(
+        task: *const doca_rdma_task_remote_net_sync_event_notify_add,
+    ) -> *mut doca_buf;
+    pub fn doca_rdma_task_remote_net_sync_event_notify_add_set_add_data(
+        task: *mut doca_rdma_task_remote_net_sync_event_notify_add,
+        value: u64,
+    );
+    pub fn doca_rdma_task_remote_net_sync_event_notify_add_get_add_data(
+        task: *const doca_rdma_task_remote_net_sync_event_notify_add,
+    ) -> u64;
     pub fn doca_rdma_cap_get_gid_table_size(
         info: *const doca_devinfo,
         size: *mut u32,
@@ -867,6 +1730,121 @@ unsafe extern "C" {
     pub fn doca_rdma_connection_get_id(
         connection: *const doca_rdma_connection,
         id: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_cap_get_max_message_size(
+        info: *const doca_devinfo,
+        most: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_cap_get_max_send_queue_size(
+        info: *const doca_devinfo,
+        most: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_cap_get_max_recv_queue_size(
+        info: *const doca_devinfo,
+        most: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_cap_get_max_send_buf_list_len(
+        info: *const doca_devinfo,
+        most: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_cap_task_receive_get_max_dst_buf_list_len(
+        info: *const doca_devinfo,
+        type_: doca_rdma_transport_type,
+        most: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_cap_transport_type_is_supported(
+        info: *const doca_devinfo,
+        type_: doca_rdma_transport_type,
+    ) -> doca_error_t;
+    pub fn doca_rdma_cap_get_gid(
+        info: *const doca_devinfo,
+        first: u32,
+        count: u32,
+        gids: *mut doca_rdma_gid,
+    ) -> doca_error_t;
+    pub fn doca_rdma_set_transport_type(
+        rdma: *mut doca_rdma,
+        type_: doca_rdma_transport_type,
+    ) -> doca_error_t;
+    pub fn doca_rdma_get_transport_type(
+        rdma: *const doca_rdma,
+        type_: *mut doca_rdma_transport_type,
+    ) -> doca_error_t;
+    pub fn doca_rdma_set_max_send_buf_list_len(
+        rdma: *mut doca_rdma,
+        value: u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_get_max_send_buf_list_len(
+        rdma: *const doca_rdma,
+        value: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_rdma_set_rnr_retry_count(
+        rdma: *mut doca_rdma,
+        value: u8,
+    ) -> doca_error_t;
+    pub fn doca_rdma_get_rnr_retry_count(
+        rdma: *const doca_rdma,
+        value: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_rdma_set_connection_request_timeout(
+        rdma: *mut doca_rdma,
+        value: u16,
+    ) -> doca_error_t;
+    pub fn doca_rdma_get_connection_request_timeout(
+        rdma: *const doca_rdma,
+        value: *mut u16,
+    ) -> doca_error_t;
+    pub fn doca_rdma_set_connection_state_callbacks(
+        rdma: *mut doca_rdma,
+        requested: doca_rdma_connection_request_cb_t,
+        established: doca_rdma_connection_established_cb_t,
+        failed: doca_rdma_connection_failure_cb_t,
+        disconnected: doca_rdma_connection_disconnection_cb_t,
+    ) -> doca_error_t;
+    pub fn doca_rdma_start_listen_to_port(
+        rdma: *mut doca_rdma,
+        port: u16,
+    ) -> doca_error_t;
+    pub fn doca_rdma_stop_listen_to_port(
+        rdma: *mut doca_rdma,
+        port: u16,
+    ) -> doca_error_t;
+    pub fn doca_rdma_addr_create(
+        type_: doca_rdma_addr_type,
+        text: *const ::core::ffi::c_char,
+        port: u16,
+        address: *mut *mut doca_rdma_addr,
+    ) -> doca_error_t;
+    pub fn doca_rdma_addr_get_params(
+        address: *mut doca_rdma_addr,
+        type_: *mut doca_rdma_addr_type,
+        text: *mut *const ::core::ffi::c_char,
+        port: *mut u16,
+    ) -> doca_error_t;
+    pub fn doca_rdma_addr_destroy(address: *mut doca_rdma_addr) -> doca_error_t;
+    pub fn doca_rdma_connect_to_addr(
+        rdma: *mut doca_rdma,
+        address: *mut doca_rdma_addr,
+        user_data: doca_data,
+    ) -> doca_error_t;
+    pub fn doca_rdma_connection_accept(
+        connection: *mut doca_rdma_connection,
+        private_data: *mut ::core::ffi::c_void,
+        len: u8,
+    ) -> doca_error_t;
+    pub fn doca_rdma_connection_reject(
+        connection: *mut doca_rdma_connection,
+    ) -> doca_error_t;
+    pub fn doca_rdma_connection_disconnect(
+        connection: *mut doca_rdma_connection,
+    ) -> doca_error_t;
+    pub fn doca_rdma_connection_set_user_data(
+        connection: *mut doca_rdma_connection,
+        user_data: doca_data,
+    ) -> doca_error_t;
+    pub fn doca_rdma_connection_get_user_data(
+        connection: *const doca_rdma_connection,
+        user_data: *mut doca_data,
     ) -> doca_error_t;
     pub fn doca_sync_event_cap_is_export_to_dpa_supported(
         info: *const doca_devinfo,
@@ -979,6 +1957,14 @@ unsafe extern "C" {
         callback: dpa_emu_log_callback_t,
     ) -> doca_error_t;
     pub fn dpa_emu_inject(plan: *const ::core::ffi::c_char) -> doca_error_t;
+    pub fn dpa_emu_connection_status(
+        connection: *const doca_rdma_connection,
+    ) -> doca_error_t;
+    pub fn dpa_emu_connection_route(
+        connection: *const doca_rdma_connection,
+        name: *mut ::core::ffi::c_char,
+        size: u32,
+    ) -> doca_error_t;
     pub fn flexio_resources_create(
         key: *const ::core::ffi::c_char,
         file: *const ::core::ffi::c_void,

@@ -64,7 +64,7 @@ macro_rules! plain {
 pub(crate) use plain;
 
 plain!((), u8, i8, u16, u32, i32, u64, usize, c_void, c::doca_data, c::doca_dpa_func_t);
-plain!(c::doca_devinfo, c::doca_dev, c::doca_ctx, c::doca_dpa_app, c::FILE);
+plain!(c::doca_devinfo, c::doca_dev, c::doca_dpa_app, c::FILE);
 
 impl<T> InC for *mut T {
     type C = Self;

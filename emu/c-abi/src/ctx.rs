@@ -1,58 +1,60 @@
 //! `doca_ctx.h`
 
 use dpa_abi::bindings as c;
-use dpa_emu::{Dpa, Id, Rdma, Result, with};
+use dpa_emu::ErrorKind::InProgress;
+use dpa_emu::{Context, Dpa, Id, with};
 
-use crate::argument::{Answer, Argument, InC, Out, UserData};
+use crate::argument::{Out, UserData, opaque, plain};
+use crate::pe::call_back;
 
-/// An object, seen as a `struct doca_ctx`.
-pub(crate) struct Ctx(pub Id<Rdma>);
-
-impl InC for Ctx {
-    type C = *mut c::doca_ctx;
-}
-
-impl Argument for Ctx {
-    unsafe fn from_c(value: Self::C, _: &str) -> Result<Self> {
-        Ok(Self(Id::from_raw(value.addr() as u64)))
-    }
-}
-
-impl Answer for Ctx {
-    fn to_c(self) -> Self::C {
-        self.0.to_c().cast()
-    }
-}
+opaque!(Context = doca_ctx);
+plain!(c::doca_ctx_state_changed_callback_t);
 
 export! {
     /// Hands the context's data path to kernels. Call it before the start.
-    fn doca_ctx_set_datapath_on_dpa(ctx: Ctx, dpa: Id<Dpa>) {
-        with(|state| state.rdma_set_dpa(ctx.0, dpa))
+    fn doca_ctx_set_datapath_on_dpa(ctx: Id<Context>, dpa: Id<Dpa>) {
+        with(|state| state.context_set_dpa(ctx, dpa))
     }
 
-    /// Starts it.
-    fn doca_ctx_start(ctx: Ctx) {
-        with(|state| state.rdma_start(ctx.0))
+    /// Names the function that is told of each new state. Call it before the start.
+    fn doca_ctx_set_state_changed_cb(ctx: Id<Context>, callback: c::doca_ctx_state_changed_callback_t) {
+        with(|state| state.idle_context(ctx).map(|context| context.on_state = callback.map_or(0, |it| it as usize)))
     }
 
-    /// Stops it.
-    fn doca_ctx_stop(ctx: Ctx) {
-        with(|state| state.rdma_stop(ctx.0))
+    /// Starts it. It needs a progress engine, or a data path on the DPA.
+    fn doca_ctx_start(ctx: Id<Context>) {
+        with(|state| state.context_start(ctx)).map(|callback| callback.into_iter().for_each(call_back))
+    }
+
+    /// Stops it. With DOCA_ERROR_IN_PROGRESS its tasks fail, and it is idle once they are all freed.
+    fn doca_ctx_stop(ctx: Id<Context>) {
+        let (is_done, callback) = with(|state| state.context_stop(ctx))?;
+        callback.into_iter().for_each(call_back);
+        InProgress.unless(is_done, "the context becomes idle in a progress call, once its tasks are freed")
     }
 
     /// Its state.
-    fn doca_ctx_get_state(ctx: Ctx, state: Out<u32>) {
-        let running = with(|state| Ok(state.rdma(ctx.0)?.running))?;
-        state.set(if running { c::DOCA_CTX_STATE_RUNNING } else { c::DOCA_CTX_STATE_IDLE })
+    fn doca_ctx_get_state(ctx: Id<Context>, state: Out<u32>) {
+        state.set(with(|state| Ok(state.context(ctx)?.state))? as u32)
     }
 
-    /// Keeps a value of the program's with it.
-    fn doca_ctx_set_user_data(ctx: Ctx, user_data: UserData) {
-        with(|state| state.rdma(ctx.0).map(|rdma| rdma.user_data = user_data.0))
+    /// The number of its tasks that have been submitted and not yet reported.
+    fn doca_ctx_get_num_inflight_tasks(ctx: Id<Context>, count: Out<usize>) {
+        count.set(with(|state| Ok(state.context(ctx)?.in_flight))?)
+    }
+
+    /// Lets the tasks go that were submitted without a flush.
+    fn doca_ctx_flush_tasks(ctx: Id<Context>) -> () {
+        with(|state| state.context_flush(ctx))
+    }
+
+    /// Keeps a value of the program's with it, which each callback gets.
+    fn doca_ctx_set_user_data(ctx: Id<Context>, user_data: UserData) {
+        with(|state| state.context(ctx).map(|context| context.user_data = user_data.0))
     }
 
     /// That value.
-    fn doca_ctx_get_user_data(ctx: Ctx, user_data: Out<UserData>) {
-        user_data.set(UserData(with(|state| Ok(state.rdma(ctx.0)?.user_data))?))
+    fn doca_ctx_get_user_data(ctx: Id<Context>, user_data: Out<UserData>) {
+        user_data.set(UserData(with(|state| Ok(state.context(ctx)?.user_data))?))
     }
 }

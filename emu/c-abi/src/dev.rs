@@ -7,13 +7,19 @@ use dpa_emu::ErrorKind::{InvalidValue, NotSupported};
 use dpa_emu::{Function, FunctionKind, Side, settings, with};
 use parking_lot::Mutex;
 
-use crate::argument::{Bytes, Dev, Info, Out};
+use crate::argument::{Bytes, Dev, Info, Out, plain};
+
+plain!(c::doca_devinfo_rep, c::doca_dev_rep);
 
 /// The lists that programs hold, as the addresses that they are made of.
 static LISTS: Mutex<Vec<Box<[usize]>>> = Mutex::new(Vec::new());
 
 pub(crate) fn live_lists() -> usize {
     LISTS.lock().len()
+}
+
+fn no_representor() -> dpa_emu::Result<()> {
+    Err(InvalidValue.because("this is no representor: the software device has none"))
 }
 
 export! {
@@ -89,5 +95,30 @@ export! {
     /// The description of an open device.
     fn doca_dev_as_devinfo(dev: Dev) -> Info {
         Ok(Info(dev.0))
+    }
+
+    /// Lists a device's representors. The software device has none.
+    fn doca_devinfo_rep_create_list(_dev: Dev, _filter: i32, _list: *mut *mut *mut c::doca_devinfo_rep, _count: *mut u32) {
+        Err(NotSupported.because("the software device has no representors"))
+    }
+
+    /// Frees such a list.
+    fn doca_devinfo_rep_destroy_list(_list: *mut *mut c::doca_devinfo_rep) {
+        no_representor()
+    }
+
+    /// A representor's unique name.
+    fn doca_devinfo_rep_get_vuid(_info: *mut c::doca_devinfo_rep, _vuid: *mut c_char, _size: u32) {
+        no_representor()
+    }
+
+    /// Whether it has this PCI address.
+    fn doca_devinfo_rep_is_equal_pci_addr(_info: *mut c::doca_devinfo_rep, _address: *mut c_char, _equal: *mut u8) {
+        no_representor()
+    }
+
+    /// Opens it.
+    fn doca_dev_rep_open(_info: *mut c::doca_devinfo_rep, _rep: *mut *mut c::doca_dev_rep) {
+        no_representor()
     }
 }

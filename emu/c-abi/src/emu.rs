@@ -1,13 +1,13 @@
 //! `dpa_emu.h`: what only the software device can tell or do.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
 use std::sync::Arc;
 
 use dpa_abi::bindings as c;
 use dpa_emu::ErrorKind::InvalidValue;
-use dpa_emu::{Dpa, Id, LogLevel, with};
+use dpa_emu::{Connection, Dpa, Id, LogLevel, with};
 
-use crate::argument::{Out, plain};
+use crate::argument::{Bytes, Out, plain};
 use crate::error::c_string;
 
 plain!(c::dpa_emu_log_callback_t);
@@ -40,5 +40,15 @@ export! {
     fn dpa_emu_inject(plan: String) {
         dpa_emu::settings()?;
         dpa_emu::inject::arm(&plan).map_err(|why| InvalidValue.because(why))
+    }
+
+    /// Fails, with the reason, if a connection could not be made or can do no more work.
+    fn dpa_emu_connection_status(connection: Id<Connection>) {
+        with(|state| state.connection(connection)?.failure().cloned().map_or(Ok(()), Err))
+    }
+
+    /// What carries a connection: "process", or UCX's name for its transport.
+    fn dpa_emu_connection_route(connection: Id<Connection>, name: Bytes<c_char>, size: u32) {
+        with(|state| name.set_text(size, state.connection_route(connection)?))
     }
 }

@@ -53,6 +53,7 @@ pub(crate) fn code(kind: ErrorKind) -> c::doca_error_t {
         ErrorKind::BadConfig => c::DOCA_ERROR_BAD_CONFIG,
         ErrorKind::BadState => c::DOCA_ERROR_BAD_STATE,
         ErrorKind::ConnectionAborted => c::DOCA_ERROR_CONNECTION_ABORTED,
+        ErrorKind::ConnectionReset => c::DOCA_ERROR_CONNECTION_RESET,
         ErrorKind::Driver => c::DOCA_ERROR_DRIVER,
         ErrorKind::Full => c::DOCA_ERROR_FULL,
         ErrorKind::InProgress => c::DOCA_ERROR_IN_PROGRESS,

@@ -95,7 +95,17 @@ const fn contains(text: &str, word: &str) -> bool {
 /// Whether `DPA_EMU_FAULT` may fail a call. A program could not clean up after one that tears down.
 pub(crate) const fn may_be_failed(name: &str) -> bool {
     let mut spared: &[&str] = &[
-        "_destroy", "_stop", "_free", "_close", "_dec_", "_peek", "_argp_", "doca_log", "emu_log",
+        "_destroy",
+        "_stop",
+        "_free",
+        "_close",
+        "_dec_",
+        "_peek",
+        "_status",
+        "_disconnect",
+        "_argp_",
+        "doca_log",
+        "emu_log",
     ];
     while let [word, rest @ ..] = spared {
         if contains(name, word) {

@@ -9,6 +9,7 @@ mod export;
 
 mod argp;
 mod argument;
+mod buf;
 mod completion;
 mod ctx;
 mod dev;
@@ -19,6 +20,9 @@ mod error;
 mod flexio;
 mod log;
 mod mmap;
+mod pe;
 mod rdma;
+mod rdma_manager;
+mod rdma_task;
 mod sync_event;
 mod thread;

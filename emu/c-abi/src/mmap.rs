@@ -136,4 +136,9 @@ export! {
     fn doca_buf_arr_destroy(array: Id<BufArray>) {
         with(|state| state.buf_array_destroy(array))
     }
+
+    /// The number of buffers that lie in it.
+    fn doca_mmap_get_num_bufs(mmap: Id<Mmap>, count: Out<u32>) {
+        count.set(with(|state| Ok(state.mmap(mmap)?.bufs))?)
+    }
 }

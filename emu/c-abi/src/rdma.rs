@@ -2,11 +2,16 @@
 
 use std::ffi::c_void;
 
-use dpa_emu::{Completion, Connection, Id, Permissions, Rdma, RdmaSettings, Result, with};
+use dpa_abi::bindings as c;
+use dpa_emu::ErrorKind::NotSupported;
+use dpa_emu::{
+    Completion, Connection, Context, Id, LONGEST_MESSAGE, MAX_QUEUE, Permissions, Rdma,
+    RdmaSettings, Result, with,
+};
 
-use crate::argument::{Bytes, Dev, Info, Out, lend, opaque};
-use crate::ctx::Ctx;
+use crate::argument::{Bytes, Dev, Info, Out, lend, opaque, plain};
 
+plain!(c::doca_rdma_gid);
 opaque!(Rdma = doca_rdma, Connection = doca_rdma_connection);
 
 fn settings(rdma: Id<Rdma>) -> Result<RdmaSettings> {
@@ -17,12 +22,15 @@ fn configure(rdma: Id<Rdma>, change: impl FnOnce(&mut RdmaSettings)) -> Result<(
     with(|state| state.rdma_configure(rdma, change))
 }
 
-export! {
-    /// Succeeds if the device can send.
-    fn doca_rdma_cap_task_send_is_supported(_info: Info) {
-        Ok(())
-    }
+fn is_dynamic(transport: u32) -> Result<bool> {
+    NotSupported.unless(
+        transport <= c::DOCA_RDMA_TRANSPORT_TYPE_DC,
+        format_args!("{transport} is no transport"),
+    )?;
+    Ok(transport == c::DOCA_RDMA_TRANSPORT_TYPE_DC)
+}
 
+export! {
     /// The number of the device's GIDs.
     fn doca_rdma_cap_get_gid_table_size(_info: Info, size: Out<u32>) {
         size.set(RdmaSettings::GIDS)
@@ -39,8 +47,8 @@ export! {
     }
 
     /// The same object, for the calls of doca_ctx.h.
-    fn doca_rdma_as_ctx(rdma: Id<Rdma>) -> Ctx {
-        settings(rdma).map(|_| Ctx(rdma))
+    fn doca_rdma_as_ctx(rdma: Id<Rdma>) -> Id<Context> {
+        with(|state| Ok(state.rdma(rdma)?.context))
     }
 
     /// Sets what peers may do, with flags of enum doca_access_flag.
@@ -132,13 +140,89 @@ export! {
         })
     }
 
-    /// Points a connection at the peer that made the descriptor. The peer must do the same.
+    /// Points a connection at the peer that made the descriptor. With RC, the peer must do the same.
     fn doca_rdma_connect(rdma: Id<Rdma>, descriptor: Bytes, size: usize, connection: Id<Connection>) {
-        with(|state| state.rdma_connect(rdma, connection, &descriptor.descriptor(size)?))
+        dpa_emu::connect(rdma, connection, &descriptor.descriptor(size)?)
     }
 
     /// The number by which a kernel names a connection. The first is 0.
     fn doca_rdma_connection_get_id(connection: Id<Connection>, id: Out<u32>) {
         id.set(with(|state| Ok(state.connection(connection)?.number))?)
+    }
+
+    /// The longest message.
+    fn doca_rdma_cap_get_max_message_size(_info: Info, most: Out<u32>) {
+        most.set(LONGEST_MESSAGE as u32)
+    }
+
+    /// The deepest send queue.
+    fn doca_rdma_cap_get_max_send_queue_size(_info: Info, most: Out<u32>) {
+        most.set(MAX_QUEUE)
+    }
+
+    /// The deepest receive queue.
+    fn doca_rdma_cap_get_max_recv_queue_size(_info: Info, most: Out<u32>) {
+        most.set(MAX_QUEUE)
+    }
+
+    /// The most buffers that one send or write can have.
+    fn doca_rdma_cap_get_max_send_buf_list_len(_info: Info, most: Out<u32>) {
+        most.set(RdmaSettings::LONGEST_LIST)
+    }
+
+    /// The most buffers that one receive can have.
+    fn doca_rdma_cap_task_receive_get_max_dst_buf_list_len(_info: Info, transport: u32, most: Out<u32>) {
+        is_dynamic(transport).and_then(|_| most.set(RdmaSettings::LONGEST_LIST))
+    }
+
+    /// Succeeds if the device has this transport.
+    fn doca_rdma_cap_transport_type_is_supported(_info: Info, transport: u32) {
+        is_dynamic(transport).map(drop)
+    }
+
+    /// Some of the device's GIDs.
+    fn doca_rdma_cap_get_gid(_info: Info, first: u32, count: u32, gids: Bytes<c::doca_rdma_gid>) {
+        let all = (first..first.saturating_add(count)).map(dpa_emu::gid).collect::<Result<Vec<_>>>()?;
+        gids.shared(16 * all.len()).map(|gids| gids.write(all.as_flattened()))
+    }
+
+    /// Chooses RC, or DC, where only the initiator connects.
+    fn doca_rdma_set_transport_type(rdma: Id<Rdma>, transport: u32) {
+        is_dynamic(transport).and_then(|dynamic| configure(rdma, |settings| settings.dynamic = dynamic))
+    }
+
+    /// That choice.
+    fn doca_rdma_get_transport_type(rdma: Id<Rdma>, transport: Out<u32>) {
+        transport.set(settings(rdma)?.dynamic.into())
+    }
+
+    /// Sets the most buffers of one send or write.
+    fn doca_rdma_set_max_send_buf_list_len(rdma: Id<Rdma>, value: u32) {
+        configure(rdma, |settings| settings.send_list = value)
+    }
+
+    /// That setting.
+    fn doca_rdma_get_max_send_buf_list_len(rdma: Id<Rdma>, value: Out<u32>) {
+        value.set(settings(rdma)?.send_list)
+    }
+
+    /// With 7 a message waits for a receive. With less it fails if there is none.
+    fn doca_rdma_set_rnr_retry_count(rdma: Id<Rdma>, value: u8) {
+        configure(rdma, |settings| settings.rnr_retries = value)
+    }
+
+    /// That setting.
+    fn doca_rdma_get_rnr_retry_count(rdma: Id<Rdma>, value: Out<u8>) {
+        value.set(settings(rdma)?.rnr_retries)
+    }
+
+    /// Sets how many milliseconds a call waits to be accepted.
+    fn doca_rdma_set_connection_request_timeout(rdma: Id<Rdma>, value: u16) {
+        configure(rdma, |settings| settings.request_timeout = value)
+    }
+
+    /// That setting.
+    fn doca_rdma_get_connection_request_timeout(rdma: Id<Rdma>, value: Out<u16>) {
+        value.set(settings(rdma)?.request_timeout)
     }
 }

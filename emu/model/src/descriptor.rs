@@ -8,21 +8,30 @@
 //! | 12 | 16 | the process that made it |
 //! | 28 | 24 | the object's handle and secret |
 //! | 52 | 16 | for memory, its address and length |
-//! | 68 | 4 | CRC-32 of all that is before |
+//! | 68 | 8 | the machine and its network namespace |
+//! | 76 | 18 | for a connection, the IPv6 address and port where its process answers |
+//! | 94 | 4 | CRC-32 of all that is before |
 
-use std::sync::LazyLock;
+use std::net::{Ipv6Addr, SocketAddr};
 
+use crate::bytes::{Reader, put, seal, unseal};
+use crate::identity::Identity;
 use crate::{ErrorKind, Id, Result, os};
 
 const MAGIC: &[u8; 8] = b"DPARSDSC";
 const VERSION: u16 = 1;
-const LEN: usize = 72;
+const LEN: usize = 98;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Connection = 1,
     Memory = 2,
     Event = 3,
+}
+
+fn kind_name(kind: u16) -> &'static str {
+    let names = ["a connection", "memory", "a sync event"];
+    names.get(usize::from(kind).wrapping_sub(1)).unwrap_or(&"something unknown")
 }
 
 /// What lets a peer use an object. The secret keeps it from being guessed.
@@ -32,70 +41,131 @@ pub(crate) struct Key {
     pub secret: u128,
 }
 
+/// A secret's top bits are the same throughout a process, to tell a foreign key from a wrong one.
+const RANDOM_BITS: u32 = 96;
+
 impl Key {
+    pub fn new_secret() -> Result<u128> {
+        Ok(Identity::own()?.process << RANDOM_BITS | os::secret()? >> (128 - RANDOM_BITS))
+    }
+
     pub fn id<T>(&self) -> Id<T> {
         Id::from_raw(self.object)
+    }
+
+    /// Why it opens nothing here.
+    #[cold]
+    pub fn refusal(&self, what: &str) -> crate::Error {
+        let tag = self.secret >> RANDOM_BITS << RANDOM_BITS;
+        let is_ours = Identity::own().is_ok_and(|own| own.process << RANDOM_BITS == tag);
+        ErrorKind::NotPermitted.because(match is_ours {
+            true => format!("the target has no such {what}: the key is wrong, or it was stopped"),
+            false => format!(
+                "the descriptor of the {what} is not the target's: another process made it, which may have ended"
+            ),
+        })
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Descriptor {
+    pub process: u128,
     pub key: Key,
     pub address: u64,
     pub len: u64,
-}
-
-fn this_process() -> Result<u128> {
-    static TOKEN: LazyLock<Result<u128>> = LazyLock::new(os::secret);
-    TOKEN.clone()
-}
-
-fn take<const N: usize>(bytes: &mut &[u8]) -> [u8; N] {
-    let (first, rest) = bytes.split_first_chunk().expect("the length has been checked");
-    *bytes = rest;
-    *first
+    pub machine: u64,
+    pub door: Option<SocketAddr>,
 }
 
 impl Descriptor {
-    pub fn of<T>(id: Id<T>, secret: u128) -> Self {
-        Self { key: Key { object: id.raw(), secret }, address: 0, len: 0 }
+    pub fn of<T>(id: Id<T>, secret: u128) -> Result<Self> {
+        let Identity { process, machine, .. } = Identity::own()?;
+        Ok(Self {
+            process,
+            key: Key { object: id.raw(), secret },
+            address: 0,
+            len: 0,
+            machine,
+            door: None,
+        })
     }
 
-    pub fn to_bytes(self, kind: Kind) -> Result<Box<[u8]>> {
-        let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes(), &(kind as u16).to_le_bytes()].concat();
-        bytes.extend(this_process()?.to_le_bytes());
-        bytes.extend(self.key.object.to_le_bytes());
-        bytes.extend(self.key.secret.to_le_bytes());
-        bytes.extend([self.address, self.len].map(u64::to_le_bytes).concat());
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        Ok(bytes.into())
+    pub fn to_bytes(self, kind: Kind) -> Box<[u8]> {
+        let (ip, port) = match self.door {
+            Some(SocketAddr::V4(door)) => (door.ip().to_ipv6_mapped(), door.port()),
+            Some(SocketAddr::V6(door)) => (*door.ip(), door.port()),
+            None => (Ipv6Addr::UNSPECIFIED, 0),
+        };
+        let mut bytes = MAGIC.to_vec();
+        put!(bytes, VERSION, kind as u16, self.process, self.key.object, self.key.secret);
+        put!(bytes, self.address, self.len, self.machine, ip.to_bits(), port);
+        seal(&mut bytes);
+        bytes.into()
     }
 
     /// Refuses anything but a whole descriptor of `kind`, with an error of kind `refusal`.
     pub fn parse(whole: &[u8], kind: Kind, refusal: ErrorKind) -> Result<Self> {
         let check = |fine, why: &str| refusal.unless(fine, format_args!("the descriptor {why}"));
         check(!whole.is_empty(), "is empty")?;
-        check(
-            whole.starts_with(&MAGIC[..whole.len().min(8)]),
-            "was not made by the software device",
-        )?;
-        check(whole.len() >= LEN, "is cut short")?;
-        let bytes = &mut &whole[8..];
-        check(u16::from_le_bytes(take(bytes)) == VERSION, "is of another release of dpa-rs")?;
-        check(whole[LEN - 4..] == crc32fast::hash(&whole[..LEN - 4]).to_le_bytes(), "is damaged")?;
-        check(
-            u16::from_le_bytes(take(bytes)) == kind as u16,
-            &format!("is of the wrong kind, not {kind:?}"),
-        )?;
-        check(u128::from_le_bytes(take(bytes)) == this_process()?, "is from another process")?;
-        let key = Key {
-            object: u64::from_le_bytes(take(bytes)),
-            secret: u128::from_le_bytes(take(bytes)),
-        };
+        let is_marked = whole.starts_with(&MAGIC[..whole.len().min(8)]);
+        check(is_marked, "is damaged, or was not made by the software device")?;
+        let version = whole.get(8..10).unwrap_or(const { &VERSION.to_le_bytes() });
+        check(version == VERSION.to_le_bytes(), "is damaged, or of another release of dpa-rs")?;
+        check(whole.len() >= LEN, &format!("is cut short: it has {} of {LEN} bytes", whole.len()))?;
+        check(unseal(&whole[..LEN]).is_some(), "is damaged")?;
+
+        let mut fields = Reader(&whole[10..]);
+        let (found, wanted) = (kind_name(fields.u16()?), kind_name(kind as u16));
+        check(found == wanted, &format!("is of the wrong kind: it names {found}, not {wanted}"))?;
+        let (process, key) =
+            (fields.u128()?, Key { object: fields.u64()?, secret: fields.u128()? });
+        let (address, len, machine) = (fields.u64()?, fields.u64()?, fields.u64()?);
+        check(address.checked_add(len).is_some(), "names a range that wraps")?;
+        let (ip, port) = (Ipv6Addr::from_bits(fields.u128()?).to_canonical(), fields.u16()?);
         Ok(Self {
+            process,
             key,
-            address: u64::from_le_bytes(take(bytes)),
-            len: u64::from_le_bytes(take(bytes)),
+            address,
+            len,
+            machine,
+            door: (port != 0).then_some((ip, port).into()),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn parse(bytes: &[u8]) -> Result<Descriptor> {
+        Descriptor::parse(bytes, Kind::Memory, ErrorKind::InvalidValue)
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_descriptor_comes_back_whole_and_any_change_is_refused(
+            (process, object, secret, machine) in any::<(u128, u64, u128, u64)>(),
+            (address, len, ip, port) in (0..u64::MAX / 2, 0..u64::MAX / 2, any::<[u8; 4]>(), 1..u16::MAX),
+            (at, flip) in (0..LEN, 1..=u8::MAX),
+        ) {
+            let door = Some((ip, port).into());
+            let descriptor = Descriptor { process, key: Key { object, secret }, address, len, machine, door };
+            let mut bytes = descriptor.to_bytes(Kind::Memory);
+            prop_assert_eq!(parse(&bytes), Ok(descriptor));
+            prop_assert!(parse(&bytes[..at]).is_err());
+            bytes[at] ^= flip;
+            prop_assert!(parse(&bytes).unwrap_err().to_string().contains("damaged"));
+        }
+    }
+
+    #[test]
+    fn secrets_differ_in_about_half_of_their_random_bits() {
+        let secrets: Vec<_> = (0..200).map(|_| Key::new_secret().unwrap()).collect();
+        let differing: u32 = secrets.windows(2).map(|pair| (pair[0] ^ pair[1]).count_ones()).sum();
+        assert!((44..52).contains(&(differing / 199)), "{differing}");
     }
 }

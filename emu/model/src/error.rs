@@ -15,6 +15,7 @@ pub enum ErrorKind {
     BadConfig,
     BadState,
     ConnectionAborted,
+    ConnectionReset,
     Driver,
     Full,
     InProgress,

@@ -6,7 +6,7 @@ use crate::dpa::Running;
 use crate::exec::Job;
 use crate::state::{CHANGED, lock};
 use crate::table::objects;
-use crate::{AsyncOps, Dpa, Function, Id, Result, State, os};
+use crate::{AsyncOps, Dpa, Function, Id, Result, State};
 
 /// Who publishes or subscribes to an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,7 +112,7 @@ impl State {
         BadState.unless(!event.started, format_args!("{id} is already started"))?;
         let complete = !event.publishers.is_empty() && !event.subscribers.is_empty();
         BadState.unless(complete, format_args!("{id} needs a publisher and a subscriber"))?;
-        (event.secret, event.started) = (os::secret()?, true);
+        (event.secret, event.started) = (Key::new_secret()?, true);
         Ok(())
     }
 
@@ -194,7 +194,7 @@ impl State {
         let event = self.started_event(id)?;
         let why = format_args!("{id} does not have the network as a publisher");
         NotPermitted.unless(event.publishers.contains(&Location::RemoteNet), why)?;
-        Ok(event.descriptor.get_or_insert(Descriptor::of(id, event.secret).to_bytes(Kind::Event)?))
+        Ok(event.descriptor.get_or_insert(Descriptor::of(id, event.secret)?.to_bytes(Kind::Event)))
     }
 
     /// The event that a peer names.
@@ -203,11 +203,7 @@ impl State {
             .events
             .get(key.id())
             .is_ok_and(|e| e.descriptor.is_some() && e.secret == key.secret);
-        NotPermitted.unless(
-            known,
-            "the target has no such sync event: the key is wrong, or it was stopped",
-        )?;
-        Ok(key.id())
+        if known { Ok(key.id()) } else { Err(key.refusal("sync event")) }
     }
 
     /// Makes an object that stands for a peer's event.

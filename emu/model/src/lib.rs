@@ -4,13 +4,16 @@
 //! [`Id`], so a stale or foreign handle is an error and never a dangling pointer. Kernels run
 //! outside that lock, on a few worker threads, and take it for each call that they make.
 
+mod bytes;
 mod descriptor;
 mod dpa;
 mod error;
 mod event;
 mod exec;
 mod function;
+mod host;
 mod host_memory;
+mod identity;
 pub mod inject;
 mod mmap;
 mod os;
@@ -18,19 +21,36 @@ mod rdma;
 mod settings;
 mod state;
 mod table;
+mod wire;
 
 pub use dpa::{
     Affinity, App, AsyncOps, BufArray, Completion, Dpa, Group, HashTable, Launch, LogLevel,
-    LogSink, MAX_LAUNCH_THREADS, Notification, Output, Thread, UNITS, Units, WATCHDOG_WARNING, rpc,
+    LogSink, MAX_LAUNCH_THREADS, MAX_QUEUE, Notification, Output, Thread, UNITS, Units,
+    WATCHDOG_WARNING, rpc,
 };
 pub use dpa_linker::Image;
 pub use dpa_rv64::Shared;
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Condition, Event, Location, RemoteEvent, Update, wait_for_event};
 pub use function::{Function, FunctionKind};
+pub use host::{
+    Buf, Callback, ConnectionNews, Context, ContextState, Engine, Inventory, Owner, Task, TaskKind,
+    progress,
+};
 pub use host_memory::HostMemory;
 pub use mmap::{Mmap, Permissions};
-pub use rdma::{Connection, Rdma, RdmaSettings};
+pub use rdma::{
+    Address, AddressKind, Arrival, Connection, LONGEST_MESSAGE, Operands, Rdma, RdmaSettings,
+    connect, gid,
+};
 pub use settings::{Settings, Side, settings};
 pub use state::{State, with};
 pub use table::{Id, Object};
+pub use wire::fuzz_parsers;
+
+/// Property tests try the same cases in every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases: 4000, rng_seed, ..Default::default() }
+}

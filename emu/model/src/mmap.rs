@@ -9,7 +9,7 @@ use crate::descriptor::{Descriptor, Key, Kind};
 use crate::dpa::Program;
 use crate::state::unused;
 use crate::table::{Table, objects};
-use crate::{Dpa, Function, HostMemory, Id, Result, State, os};
+use crate::{Dpa, Function, HostMemory, Id, Result, State};
 
 /// DOCA's access flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +63,8 @@ pub struct Mmap {
     descriptor: Option<Box<[u8]>>,
     /// The program's own.
     pub user_data: u64,
+    /// How many of the host's buffers lie in it.
+    pub bufs: u32,
 }
 
 objects!(Mmap = "mmap");
@@ -176,10 +178,9 @@ impl Table<Mmap> {
     ) -> Result<Shared<'_>> {
         let known =
             self.get(key.id()).is_ok_and(|mmap| mmap.is_exported() && mmap.secret == key.secret);
-        NotPermitted.unless(
-            known || len == 0,
-            "the target has no such memory: the key is wrong, or its mmap was stopped",
-        )?;
+        if !known && len > 0 {
+            return Err(key.refusal("memory"));
+        }
         self.bytes(Segment { mmap: key.id(), address, len }, function, needed)
     }
 
@@ -213,13 +214,14 @@ impl State {
             secret: 0,
             descriptor: None,
             user_data: 0,
+            bufs: 0,
         })
     }
 
     /// Makes a started mmap that stands for a peer's memory.
     pub fn mmap_import(&mut self, descriptor: &[u8], function: Function) -> Result<Id<Mmap>> {
         self.check_open(function)?;
-        let Descriptor { key, address, len } =
+        let Descriptor { key, address, len, .. } =
             Descriptor::parse(descriptor, Kind::Memory, InvalidValue)?;
         let id = self.mmap_create()?;
         let mmap = self.mmaps.get_mut(id)?;
@@ -312,7 +314,7 @@ impl State {
     pub fn mmap_start(&mut self, id: Id<Mmap>) -> Result<()> {
         let mmap = self.mmap_to_set_up(id)?;
         mmap.range()?;
-        (mmap.secret, mmap.started) = (os::secret()?, true);
+        (mmap.secret, mmap.started) = (Key::new_secret()?, true);
         Ok(())
     }
 
@@ -325,6 +327,11 @@ impl State {
 
     /// Stops and forgets it.
     pub fn mmap_destroy(&mut self, id: Id<Mmap>) -> Result<()> {
+        let bufs = self.mmaps.get(id)?.bufs;
+        NotPermitted.unless(
+            bufs == 0,
+            format_args!("{bufs} buffers still lie in {id}: release them first"),
+        )?;
         unused(id, self.buf_arrays.name_of(|array| array.uses(id)))?;
         self.mmaps.remove(id).map(drop)
     }
@@ -353,7 +360,7 @@ impl State {
             format_args!("{id} has no RDMA permission"),
         )?;
         let descriptor =
-            Descriptor { address: mmap.address, len: mmap.len, ..Descriptor::of(id, mmap.secret) };
-        Ok(mmap.descriptor.get_or_insert(descriptor.to_bytes(Kind::Memory)?))
+            Descriptor { address: mmap.address, len: mmap.len, ..Descriptor::of(id, mmap.secret)? };
+        Ok(mmap.descriptor.get_or_insert(descriptor.to_bytes(Kind::Memory)))
     }
 }

@@ -2,8 +2,11 @@
 #![allow(unsafe_code, reason = "system calls")]
 
 use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
+
+use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 
 use crate::ErrorKind::OperatingSystem;
 use crate::Result;
@@ -54,4 +57,37 @@ pub fn secret() -> Result<u128> {
     getrandom::fill(&mut bytes)
         .map_err(|error| OperatingSystem.because(format!("no randomness: {error}")))?;
     Ok(u128::from_le_bytes(bytes))
+}
+
+/// Runs `handler` when the process ends normally.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the handler is a plain function of this library.
+    unsafe { libc::atexit(handler) };
+}
+
+/// A descriptor that is readable from when it is rung until it is silenced.
+pub fn bell() -> Result<OwnedFd> {
+    let made = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);
+    made.map_err(|error| {
+        OperatingSystem.because(format!("cannot make an event descriptor: {error}"))
+    })
+}
+
+pub fn ring(bell: &OwnedFd) {
+    // Its counter cannot fill up.
+    rustix::io::write(bell, &1u64.to_ne_bytes()).ok();
+}
+
+pub fn silence(bell: &OwnedFd) {
+    // It may be silent already.
+    rustix::io::read(bell, &mut [0; 8]).ok();
+}
+
+/// Sleeps until the bell rings, `other` is readable or the time is up.
+pub fn wait_for(bell: &OwnedFd, other: Option<&OwnedFd>, limit: Option<Duration>) {
+    let mut watched = [bell, other.unwrap_or(bell)].map(|fd| PollFd::new(fd, PollFlags::IN));
+    let limit = limit.and_then(|limit| limit.try_into().ok());
+    if poll(&mut watched, limit.as_ref()).is_ok() && !watched[0].revents().is_empty() {
+        silence(bell);
+    }
 }

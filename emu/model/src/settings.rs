@@ -25,6 +25,9 @@ pub struct Settings {
     pub(crate) workers: usize,
     pub(crate) rpc_timeout: Duration,
     pub(crate) watchdog: Option<Duration>,
+    /// `DPA_EMU_NET`
+    pub net: Option<String>,
+    pub(crate) link_timeout: Duration,
 }
 
 fn seconds(value: &str) -> std::result::Result<Duration, String> {
@@ -40,6 +43,8 @@ impl Settings {
             workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)),
             rpc_timeout: Duration::from_secs(6),
             watchdog: None,
+            net: None,
+            link_timeout: Duration::from_secs(5),
         };
         for (name, value) in std::env::vars_os() {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
@@ -67,6 +72,8 @@ impl Settings {
             }
             "RPC_TIMEOUT" => self.rpc_timeout = seconds(value)?,
             "WATCHDOG" => self.watchdog = Some(seconds(value)?),
+            "NET" => self.net = Some(value.into()),
+            "LINK_TIMEOUT" => self.link_timeout = seconds(value)?,
             "FAULT" => crate::inject::arm(value)?,
             _ => warn(format_args!("DPA_EMU_{name} is not a setting of the software device")),
         }

@@ -32,6 +32,13 @@ pub struct State {
     pub(crate) remote_events: Table<RemoteEvent>,
     pub(crate) rdmas: Table<Rdma>,
     pub(crate) connections: Table<Connection>,
+    pub(crate) addresses: Table<Address>,
+    pub(crate) contexts: Table<Context>,
+    pub(crate) engines: Table<Engine>,
+    pub(crate) tasks: Table<Task>,
+    pub(crate) bufs: Table<Buf>,
+    pub(crate) inventories: Table<Inventory>,
+    pub(crate) wire: wire::Wire,
     pub(crate) scheduler: Scheduler,
 }
 
@@ -120,6 +127,12 @@ impl State {
             self.remote_events.len(),
             self.rdmas.len(),
             self.connections.len(),
+            self.addresses.len(),
+            self.contexts.len(),
+            self.engines.len(),
+            self.tasks.len(),
+            self.bufs.len(),
+            self.inventories.len(),
         ];
         counts.into_iter().chain(self.opened).chain(allocations).sum()
     }

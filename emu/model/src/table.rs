@@ -26,6 +26,13 @@ const KINDS: &[&str] = &[
     "remote sync event",
     "RDMA context",
     "connection",
+    "link",
+    "context",
+    "progress engine",
+    "task",
+    "buffer",
+    "buffer inventory",
+    "RDMA address",
 ];
 
 const INDEX_BITS: u32 = 24;
@@ -89,6 +96,12 @@ impl<T: Object> Id<T> {
             Some(kind) => format!("{raw:#x} is the wrong kind of handle: {kind}, not {name}"),
             None => format!("{raw:#x} is no {name} handle"),
         })
+    }
+}
+
+impl<T> Default for Id<T> {
+    fn default() -> Self {
+        Self::NULL
     }
 }
 

@@ -81,9 +81,24 @@ impl<'a> Shared<'a> {
 
     /// A copy of the bytes.
     pub fn to_vec(self) -> Vec<u8> {
-        let mut copy = vec![0; self.len()];
-        self.read(&mut copy);
+        let mut copy = Vec::new();
+        self.append_to(&mut copy);
         copy
+    }
+
+    /// Appends the bytes to `target`.
+    #[inline]
+    pub fn append_to(self, target: &mut Vec<u8>) {
+        target.reserve(self.len());
+        // SAFETY: the room has been reserved, and is filled before it is counted.
+        unsafe {
+            ptr::copy_nonoverlapping(
+                self.start(),
+                target.as_mut_ptr().add(target.len()),
+                self.len(),
+            );
+            target.set_len(target.len() + self.len());
+        }
     }
 
     /// The bytes as one word, if they are eight and aligned.

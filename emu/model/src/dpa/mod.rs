@@ -32,7 +32,7 @@ use crate::Result;
 pub use crate::exec::WATCHDOG_WARNING;
 
 /// The most entries of any queue.
-pub(crate) const MAX_QUEUE: u32 = 1 << 22;
+pub const MAX_QUEUE: u32 = 1 << 22;
 
 /// DOCA rounds the size of a queue up to a power of two.
 pub(crate) fn queue_size(wanted: u32) -> Result<u32> {

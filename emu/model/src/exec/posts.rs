@@ -65,7 +65,7 @@ impl Calls<'_> {
         match call {
             Call::Receive | Call::BufReceive => {
                 let [to] = self.buffers(call == Call::BufReceive, arguments)?;
-                state.post_receive(id, Local::Segment(segment(state, to)?))
+                state.post_receive(id, Local::Segment(segment(state, to)?), None)
             }
             Call::ReceiveAcknowledge => state.acknowledge_receives(id, arguments.next()? as u32),
             _ => {

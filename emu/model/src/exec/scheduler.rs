@@ -90,6 +90,10 @@ impl Scheduler {
         Some(job)
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.ready.is_empty() && self.busy.is_empty()
+    }
+
     fn call_for_help(&mut self) {
         if let Some(worker) = self.workers.iter_mut().find(|worker| worker.asleep) {
             Self::rouse(worker);

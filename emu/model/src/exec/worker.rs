@@ -25,6 +25,8 @@ const SHORT_TURN: u64 = 1000;
 const POLLS_BEFORE_NAP: usize = 4096;
 /// A poller may also be watching memory or the clock, which wake nobody.
 const NAP: Duration = Duration::from_millis(1);
+/// How long worker 0 polls the wire before it sleeps.
+const WAIT_FOR_REPLY: Duration = Duration::from_micros(100);
 /// Running time is sampled every so many turns, a prime so that no cycle of jobs falls in step.
 const TURNS_PER_SAMPLE: u32 = 1021;
 /// A whole slice counts as this many turns.
@@ -56,7 +58,7 @@ impl Worker {
     fn take_turns(&mut self, state: &mut Guard) {
         loop {
             let Some(mut job) = state.scheduler.next(self.index) else {
-                self.sleep(state, None);
+                self.idle(state);
                 continue;
             };
             let before = job.hart.retired();
@@ -82,7 +84,11 @@ impl Worker {
             self.turns += if matches!(stop, Stop::Preempted) { TURNS_PER_SLICE } else { 1 };
             let stop =
                 if self.turns < TURNS_PER_SAMPLE { stop } else { self.watch(&mut job, stop) };
+            let polled = matches!(stop, Stop::Polled);
             state.settle(job, stop);
+            if polled {
+                state.attend();
+            }
 
             let scheduler = &state.scheduler;
             if self.index == 0
@@ -107,7 +113,23 @@ impl Worker {
         }
     }
 
+    /// A thread that has just sent to another process is likely to be woken by the reply.
+    fn idle(&self, state: &mut Guard) {
+        if self.index == 0 && state.wire.is_in_use() {
+            let start = Instant::now();
+            while state.scheduler.is_empty() && start.elapsed() < WAIT_FOR_REPLY {
+                if !state.attend() {
+                    MutexGuard::unlocked(state, std::thread::yield_now);
+                }
+            }
+        }
+        if self.index != 0 || state.scheduler.is_empty() {
+            self.sleep(state, None);
+        }
+    }
+
     fn sleep(&self, state: &mut Guard, limit: Option<Duration>) {
+        state.wire.hand_over();
         let slot = &mut state.scheduler.workers[self.index];
         slot.asleep = true;
         let wake = slot.wake.clone();

@@ -1,16 +1,20 @@
 //! The side that posts: its queue, in order, and its completions.
 
-use dpa_rv64::Shared;
-
-use super::target::Data;
-use super::{Local, Report, Work};
-use crate::ErrorKind::{ConnectionAborted, Full, InvalidValue, NotConnected};
+use super::connection::Phase;
+use super::data::Source;
+use super::{LONGEST_MESSAGE, Local, Report, Verb, Work};
+use crate::ErrorKind::{Full, InvalidValue, IoFailed, NotConnected};
 use crate::dpa::{Element, ElementKind};
 use crate::error::warn;
-use crate::{Connection, Id, Permissions, Result, State};
+use crate::{Connection, Id, Permissions, Rdma, RdmaSettings, Result, State};
 
-/// The longest message, as on a card.
-const LONGEST_MESSAGE: u64 = 1 << 30;
+impl Rdma {
+    /// Fails unless a message may wait for a receive.
+    pub(super) fn check_patience(&self) -> Result<()> {
+        let why = "the receiver was not ready, and the RNR retry count is below 7";
+        IoFailed.unless(self.settings.rnr_retries == RdmaSettings::FOR_EVER, why)
+    }
+}
 
 impl State {
     /// Queues work. It is held back until this or later work on the context has `flush`.
@@ -21,7 +25,7 @@ impl State {
         let rdma = self.rdmas.get_mut(owner)?;
         let depth = rdma.settings.send_queue;
         NotConnected.unless(
-            connection.peer.is_some(),
+            connection.phase != Phase::Exported,
             format_args!("connection {number} of {owner} is not connected"),
         )?;
         Full.unless(
@@ -33,9 +37,10 @@ impl State {
         if flush
             && !rdma.unflushed
             && connection.queue.is_empty()
+            && connection.peer.link.is_none()
             && let Some(outcome) = self.attempt(id, &work).transpose()
         {
-            self.retire(id, &work, outcome.map(drop));
+            self.retire(id, &work, outcome);
             return Ok(());
         }
         self.enqueue(id, work, flush)
@@ -43,15 +48,22 @@ impl State {
 
     fn enqueue(&mut self, id: Id<Connection>, work: Work, flush: bool) -> Result<()> {
         let connection = self.connections.get_mut(id)?;
-        let rdma = self.rdmas.get_mut(connection.rdma)?;
+        let owner = connection.rdma;
+        let rdma = self.rdmas.get_mut(owner)?;
         connection.queue.push_back(work);
         match (flush, std::mem::replace(&mut rdma.unflushed, !flush)) {
             (false, _) => {}
             (true, false) => self.flush(id),
-            (true, true) => {
-                rdma.connections.clone().into_iter().for_each(|other| self.flush(other))
-            }
+            (true, true) => self.rdma_flush(owner)?,
         }
+        Ok(())
+    }
+
+    /// Lets all work that was held back go.
+    pub(crate) fn rdma_flush(&mut self, id: Id<Rdma>) -> Result<()> {
+        let rdma = self.rdmas.get_mut(id)?;
+        rdma.unflushed = false;
+        rdma.connections.clone().into_iter().for_each(|connection| self.flush(connection));
         Ok(())
     }
 
@@ -59,40 +71,49 @@ impl State {
         let Ok(connection) = self.connections.get_mut(id) else { return };
         let fresh = connection.queue.len()
             - std::mem::replace(&mut connection.flushed, connection.queue.len());
-        if !self.advance(id) {
+        // What goes to another process may have to be sent again.
+        if connection.peer.link.is_some() {
+            self.capture(id, fresh);
+            self.advance(id);
+        } else if !self.advance(id) {
             self.capture(id, fresh);
         }
     }
 
-    /// Copies the data of the last `count` posts, which must wait.
+    /// Copies the data of the last `count` posts of a kernel.
     ///
     /// A card would read it later, but NVIDIA's samples change it at once and expect the old value.
-    #[cold]
     fn capture(&mut self, id: Id<Connection>, count: usize) {
         let Ok(connection) = self.connections.get_mut(id) else { return };
-        let Ok(rdma) = self.rdmas.get(connection.rdma) else { return };
+        let Some(rdma) = self.rdmas.get(connection.rdma).ok().filter(|rdma| rdma.dpa.is_some())
+        else {
+            return;
+        };
         for work in
             connection.queue.iter_mut().rev().take(count).filter(|work| work.op.carries_data())
         {
             // What cannot be read now will fail in its turn.
             if let Local::Segment(segment) = work.local
-                && let Ok(bytes) =
-                    self.mmaps.bytes(segment, rdma.function, Permissions::READ).map(Shared::to_vec)
+                && let Ok(bytes) = self.mmaps.bytes(segment, rdma.function, Permissions::READ)
             {
-                work.local = Local::Captured(bytes);
+                work.local = Local::Captured(bytes.to_vec());
             }
         }
     }
 
     /// Carries out flushed work in order. Says whether it all got done.
     pub(super) fn advance(&mut self, id: Id<Connection>) -> bool {
+        if self.connections.get(id).is_ok_and(|it| it.peer.link.is_some() && it.failure.is_none()) {
+            self.transmit(id);
+            return false;
+        }
         while let Ok(connection) = self.connections.get_mut(id)
             && connection.flushed > 0
             && let Some(work) = connection.queue.pop_front()
         {
             connection.flushed -= 1;
             match self.attempt(id, &work).transpose() {
-                Some(outcome) => self.retire(id, &work, outcome.map(drop)),
+                Some(outcome) => self.retire(id, &work, outcome),
                 None => {
                     if let Ok(connection) = self.connections.get_mut(id) {
                         connection.queue.push_front(work);
@@ -105,48 +126,59 @@ impl State {
         true
     }
 
-    /// Returns the value that the target answers with, or `None` if the work must wait.
+    /// Carries out work for a peer in this process, or returns `None` if it must wait.
     #[inline(always)]
-    fn attempt(&mut self, id: Id<Connection>, work: &Work) -> Result<Option<u64>> {
+    fn attempt(&mut self, id: Id<Connection>, work: &Work) -> Result<Option<()>> {
         let connection = self.connections.get(id)?;
         connection.failure.clone().map_or(Ok(()), Err)?;
-        let target = connection.peer.unwrap_or(Id::NULL);
-        let peer = self
-            .connections
-            .get(target)
-            .map_err(|_| ConnectionAborted.because("the peer has closed the connection"))?;
-        if peer.peer.is_none() {
+        if connection.phase != Phase::Ready {
             return Ok(None);
         }
-        ConnectionAborted
-            .unless(peer.peer == Some(id), "the peer is connected to another connection")?;
-        let data = match &work.local {
-            Local::Segment(segment) => {
-                Data::Registered(*segment, self.rdmas.get(connection.rdma)?.function)
-            }
-            Local::Captured(bytes) => Data::Bytes(bytes),
-        };
-        self.serve(target, &work.op, data)
+        let (target, owner, op) = (connection.peer.id, connection.rdma, &work.op);
+        let local = (&work.local, self.rdmas.get(owner)?.function);
+        if op.carries_data() {
+            let is_taken = self.take_data(target, op, 0, Source::Local(local.0, local.1))?;
+            return if is_taken {
+                Ok(Some(()))
+            } else {
+                self.rdmas.get(owner)?.check_patience().map(|()| None)
+            };
+        }
+        if op.verb == Verb::Read {
+            let bytes = self.reach(target, op, Permissions::REMOTE_READ)?;
+            return self.mmaps.store(local, 0, Source::Shared(bytes)).map(Some);
+        }
+        // A result that has nowhere to go must not have cost an update.
+        self.mmaps.store(local, 0, Source::Bytes(&[]))?;
+        let value = self.act(target, op)?.to_le_bytes();
+        self.mmaps
+            .store(local, 0, Source::Bytes(&value[..op.answer_len().min(local.0.len()) as usize]))
+            .map(Some)
     }
 
     #[inline(always)]
-    fn retire(&mut self, id: Id<Connection>, work: &Work, outcome: Result<()>) {
+    pub(super) fn retire(&mut self, id: Id<Connection>, work: &Work, outcome: Result<()>) {
         let Ok(connection) = self.connections.get_mut(id) else { return };
         let index = connection.retired;
         connection.retired = index.wrapping_add(1);
-        let kind = match outcome {
-            Ok(()) if work.report == Report::Failure => return,
-            Ok(()) => ElementKind::Sent,
-            Err(error) => {
-                if connection.failure.is_none() {
-                    let (verb, number, rdma) = (work.op.verb, connection.number, connection.rdma);
-                    warn(format_args!(
-                        "a {verb:?} on connection {number} of {rdma} failed, as will all later work: {error}"
-                    ));
-                    connection.failure = Some(error);
-                }
-                ElementKind::SendError
+        if let Err(error) = &outcome
+            && connection.failure.is_none()
+        {
+            connection.failure = Some(
+                IoFailed.because(format!("earlier work on the connection has failed: {error}")),
+            );
+            if !matches!(work.report, Report::Task(_)) {
+                let (verb, number, rdma) = (work.op.verb, connection.number, connection.rdma);
+                warn(format_args!(
+                    "a {verb:?} on connection {number} of {rdma} failed, as will all later work: {error}"
+                ));
             }
+        }
+        let kind = match (work.report, outcome) {
+            (Report::Failure, Ok(())) => return,
+            (Report::Task(task), outcome) => return self.work_done(task, &work.op, outcome),
+            (_, Ok(())) => ElementKind::Sent,
+            (_, Err(_)) => ElementKind::SendError,
         };
         let Ok(rdma) = self.rdmas.get(connection.rdma) else { return };
         let (user_data, work_index) = (connection.number, index % rdma.settings.send_queue);

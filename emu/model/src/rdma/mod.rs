@@ -1,11 +1,21 @@
 //! RDMA: contexts, their connections, and the work that flows over them.
 
+mod address;
+mod closing;
 mod connection;
 mod context;
+mod data;
 mod initiator;
+mod manager;
+mod remote;
 mod target;
+mod task;
 mod work;
 
-pub use connection::Connection;
+pub use address::{Address, AddressKind, gid};
+pub use connection::{Connection, connect};
 pub use context::{Rdma, RdmaSettings};
-pub(crate) use work::{Local, Op, Report, Verb, Work};
+pub(crate) use data::Local;
+pub use task::{Arrival, Operands};
+pub use work::LONGEST_MESSAGE;
+pub(crate) use work::{Op, Report, Verb, Work};

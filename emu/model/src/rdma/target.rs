@@ -4,38 +4,56 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use dpa_rv64::Shared;
 
+use super::data::Source;
 use super::{Local, Op, Verb};
 use crate::ErrorKind::{Full, InvalidValue, IoFailed, TooBig};
 use crate::dpa::{Element, ElementKind};
 use crate::error::warn;
 use crate::inject::Mishap;
-use crate::mmap::Segment;
-use crate::{Connection, Function, Id, Permissions, Rdma, Result, State, Update};
+use crate::wire::Body;
+use crate::{Connection, Error, Id, Permissions, Rdma, Result, State, Task, Update};
 
-/// The initiator's side of a transfer.
-#[derive(Clone, Copy)]
-pub(super) enum Data<'a> {
-    Registered(Segment, Function),
-    Bytes(&'a [u8]),
+/// Room for one message.
+pub(super) struct Receive {
+    buffer: Local,
+    /// A kernel's receive has none.
+    pub task: Option<Id<Task>>,
 }
 
 impl State {
     #[inline(always)]
-    pub(crate) fn post_receive(&mut self, id: Id<Rdma>, buffer: Local) -> Result<()> {
+    pub(crate) fn post_receive(
+        &mut self,
+        id: Id<Rdma>,
+        buffer: Local,
+        task: Option<Id<Task>>,
+    ) -> Result<()> {
         let rdma = self.running_rdma(id)?;
         let depth = rdma.settings.receive_queue;
-        Full.unless(
-            rdma.receives.len() < depth as usize,
-            format_args!("the receive queue of {id} is full: it holds {depth}"),
-        )?;
-        rdma.receives.push_back(buffer);
-        while let Ok(rdma) = self.rdmas.get_mut(id)
-            && !rdma.receives.is_empty()
-            && let Some(sender) = rdma.waiting.pop_front()
-        {
-            self.advance(sender);
+        // The host's receives are limited by its number of tasks.
+        let has_room = task.is_some() || rdma.receives.len() < depth as usize;
+        Full.unless(has_room, format_args!("the receive queue of {id} is full: it holds {depth}"))?;
+        if let Some(error) = rdma.deserted.clone() {
+            self.fail_receive(id, Receive { buffer, task }, &error);
+            return Ok(());
+        }
+        rdma.receives.push_back(Receive { buffer, task });
+        if !rdma.waiting.is_empty() {
+            self.call_senders(id);
         }
         Ok(())
+    }
+
+    fn call_senders(&mut self, id: Id<Rdma>) {
+        while let Ok(rdma) = self.rdmas.get_mut(id)
+            && !rdma.receives.is_empty()
+            && let Some(waiting) = rdma.waiting.pop_front()
+        {
+            match self.connections.get(waiting).map(|connection| connection.peer) {
+                Ok(peer) if peer.link.is_none() => drop(self.advance(peer.id)),
+                _ => self.tell(waiting, Body::Resume),
+            }
+        }
     }
 
     /// Reposting does not depend on this, since NVIDIA's samples never call it.
@@ -52,148 +70,149 @@ impl State {
         Ok(())
     }
 
+    /// All the bytes that an operation on the connection `id` names, if it may use them.
     #[inline(always)]
-    fn deliver(&self, data: Data<'_>, to: Shared<'_>) -> Result<()> {
-        match data {
-            Data::Registered(segment, function) => {
-                to.copy_from(self.mmaps.bytes(segment, function, Permissions::READ)?)
-            }
-            Data::Bytes(bytes) => to.write(bytes),
-        }
-        Ok(())
+    pub(super) fn reach(
+        &self,
+        id: Id<Connection>,
+        op: &Op,
+        needed: Permissions,
+    ) -> Result<Shared<'_>> {
+        let owner = self.connections.get(id)?.rdma;
+        let rdma = self.rdmas.get(owner)?;
+        rdma.settings.permissions.require(needed, format_args!("the target's {owner}"))?;
+        self.mmaps.exported_bytes(op.key, op.address, op.len, rdma.function, needed)
     }
 
-    /// Carries out an operation that arrived on the connection `id`.
-    ///
-    /// Returns the value that it answers with, or `None` if it must wait for a receive.
+    /// Carries out an atomic or an event's operation, and returns the value from before.
+    pub(super) fn act(&mut self, id: Id<Connection>, op: &Op) -> Result<u64> {
+        let word = || {
+            let why = || {
+                InvalidValue.because(format!(
+                    "an atomic needs a multiple of 8 as its address, not {:#x}",
+                    op.address
+                ))
+            };
+            self.reach(id, op, Permissions::REMOTE_ATOMIC)?.word().ok_or_else(why)
+        };
+        match op.verb {
+            Verb::FetchAdd(value) => Ok(word()?.fetch_add(value, SeqCst)),
+            Verb::CompareSwap(expected, new) => Ok(word()?
+                .compare_exchange(expected, new, SeqCst, SeqCst)
+                .unwrap_or_else(|old| old)),
+            Verb::EventSet(value) => {
+                self.event_update(self.exported_event(op.key)?, Update::Set(value))
+            }
+            Verb::EventAdd(value) => {
+                self.event_update(self.exported_event(op.key)?, Update::Add(value))
+            }
+            _ => self.event_get(self.exported_event(op.key)?),
+        }
+    }
+
+    /// Takes the part of a send or a write that begins at `offset`, or says that it must wait for a receive.
     #[inline(always)]
-    pub(super) fn serve(
+    pub(super) fn take_data(
         &mut self,
         id: Id<Connection>,
         op: &Op,
-        data: Data<'_>,
-    ) -> Result<Option<u64>> {
+        offset: u64,
+        data: Source<'_>,
+    ) -> Result<bool> {
         let connection = self.connections.get(id)?;
-        let (owner, sender) = (connection.rdma, connection.peer.unwrap_or(Id::NULL));
+        let (owner, is_last) = (connection.rdma, offset + data.len() == op.len);
         let rdma = self.rdmas.get_mut(owner)?;
-        if op.needs_receive() && rdma.receives.is_empty() {
-            if !rdma.waiting.contains(&sender) {
-                rdma.waiting.push_back(sender);
+        if op.needs_receive() && connection.claimed.is_none() && rdma.receives.is_empty() {
+            if !rdma.waiting.contains(&id) {
+                rdma.waiting.push_back(id);
             }
-            return Ok(None);
+            return Ok(false);
         }
-        let (function, permissions) = (rdma.function, rdma.settings.permissions);
-        let memory = |needed| {
-            permissions.require(needed, format_args!("the target's {owner}"))?;
-            self.mmaps.exported_bytes(op.key, op.address, op.len, function, needed)
+        if op.verb == Verb::Write {
+            let part = self
+                .reach(id, op, Permissions::REMOTE_WRITE)?
+                .part(offset as usize, data.len() as usize);
+            self.mmaps.fill(part.unwrap_or(Shared::EMPTY), data, 0)?;
+        } else if offset == 0 && Mishap::Error.strikes() {
+            return Err(IoFailed.because("DPA_EMU_FAULT injected this failure"));
+        } else if offset == 0 && is_last && Mishap::Drop.strikes() {
+            return Ok(true);
+        }
+        if !op.needs_receive() {
+            return Ok(true);
+        }
+        let (connection, rdma) = (self.connections.get_mut(id)?, self.rdmas.get_mut(owner)?);
+        let Some(receive) = connection.claimed.take().or_else(|| rdma.receives.pop_front()) else {
+            return Ok(false);
         };
-        match (op.verb, data) {
-            (Verb::Send, _) => self.receive(id, op, data)?,
-            (Verb::Write, _) => {
-                self.deliver(data, memory(Permissions::REMOTE_WRITE)?)?;
-                if op.immediate.is_some() {
-                    self.use_receive(id, op, ElementKind::ReceivedWriteImmediate)?;
-                }
+        if op.verb == Verb::Send {
+            let (room, to) = (receive.buffer.len(), (&receive.buffer, rdma.function));
+            let fits = TooBig.unless(
+                op.len <= room,
+                format_args!("a message of {} bytes met a receive of {room}", op.len),
+            );
+            if let Err(error) = fits.and_then(|()| self.mmaps.store(to, offset, data)) {
+                return Err(self.blame(owner, receive, data, error));
             }
-            (Verb::Read, Data::Registered(to, theirs)) => {
-                self.mmaps
-                    .bytes(to, theirs, Permissions::WRITE)?
-                    .copy_from(memory(Permissions::REMOTE_READ)?);
-            }
-            (Verb::Read, Data::Bytes(_)) => unreachable!("only data that is sent is captured"),
-            (Verb::FetchAdd(value), _) => {
-                let why = || {
-                    InvalidValue.because(format!(
-                        "an atomic needs a multiple of 8 as its address, not {:#x}",
-                        op.address
-                    ))
-                };
-                return Ok(Some(
-                    memory(Permissions::REMOTE_ATOMIC)?
-                        .word()
-                        .ok_or_else(why)?
-                        .fetch_add(value, SeqCst),
-                ));
-            }
-            (Verb::EventSet(value), _) => {
-                return self
-                    .event_update(self.exported_event(op.key)?, Update::Set(value))
-                    .map(Some);
-            }
-            (Verb::EventAdd(value), _) => {
-                return self
-                    .event_update(self.exported_event(op.key)?, Update::Add(value))
-                    .map(Some);
+            if is_last && op.len > 0 && Mishap::Corrupt.strikes() {
+                self.mmaps.visit(to, Permissions::WRITE, (op.len - 1, 1), |_, last| {
+                    last.write(&[last.to_vec()[0] ^ 0x80]);
+                    Ok(())
+                })?;
             }
         }
-        Ok(Some(0))
+        if !is_last {
+            connection.claimed = Some(receive);
+        } else if let Some(task) = receive.task {
+            self.receive_done(task, id, op);
+        } else {
+            let kind = match (op.verb, op.immediate) {
+                (Verb::Write, _) => ElementKind::ReceivedWriteImmediate,
+                (_, Some(_)) => ElementKind::ReceivedImmediate,
+                (_, None) => ElementKind::Received,
+            };
+            let (user_data, immediate) = (connection.number, op.immediate.unwrap_or(0));
+            self.complete_receive(
+                owner,
+                Element { kind, user_data, immediate, work_index: 0, bytes: op.len as u32 },
+            );
+        }
+        Ok(true)
+    }
+
+    /// Fails a receive that could not take `data`. If the sender's own memory is at fault, it is put back.
+    #[cold]
+    fn blame(&mut self, id: Id<Rdma>, receive: Receive, data: Source<'_>, error: Error) -> Error {
+        if let Err(error) = self.mmaps.fill(Shared::EMPTY, data, 0) {
+            self.rdmas
+                .get_mut(id)
+                .into_iter()
+                .zip([receive])
+                .for_each(|(rdma, receive)| rdma.receives.push_front(receive));
+            return error;
+        }
+        self.fail_receive(id, receive, &error);
+        error
+    }
+
+    #[cold]
+    pub(super) fn fail_receive(&mut self, id: Id<Rdma>, receive: Receive, error: &Error) {
+        if let Some(task) = receive.task {
+            return self.task_finish(task, Err(super::task::status(error.clone())));
+        }
+        warn(format_args!("a receive of {id} failed: {error}"));
+        self.complete_receive(
+            id,
+            Element { kind: ElementKind::ReceiveError, ..Element::default() },
+        );
     }
 
     #[inline(always)]
-    fn receive(&mut self, id: Id<Connection>, op: &Op, data: Data<'_>) -> Result<()> {
-        IoFailed.unless(!Mishap::Error.strikes(), "DPA_EMU_FAULT injected this failure")?;
-        if Mishap::Drop.strikes() {
-            return Ok(());
-        }
-        let owner = self.connections.get(id)?.rdma;
-        let rdma = self.rdmas.get(owner)?;
-        let Some(&Local::Segment(buffer)) = rdma.receives.front() else {
-            unreachable!("a receive is posted")
-        };
-        let room = TooBig
-            .unless(
-                op.len <= buffer.len,
-                format_args!("a message of {} bytes met a receive of {}", op.len, buffer.len),
-            )
-            .and_then(|()| {
-                self.mmaps.bytes(
-                    Segment { len: op.len, ..buffer },
-                    rdma.function,
-                    Permissions::WRITE,
-                )
-            });
-        match room {
-            Ok(room) => {
-                self.deliver(data, room)?;
-                if Mishap::Corrupt.strikes() {
-                    flip_last_bit(room);
-                }
-                let kind = if op.immediate.is_some() {
-                    ElementKind::ReceivedImmediate
-                } else {
-                    ElementKind::Received
-                };
-                self.use_receive(id, op, kind)
-            }
-            Err(error) => {
-                warn(format_args!("a receive of {owner} failed: {error}"));
-                self.use_receive(id, op, ElementKind::ReceiveError).and(Err(error))
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn use_receive(&mut self, id: Id<Connection>, op: &Op, kind: ElementKind) -> Result<()> {
-        let connection = self.connections.get(id)?;
-        let rdma = self.rdmas.get_mut(connection.rdma)?;
-        rdma.receives.pop_front();
-        let element = Element {
-            kind,
-            user_data: connection.number,
-            immediate: op.immediate.unwrap_or(0),
-            work_index: rdma.received.0 & (rdma.settings.receive_queue - 1),
-            bytes: op.len as u32,
-        };
+    fn complete_receive(&mut self, id: Id<Rdma>, element: Element) {
+        let Ok(rdma) = self.rdmas.get_mut(id) else { return };
+        let work_index = rdma.received.0 & (rdma.settings.receive_queue - 1);
         rdma.received.0 = rdma.received.0.wrapping_add(1);
         let completion = rdma.completion.unwrap_or(Id::NULL);
-        self.complete(completion, element);
-        Ok(())
-    }
-}
-
-#[cold]
-fn flip_last_bit(message: Shared<'_>) {
-    if let Some(last) = message.len().checked_sub(1).and_then(|at| message.part(at, 1)) {
-        last.write(&[last.to_vec()[0] ^ 0x80]);
+        self.complete(completion, Element { work_index, ..element });
     }
 }

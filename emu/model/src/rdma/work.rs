@@ -1,8 +1,11 @@
 //! What is posted.
 
-use crate::Id;
+use super::Local;
 use crate::descriptor::Key;
-use crate::mmap::Segment;
+use crate::{Id, Task};
+
+/// The longest message, as on a card.
+pub const LONGEST_MESSAGE: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Verb {
@@ -10,6 +13,9 @@ pub(crate) enum Verb {
     Write,
     Read,
     FetchAdd(u64),
+    /// The value that is expected, and the one to replace it.
+    CompareSwap(u64, u64),
+    EventGet,
     EventSet(u64),
     EventAdd(u64),
 }
@@ -40,18 +46,16 @@ impl Op {
     pub fn carries_data(&self) -> bool {
         matches!(self.verb, Verb::Send | Verb::Write)
     }
-}
 
-/// The memory on the side that posted.
-#[derive(Clone, Debug)]
-pub(crate) enum Local {
-    Segment(Segment),
-    /// The data as it was when the work was flushed.
-    Captured(Vec<u8>),
-}
-
-impl Local {
-    pub const NONE: Self = Self::Segment(Segment { mmap: Id::NULL, address: 0, len: 0 });
+    /// How many bytes the target sends back.
+    #[inline(always)]
+    pub fn answer_len(&self) -> u64 {
+        match self.verb {
+            Verb::Send | Verb::Write | Verb::EventSet(_) => 0,
+            Verb::Read => self.len,
+            _ => 8,
+        }
+    }
 }
 
 /// When work gives a completion.
@@ -59,6 +63,8 @@ impl Local {
 pub(crate) enum Report {
     Always,
     Failure,
+    /// Always, and to the host.
+    Task(Id<Task>),
 }
 
 #[derive(Clone, Debug)]

@@ -1,0 +1,99 @@
+//! Loads UCX, without letting it take over the program.
+
+use std::ffi::{CStr, c_char};
+use std::sync::LazyLock;
+use std::{env, fmt, ptr};
+
+use crate::sys::{self, Functions, Status};
+use crate::{Error, Result};
+
+/// Unless it is told this as it loads, UCX patches `mmap`, takes signals and logs to standard output.
+const MANNERS: [&CStr; 4] =
+    [c"UCX_MEM_EVENTS=n", c"UCX_ERROR_SIGNALS=", c"UCX_DEBUG_SIGNO=0", c"UCX_LOG_FILE=stderr"];
+
+/// A release of UCX. Two workers understand each other only if theirs are equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u8, pub u8);
+
+/// The oldest release that works, and the one whose interface is used.
+pub(crate) const OLDEST: Version = Version(1, 13);
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.0, self.1)
+    }
+}
+
+/// Runs `load` with the defaults added to the environment.
+///
+/// `setenv` could free an array that another thread is reading, and would reach child processes.
+fn with_manners<T>(load: impl FnOnce() -> T) -> T {
+    unsafe extern "C" {
+        static mut environ: *const *const c_char;
+    }
+    let is_unset = |setting: &&CStr| {
+        setting.to_string_lossy().split_once('=').is_some_and(|it| env::var_os(it.0).is_none())
+    };
+    let mut list: Vec<_> = MANNERS.into_iter().filter(is_unset).map(CStr::as_ptr).collect();
+    // SAFETY: the list ends in a null, and a thread that reads either list finds it alive for good.
+    unsafe {
+        let before = environ;
+        if !before.is_null() {
+            list.extend((0..).map(|index| *before.add(index)).take_while(|it| !it.is_null()));
+        }
+        list.push(ptr::null());
+        let ours = list.leak().as_ptr();
+        environ = ours;
+        let loaded = load();
+        if environ == ours {
+            environ = before;
+        }
+        loaded
+    }
+}
+
+fn load() -> Result<(Functions, Version)> {
+    let name = env::var_os("DPA_UCX_LIBRARY").filter(|name| !name.is_empty());
+    let lack = |why: &dyn fmt::Display| {
+        Error(format!(
+            "work between processes needs UCX {OLDEST} or later ({why}). To get it: sudo apt-get install libucx0"
+        ))
+    };
+    // SAFETY: UCX's constructors only set up its own state.
+    let opened =
+        with_manners(|| unsafe { libloading::Library::new(name.unwrap_or("libucp.so.0".into())) });
+    let library = Box::leak(Box::new(opened.map_err(|error| lack(&error))?));
+    let functions = Functions::find(library).map_err(|error| lack(&error))?;
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: each pointer is good for one write.
+    unsafe { (functions.ucp_get_version)(&mut major, &mut minor, &mut 0) };
+    match Version(major as u8, minor as u8) {
+        version if version < OLDEST => Err(lack(&format_args!("this is {version}"))),
+        version => Ok((functions, version)),
+    }
+}
+
+static LOADED: LazyLock<Result<(Functions, Version)>> = LazyLock::new(load);
+
+/// Loads UCX if that has not been done. The error says what to install.
+pub fn version() -> Result<Version> {
+    LOADED.as_ref().map(|loaded| loaded.1).map_err(Clone::clone)
+}
+
+pub(crate) fn functions() -> Result<&'static Functions> {
+    LOADED.as_ref().map(|loaded| &loaded.0).map_err(Clone::clone)
+}
+
+impl Functions {
+    #[cold]
+    pub fn error(&self, doing: &str, status: Status) -> Error {
+        // SAFETY: UCX has a static string for any status.
+        let text = unsafe { CStr::from_ptr((self.ucs_status_string)(status)) };
+        Error(format!("UCX cannot {doing}: {}", text.to_string_lossy()))
+    }
+
+    #[inline]
+    pub fn check(&self, doing: &str, status: Status) -> Result<()> {
+        if status == sys::UCS_OK { Ok(()) } else { Err(self.error(doing, status)) }
+    }
+}

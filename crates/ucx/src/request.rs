@@ -1,0 +1,46 @@
+//! Operations that UCX has not finished, and the memory that it uses for them.
+
+use crate::Result;
+use crate::sys::{self, Functions, Handle};
+
+pub(crate) struct Operation {
+    /// Null once it is over.
+    handle: Handle,
+    status: sys::Status,
+    pub bytes: Vec<u8>,
+}
+
+impl Operation {
+    /// From what a call has returned, which is a status or a request.
+    #[inline]
+    pub fn new(returned: Handle, bytes: Vec<u8>) -> Self {
+        match returned.addr() as isize {
+            status if (sys::UCS_ERR_LAST.into()..=0).contains(&status) => {
+                Self { handle: std::ptr::null_mut(), status: status as sys::Status, bytes }
+            }
+            _ => Self { handle: returned, status: sys::UCS_INPROGRESS, bytes },
+        }
+    }
+
+    /// Its worker must be alive.
+    #[inline]
+    pub fn outcome(&mut self, ucx: &Functions, doing: &str) -> Option<Result<()>> {
+        if !self.handle.is_null() {
+            // SAFETY: the request has not been freed.
+            self.status = unsafe { (ucx.ucp_request_check_status)(self.handle) };
+            if self.status == sys::UCS_INPROGRESS {
+                return None;
+            }
+            self.release(ucx);
+        }
+        Some(ucx.check(doing, self.status))
+    }
+
+    /// Gives up on it. UCX may use its bytes until the worker is destroyed.
+    pub fn release(&mut self, ucx: &Functions) {
+        if !self.handle.is_null() {
+            // SAFETY: the request is freed once.
+            unsafe { (ucx.ucp_request_free)(std::mem::take(&mut self.handle)) };
+        }
+    }
+}

@@ -1,0 +1,287 @@
+//! A worker, and its peers.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::ptr::null_mut;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use crate::message::{Inbox, on_error, on_message};
+use crate::request::Operation;
+use crate::setup::Handles;
+use crate::sys::{self, Handle};
+use crate::{Config, Error, Message, Result};
+
+/// The buffers that are kept for reuse: how many, and how large.
+const SPARES: (usize, usize) = (256, 1 << 17);
+
+/// Names a worker's connection to another. No number is used twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Peer(u64);
+
+pub(crate) struct Endpoint {
+    pub handle: Handle,
+    /// The sends that UCX still holds, oldest first.
+    sends: VecDeque<Operation>,
+}
+
+/// One end of any number of connections. Nothing happens unless [`progress`](Self::progress) is called.
+pub struct Worker {
+    /// First, so that UCX has let go of the rest before that is dropped.
+    pub(crate) handles: Handles,
+    inbox: Rc<Inbox>,
+    endpoints: BTreeMap<Peer, Endpoint>,
+    peers_made: u64,
+    /// The peers that have sends under way.
+    sending: Vec<Peer>,
+    /// Operations whose outcome nobody wants.
+    pub(crate) orphans: Vec<Operation>,
+    spares: Vec<Vec<u8>>,
+    failures: Vec<(Peer, Error)>,
+    events: OwnedFd,
+    no_shared_memory: Option<Error>,
+}
+
+// SAFETY: UCX is told that calls are serialised, and nothing that the worker holds is shared.
+unsafe impl Send for Worker {}
+
+impl Worker {
+    /// Makes a worker that takes the active messages 0 and 1.
+    pub fn new(config: &Config) -> Result<Self> {
+        let inbox = Rc::<Inbox>::default();
+        let (handles, no_shared_memory) = Handles::new(config)?;
+        let (ucx, mut events) = (handles.ucx, -1);
+        for (id, handler) in (0..).zip([on_message::<0> as sys::OnMessage, on_message::<1>]) {
+            let params = sys::HandlerParams {
+                field_mask: sys::UCP_AM_HANDLER_PARAM_FIELD_ID
+                    | sys::UCP_AM_HANDLER_PARAM_FIELD_FLAGS
+                    | sys::UCP_AM_HANDLER_PARAM_FIELD_CB
+                    | sys::UCP_AM_HANDLER_PARAM_FIELD_ARG,
+                id,
+                flags: sys::UCP_AM_FLAG_WHOLE_MSG,
+                cb: Some(handler),
+                arg: Rc::as_ptr(&inbox).cast_mut().cast(),
+            };
+            // SAFETY: the inbox outlives the worker.
+            let status = unsafe { (ucx.ucp_worker_set_am_recv_handler)(handles.worker, &params) };
+            ucx.check("take messages", status)?;
+        }
+        // SAFETY: the worker is alive, and so is its descriptor.
+        let events = unsafe {
+            ucx.check("wait for events", (ucx.ucp_worker_get_efd)(handles.worker, &mut events))?;
+            BorrowedFd::borrow_raw(events).try_clone_to_owned()
+        };
+        Ok(Self {
+            events: events
+                .map_err(|error| Error(format!("UCX cannot wait for events: {error}")))?,
+            handles,
+            inbox,
+            endpoints: BTreeMap::new(),
+            peers_made: 0,
+            sending: Vec::new(),
+            orphans: Vec::new(),
+            spares: Vec::new(),
+            failures: Vec::new(),
+            no_shared_memory,
+        })
+    }
+
+    /// What to tell the user, if it had to do without shared memory.
+    pub fn warning(&self) -> Option<String> {
+        let error = self.no_shared_memory.as_ref()?;
+        Some(format!(
+            "falling back to TCP, as shared memory cannot be had. Is /dev/shm full? {error}"
+        ))
+    }
+
+    /// What others connect to. One that is `far` from this process is offered no shared memory.
+    pub fn address(&self, far: bool) -> Result<Vec<u8>> {
+        let Handles { ucx, worker, .. } = self.handles;
+        let mut asked = sys::WorkerAttributes {
+            field_mask: sys::UCP_WORKER_ATTR_FIELD_ADDRESS
+                | sys::UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
+            address_flags: if far { sys::UCP_WORKER_ADDRESS_FLAG_NET_ONLY } else { 0 },
+            ..Default::default()
+        };
+        // SAFETY: the address is copied between the call that gives it and its release.
+        unsafe {
+            ucx.check("give its address", (ucx.ucp_worker_query)(worker, &mut asked))?;
+            let address = std::slice::from_raw_parts(asked.address, asked.address_length).to_vec();
+            (ucx.ucp_worker_release_address)(worker, asked.address);
+            Ok(address)
+        }
+    }
+
+    /// Connects to another worker. Its death is reported by [`take_failure`](Self::take_failure).
+    ///
+    /// # Safety
+    /// `address` must be the whole address of a worker of the same release. UCX checks nothing.
+    pub unsafe fn connect(&mut self, address: &[u8]) -> Result<Peer> {
+        let params = sys::EndpointParams {
+            field_mask: sys::UCP_EP_PARAM_FIELD_REMOTE_ADDRESS
+                | sys::UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE
+                | sys::UCP_EP_PARAM_FIELD_ERR_HANDLER,
+            address: address.as_ptr(),
+            err_mode: 1,
+            err_handler: sys::ErrorHandler {
+                cb: Some(on_error),
+                arg: Rc::as_ptr(&self.inbox).cast_mut().cast(),
+            },
+        };
+        let (Handles { ucx, worker, .. }, mut handle) = (&self.handles, null_mut());
+        // SAFETY: the caller vouches for the address, and the inbox outlives the worker.
+        ucx.check("reach the peer", unsafe { (ucx.ucp_ep_create)(*worker, &params, &mut handle) })?;
+        self.peers_made += 1;
+        self.endpoints.insert(Peer(self.peers_made), Endpoint { handle, sends: VecDeque::new() });
+        Ok(Peer(self.peers_made))
+    }
+
+    #[inline]
+    pub(crate) fn endpoint(&self, peer: Peer) -> Result<&Endpoint> {
+        self.endpoints.get(&peer).ok_or_else(|| Error("the connection is closed".into()))
+    }
+
+    /// UCX's name for what carries messages to `peer`, such as `posix` or `tcp`.
+    pub fn transport(&self, peer: Peer) -> Option<String> {
+        let (handle, mut text) = (self.endpoint(peer).ok()?.handle, [0u8; 4096]);
+        // SAFETY: the stream writes only to the array, and is closed before that is read.
+        unsafe {
+            let stream =
+                libc::fmemopen(text.as_mut_ptr().cast(), text.len(), c"w".as_ptr()).as_mut()?;
+            (self.handles.ucx.ucp_ep_print_info)(handle, stream);
+            libc::fclose(stream);
+        }
+        // As in `lane[0]:  1:posix/memory.0 md[0] -> md[0]/posix am am_bw#0`.
+        let text = String::from_utf8_lossy(&text);
+        let lane = text.lines().find(|line| line.split_whitespace().any(|word| word == "am"))?;
+        Some(lane.split_once('/')?.0.rsplit_once(':')?.1.into())
+    }
+
+    /// Ends a connection at once. What it had not yet sent is lost.
+    pub fn close(&mut self, peer: Peer) {
+        let Some(Endpoint { handle, sends }) = self.endpoints.remove(&peer) else { return };
+        let params = sys::RequestParams::with_flags(sys::UCP_EP_CLOSE_FLAG_FORCE);
+        // SAFETY: the endpoint is alive, and is not used again.
+        let closing = unsafe { (self.handles.ucx.ucp_ep_close_nbx)(handle, &params) };
+        self.inbox.failures.borrow_mut().retain(|failure| failure.0 != handle);
+        self.orphans.extend(sends.into_iter().chain([Operation::new(closing, Vec::new())]));
+    }
+
+    /// An empty buffer, which needs no allocation once the worker is warm.
+    #[inline]
+    pub fn buffer(&mut self) -> Vec<u8> {
+        self.spares.pop().unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn recycle(spares: &mut Vec<Vec<u8>>, mut bytes: Vec<u8>) {
+        if spares.len() < SPARES.0 && (1..=SPARES.1).contains(&bytes.capacity()) {
+            bytes.clear();
+            spares.push(bytes);
+        }
+    }
+
+    /// Sends an active message, whose header is the first `header` of the bytes. It never waits.
+    #[inline]
+    pub fn send(&mut self, peer: Peer, id: u32, header: usize, bytes: Vec<u8>) -> Result<()> {
+        let (ucx, handle) = (self.handles.ucx, self.endpoint(peer)?.handle);
+        let (head, payload) = bytes.split_at(header);
+        let params = sys::RequestParams::with_flags(sys::UCP_AM_SEND_FLAG_EAGER);
+        // SAFETY: the endpoint is alive, and the bytes are kept for as long as UCX needs them.
+        let returned = unsafe {
+            (ucx.ucp_am_send_nbx)(
+                handle,
+                id,
+                head.as_ptr(),
+                header,
+                payload.as_ptr(),
+                payload.len(),
+                &params,
+            )
+        };
+        let mut send = Operation::new(returned, bytes);
+        if let Some(outcome) = send.outcome(ucx, "send") {
+            Self::recycle(&mut self.spares, send.bytes);
+            return outcome;
+        }
+        if !self.sending.contains(&peer) {
+            self.sending.push(peer);
+        }
+        self.endpoints.entry(peer).and_modify(|endpoint| endpoint.sends.push_back(send));
+        Ok(())
+    }
+
+    /// How many messages to `peer` have not left yet.
+    #[inline]
+    pub fn backlog(&self, peer: Peer) -> usize {
+        self.endpoints.get(&peer).map_or(0, |endpoint| endpoint.sends.len())
+    }
+
+    /// Whether any message has not left yet. No event tells when a full queue has room again.
+    #[inline]
+    pub fn is_sending(&self) -> bool {
+        !self.sending.is_empty()
+    }
+
+    /// Gives `sink` some of what has arrived, and says whether anything happened.
+    #[inline]
+    pub fn progress(&mut self, sink: &mut dyn FnMut(Message<'_>)) -> bool {
+        let Handles { ucx, worker, .. } = self.handles;
+        // SAFETY: the worker is alive, and `sink` cannot reach it.
+        let events = self.inbox.during(sink, || unsafe { (ucx.ucp_worker_progress)(worker) });
+        if self.is_sending() || !self.orphans.is_empty() {
+            self.reap();
+        }
+        events > 0
+    }
+
+    fn reap(&mut self) {
+        let Self { handles, endpoints, spares, failures, .. } = self;
+        self.orphans.retain_mut(|orphan| orphan.outcome(handles.ucx, "finish").is_none());
+        self.sending.retain(|&peer| {
+            let Some(Endpoint { sends, .. }) = endpoints.get_mut(&peer) else { return false };
+            while let Some(outcome) =
+                sends.front_mut().and_then(|it| it.outcome(handles.ucx, "send"))
+            {
+                failures.extend(outcome.err().map(|error| (peer, error)));
+                sends.pop_front().into_iter().for_each(|send| Self::recycle(spares, send.bytes));
+            }
+            !sends.is_empty()
+        });
+    }
+
+    /// A peer that can no longer be reached. It must still be closed.
+    #[inline]
+    pub fn take_failure(&mut self) -> Option<(Peer, Error)> {
+        self.failures.pop().or_else(|| {
+            let (handle, status) = self.inbox.failures.borrow_mut().pop()?;
+            let (&peer, _) = self.endpoints.iter().find(|(_, it)| it.handle == handle)?;
+            Some((peer, self.handles.ucx.error("reach the peer", status)))
+        })
+    }
+
+    /// Makes the next event show on its descriptor, or returns false if there is one already.
+    pub fn arm(&mut self) -> bool {
+        // SAFETY: the worker is alive.
+        unsafe { (self.handles.ucx.ucp_worker_arm)(self.handles.worker) == sys::UCS_OK }
+    }
+}
+
+impl AsFd for Worker {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.events.as_fd()
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        while let Some((&peer, _)) = self.endpoints.first_key_value() {
+            self.close(peer);
+        }
+        let start = Instant::now();
+        while !self.orphans.is_empty() && start.elapsed() < Duration::from_millis(200) {
+            self.progress(&mut |_| {});
+        }
+        self.orphans.iter_mut().for_each(|orphan| orphan.release(self.handles.ucx));
+    }
+}

@@ -1,0 +1,185 @@
+//! `doca_buf.h` and `doca_buf_inventory.h`
+
+use std::ffi::c_void;
+
+use dpa_emu::ErrorKind::InvalidValue;
+use dpa_emu::{Buf, Id, Inventory, Mmap, Result, with};
+
+use crate::argument::{Maybe, Out, UserData, opaque};
+
+opaque!(Buf = doca_buf, Inventory = doca_buf_inventory);
+
+fn read(buf: Id<Buf>) -> Result<Buf> {
+    with(|state| state.buf(buf).copied())
+}
+
+fn list(buf: Id<Buf>) -> Result<Vec<Id<Buf>>> {
+    read(buf).and_then(|_| with(|state| Ok(state.buf_list(buf).collect())))
+}
+
+fn range(start: *mut c_void, len: usize) -> (u64, u64) {
+    (start.expose_provenance() as u64, len as u64)
+}
+
+fn pointer(address: u64) -> *mut c_void {
+    std::ptr::with_exposed_provenance_mut(address as usize)
+}
+
+export! {
+    /// Where its range begins.
+    fn doca_buf_get_head(buf: Id<Buf>, head: Out<*mut c_void>) {
+        head.set(pointer(read(buf)?.head))
+    }
+
+    /// The length of its range.
+    fn doca_buf_get_len(buf: Id<Buf>, len: Out<usize>) {
+        len.set(read(buf)?.len as usize)
+    }
+
+    /// Where its data begins.
+    fn doca_buf_get_data(buf: Id<Buf>, data: Out<*mut c_void>) {
+        data.set(pointer(read(buf)?.data))
+    }
+
+    /// The length of its data.
+    fn doca_buf_get_data_len(buf: Id<Buf>, len: Out<usize>) {
+        len.set(read(buf)?.data_len as usize)
+    }
+
+    /// Moves its data window. That is checked when a task uses it.
+    fn doca_buf_set_data(buf: Id<Buf>, data: *mut c_void, len: usize) {
+        with(|state| state.buf(buf).map(|buf| (buf.data, buf.data_len) = range(data, len)))
+    }
+
+    /// Sets the length of its data.
+    fn doca_buf_set_data_len(buf: Id<Buf>, len: usize) {
+        with(|state| state.buf(buf).map(|buf| buf.data_len = len as u64))
+    }
+
+    /// Empties it, so that it can be filled again.
+    fn doca_buf_reset_data_len(buf: Id<Buf>) {
+        with(|state| state.buf(buf).map(|buf| buf.data_len = 0))
+    }
+
+    /// Adds a reference, and gives the count from before unless `count` is null.
+    fn doca_buf_inc_refcount(buf: Id<Buf>, count: Maybe<Out<u16>>) {
+        let before = with(|state| state.buf_retain(buf))?;
+        count.0.map_or(Ok(()), |count| count.set(before))
+    }
+
+    /// Takes one away. The last returns the buffer, and the rest of its list, to the inventory.
+    fn doca_buf_dec_refcount(buf: Id<Buf>, count: Maybe<Out<u16>>) {
+        let before = with(|state| state.buf_release(buf))?;
+        count.0.map_or(Ok(()), |count| count.set(before))
+    }
+
+    /// The number of its references.
+    fn doca_buf_get_refcount(buf: Id<Buf>, count: Out<u16>) {
+        count.set(read(buf)?.references)
+    }
+
+    /// Appends one list to another. Each is named by its head.
+    fn doca_buf_chain_list(first: Id<Buf>, second: Id<Buf>) {
+        with(|state| state.buf_chain(first, second))
+    }
+
+    /// The same, for a caller that knows the last buffer of the first list.
+    fn doca_buf_chain_list_tail(first: Id<Buf>, last: Id<Buf>, second: Id<Buf>) {
+        InvalidValue.unless(list(first)?.last() == Some(&last), "`last` is not the end of the list")?;
+        with(|state| state.buf_chain(first, second))
+    }
+
+    /// Cuts a list in two, before `second`.
+    fn doca_buf_unchain_list(first: Id<Buf>, second: Id<Buf>) {
+        with(|state| state.buf_unchain(first, second))
+    }
+
+    /// The next buffer of its list, or null.
+    fn doca_buf_get_next_in_list(buf: Id<Buf>, next: Out<Id<Buf>>) {
+        next.set(read(buf)?.next.unwrap_or_default())
+    }
+
+    /// The last buffer of its list.
+    fn doca_buf_get_last_in_list(buf: Id<Buf>, last: Out<Id<Buf>>) {
+        last.set(list(buf)?.pop().unwrap_or(buf))
+    }
+
+    /// The number of buffers from this one on.
+    fn doca_buf_get_list_len(buf: Id<Buf>, len: Out<u32>) {
+        len.set(list(buf)?.len() as u32)
+    }
+
+    /// Whether no buffer comes before it.
+    fn doca_buf_is_first_in_list(buf: Id<Buf>, answer: Out<u8>) {
+        answer.set(read(buf)?.previous.is_none().into())
+    }
+
+    /// Whether no buffer comes after it.
+    fn doca_buf_is_last_in_list(buf: Id<Buf>, answer: Out<u8>) {
+        answer.set(read(buf)?.next.is_none().into())
+    }
+
+    /// Whether it is chained to any other.
+    fn doca_buf_is_in_list(buf: Id<Buf>, answer: Out<u8>) {
+        answer.set(read(buf).map(|buf| buf.previous.or(buf.next))?.is_some().into())
+    }
+
+    /// Makes an inventory of this many buffers.
+    fn doca_buf_inventory_create(size: usize, inventory: Out<Id<Inventory>>) {
+        inventory.set(with(|state| state.inventory_create(size))?)
+    }
+
+    /// Lets buffers be drawn from it.
+    fn doca_buf_inventory_start(inventory: Id<Inventory>) {
+        with(|state| state.inventory_set_started(inventory, true))
+    }
+
+    /// Ends that.
+    fn doca_buf_inventory_stop(inventory: Id<Inventory>) {
+        with(|state| state.inventory_set_started(inventory, false))
+    }
+
+    /// Frees it. All its buffers must be back.
+    fn doca_buf_inventory_destroy(inventory: Id<Inventory>) {
+        with(|state| state.inventory_destroy(inventory))
+    }
+
+    /// Gives it this many more buffers.
+    fn doca_buf_inventory_expand(inventory: Id<Inventory>, more: u32) {
+        with(|state| state.inventory(inventory).map(|it| it.size = it.size.saturating_add(more)))
+    }
+
+    /// The number of its buffers.
+    fn doca_buf_inventory_get_num_elements(inventory: Id<Inventory>, count: Out<u32>) {
+        count.set(with(|state| Ok(state.inventory(inventory)?.size))?)
+    }
+
+    /// The number of those that can be drawn.
+    fn doca_buf_inventory_get_num_free_elements(inventory: Id<Inventory>, count: Out<u32>) {
+        count.set(with(|state| state.inventory(inventory).map(|it| it.size - it.used))?)
+    }
+
+    /// Keeps a value of the program's with it.
+    fn doca_buf_inventory_set_user_data(inventory: Id<Inventory>, user_data: UserData) {
+        with(|state| state.inventory(inventory).map(|it| it.user_data = user_data.0))
+    }
+
+    /// That value.
+    fn doca_buf_inventory_get_user_data(inventory: Id<Inventory>, user_data: Out<UserData>) {
+        user_data.set(UserData(with(|state| Ok(state.inventory(inventory)?.user_data))?))
+    }
+
+    /// Draws a buffer for a range of an mmap, with a window of data inside it.
+    fn doca_buf_inventory_buf_get_by_args(
+        inventory: Id<Inventory>, mmap: Id<Mmap>, head: *mut c_void, len: usize,
+        data: *mut c_void, data_len: usize, buf: Out<Id<Buf>>
+    ) {
+        buf.set(with(|state| state.buf_create(inventory, mmap, range(head, len), range(data, data_len)))?)
+    }
+
+    /// Draws a buffer with the range and the window of another.
+    fn doca_buf_inventory_buf_dup(inventory: Id<Inventory>, original: Id<Buf>, buf: Out<Id<Buf>>) {
+        let Buf { mmap, head, len, data, data_len, .. } = read(original)?;
+        buf.set(with(|state| state.buf_create(inventory, mmap, (head, len), (data, data_len)))?)
+    }
+}

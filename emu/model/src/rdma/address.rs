@@ -1,0 +1,79 @@
+//! The addresses of the connection manager.
+
+use std::ffi::CString;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use super::connection::{Origin, Phase};
+use crate::ErrorKind::{BadState, InvalidValue};
+use crate::table::objects;
+use crate::{Id, RdmaSettings, Result, State, wire};
+
+/// How an address is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AddressKind {
+    /// As `127.0.0.1`.
+    Ipv4 = 0,
+    /// As `::1`.
+    Ipv6 = 1,
+    /// As in RoCE, a GID is an IPv6 address, or an IPv4 address mapped to one.
+    Gid = 2,
+}
+
+/// Where a peer listens.
+pub struct Address {
+    /// How it was written.
+    pub kind: AddressKind,
+    /// What was written.
+    pub text: CString,
+    /// What that means.
+    pub socket: SocketAddr,
+}
+
+objects!(Address = "RDMA address");
+
+/// One of the GIDs by which this process can be reached.
+pub fn gid(index: u32) -> Result<[u8; 16]> {
+    InvalidValue.unless(index < RdmaSettings::GIDS, format_args!("there is no GID {index}"))?;
+    let own = wire::own_addresses()?;
+    Ok(match own[index as usize % own.len()] {
+        IpAddr::V4(ip) => ip.to_ipv6_mapped().octets(),
+        IpAddr::V6(ip) => ip.octets(),
+    })
+}
+
+impl State {
+    /// Reads an address.
+    pub fn address_create(
+        &mut self,
+        kind: AddressKind,
+        text: &str,
+        port: u16,
+    ) -> Result<Id<Address>> {
+        let (ip, name) = match kind {
+            AddressKind::Ipv4 => (text.parse::<Ipv4Addr>().map(IpAddr::V4), "IPv4 address"),
+            AddressKind::Ipv6 => (text.parse().map(IpAddr::V6), "IPv6 address"),
+            AddressKind::Gid => (text.parse().map(|ip: Ipv6Addr| ip.to_canonical()), "GID"),
+        };
+        let ip = ip.map_err(|_| InvalidValue.because(format!("`{text}` is no {name}")))?;
+        self.addresses.insert(Address {
+            kind,
+            text: CString::new(text).unwrap_or_default(),
+            socket: (ip, port).into(),
+        })
+    }
+
+    /// An address, for its getters.
+    pub fn address(&self, id: Id<Address>) -> Result<&Address> {
+        self.addresses.get(id)
+    }
+
+    /// Forgets it.
+    pub fn address_destroy(&mut self, id: Id<Address>) -> Result<()> {
+        let caller = self
+            .connections
+            .name_of(|it| it.origin == Origin::Call(id) && it.phase == Phase::Connecting);
+        BadState
+            .unless(caller.is_none(), format_args!("a connection to {id} is still being made"))?;
+        self.addresses.remove(id).map(drop)
+    }
+}

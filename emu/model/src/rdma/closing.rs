@@ -1,0 +1,146 @@
+//! The end of a connection, and what becomes of the work and the receives that depended on it.
+
+use super::connection::{Origin, Peer, Phase};
+use crate::ErrorKind::{ConnectionAborted, ConnectionReset};
+use crate::error::warn;
+use crate::state::CHANGED;
+use crate::wire::{Body, Link};
+use crate::{Connection, ConnectionNews, Error, Id, Rdma, Result, State};
+
+impl State {
+    /// Ends a connection for the program. Its pending work fails. Doing so again does nothing.
+    pub fn disconnect(&mut self, id: Id<Connection>) -> Result<()> {
+        let rdma = self.connections.get(id)?.rdma;
+        self.hang_up(id, "", ConnectionReset.because("this side has closed the connection"));
+        self.connections.get_mut(id)?.released = true;
+        self.check_deserted(
+            rdma,
+            &ConnectionReset.because("this side has closed its last connection"),
+        );
+        Ok(())
+    }
+
+    /// Closes a connection, and tells its peer `why`, which is empty if nothing is wrong.
+    pub(super) fn hang_up(&mut self, id: Id<Connection>, why: &str, error: Error) {
+        let Ok(connection) = self.connections.get_mut(id) else { return };
+        let (peer, done) = (connection.peer, connection.incoming.report());
+        let is_told =
+            !matches!(connection.phase, Phase::Exported | Phase::Closed) && peer.id != Id::NULL;
+        let mut others = std::mem::take(&mut connection.callers);
+        others.extend(is_told.then_some(peer));
+        self.close_connection(id, error);
+        others.into_iter().for_each(|other| self.say(other, done, Body::Close { from: id, why }));
+    }
+
+    fn close_connection(&mut self, id: Id<Connection>, error: Error) {
+        let Some(connection) =
+            self.connections.get_mut(id).ok().filter(|it| it.phase != Phase::Closed)
+        else {
+            return;
+        };
+        let (owner, origin) = (connection.rdma, connection.origin);
+        let Ok(rdma) = self.rdmas.get_mut(owner) else { return };
+        connection.phase = Phase::Closed;
+        rdma.waiting.retain(|&other| other != id);
+        if rdma.dpa.is_some() && !rdma.running {
+            let unflushed = connection.queue.len() - connection.flushed;
+            if unflushed > 0 {
+                warn(format_args!(
+                    "{owner} is stopped with {unflushed} posts that were never flushed"
+                ));
+            }
+            connection.queue.clear();
+            connection.claimed = None;
+        }
+        connection.flushed = connection.queue.len();
+        connection.failure.get_or_insert_with(|| error.clone());
+        if let Some(receive) = connection.claimed.take() {
+            self.fail_receive(owner, receive, &error);
+        }
+        self.advance(id);
+        if let Origin::Shadow(_) = origin {
+            self.connections.remove(id).ok();
+            self.rdmas
+                .get_mut(owner)
+                .into_iter()
+                .for_each(|rdma| rdma.shadows.retain(|&other| other != id));
+        }
+        CHANGED.notify_all();
+    }
+
+    /// Closes a connection that the program did not ask to, and tells the program.
+    pub(super) fn lose_connection(&mut self, id: Id<Connection>, error: Error) {
+        let Ok(connection) = self.connections.get(id) else { return };
+        let (rdma, phase, is_managed) =
+            (connection.rdma, connection.phase, connection.is_managed());
+        self.close_connection(id, error.clone());
+        match phase {
+            Phase::Closed => return,
+            Phase::Ready if is_managed => self.announce(id, ConnectionNews::Disconnected),
+            _ if is_managed => return self.announce(id, ConnectionNews::Failed),
+            _ => {}
+        }
+        self.check_deserted(rdma, &error);
+    }
+
+    /// The same, when it is this side that cannot go on.
+    pub(super) fn break_connection(&mut self, id: Id<Connection>, error: Error) {
+        self.tell(id, Body::Close { from: id, why: &format!("the peer has broken off: {error}") });
+        self.lose_connection(id, error);
+    }
+
+    pub(super) fn hear_close(&mut self, id: Id<Connection>, from: Peer, done: u32, why: &str) {
+        let Ok(connection) = self.connections.get_mut(id) else { return };
+        connection.callers.retain(|&caller| caller != from);
+        // A caller that has not been accepted knows only the link to its peer.
+        let is_peer = connection.peer == from || connection.peer == Peer { id: Id::NULL, ..from };
+        if !is_peer || matches!(connection.phase, Phase::Exported | Phase::Closed) {
+            return;
+        }
+        if from.link.is_some() {
+            // Work that the peer did before it left has not failed.
+            self.settle_work(id, done).ok();
+        }
+        let error = match why {
+            "" => ConnectionReset.because("the peer has closed the connection"),
+            why => ConnectionAborted.because(why),
+        };
+        self.lose_connection(id, error);
+    }
+
+    /// Ends all that went over a link.
+    pub(crate) fn lose_connections(&mut self, link: Id<Link>, why: &str) {
+        self.connections
+            .values_mut()
+            .for_each(|it| it.callers.retain(|caller| caller.link != Some(link)));
+        let lost = self.connections.iter().filter(|(_, it)| it.peer.link == Some(link));
+        for id in lost.map(|(id, _)| id).collect::<Vec<_>>() {
+            self.lose_connection(id, ConnectionAborted.because(why));
+        }
+    }
+
+    /// Fails a context's receives if no peer is left to fill them.
+    pub(super) fn check_deserted(&mut self, id: Id<Rdma>, error: &Error) {
+        let Ok(rdma) = self.rdmas.get_mut(id) else { return };
+        let all = rdma
+            .connections
+            .iter()
+            .chain(&rdma.shadows)
+            .filter_map(|&id| self.connections.get(id).ok());
+        let phases: Vec<_> = all
+            .map(|connection| connection.phase)
+            .filter(|&phase| phase != Phase::Closed)
+            .collect();
+        let expects_more = !rdma.ports.is_empty() || !phases.is_empty();
+        // NVIDIA's samples take a failed receive for an error, though their peer has only finished.
+        let is_wanted = error.kind() != ConnectionReset
+            || (rdma.settings.callbacks.is_some() && rdma.ports.is_empty());
+        let is_last = phases.iter().all(|&phase| phase == Phase::Exported);
+        if is_wanted && is_last && rdma.running && !rdma.connections.is_empty() {
+            rdma.deserted = (!expects_more).then(|| error.clone());
+            for receive in std::mem::take(&mut rdma.receives) {
+                self.fail_receive(id, receive, error);
+            }
+        }
+    }
+}
