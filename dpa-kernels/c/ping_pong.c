@@ -151,3 +151,14 @@ __dpa_rpc__ uint64_t c_trigger_first_iteration_rpc(struct Endpoint ping, struct 
 	post_send(&ping, 0);
 	return 0;
 }
+
+__dpa_rpc__ uint64_t c_trigger_one_side_rpc(struct Endpoint side)
+{
+	doca_dpa_dev_device_set(side.context);
+	post_receive(&side);
+	if (side.is_ping) {
+		*(uint64_t *)side.began = __dpa_thread_cycles();
+		post_send(&side, 0);
+	}
+	return 0;
+}

@@ -5,3 +5,4 @@
 pub mod doctor;
 pub mod ping_pong;
 pub mod program;
+pub mod rdma;

@@ -11,6 +11,15 @@ use clap::{CommandFactory, FromArgMatches};
 use log::LevelFilter;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+/// Why a run ended early.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Device(#[from] doca::Error),
+    #[error("{0}")]
+    Run(String),
+}
+
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// How results are printed.
@@ -145,7 +154,7 @@ pub fn print(text: &str) -> bool {
 
 fn complain(why: &str) {
     // With standard error closed, there is nobody left to tell.
-    let _ = writeln!(std::io::stderr(), "error: {why}");
+    let _ = std::io::stderr().write_all(format!("error: {why}\n").as_bytes());
 }
 
 /// Prints the result, if there is one, and the error, if there is one.

@@ -29,6 +29,10 @@ doca_error_t dpa_emu_set_log_callback(struct doca_dpa *dpa, dpa_emu_log_callback
 /* Replaces the plan of DPA_EMU_FAULT, and starts its counts again. */
 doca_error_t dpa_emu_inject(const char *plan);
 
+/* Lets other machines connect by the interface that has this IP address, unless DPA_EMU_NET is
+ * set. It must come before anything is exported or connected. */
+doca_error_t dpa_emu_open_to(const char *address);
+
 /* Fails, with the reason, if a connection could not be made or can do no more work. */
 doca_error_t dpa_emu_connection_status(const struct doca_rdma_connection *connection);
 

@@ -1957,6 +1957,7 @@ unsafe extern "C" {
         callback: dpa_emu_log_callback_t,
     ) -> doca_error_t;
     pub fn dpa_emu_inject(plan: *const ::core::ffi::c_char) -> doca_error_t;
+    pub fn dpa_emu_open_to(address: *const ::core::ffi::c_char) -> doca_error_t;
     pub fn dpa_emu_connection_status(
         connection: *const doca_rdma_connection,
     ) -> doca_error_t;

@@ -128,6 +128,11 @@ impl Device {
         List::new()?.open(|info| info.name == name, &format!("there is no device `{name}`"))
     }
 
+    /// Opens the first device.
+    pub fn first() -> Result<Self> {
+        List::new()?.open(|_| true, "DOCA finds no device")
+    }
+
     /// Opens the first device that can hold a DPA context.
     pub fn first_with_dpa() -> Result<Self> {
         let fits = |info: &DeviceInfo| {

@@ -65,3 +65,13 @@ pub(crate) fn forward_log(dpa: &Resource<doca_sys::doca_dpa>) -> Result<()> {
     // SAFETY: the context is alive, and `forward` may be called on any thread.
     dpa.label().call("dpa_emu_set_log_callback", || unsafe { function(dpa.raw(), Some(forward)) })
 }
+
+/// Lets other machines reach the software device by the interface that has `address`, unless
+/// `DPA_EMU_NET` is set. It must come before anything is exported. On a card it does nothing.
+pub fn open_to(address: std::net::IpAddr) -> Result<()> {
+    let Some(function) = optional::dpa_emu_open_to() else { return Ok(()) };
+    let text = CString::new(address.to_string()).expect("an address has no NUL");
+    // SAFETY: the text is terminated.
+    Label::plain("the software device")
+        .call("dpa_emu_open_to", || unsafe { function(text.as_ptr()) })
+}

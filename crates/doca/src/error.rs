@@ -26,6 +26,7 @@ codes! {
     BAD_CONFIG = DOCA_ERROR_BAD_CONFIG,
     BAD_STATE = DOCA_ERROR_BAD_STATE,
     CONNECTION_ABORTED = DOCA_ERROR_CONNECTION_ABORTED,
+    CONNECTION_RESET = DOCA_ERROR_CONNECTION_RESET,
     DRIVER = DOCA_ERROR_DRIVER,
     FULL = DOCA_ERROR_FULL,
     IN_PROGRESS = DOCA_ERROR_IN_PROGRESS,
@@ -90,6 +91,22 @@ pub enum Error {
     /// The arguments make no sense.
     #[error("{0}")]
     Invalid(String),
+    /// A queue and its backlog are full. Wait for an earlier operation, and try again.
+    #[error("the queue is full, with {held} operations: wait for one of them")]
+    #[non_exhaustive]
+    Full {
+        /// How many operations have not ended.
+        held: usize,
+    },
+    /// The operating system refused something.
+    #[error("{what}: {cause}")]
+    #[non_exhaustive]
+    Io {
+        /// What could not be done.
+        what: String,
+        /// Why.
+        cause: std::sync::Arc<std::io::Error>,
+    },
 }
 
 const START_CAUSES: &str = "DOCA's log gives the firmware's syndrome. Owners report 0x775dd0 for a base context \
@@ -119,6 +136,10 @@ impl Error {
     /// DOCA's code, if a call failed.
     pub fn code(&self) -> Option<Code> {
         if let Self::Call { code, .. } = self { Some(*code) } else { None }
+    }
+
+    pub(crate) fn of_io(what: &str, cause: std::io::Error) -> Self {
+        Self::Io { what: what.into(), cause: cause.into() }
     }
 
     /// Must be made before the thread's next call, which would replace the device's reason.

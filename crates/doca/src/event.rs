@@ -10,7 +10,7 @@ use crate::{Device, Dpa, Error, EventHandle, RemoteEventHandle, Result};
 /// DOCA's own waits have no time limit, so ours poll: without a break at first, for a short wait.
 const SPIN: Duration = Duration::from_micros(50);
 /// After that they sleep for an eighth of the time so far, up to this.
-const LONGEST_SLEEP: Duration = Duration::from_millis(2);
+const LONGEST_SLEEP: Duration = Duration::from_millis(20);
 
 /// Who updates an event, or who waits on it.
 #[derive(Clone, Copy, Debug)]

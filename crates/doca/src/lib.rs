@@ -45,7 +45,10 @@ pub use event::{Location, RemoteEvent, SyncEvent};
 pub use launch::{Launch, Launched};
 pub use mmap::{Access, BufArray, Mmap};
 pub use queues::{AsyncOps, Completion, HashTable, Notification};
-pub use rdma::{DpaRdma, Endpoint, RdmaOptions};
+pub use rdma::{
+    Address, Buf, Channel, Connection, DpaRdma, Endpoint, Failed, HostEndpoint, Listener, Meeting,
+    Message, Offer, Peer, Pending, Rdma, RdmaOptions, Transport,
+};
 pub use resource::Lend;
 pub use thread::Thread;
 

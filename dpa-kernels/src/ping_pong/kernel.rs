@@ -26,6 +26,17 @@ pub fn trigger_first_iteration_rpc(ping: Endpoint, pong: Endpoint) {
     send(&ping, 0);
 }
 
+/// Starts a side whose peer is on another machine. Pong must be started before ping.
+#[rpc]
+pub fn trigger_one_side_rpc(side: Endpoint) {
+    side.context.select();
+    side.rdma.receive(side.inbox);
+    if side.is_ping != 0 {
+        side.began.write(cycles());
+        send(&side, 0);
+    }
+}
+
 #[inline(always)]
 fn take(endpoint: &Endpoint) -> Option<CompletionKind> {
     endpoint.completion.poll().map(|element| element.kind())

@@ -88,4 +88,7 @@ c_entries! {
     /// [`trigger_first_iteration_rpc`], in C.
     #[rpc]
     pub fn c_trigger_first_iteration_rpc(ping: Endpoint, pong: Endpoint) -> u64;
+    /// The same as [`trigger_one_side_rpc`], in C.
+    #[rpc]
+    pub fn c_trigger_one_side_rpc(side: Endpoint) -> u64;
 }

@@ -36,6 +36,11 @@ export! {
         with(|state| state.dpa_output_to_set_up(dpa).map(|output| output.set_sink(Arc::new(sink))))
     }
 
+    /// Lets other machines connect by the interface that has this address.
+    fn dpa_emu_open_to(address: String) {
+        dpa_emu::open_to(&address)
+    }
+
     /// Replaces the plan of DPA_EMU_FAULT, and starts its counts again.
     fn dpa_emu_inject(plan: String) {
         dpa_emu::settings()?;

@@ -47,6 +47,7 @@ pub use settings::{Settings, Side, settings};
 pub use state::{State, with};
 pub use table::{Id, Object};
 pub use wire::fuzz_parsers;
+pub use wire::open_to;
 
 /// Property tests try the same cases in every run.
 #[cfg(test)]

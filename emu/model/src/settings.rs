@@ -1,6 +1,6 @@
 //! The `DPA_EMU_*` variables.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
 use crate::ErrorKind::BadConfig;
@@ -26,7 +26,7 @@ pub struct Settings {
     pub(crate) rpc_timeout: Duration,
     pub(crate) watchdog: Option<Duration>,
     /// `DPA_EMU_NET`
-    pub net: Option<String>,
+    net: OnceLock<String>,
     pub(crate) link_timeout: Duration,
 }
 
@@ -36,6 +36,16 @@ fn seconds(value: &str) -> std::result::Result<Duration, String> {
 }
 
 impl Settings {
+    /// The interfaces by which other machines may connect.
+    pub fn net(&self) -> Option<&str> {
+        self.net.get().map(String::as_str)
+    }
+
+    /// Does what `DPA_EMU_NET` would have, unless that is set.
+    pub(crate) fn choose_net(&self, name: String) {
+        self.net.get_or_init(|| name);
+    }
+
     fn read() -> Result<Self> {
         let mut settings = Self {
             side: Side::Host,
@@ -43,7 +53,7 @@ impl Settings {
             workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)),
             rpc_timeout: Duration::from_secs(6),
             watchdog: None,
-            net: None,
+            net: OnceLock::new(),
             link_timeout: Duration::from_secs(5),
         };
         for (name, value) in std::env::vars_os() {
@@ -72,7 +82,7 @@ impl Settings {
             }
             "RPC_TIMEOUT" => self.rpc_timeout = seconds(value)?,
             "WATCHDOG" => self.watchdog = Some(seconds(value)?),
-            "NET" => self.net = Some(value.into()),
+            "NET" => self.net = String::from(value).into(),
             "LINK_TIMEOUT" => self.link_timeout = seconds(value)?,
             "FAULT" => crate::inject::arm(value)?,
             _ => warn(format_args!("DPA_EMU_{name} is not a setting of the software device")),

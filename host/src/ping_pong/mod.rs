@@ -1,6 +1,7 @@
 //! `dpa-ping-pong`
 
 mod options;
+mod peer;
 mod report;
 mod watch;
 mod wiring;
@@ -9,19 +10,11 @@ use std::process::ExitCode;
 
 use doca::{Device, Dpa};
 pub use options::Options;
+use peer::Peer;
 pub use report::Report;
 use wiring::Pair;
 
-use crate::program::{self, Format};
-
-/// Why a run failed.
-#[derive(Debug, thiserror::Error)]
-enum Failure {
-    #[error(transparent)]
-    Device(#[from] doca::Error),
-    #[error("{0}")]
-    Run(String),
-}
+use crate::program::{self, Failure, Format};
 
 /// The whole program.
 pub fn main() -> ExitCode {
@@ -61,10 +54,13 @@ fn open(options: &Options, report: &mut Report) -> doca::Result<Dpa> {
 
 fn try_run(options: &Options, report: &mut Report) -> Result<(), Failure> {
     let dpa = open(options, report)?;
-    let pairs = (0..options.pairs)
-        .map(|number| Pair::new(&dpa, options, number))
-        .collect::<Result<Vec<_>, _>>()?;
-    let outcome = watch::run(&dpa, &pairs, options, report);
+    let mut peer = Peer::find(options)?;
+    let pair = |number| match &mut peer {
+        Some(peer) => Pair::half(&dpa, options, number, peer),
+        None => Ok(Pair::new(&dpa, options, number)?),
+    };
+    let pairs = (0..options.pairs).map(pair).collect::<Result<Vec<_>, _>>()?;
+    let outcome = watch::run(&dpa, &pairs, peer.as_mut(), options, report);
     // All threads stop before any connection goes, or the last of them would see errors.
     let stopped = pairs.iter().flat_map(Pair::sides).try_for_each(|side| side.thread.stop());
     let elapsed = outcome?;

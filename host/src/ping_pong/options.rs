@@ -50,6 +50,12 @@ pub struct Options {
     /// What a thread does between messages
     #[arg(long, value_enum, default_value_t = Mode::Event)]
     pub mode: Mode,
+    /// Be pong, and wait here for a ping on another machine
+    #[arg(long, value_name = "ADDR:PORT", value_parser = address, conflicts_with = "connect")]
+    pub listen: Option<String>,
+    /// Be ping, and call the pong that listens there
+    #[arg(long, value_name = "HOST:PORT", value_parser = address)]
+    pub connect: Option<String>,
     /// List the devices, and exit
     #[arg(long)]
     pub list_devices: bool,
@@ -64,4 +70,12 @@ pub struct Options {
 
 fn no_resource_files(_: &str) -> Result<String, &'static str> {
     Err("FlexIO's resource files are not read here, and the threads run on any execution unit")
+}
+
+fn address(text: &str) -> Result<String, &'static str> {
+    let fine = text
+        .rsplit_once(':')
+        .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok());
+    fine.then(|| text.into())
+        .ok_or("it must be an address and a port, such as 127.0.0.1:7000 or [::1]:7000")
 }

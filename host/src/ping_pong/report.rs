@@ -84,7 +84,7 @@ impl Report {
         elapsed: Duration,
     ) -> doca::Result<()> {
         let (mut counts, mut min, mut max) = (vec![0; BUCKETS], u64::MAX, 0);
-        for Pair { ping, .. } in pairs {
+        for ping in pairs.iter().flat_map(Pair::sides).filter(|side| side.is_ping()) {
             let progress = ping.thread.local()?;
             (min, max) = (min.min(progress.min), max.max(progress.max));
             counts.iter_mut().zip(ping.times.to_vec()?).for_each(|(sum, count)| *sum += count);
@@ -95,7 +95,9 @@ impl Report {
         let [min, p50, p99, max] =
             [min, quantile(&counts, 0.5), quantile(&counts, 0.99), max].map(nanoseconds);
         let round_trips = self.ping_received as f64;
-        self.round_trip_ns = Some(Times { min, p50, p99, max });
+        // Only ping keeps times.
+        self.round_trip_ns =
+            counts.iter().any(|&count| count > 0).then_some(Times { min, p50, p99, max });
         self.round_trips_per_sec = Some(round_trips / elapsed.as_secs_f64());
         self.instructions_per_round_trip =
             doca::emu::instructions(dpa).map(|count| count as f64 / round_trips);

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use doca::{Dpa, Error};
 use dpa_kernels::ping_pong::{BAD_PAYLOAD, Progress};
 
+use super::peer::Peer;
 use super::wiring::{Pair, Side};
-use super::{Failure, Options, Report};
-use crate::program::{ProgressLine, interrupted};
+use super::{Options, Report};
+use crate::program::{Failure, ProgressLine, interrupted};
 
 /// How often the host looks at the threads' progress.
 const LOOK: Duration = Duration::from_millis(100);
@@ -16,12 +17,40 @@ const LOOK: Duration = Duration::from_millis(100);
 pub fn run(
     dpa: &Dpa,
     pairs: &[Pair],
+    peer: Option<&mut Peer>,
     options: &Options,
     report: &mut Report,
 ) -> Result<Duration, Failure> {
+    let start = || pairs.iter().try_for_each(|pair| pair.start(dpa, options.kernel));
+    let Some(peer) = peer else {
+        let began = Instant::now();
+        start()?;
+        return wait(pairs, None, options, report).map(|()| began.elapsed());
+    };
+    // Pong's receives are posted before the barrier, and ping sends after it.
+    let is_pong = options.listen.is_some();
+    if is_pong {
+        start()?;
+    }
+    peer.swap(&[])?;
+    let began = Instant::now();
+    let outcome = if is_pong { Ok(()) } else { start() };
+    let outcome =
+        outcome.map_err(Failure::from).and_then(|()| wait(pairs, Some(peer), options, report));
+    let elapsed = began.elapsed();
+    let theirs = peer.finish(outcome.map(|()| report.ping_received + report.pong_received))?;
+    *if is_pong { &mut report.ping_received } else { &mut report.pong_received } = theirs;
+    Ok(elapsed)
+}
+
+fn wait(
+    pairs: &[Pair],
+    mut peer: Option<&mut Peer>,
+    options: &Options,
+    report: &mut Report,
+) -> Result<(), Failure> {
     let sides: Vec<_> = pairs.iter().flat_map(Pair::sides).collect();
-    let (start, timeout) = (Instant::now(), options.common.timeout);
-    pairs.iter().try_for_each(|pair| pair.start(dpa))?;
+    let timeout = options.common.timeout;
 
     let (mut line, mut unfinished, mut last_change) =
         (ProgressLine::default(), &sides[..], Instant::now());
@@ -34,31 +63,40 @@ pub fn run(
                 Err(error) => return Err(error.into()),
             }
         }
-        let (elapsed, before) = (start.elapsed(), report.ping_received + report.pong_received);
-        let progress = tally(&sides, report)?;
+        let before = report.ping_received + report.pong_received;
+        // A peer that has gone explains the error completions that follow.
+        let progress = tally(&sides, report).map_err(|failure| {
+            peer.as_mut().and_then(|peer| peer.check().err()).unwrap_or(failure)
+        })?;
+        let round_trips = report.ping_received.max(report.pong_received);
         if unfinished.is_empty() {
-            return Ok(elapsed);
+            return Ok(());
         }
+        peer.as_mut().map_or(Ok(()), |peer| peer.check())?;
         if interrupted() {
-            return Err(Failure::Run(format!(
-                "interrupted after {} round trips",
-                report.ping_received
-            )));
+            return Err(Failure::Run(format!("interrupted after {round_trips} round trips")));
         }
         if report.ping_received + report.pong_received != before {
             last_change = Instant::now();
         } else if last_change.elapsed() >= timeout {
             return Err(Failure::Run(describe_stall(&progress, options)));
         }
-        line.show(report.ping_received, options.iterations * options.pairs, "round trips");
+        line.show(round_trips, options.iterations * options.pairs, "round trips");
     }
 }
 
 /// Reads each thread's progress into the report, and fails if one has given up.
 fn tally(sides: &[&Side], report: &mut Report) -> Result<Vec<Progress>, Failure> {
     let progress = sides.iter().map(|side| side.thread.local()).collect::<Result<Vec<_>, _>>()?;
-    let received = |first| progress.iter().skip(first).step_by(2).map(|it| it.received).sum();
-    (report.ping_received, report.pong_received) = (received(0), received(1));
+    let received = |is_ping| {
+        sides
+            .iter()
+            .zip(&progress)
+            .filter(|(side, _)| side.is_ping() == is_ping)
+            .map(|(_, it)| it.received)
+            .sum()
+    };
+    (report.ping_received, report.pong_received) = (received(true), received(false));
 
     let failed: Vec<_> =
         sides.iter().zip(&progress).filter(|(_, progress)| progress.failure != 0).collect();
@@ -97,6 +135,13 @@ fn describe_failure(
 }
 
 fn describe_stall(progress: &[Progress], options: &Options) -> String {
+    if options.listen.is_some() || options.connect.is_some() {
+        let message = progress.iter().map(|it| it.received).min().unwrap_or(0);
+        return format!(
+            "timed out: no progress for {:?}. Message {message} has not arrived from the peer",
+            options.common.timeout
+        );
+    }
     let pairs = progress.as_chunks().0.iter().map(|[ping, pong]| (ping.received, pong.received));
     let (pair, (ping, pong)) =
         pairs.enumerate().min_by_key(|(_, (ping, _))| *ping).unwrap_or_default();

@@ -1,10 +1,12 @@
 //! Makes a pair of threads, and connects them.
 
-use doca::{Access, Buffer, DeviceCopy, Dpa, RdmaOptions, Result, Rpc, SyncEvent, Thread};
+use doca::{Access, Buffer, DeviceCopy, Dpa, RdmaOptions, Result, SyncEvent, Thread};
 use dpa_kernels::ping_pong::histogram::BUCKETS;
 use dpa_kernels::ping_pong::*;
 
 use super::options::{Language, Mode, Options};
+use super::peer::Peer;
+use crate::program::Failure;
 
 /// Polls and words between two rests. At a microsecond each, that is far below the watchdog's 12 s.
 const POLL_BUDGET: u64 = 1 << 18;
@@ -19,13 +21,13 @@ pub struct Side {
     pub times: Buffer<u64>,
 }
 
-pub struct Pair {
-    pub ping: Side,
-    pub pong: Side,
-    trigger: Rpc<(Endpoint, Endpoint)>,
-}
+pub struct Pair(Vec<Side>);
 
 impl Side {
+    pub fn is_ping(&self) -> bool {
+        self.endpoint.is_ping != 0
+    }
+
     /// Side `2 * n` is ping of pair `n`, and the next is its pong.
     fn new(dpa: &Dpa, options: &Options, number: u64) -> Result<(Self, doca::Endpoint)> {
         let entry = if options.kernel == Language::Rust { THREAD_KERNEL } else { C_THREAD_KERNEL };
@@ -65,28 +67,41 @@ impl Side {
 }
 
 impl Pair {
+    /// Sets both sides up and connects them. Nothing is sent yet.
     pub fn new(dpa: &Dpa, options: &Options, number: u64) -> Result<Self> {
         let (ping, ping_end) = Side::new(dpa, options, 2 * number)?;
         let (pong, pong_end) = Side::new(dpa, options, 2 * number + 1)?;
         let to_ping = ping_end.descriptor().to_vec();
-        let trigger = if options.kernel == Language::Rust {
-            TRIGGER_FIRST_ITERATION_RPC
-        } else {
-            C_TRIGGER_FIRST_ITERATION_RPC
+        Ok(Self(vec![ping.run(ping_end, pong_end.descriptor())?, pong.run(pong_end, &to_ping)?]))
+    }
+
+    /// Sets up the side that is on this machine: pong if it listens, or else ping.
+    pub fn half(
+        dpa: &Dpa,
+        options: &Options,
+        number: u64,
+        peer: &mut Peer,
+    ) -> std::result::Result<Self, Failure> {
+        let (side, end) =
+            Side::new(dpa, options, 2 * number + u64::from(options.listen.is_some()))?;
+        let theirs = peer.swap(end.descriptor())?;
+        Ok(Self(vec![side.run(end, &theirs)?]))
+    }
+
+    /// Posts the receives, and sends the first ping.
+    pub fn start(&self, dpa: &Dpa, kernel: Language) -> Result<()> {
+        let (both, one) = match kernel {
+            Language::Rust => (TRIGGER_FIRST_ITERATION_RPC, TRIGGER_ONE_SIDE_RPC),
+            Language::C => (C_TRIGGER_FIRST_ITERATION_RPC, C_TRIGGER_ONE_SIDE_RPC),
         };
-        Ok(Self {
-            ping: ping.run(ping_end, pong_end.descriptor())?,
-            pong: pong.run(pong_end, &to_ping)?,
-            trigger,
-        })
+        match self.sides() {
+            [ping, pong] => dpa.rpc(both, (ping.endpoint, pong.endpoint)).map(drop),
+            sides => sides.iter().try_for_each(|side| dpa.rpc(one, (side.endpoint,)).map(drop)),
+        }
     }
 
-    /// Sends the first message. From then on the threads keep each other going.
-    pub fn start(&self, dpa: &Dpa) -> Result<()> {
-        dpa.rpc(self.trigger, (self.ping.endpoint, self.pong.endpoint)).map(drop)
-    }
-
-    pub fn sides(&self) -> [&Side; 2] {
-        [&self.ping, &self.pong]
+    /// Those on this machine, ping first.
+    pub fn sides(&self) -> &[Side] {
+        &self.0
     }
 }

@@ -5,6 +5,18 @@ use doca_sys as sys;
 use crate::resource::Resource;
 use crate::{Access, Result};
 
+/// How connections are made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Transport {
+    /// Reliable connections, which both ends make.
+    #[default]
+    Rc,
+    /// Dynamic connections: any number of initiators connect to one descriptor of a target.
+    /// Only on the host, and not through the connection manager.
+    Dc,
+}
+
 /// The settings of an RDMA context.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
@@ -14,6 +26,8 @@ pub struct RdmaOptions {
     pub(super) connections: u16,
     pub(super) send_depth: u32,
     pub(super) receive_depth: u32,
+    pub(super) backlog: usize,
+    transport: Transport,
 }
 
 /// One connection, queues of 64, the device's own choice of GID, and every access that mmaps allow.
@@ -25,6 +39,8 @@ impl Default for RdmaOptions {
             connections: 1,
             send_depth: 64,
             receive_depth: 64,
+            backlog: 4096,
+            transport: Transport::Rc,
         }
     }
 }
@@ -56,11 +72,28 @@ impl RdmaOptions {
     }
 
     /// Sets what both data paths have.
+    /// On the host, how many operations may wait for a place in each full queue. One more fails
+    /// with [`Error::Full`](crate::Error::Full), and gives its buffer back. The default is 4096.
+    pub fn backlog(self, backlog: usize) -> Self {
+        Self { backlog, ..self }
+    }
+
+    /// The transport, which both sides must agree on.
+    pub fn transport(self, transport: Transport) -> Self {
+        Self { transport, ..self }
+    }
+
     pub(super) fn apply(&self, rdma: &Resource<sys::doca_rdma>) -> Result<()> {
         call!(rdma, doca_rdma_set_permissions(rdma.raw(), self.access.to_c()))?;
         call!(rdma, doca_rdma_set_grh_enabled(rdma.raw(), 1))?;
         call!(rdma, doca_rdma_set_max_num_connections(rdma.raw(), self.connections))?;
         call!(rdma, doca_rdma_set_send_queue_size(rdma.raw(), self.send_depth))?;
+        if self.transport == Transport::Dc {
+            call!(
+                rdma,
+                doca_rdma_set_transport_type(rdma.raw(), sys::DOCA_RDMA_TRANSPORT_TYPE_DC)
+            )?;
+        }
         self.gid_index
             .map_or(Ok(()), |index| call!(rdma, doca_rdma_set_gid_index(rdma.raw(), index)))
     }

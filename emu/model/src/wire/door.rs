@@ -9,7 +9,7 @@ use std::time::Duration;
 use socket2::SockRef;
 
 use super::handshake;
-use crate::ErrorKind::{BadConfig, InUse, OperatingSystem};
+use crate::ErrorKind::{BadConfig, BadState, InUse, InvalidValue, OperatingSystem};
 use crate::{Result, os, settings};
 
 /// When more callers than this have not finished their handshake, the oldest is hung up on.
@@ -24,7 +24,7 @@ pub(crate) struct Door {
 
 /// The addresses of the interface that `DPA_EMU_NET` names, IPv4 first.
 fn outer_addresses() -> Result<Vec<IpAddr>> {
-    let Some(name) = settings()?.net.as_deref().and_then(|list| list.split(',').next()) else {
+    let Some(name) = settings()?.net().and_then(|list| list.split(',').next()) else {
         return Ok(Vec::new());
     };
     let all = if_addrs::get_if_addrs().map_err(|error| OperatingSystem.because(error))?;
@@ -106,4 +106,27 @@ impl Drop for Door {
             SockRef::from(&**listener).shutdown(Shutdown::Both).ok();
         }
     }
+}
+
+/// Lets other machines connect by the interface that has `address`, unless `DPA_EMU_NET` has chosen.
+pub fn open_to(address: &str) -> Result<()> {
+    let ip: IpAddr = address
+        .parse()
+        .map_err(|_| InvalidValue.because(format!("`{address}` is no IP address")))?;
+    let (settings, ip) = (settings()?, ip.to_canonical());
+    if ip.is_loopback() || settings.net().is_some() {
+        return Ok(());
+    }
+    let all = if_addrs::get_if_addrs().map_err(|error| OperatingSystem.because(error))?;
+    let interface = all.into_iter().find(|it| it.ip() == ip);
+    let name =
+        interface.ok_or_else(|| InvalidValue.because(format!("no interface has {ip}")))?.name;
+    crate::with(|state| {
+        BadState.unless(
+            !state.wire.has_opened(),
+            "the network must be chosen before anything is exported or connected",
+        )?;
+        settings.choose_net(name);
+        Ok(())
+    })
 }

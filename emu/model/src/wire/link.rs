@@ -84,16 +84,20 @@ impl Wire {
     pub fn door(&mut self) -> Result<Option<SocketAddr>> {
         if self.door.is_none() {
             match Door::open(0) {
-                Err(error) if settings()?.net.is_some() => return Err(error),
+                Err(error) if settings()?.net().is_some() => return Err(error),
                 opened => self.door = opened.ok(),
             }
         }
         Ok(self.door.as_ref().map(|door| door.address))
     }
 
+    pub(super) fn has_opened(&self) -> bool {
+        self.door.is_some() || self.bell.is_some()
+    }
+
     fn worker(&mut self) -> Result<&mut Worker> {
         if self.bell.is_none() {
-            let devices = Some(settings()?.net.clone().unwrap_or("lo".into()));
+            let devices = Some(settings()?.net().unwrap_or("lo").into());
             let worker = Worker::new(&Config { devices, ..Config::default() });
             let worker = worker.map_err(|error| ConnectionAborted.because(error))?;
             worker.warning().into_iter().for_each(warn);

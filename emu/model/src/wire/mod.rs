@@ -11,6 +11,7 @@ mod handshake;
 mod link;
 mod pump;
 
+pub use door::open_to;
 pub(crate) use door::{Door, own_addresses};
 pub(crate) use frame::{Body, Frame};
 pub(crate) use handshake::{dial, dial_descriptor};

@@ -1,0 +1,63 @@
+//! The host's end of a transfer.
+
+use std::ops::{Deref, DerefMut};
+use std::{ptr, slice};
+
+use crate::error::ensure;
+use crate::{Access, Device, Host, Lend, Mmap, Result};
+
+/// Registered bytes that no peer can reach. An operation takes the buffer and gives it back, so
+/// whoever holds one may use it as a slice. Registering is slow on a card: reuse buffers.
+#[derive(Debug)]
+pub struct Buf {
+    pub(super) mmap: Box<Mmap<u8, Host>>,
+    pub(super) len: usize,
+}
+
+impl Buf {
+    /// `len` zeros, for operations on `device`.
+    pub fn new(device: &Device, len: usize) -> Result<Self> {
+        Ok(Self { mmap: Box::new(Mmap::host(device, len, Access::LOCAL)?), len })
+    }
+
+    /// A copy of `bytes`.
+    pub fn copy_of(device: &Device, bytes: &[u8]) -> Result<Self> {
+        let mut buf = Self::new(device, bytes.len())?;
+        buf.copy_from_slice(bytes);
+        Ok(buf)
+    }
+
+    /// The length that it was made with, which is the longest message that it can receive.
+    pub fn capacity(&self) -> usize {
+        self.mmap.len()
+    }
+
+    /// Chooses how many bytes a send, write or read moves.
+    pub fn set_len(&mut self, len: usize) -> Result<()> {
+        let capacity = self.capacity();
+        ensure(len <= capacity, format_args!("{len} bytes do not fit in a buffer of {capacity}"))?;
+        self.len = len;
+        Ok(())
+    }
+
+    fn start(&self) -> *mut u8 {
+        ptr::with_exposed_provenance_mut(self.mmap.handle().address() as usize)
+    }
+}
+
+impl Deref for Buf {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the bytes are initialised, and the device touches them only while an operation
+        // owns the buffer.
+        unsafe { slice::from_raw_parts(self.start(), self.len) }
+    }
+}
+
+impl DerefMut for Buf {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as in `deref`, and no other value points at the bytes.
+        unsafe { slice::from_raw_parts_mut(self.start(), self.len) }
+    }
+}

@@ -1,0 +1,82 @@
+//! Messages between two peers that are setting RDMA up.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::time::{Duration, Instant};
+
+use crate::error::ensure;
+use crate::{Error, Result};
+
+const LONGEST: usize = 1 << 16;
+const SHORTEST_WAIT: Duration = Duration::from_millis(1);
+
+/// A TCP connection from a [`Meeting`](crate::Meeting), for messages of up to 64 KiB.
+/// It is neither encrypted nor authenticated.
+#[derive(Debug)]
+pub struct Channel {
+    stream: TcpStream,
+    /// The start of the next message, so that a wait that times out loses nothing.
+    partial: Vec<u8>,
+}
+
+fn broken(error: io::Error) -> Error {
+    Error::of_io("the peer has gone", error)
+}
+
+impl Channel {
+    pub(super) fn new(stream: TcpStream) -> Result<Self> {
+        stream.set_nonblocking(false).and(stream.set_nodelay(true)).map_err(broken)?;
+        Ok(Self { stream, partial: Vec::new() })
+    }
+
+    /// This side's address.
+    pub fn local_address(&self) -> Result<SocketAddr> {
+        self.stream.local_addr().map_err(broken)
+    }
+
+    /// Sends one message.
+    pub fn send(&mut self, message: &[u8], limit: Duration) -> Result<()> {
+        ensure(
+            message.len() <= LONGEST,
+            format_args!("a channel's message is at most {LONGEST} bytes"),
+        )?;
+        let bytes = [&(message.len() as u32).to_le_bytes(), message].concat();
+        self.stream.set_write_timeout(Some(limit.max(SHORTEST_WAIT))).map_err(broken)?;
+        self.stream.write_all(&bytes).map_err(broken)
+    }
+
+    /// Waits for the next message.
+    pub fn receive(&mut self, limit: Duration) -> Result<Vec<u8>> {
+        let (start, mut chunk) = (Instant::now(), [0; 4096]);
+        loop {
+            if let Some((len, rest)) = self.partial.split_first_chunk() {
+                let len = u32::from_le_bytes(*len) as usize;
+                ensure(len <= LONGEST, format_args!("the peer sent a message of {len} bytes"))?;
+                if rest.len() >= len {
+                    return Ok(self.partial.drain(..4 + len).skip(4).collect());
+                }
+            }
+            let left = limit.saturating_sub(start.elapsed());
+            self.stream.set_read_timeout(Some(left.max(SHORTEST_WAIT))).map_err(broken)?;
+            match self.stream.read(&mut chunk) {
+                Ok(0) => return Err(broken(ErrorKind::UnexpectedEof.into())),
+                Ok(len) => self.partial.extend(&chunk[..len]),
+                Err(error)
+                    if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+                {
+                    return Err(broken(error));
+                }
+                Err(_) if left.is_zero() => {
+                    return Err(Error::Timeout { what: "the peer is silent".into(), limit });
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Sends a message, and returns the one that the peer sends in the same step.
+    pub fn swap(&mut self, message: &[u8], limit: Duration) -> Result<Vec<u8>> {
+        self.send(message, limit)?;
+        self.receive(limit)
+    }
+}

@@ -1,0 +1,176 @@
+//! A connection that the host drives, and its operations.
+
+use std::ffi::CStr;
+
+use super::driver::Handle;
+use super::pending::Finish;
+use super::task::{Span, Verb};
+use super::tickets::Done;
+use crate::{Buf, ConnectionId, DeviceCopy, Mmap, Pending, Remote, RemoteEvent, Result};
+
+/// A reliable connection. Operations start at once, and take effect in order. If the peer refuses
+/// one, those after it fail too, and the connection is of no more use.
+///
+/// It closes when its last clone and its last [`Pending`] are dropped.
+#[derive(Clone, Debug)]
+pub struct Connection {
+    handle: Handle,
+    lane: usize,
+    id: ConnectionId,
+}
+
+const BUF: Finish<Buf> = |_, _, buf| buf.expect("the operation took a buffer");
+const WORD: Finish<u64> = |_, done, _| done.value;
+const NOTHING: Finish<()> = |_, _, _| ();
+
+impl Connection {
+    pub(super) fn new(parent: &Handle, done: Done, _: Option<Buf>) -> Self {
+        let lane = done.value as usize;
+        let handle = parent.child(move |driver| {
+            // What is still in flight after this fails, and its buffers are freed then.
+            driver.drain(|engine| engine.is_idle(lane));
+            driver.with(|engine| engine.release(lane))
+        });
+        Self { handle, lane, id: ConnectionId::from_raw(done.connection) }
+    }
+
+    /// What [`Message::from`](crate::Message::from) calls it.
+    pub fn id(&self) -> ConnectionId {
+        self.id
+    }
+
+    /// On the software device, what carries it: `process`, or UCX's name for a transport.
+    pub fn route(&self) -> Option<String> {
+        let (function, mut name) = (doca_sys::optional::dpa_emu_connection_route()?, [0u8; 64]);
+        let code = self.handle.driver.with(|engine| {
+            let raw = engine.connection(self.lane).ok()?;
+            // SAFETY: the connection is alive, and the size is the array's.
+            Some(unsafe { function(raw, name.as_mut_ptr().cast(), name.len() as u32) })
+        })?;
+        let name =
+            CStr::from_bytes_until_nul(&name).ok().filter(|_| code == doca_sys::DOCA_SUCCESS)?;
+        Some(name.to_string_lossy().into())
+    }
+
+    fn post<T>(&self, verb: Result<Verb>, buf: Option<Buf>, finish: Finish<T>) -> Pending<T> {
+        let what = verb.as_ref().map_or("an operation", Verb::name);
+        let ticket = self.handle.driver.with(|engine| engine.post(self.lane, verb, buf));
+        Pending::new(&self.handle, ticket, what, finish)
+    }
+
+    /// Sends `buf` to the peer's next receive, and waits for one to be posted.
+    pub fn send(&self, buf: Buf) -> Pending<Buf> {
+        self.post(Ok(Verb::Send(None)), Some(buf), BUF)
+    }
+
+    /// Sends `buf`, and a number beside it.
+    pub fn send_imm(&self, buf: Buf, immediate: u32) -> Pending<Buf> {
+        self.post(Ok(Verb::Send(Some(immediate))), Some(buf), BUF)
+    }
+
+    /// Sends only a number.
+    pub fn notify(&self, immediate: u32) -> Pending<()> {
+        self.post(Ok(Verb::Send(Some(immediate))), None, NOTHING)
+    }
+
+    /// Copies `buf` into the peer's memory, from element `start` on. The peer makes no call.
+    pub fn write<T: DeviceCopy>(
+        &self,
+        buf: Buf,
+        to: &Mmap<T, Remote>,
+        start: usize,
+    ) -> Pending<Buf> {
+        self.post(Span::of(to, start, buf.len).map(|to| Verb::Write(to, None)), Some(buf), BUF)
+    }
+
+    /// Writes, and then ends one of the peer's receives with `immediate`.
+    pub fn write_imm<T: DeviceCopy>(
+        &self,
+        buf: Buf,
+        to: &Mmap<T, Remote>,
+        start: usize,
+        immediate: u32,
+    ) -> Pending<Buf> {
+        self.post(
+            Span::of(to, start, buf.len).map(|to| Verb::Write(to, Some(immediate))),
+            Some(buf),
+            BUF,
+        )
+    }
+
+    /// Fills `buf` from the peer's memory, from element `start` on.
+    pub fn read<T: DeviceCopy>(
+        &self,
+        buf: Buf,
+        from: &Mmap<T, Remote>,
+        start: usize,
+    ) -> Pending<Buf> {
+        self.post(Span::of(from, start, buf.len).map(Verb::Read), Some(buf), BUF)
+    }
+
+    /// Adds to one of the peer's words, atomically, and gives its old value.
+    pub fn fetch_add(&self, words: &Mmap<u64, Remote>, index: usize, value: u64) -> Pending<u64> {
+        self.post(Span::of(words, index, 8).map(|word| Verb::FetchAdd(word, value)), None, WORD)
+    }
+
+    /// Sets one of the peer's words if it holds `expected`, and gives its old value.
+    pub fn compare_swap(
+        &self,
+        words: &Mmap<u64, Remote>,
+        index: usize,
+        expected: u64,
+        value: u64,
+    ) -> Pending<u64> {
+        self.post(
+            Span::of(words, index, 8).map(|word| Verb::CompareSwap(word, expected, value)),
+            None,
+            WORD,
+        )
+    }
+
+    /// Reads the peer's sync event.
+    pub fn event_get(&self, event: &RemoteEvent) -> Pending<u64> {
+        self.post(Ok(Verb::EventGet(event.clone())), None, WORD)
+    }
+
+    /// Sets the peer's sync event.
+    pub fn event_set(&self, event: &RemoteEvent, value: u64) -> Pending<()> {
+        self.post(Ok(Verb::EventSet(event.clone(), value)), None, NOTHING)
+    }
+
+    /// Adds to the peer's sync event, and gives its old value.
+    pub fn event_add(&self, event: &RemoteEvent, value: u64) -> Pending<u64> {
+        self.post(Ok(Verb::EventAdd(event.clone(), value)), None, WORD)
+    }
+
+    /// Closes it now. Whatever has not ended fails, and gives its buffer back.
+    pub fn disconnect(&self) -> Result<()> {
+        self.handle.driver.with(|engine| engine.disconnect(self.lane))
+    }
+}
+
+/// One end of a connection to be, from [`Rdma::endpoint`](crate::Rdma::endpoint).
+#[derive(Debug)]
+pub struct HostEndpoint {
+    pub(super) connection: Connection,
+    pub(super) descriptor: Vec<u8>,
+}
+
+impl HostEndpoint {
+    /// What the peer needs to connect to this end. Whoever has it can.
+    pub fn descriptor(&self) -> &[u8] {
+        &self.descriptor
+    }
+
+    /// Connects to the end that `descriptor` names, which must also connect to this one, unless
+    /// the transport is DC. After a failure it can be tried with another descriptor.
+    pub fn connect(&self, descriptor: &[u8]) -> Result<Connection> {
+        let (Connection { handle, lane, .. }, bytes) =
+            (&self.connection, descriptor.as_ptr().cast());
+        handle.driver.with(|engine| {
+            let (rdma, raw) = (&engine.context.rdma, engine.connection(*lane)?);
+            call!(rdma, doca_rdma_connect(rdma.raw(), bytes, descriptor.len(), raw))
+        })?;
+        Ok(self.connection.clone())
+    }
+}

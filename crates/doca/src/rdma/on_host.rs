@@ -1,0 +1,194 @@
+//! RDMA that the host drives.
+
+use std::ffi::CString;
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+
+use doca_sys as sys;
+
+use super::callbacks::caller_data;
+use super::driver::Handle;
+use super::engine::{Engine, RECEIVES};
+use super::task::Verb;
+use super::tickets::{Done, Kind};
+use crate::error::ensure;
+use crate::resource::{Label, Resource};
+use crate::{Buf, Connection, ConnectionId, Device, HostEndpoint, Pending, RdmaOptions, Result};
+
+/// An RDMA context whose data path is on the host. Any thread may use it.
+///
+/// ```
+/// use std::time::Duration;
+/// use doca::{Buf, Device, Rdma, RdmaOptions};
+///
+/// let (device, limit) = (Device::first()?, Duration::from_secs(10));
+/// let new = || Rdma::new(&device, RdmaOptions::default());
+/// let (sender, receiver) = (new()?, new()?);
+/// let (connection, _other_end) = sender.connect_local(&receiver)?;
+///
+/// let mut arrival = receiver.receive(Buf::new(&device, 64)?);
+/// connection.send(Buf::copy_of(&device, b"hello")?).wait(limit)?;
+/// assert_eq!(*arrival.wait(limit)?.buf, *b"hello");
+/// # Ok::<(), doca::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Rdma {
+    handle: Handle,
+    device: Device,
+}
+
+/// What a receive got.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Message {
+    /// The bytes that were sent. It is empty after a write, whose bytes are in the memory written.
+    pub buf: Buf,
+    /// The number that came with it.
+    pub immediate: Option<u32>,
+    /// After a write with an immediate, how many bytes were written.
+    pub written: Option<usize>,
+    /// The connection that it came by.
+    pub from: ConnectionId,
+}
+
+/// Where a [`Listener`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Address {
+    /// An IPv4 or IPv6 address, and a port.
+    Ip(SocketAddr),
+    /// A GID, which is written like an IPv6 address, and a port.
+    Gid(Ipv6Addr, u16),
+}
+
+impl From<SocketAddr> for Address {
+    fn from(address: SocketAddr) -> Self {
+        Self::Ip(address)
+    }
+}
+
+impl Address {
+    fn create(self, label: &Label) -> Result<Resource<sys::doca_rdma_addr>> {
+        let (kind, ip, port) = match self {
+            Self::Ip(it) if it.is_ipv4() => (sys::DOCA_RDMA_ADDR_TYPE_IPv4, it.ip(), it.port()),
+            Self::Ip(it) => (sys::DOCA_RDMA_ADDR_TYPE_IPv6, it.ip(), it.port()),
+            Self::Gid(gid, port) => (sys::DOCA_RDMA_ADDR_TYPE_GID, IpAddr::V6(gid), port),
+        };
+        let text = CString::new(ip.to_string()).expect("an address has no NUL");
+        create!(
+            label.clone(),
+            doca_rdma_addr_create(kind, text.as_ptr(), port),
+            doca_rdma_addr_destroy,
+            []
+        )
+    }
+}
+
+impl Rdma {
+    /// Starts a context on `device`.
+    pub fn new(device: &Device, options: RdmaOptions) -> Result<Self> {
+        Ok(Self { handle: Handle::start(device, options)?, device: device.clone() })
+    }
+
+    /// The device that its buffers and mmaps must be made for.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Offers `buf` to the next message from any connection. Receives end in order. If one is
+    /// dropped, its buffer and message go to the next, so none is lost. They fail when the last
+    /// peer has gone.
+    pub fn receive(&self, buf: Buf) -> Pending<Message> {
+        let ticket =
+            self.handle.driver.with(|engine| engine.post(RECEIVES, Ok(Verb::Receive), Some(buf)));
+        Pending::new(&self.handle, ticket, Verb::Receive.name(), |_, done, buf| {
+            let (mut buf, len) = (buf.expect("a receive takes a buffer"), done.value as usize);
+            buf.len = if done.is_write { 0 } else { len.min(buf.capacity()) };
+            let (written, from) =
+                (done.is_write.then_some(len), ConnectionId::from_raw(done.connection));
+            Message { buf, immediate: done.immediate, written, from }
+        })
+    }
+
+    /// Begins a connection, for peers that swap descriptors by their own means.
+    pub fn endpoint(&self) -> Result<HostEndpoint> {
+        let (done, descriptor) = self.handle.driver.with(|engine| -> Result<_> {
+            let (rdma, mut start, mut len) = (&engine.context.rdma, std::ptr::null(), 0);
+            let raw: *mut sys::doca_rdma_connection =
+                get!(rdma, doca_rdma_export(rdma.raw(), &mut start, &mut len))?;
+            // SAFETY: DOCA has just returned this range.
+            let descriptor = unsafe { crate::mmap::descriptor(start, len) };
+            let connection = get!(rdma, doca_rdma_connection_get_id(raw))?;
+            Ok((
+                Done { value: engine.add_lane(raw) as u64, connection, ..Done::default() },
+                descriptor,
+            ))
+        })?;
+        Ok(HostEndpoint { connection: Connection::new(&self.handle, done, None), descriptor })
+    }
+
+    /// Connects to another context of this process, and returns this end and that one.
+    pub fn connect_local(&self, peer: &Self) -> Result<(Connection, Connection)> {
+        let (ours, theirs) = (self.endpoint()?, peer.endpoint()?);
+        Ok((ours.connect(theirs.descriptor())?, theirs.connect(ours.descriptor())?))
+    }
+
+    /// Calls a [`Listener`], through the connection manager.
+    pub fn connect(&self, address: impl Into<Address>) -> Pending<Connection> {
+        let address = address.into().create(self.handle.kept.label());
+        let ticket = self.handle.driver.with(|engine| {
+            let ticket = engine.tickets.issue(Kind::Call);
+            let rdma = &engine.context.rdma;
+            let called = address.and_then(|to| {
+                call!(rdma, doca_rdma_connect_to_addr(rdma.raw(), to.raw(), caller_data(ticket)))
+                    .map(|()| to)
+            });
+            match called {
+                Ok(address) => drop(engine.calls.insert(ticket, address)),
+                Err(error) => drop(engine.tickets.settle(ticket, (Err(error), None))),
+            }
+            ticket
+        });
+        Pending::new(&self.handle, ticket, "a call", Connection::new)
+    }
+
+    /// Takes calls on `port`, as many as [`RdmaOptions::connections`] allows at once.
+    pub fn listen(&self, port: u16) -> Result<Listener> {
+        self.handle.driver.with(|engine| {
+            ensure(!engine.is_listening, "an RDMA context has one listener at a time")?;
+            let rdma = &engine.context.rdma;
+            call!(rdma, doca_rdma_start_listen_to_port(rdma.raw(), port))
+                .map(|()| engine.is_listening = true)
+        })?;
+        Ok(Listener(
+            self.handle.child(move |driver| driver.with(|engine| stop_listening(engine, port))),
+        ))
+    }
+
+    /// Does what dropping it does, and returns the error that dropping would log.
+    pub fn close(self) -> Result<()> {
+        let kept = self.handle.kept.keep();
+        drop(self);
+        kept.close()
+    }
+}
+
+fn stop_listening(engine: &mut Engine, port: u16) -> Result<()> {
+    engine.is_listening = false;
+    for done in engine.tickets.unclaimed(Kind::Caller).into_iter().filter_map(|it| it.0.ok()) {
+        engine.discard(done.value as usize);
+    }
+    let rdma = &engine.context.rdma;
+    call!(rdma, doca_rdma_stop_listen_to_port(rdma.raw(), port))
+}
+
+/// A port that takes calls until it is dropped.
+#[derive(Debug)]
+pub struct Listener(Handle);
+
+impl Listener {
+    /// The next caller's connection.
+    pub fn accept(&self) -> Pending<Connection> {
+        let ticket = self.0.driver.with(|engine| engine.tickets.issue(Kind::Caller));
+        Pending::new(&self.0, ticket, "the wait for a caller", Connection::new)
+    }
+}

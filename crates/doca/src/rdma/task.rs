@@ -1,0 +1,274 @@
+//! One operation, as a DOCA task.
+
+use std::ptr;
+
+use doca_sys::{self as sys, doca_buf, doca_data, doca_task};
+
+use super::callbacks::Raw;
+use super::context::Context;
+use super::tickets::Done;
+use crate::resource::{Label, Resource};
+use crate::{Buf, DeviceCopy, Lend, Mmap, Place, RemoteEvent, Result};
+
+/// A range of an mmap.
+#[derive(Clone)]
+pub(super) struct Span {
+    mmap: Resource<sys::doca_mmap>,
+    address: u64,
+    len: usize,
+}
+
+impl Span {
+    /// `len` bytes from element `start` on.
+    pub fn of<T: DeviceCopy, P: Place>(
+        mmap: &Mmap<T, P>,
+        start: usize,
+        len: usize,
+    ) -> Result<Self> {
+        let size = mmap.len() * size_of::<T>();
+        let offset = start.saturating_mul(size_of::<T>());
+        crate::error::ensure(
+            offset <= size && len <= size - offset,
+            format_args!("{len} bytes at element {start} lie outside a region of {size} bytes"),
+        )?;
+        Ok(Self {
+            mmap: mmap.resource.clone(),
+            address: mmap.handle().address() + offset as u64,
+            len,
+        })
+    }
+}
+
+pub(super) enum Verb {
+    Receive,
+    Send(Option<u32>),
+    Write(Span, Option<u32>),
+    Read(Span),
+    FetchAdd(Span, u64),
+    CompareSwap(Span, u64, u64),
+    EventGet(RemoteEvent),
+    EventSet(RemoteEvent, u64),
+    EventAdd(RemoteEvent, u64),
+}
+
+impl Verb {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Receive => "a receive",
+            Self::Send(_) => "a send",
+            Self::Write(..) => "a write",
+            Self::Read(_) => "a read",
+            Self::FetchAdd(..) => "a fetch-add",
+            Self::CompareSwap(..) => "a compare-swap",
+            Self::EventGet(_) => "a sync event's get",
+            Self::EventSet(..) => "a sync event's set",
+            Self::EventAdd(..) => "a sync event's add",
+        }
+    }
+}
+
+/// A task and its `doca_buf`s. It must not be dropped while it is in flight.
+pub(super) struct Task {
+    raw: Raw<doca_task>,
+    receive: Raw<sys::doca_rdma_task_receive>,
+    /// Each is released under its mmap's lock, since DOCA counts them there.
+    bufs: [Option<(Label, Raw<doca_buf>)>; 2],
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        if !self.raw.0.is_null() {
+            // SAFETY: the task is ours, and not in flight.
+            unsafe { sys::doca_task_free(self.raw.0) };
+        }
+        for (label, buf) in self.bufs.iter().flatten() {
+            if let Err(error) = call!(label, doca_buf_dec_refcount(buf.0, ptr::null_mut())) {
+                log::error!("{error}");
+            }
+        }
+    }
+}
+
+/// Where an operation goes, and what identifies it.
+pub(super) struct Route {
+    pub connection: *mut sys::doca_rdma_connection,
+    pub key: usize,
+    /// Its word in [`Context::words`].
+    pub word: usize,
+}
+
+impl Task {
+    /// A `doca_buf` that holds `span` as data, or as room. No bytes need no buffer.
+    fn buf(&mut self, context: &Context, span: &Span, is_data: bool) -> Result<*mut doca_buf> {
+        if span.len == 0 {
+            return Ok(ptr::null_mut());
+        }
+        let start = ptr::with_exposed_provenance_mut(span.address as usize);
+        let (inventory, filled) = (context.inventory.raw(), if is_data { span.len } else { 0 });
+        let buf = get!(
+            span.mmap,
+            doca_buf_inventory_buf_get_by_args(
+                inventory,
+                span.mmap.raw(),
+                start,
+                span.len,
+                start,
+                filled
+            )
+        )?;
+        self.bufs[usize::from(self.bufs[0].is_some())] =
+            Some((span.mmap.label().clone(), Raw(buf)));
+        Ok(buf)
+    }
+
+    pub fn submit(
+        context: &Context,
+        route: &Route,
+        verb: &Verb,
+        buf: Option<&Buf>,
+    ) -> Result<Self> {
+        let mut it =
+            Self { raw: Raw(ptr::null_mut()), receive: Raw(ptr::null_mut()), bufs: [None, None] };
+        let (rdma, to, data) =
+            (&context.rdma, route.connection, doca_data { u64_: route.key as u64 });
+        let local = match (verb, buf) {
+            (Verb::Receive, Some(buf)) => Span::of(&buf.mmap, 0, buf.capacity())?,
+            (_, Some(buf)) => Span::of(&buf.mmap, 0, buf.len)?,
+            (Verb::Receive | Verb::Send(_), None) => Span::of(&context.words, 0, 0)?,
+            (_, None) => Span::of(&context.words, route.word, 8)?,
+        };
+        let is_source = matches!(verb, Verb::Send(_) | Verb::Write(..) | Verb::EventSet(..));
+        let local = it.buf(context, &local, is_source)?;
+        let remote = match verb {
+            Verb::Write(span, _) => it.buf(context, span, false)?,
+            Verb::Read(span) | Verb::FetchAdd(span, _) | Verb::CompareSwap(span, ..) => {
+                it.buf(context, span, true)?
+            }
+            _ => ptr::null_mut(),
+        };
+        macro_rules! task {
+            ($as_task:ident, $allocate:ident($($argument:expr),*)) => {{
+                let task = get!(rdma, $allocate(rdma.raw(), $($argument,)* data))?;
+                // SAFETY: the task has just been allocated.
+                it.raw.0 = unsafe { sys::$as_task(task) };
+                task
+            }};
+        }
+        match verb {
+            Verb::Receive => {
+                it.receive.0 = task!(
+                    doca_rdma_task_receive_as_task,
+                    doca_rdma_task_receive_allocate_init(local)
+                )
+            }
+            Verb::Send(None) => {
+                _ = task!(doca_rdma_task_send_as_task, doca_rdma_task_send_allocate_init(to, local))
+            }
+            Verb::Send(Some(immediate)) => {
+                _ = task!(
+                    doca_rdma_task_send_imm_as_task,
+                    doca_rdma_task_send_imm_allocate_init(to, local, *immediate)
+                )
+            }
+            Verb::Write(_, None) => {
+                _ = task!(
+                    doca_rdma_task_write_as_task,
+                    doca_rdma_task_write_allocate_init(to, local, remote)
+                )
+            }
+            Verb::Write(_, Some(immediate)) => {
+                _ = task!(
+                    doca_rdma_task_write_imm_as_task,
+                    doca_rdma_task_write_imm_allocate_init(to, local, remote, *immediate)
+                )
+            }
+            Verb::Read(_) => {
+                _ = task!(
+                    doca_rdma_task_read_as_task,
+                    doca_rdma_task_read_allocate_init(to, remote, local)
+                )
+            }
+            Verb::FetchAdd(_, value) => {
+                _ = task!(
+                    doca_rdma_task_atomic_fetch_add_as_task,
+                    doca_rdma_task_atomic_fetch_add_allocate_init(to, remote, local, *value)
+                )
+            }
+            Verb::CompareSwap(_, expected, value) => {
+                _ = task!(
+                    doca_rdma_task_atomic_cmp_swp_as_task,
+                    doca_rdma_task_atomic_cmp_swp_allocate_init(
+                        to, remote, local, *expected, *value
+                    )
+                )
+            }
+            Verb::EventGet(event) => {
+                _ = task!(
+                    doca_rdma_task_remote_net_sync_event_get_as_task,
+                    doca_rdma_task_remote_net_sync_event_get_allocate_init(
+                        to,
+                        event.resource.raw(),
+                        local
+                    )
+                )
+            }
+            Verb::EventSet(event, value) => {
+                context.words.write(route.word, &[*value])?;
+                task!(
+                    doca_rdma_task_remote_net_sync_event_notify_set_as_task,
+                    doca_rdma_task_remote_net_sync_event_notify_set_allocate_init(
+                        to,
+                        event.resource.raw(),
+                        local
+                    )
+                );
+            }
+            Verb::EventAdd(event, value) => {
+                _ = task!(
+                    doca_rdma_task_remote_net_sync_event_notify_add_as_task,
+                    doca_rdma_task_remote_net_sync_event_notify_add_allocate_init(
+                        to,
+                        event.resource.raw(),
+                        local,
+                        *value
+                    )
+                )
+            }
+        }
+        call!(rdma, doca_task_submit(it.raw.0)).map(|()| it)
+    }
+
+    /// What came of it, once DOCA has called back.
+    pub fn result(self, context: &Context, verb: &Verb, word: usize) -> Result<Done> {
+        // SAFETY: the task is ours until it is dropped.
+        let status = || unsafe { sys::doca_task_get_status(self.raw.0) };
+        context.rdma.label().call(verb.name(), status)?;
+        let mut value = [0];
+        match verb {
+            Verb::Receive => return self.arrival(context),
+            Verb::Send(_) | Verb::Write(..) | Verb::Read(_) => {}
+            _ => context.words.read(word, &mut value)?,
+        }
+        Ok(Done { value: value[0], ..Done::default() })
+    }
+
+    fn arrival(&self, context: &Context) -> Result<Done> {
+        let task = self.receive.0;
+        // SAFETY: the task is a receive that has succeeded.
+        let (len, opcode, immediate, from) = unsafe {
+            (
+                sys::doca_rdma_task_receive_get_result_len(task),
+                sys::doca_rdma_task_receive_get_result_opcode(task),
+                sys::doca_rdma_task_receive_get_result_immediate_data(task),
+                sys::doca_rdma_task_receive_get_result_rdma_connection(task),
+            )
+        };
+        Ok(Done {
+            value: len.into(),
+            immediate: (opcode != sys::DOCA_RDMA_OPCODE_RECV_SEND).then_some(immediate),
+            is_write: opcode == sys::DOCA_RDMA_OPCODE_RECV_WRITE_WITH_IMM,
+            // The message stands even if its connection has gone since.
+            connection: get!(context.rdma, doca_rdma_connection_get_id(from)).unwrap_or(u32::MAX),
+        })
+    }
+}

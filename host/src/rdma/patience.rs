@@ -1,0 +1,54 @@
+//! Waits that end at the timeout, at a signal, or when the process's other side has failed.
+
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use doca::{Error, Pending};
+
+use crate::program::{Failure, interrupted};
+
+/// How long a wait goes without looking up.
+pub const LOOK: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy)]
+pub struct Patience<'a> {
+    pub timeout: Duration,
+    pub first_failure: &'a OnceLock<String>,
+}
+
+impl Patience<'_> {
+    pub fn check(self) -> Result<(), Failure> {
+        let why = if interrupted() {
+            Some("interrupted")
+        } else {
+            self.first_failure.get().map(String::as_str)
+        };
+        why.map_or(Ok(()), |why| Err(Failure::Run(why.into())))
+    }
+
+    /// Repeats `step`, which must block for a moment, until it gives a value or why it has none.
+    pub fn until<T>(
+        self,
+        mut step: impl FnMut() -> Result<Result<T, String>, Failure>,
+    ) -> Result<T, Failure> {
+        let start = Instant::now();
+        loop {
+            self.check()?;
+            match step()? {
+                Ok(value) => return Ok(value),
+                Err(why) if start.elapsed() >= self.timeout => {
+                    return Err(Failure::Run(format!("timed out after {:?}: {why}", self.timeout)));
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Waits for an operation. `silence` says what a timeout means.
+    pub fn wait<T>(self, mut pending: Pending<T>, silence: &str) -> Result<T, Failure> {
+        self.until(|| match pending.wait(LOOK).map_err(Error::from) {
+            Err(Error::Timeout { .. }) => Ok(Err(silence.into())),
+            result => Ok(Ok(result?)),
+        })
+    }
+}
