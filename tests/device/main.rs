@@ -1,7 +1,10 @@
 //! What must hold on any device. `cargo xtask test --device NAME` runs these on a card.
 
 mod entries;
+mod host_rdma;
 mod memory;
+#[path = "../support/peers.rs"]
+mod peers;
 mod ping_pong;
 mod rdma;
 #[path = "../support/rig.rs"]

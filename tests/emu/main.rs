@@ -1,8 +1,12 @@
 //! What only the software device does, through the safe API and the C functions.
 
+mod access;
+mod connecting;
 mod faults;
 mod guest;
 mod misuse;
+#[path = "../support/peers.rs"]
+mod peers;
 #[path = "../support/rig.rs"]
 mod rig;
 mod strictness;

@@ -2,5 +2,8 @@
 
 mod doctor;
 mod ping_pong;
+mod rdma;
+mod rdma_failures;
 #[path = "../support/mod.rs"]
 mod support;
+mod two_machines;

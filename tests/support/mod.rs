@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 pub const PING_PONG: &str = env!("CARGO_BIN_EXE_dpa-ping-pong");
 pub const CARGO_DPA: &str = env!("CARGO_BIN_EXE_cargo-dpa");
+pub const RDMA: &str = env!("CARGO_BIN_EXE_dpa-rdma");
 /// Far more than anything takes, so that only a hang meets it.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -204,4 +205,9 @@ impl Done {
         serde_json::from_str(&self.stdout)
             .unwrap_or_else(|error| panic!("{error}: {}", self.stdout))
     }
+}
+
+/// A port of loopback that was free a moment ago.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }

@@ -51,6 +51,7 @@ fn wait(
 ) -> Result<(), Failure> {
     let sides: Vec<_> = pairs.iter().flat_map(Pair::sides).collect();
     let timeout = options.common.timeout;
+    log::info!("{} threads are running", sides.len());
 
     let (mut line, mut unfinished, mut last_change) =
         (ProgressLine::default(), &sides[..], Instant::now());

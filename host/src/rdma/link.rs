@@ -54,13 +54,12 @@ impl<'a> Link<'a> {
 
     /// Connects. The responder gives the descriptor of its memory or sync event, if it has one.
     pub fn connect(&mut self, resource: Option<&[u8]>) -> Result<(), Failure> {
-        if !self.options.use_rdma_cm {
-            return self.swap_descriptors(resource);
-        }
         match self.options.server(self.role) {
+            _ if !self.options.use_rdma_cm => return self.swap_descriptors(resource),
             Some(address) => self.call(address),
             None => self.listen(),
         }?;
+        log::info!("connected");
         for (connection, resource) in self.connections.iter().zip(resource.into_iter().cycle()) {
             let sent = connection.send(Buf::copy_of(self.rdma.device(), resource)?);
             self.patience
@@ -139,6 +138,7 @@ impl<'a> Link<'a> {
     fn listen(&mut self) -> Result<(), Failure> {
         let port = self.options.listen_port;
         let listener = self.rdma.listen(port)?;
+        log::info!("listening on port {port}");
         let silence = format!("nobody has called port {port}. One side needs --server-addr");
         for _ in 0..self.options.connections() {
             self.connections.push(self.patience.wait(listener.accept(), &silence)?);

@@ -146,7 +146,8 @@ fn call(address: SocketAddr, expected: Option<u128>) -> Result<Option<Id<Link>>>
         TcpStream::connect_timeout(&address, settings()?.link_timeout).map_err(|error| {
             match (error.kind(), expected) {
                 (io::ErrorKind::ConnectionRefused, Some(_)) => aborted(GONE),
-                (io::ErrorKind::ConnectionRefused, None) => aborted("nothing listens there"),
+                (io::ErrorKind::ConnectionRefused, None) if address.ip().is_loopback() => aborted("nothing listens there"),
+(io::ErrorKind::ConnectionRefused, None) => aborted("nothing listens there. A software device takes calls from other machines only with DPA_EMU_NET"),
                 _ => aborted(error),
             }
         })?;
