@@ -22,4 +22,6 @@ jobs:
           persist-credentials: false
       # The compile-fail tests pin this compiler's messages.
       - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      # The tests of two machines make network namespaces.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

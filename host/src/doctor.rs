@@ -116,7 +116,7 @@ fn ucx() -> Check {
     check(
         "UCX",
         Status::Absent,
-        version.map_err(|_| "The benchmarks need it. To get it: sudo apt-get install ucx-utils"),
+        version.map_err(|_| "Work between processes and the benchmarks need it. To get it: sudo apt-get install ucx-utils"),
     )
 }
 

@@ -44,8 +44,8 @@ fn cases() -> Vec<Case> {
         [(WRITE, Access::REMOTE_WRITE), (READ, Access::REMOTE_READ), (ADD, Access::REMOTE_ATOMIC)]
     {
         cases.extend([
-            (all - needs, all, honest, attempt, "allow"),
-            (all, all - needs, honest, attempt, "allow"),
+            (all - needs, all, honest, attempt, "permission"),
+            (all, all - needs, honest, attempt, "permission"),
             (all, all, (SECRET, 1), attempt, "key is wrong"),
             (all, all, (LEN, 8), attempt, "outside"),
             (all, all, (ADDRESS, -4096), attempt, "outside"),

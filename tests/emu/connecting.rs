@@ -129,3 +129,26 @@ fn limits_are_refused_at_once() {
     let _only = full.endpoint().unwrap();
     assert_eq!(full.endpoint().unwrap_err().code(), Some(Code::FULL));
 }
+
+#[test]
+fn an_idle_wait_sleeps() {
+    in_own_process(&[], || {
+        let it = Peers::new(Device::first().unwrap(), RdmaOptions::default());
+        // Every thread's count of the times that it has left a processor.
+        let switches = || -> u64 {
+            let threads = std::fs::read_dir("/proc/self/task").unwrap();
+            let all: String = threads
+                .map(|it| std::fs::read_to_string(it.unwrap().path().join("status")).unwrap())
+                .collect();
+            all.lines()
+                .filter_map(|line| {
+                    line.strip_prefix("voluntary_ctxt_switches:")?.trim().parse::<u64>().ok()
+                })
+                .sum()
+        };
+        let (arrival, before) = (it.far.receive(it.buf(b"_")), switches());
+        pollster::block_on(arrival.within(Duration::from_millis(500))).unwrap_err();
+        let sleeps = switches() - before;
+        assert!((1..20).contains(&sleeps), "{sleeps}");
+    });
+}

@@ -152,3 +152,22 @@ fn the_requester_may_be_the_side_that_listens() {
     };
     assert_eq!(both([side("requester"), side("responder -sa ::1")])[0]["received"][0], "this");
 }
+
+#[test]
+#[ignore = "needs UCX"]
+fn a_peer_with_another_release_of_ucx_is_named() {
+    let folder = tempdir().unwrap();
+    let source = "void ucp_get_version(int *a, int *b, int *c) { *a = 1, *b = 99, *c = 0; }";
+    fs::write(folder.path().join("other.c"), source).unwrap();
+    program("cc")
+        .words("-shared -fPIC other.c -o other.so -Wl,--no-as-needed -lucp")
+        .in_folder(&folder)
+        .ok();
+    let other = responder(&folder, "send").env("DPA_UCX_LIBRARY", folder.path().join("other.so"));
+    let sides = [other.start(), requester(&folder, "send").start()];
+    sides.iter().for_each(|side| drop(side.until_it_says("which are incompatible")));
+    for side in sides {
+        side.signal("INT");
+        assert_has(side.exits(130).stderr, &["1.99"]);
+    }
+}

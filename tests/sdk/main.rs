@@ -8,4 +8,5 @@ mod route;
 mod sdk;
 #[path = "../support/mod.rs"]
 mod support;
+mod tasks;
 mod toolchain;

@@ -9,7 +9,7 @@ use dpacc_build::tools::{self, Rustc, TARGET, which};
 use crate::run;
 
 /// A program, and Debian's package that has it.
-const PROGRAMS: [(&str, &str); 7] = [
+const PROGRAMS: [(&str, &str); 8] = [
     ("qemu-riscv64", "qemu-user"),
     ("ld.lld", "lld"),
     ("c++", "g++"),
@@ -17,6 +17,7 @@ const PROGRAMS: [(&str, &str); 7] = [
     ("git", "git"),
     ("ucx_perftest", "ucx-utils"),
     ("ip", "iproute2"),
+    ("nsenter", "util-linux"),
 ];
 
 /// What is missing, each with the package that has it.

@@ -40,6 +40,8 @@ typedef enum doca_error {
 	DOCA_ERROR_SKIPPED = 30,
 } doca_error_t;
 
+#define DOCA_IS_ERROR(code) ((code) != DOCA_SUCCESS)
+
 /* Keeps the first failure: takes the later code only while all has gone well. */
 #define DOCA_ERROR_PROPAGATE(first, later) ((void)((first) == DOCA_SUCCESS && ((first) = (later))))
 

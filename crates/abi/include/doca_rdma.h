@@ -2,6 +2,9 @@
 #ifndef DPA_RS_DOCA_RDMA_H
 #define DPA_RS_DOCA_RDMA_H
 
+/* Programs written for DOCA use malloc and free without including them. */
+#include <stdlib.h>
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
