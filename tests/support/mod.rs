@@ -19,6 +19,13 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// Keeps other runs of the tests out of a kept folder, for builds that cargo does not guard.
+pub fn lock(folder: &Path) -> std::fs::File {
+    let file = std::fs::File::open(folder).unwrap();
+    file.lock().unwrap();
+    file
+}
+
 /// A folder under the target folder that outlives the tests, for builds.
 pub fn kept_folder(name: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
