@@ -85,7 +85,6 @@ fn the_commands_follow_what_dpacc_offers_and_a_failure_shows_its_command() {
 #[ignore = "needs clang and the system's lld"]
 fn an_older_lld_takes_the_rust_object_as_a_whole_archive() {
     let (work, project) = (kept_folder("older-lld"), Project::new());
-    let _alone = crate::support::lock(&work);
     Build::at(root().join("tests/kernels")).archive(&Sdk::at(prefix()).unwrap(), &work).unwrap();
     project.dpacc().arg("-c").arg(work.join("dpacc/entries.c")).ok();
     let library = Input::WholeArchive(work.join("dpacc/libdpa_test_kernels_rust.a"));

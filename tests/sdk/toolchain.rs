@@ -33,7 +33,6 @@ fn a_stored_image_knows_when_it_is_stale_and_a_wrong_c_entry_is_refused() {
     project.write("src/lib.rs", &format!("#![no_std]\n{entries}\ndpa_device::app!();\n"));
     project.write("c/one.c", "__dpa_rpc__ uint64_t one(uint32_t a) { return a; }\n");
     let (build, work) = (Build::at(&project.0), kept_folder("small"));
-    let _alone = crate::support::lock(&work);
     assert_eq!(build.store(&work).unwrap().0.manifest().entries[0].name, "one");
     assert_eq!(build.stale().unwrap(), None);
 

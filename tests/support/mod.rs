@@ -19,15 +19,15 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// Keeps other runs of the tests out of a kept folder, for builds that cargo does not guard.
-pub fn lock(folder: &Path) -> std::fs::File {
-    let file = std::fs::File::open(folder).unwrap();
-    file.lock().unwrap();
-    file
-}
-
 /// A folder under the target folder that outlives the tests, for builds.
 pub fn kept_folder(name: &str) -> PathBuf {
+    // Runs of the tests that share a checkout take turns with these folders.
+    static TURN: std::sync::OnceLock<std::fs::File> = std::sync::OnceLock::new();
+    TURN.get_or_init(|| {
+        let file =
+            std::fs::File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("turn")).unwrap();
+        file.lock().map(|()| file).unwrap()
+    });
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     std::fs::create_dir_all(&folder).unwrap();
     folder
