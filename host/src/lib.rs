@@ -3,6 +3,7 @@
 #![doc(hidden)]
 
 pub mod doctor;
+mod patience;
 pub mod ping_pong;
 pub mod program;
 pub mod rdma;

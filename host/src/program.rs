@@ -138,6 +138,19 @@ impl Common {
             }
         }
     }
+
+    /// Prints a run's report. After an error only the JSON is printed.
+    pub fn conclude(
+        &self,
+        report: &(impl serde::Serialize + std::fmt::Display),
+        error: Option<&str>,
+    ) -> ExitCode {
+        let result = match self.format {
+            Format::Json => serde_json::to_string(report).ok(),
+            Format::Text => error.is_none().then(|| report.to_string()),
+        };
+        finish(result, error)
+    }
 }
 
 /// Whether the user has asked for a stop.

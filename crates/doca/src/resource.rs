@@ -44,11 +44,14 @@ macro_rules! create {
 /// Gives a type with a field `resource` its `close`.
 macro_rules! closes {
     () => {
+        closes!(resource);
+    };
+    ($($field:ident).+) => {
         /// Drops it, and returns the error that the drop would log.
         ///
         /// If something else still needs it, it lives on until that goes too.
         pub fn close(self) -> $crate::Result<()> {
-            let kept = self.resource.keep();
+            let kept = self.$($field).+.keep();
             drop(self);
             kept.close()
         }

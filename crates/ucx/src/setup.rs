@@ -13,8 +13,6 @@ use crate::{Error, Result};
 pub struct Config {
     /// The network devices that it may use, with commas between. With none, UCX chooses.
     pub devices: Option<String>,
-    /// Whether it can put, get and do atomics.
-    pub remote_memory: bool,
 }
 
 pub(crate) struct Handles {
@@ -62,9 +60,7 @@ impl Handles {
             // Messages must arrive in order.
             ("MAX_EAGER_RAILS", Some("1")),
         ];
-        let memory =
-            if config.remote_memory { sys::UCP_FEATURE_RMA | sys::UCP_FEATURE_AMO64 } else { 0 };
-        let features = sys::UCP_FEATURE_AM | sys::UCP_FEATURE_WAKEUP | memory;
+        let features = sys::UCP_FEATURE_AM | sys::UCP_FEATURE_WAKEUP;
         let context = sys::ContextParams { field_mask: sys::UCP_PARAM_FIELD_FEATURES, features };
         let worker = sys::WorkerParams {
             field_mask: sys::UCP_WORKER_PARAM_FIELD_THREAD_MODE,

@@ -14,7 +14,7 @@ use peer::Peer;
 pub use report::Report;
 use wiring::Pair;
 
-use crate::program::{self, Failure, Format};
+use crate::program::{self, Failure};
 
 /// The whole program.
 pub fn main() -> ExitCode {
@@ -25,11 +25,7 @@ pub fn main() -> ExitCode {
         return program::list_devices(options.common.format);
     }
     let report = run(&options);
-    let result = match options.common.format {
-        Format::Json => serde_json::to_string(&report).ok(),
-        Format::Text => report.error.is_none().then(|| report.to_string()),
-    };
-    program::finish(result, report.error.as_deref())
+    options.common.conclude(&report, report.error.as_deref())
 }
 
 /// Runs the ping-pong. A failure is in the report, with what had been done by then.

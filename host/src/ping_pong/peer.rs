@@ -1,14 +1,14 @@
 //! The other machine, when ping and pong are on two.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use doca::{Channel, Error, Meeting};
 use serde::{Deserialize, Serialize};
 
 use super::Options;
-use crate::program::{Failure, interrupted};
+use crate::patience::Patience;
+use crate::program::Failure;
 
-const LOOK: Duration = Duration::from_millis(100);
 const VERSION: &str = "dpa-ping-pong/1";
 
 /// How one side's run ended: the messages that it received, or what went wrong.
@@ -20,28 +20,8 @@ enum Ending {
 
 pub struct Peer {
     channel: Channel,
-    timeout: Duration,
+    patience: Patience<'static>,
     ending: Option<Ending>,
-}
-
-/// Repeats a short wait until the timeout or a signal.
-fn patiently<T>(
-    timeout: Duration,
-    mut wait: impl FnMut(Duration) -> doca::Result<T>,
-) -> Result<T, Failure> {
-    let start = Instant::now();
-    loop {
-        match wait(LOOK.min(timeout)) {
-            Err(Error::Timeout { .. }) if interrupted() => {
-                return Err(Failure::Run("interrupted".into()));
-            }
-            Err(Error::Timeout { what, .. }) if start.elapsed() >= timeout => {
-                return Err(Failure::Run(format!("timed out after {timeout:?}: {what}")));
-            }
-            Err(Error::Timeout { .. }) => {}
-            result => return Ok(result?),
-        }
-    }
 }
 
 impl Peer {
@@ -53,10 +33,10 @@ impl Peer {
             _ => return Ok(None),
         };
         log::info!("waiting for the peer at {}", meeting.address()?);
-        let timeout = options.common.timeout;
-        let channel = patiently(timeout, |limit| meeting.open(limit))?;
+        let patience = Patience { timeout: options.common.timeout, first_failure: None };
+        let channel = patience.repeat(None, |limit| meeting.open(limit))?;
         doca::emu::open_to(channel.local_address()?.ip())?;
-        let mut peer = Self { channel, timeout, ending: None };
+        let mut peer = Self { channel, patience, ending: None };
         let Options { iterations, size, pairs, .. } = options;
         let ours = format!("{VERSION} --iterations {iterations} --size {size} --pairs {pairs}");
         let theirs = peer.swap(ours.as_bytes())?;
@@ -71,8 +51,8 @@ impl Peer {
 
     /// Also a barrier: it returns when the peer has come as far.
     pub fn swap(&mut self, message: &[u8]) -> Result<Vec<u8>, Failure> {
-        self.channel.send(message, self.timeout)?;
-        patiently(self.timeout, |limit| self.channel.receive(limit))
+        self.channel.send(message, self.patience.timeout)?;
+        self.patience.repeat(None, |limit| self.channel.receive(limit))
     }
 
     fn hear(&mut self, limit: Duration) -> doca::Result<u64> {
@@ -105,9 +85,9 @@ impl Peer {
             .map_or_else(|why| Ending::Failed(why.to_string()), |&count| Ending::Received(count));
         let sent = self
             .channel
-            .send(&serde_json::to_vec(&ending).expect("it is plain data"), self.timeout);
+            .send(&serde_json::to_vec(&ending).expect("it is plain data"), self.patience.timeout);
         received?;
         sent?;
-        patiently(self.timeout, |limit| self.hear(limit))
+        self.patience.repeat(None, |limit| self.hear(limit))
     }
 }

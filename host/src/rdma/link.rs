@@ -7,8 +7,8 @@ use doca::{Address, Buf, Code, Connection, Device, Error, HostEndpoint, Rdma, Rd
 
 use super::files::{Board, Notice};
 use super::options::{Options, Role, Transport};
-use super::patience::{LOOK, Patience};
 use super::plan::REGION;
+use crate::patience::{LOOK, Patience};
 use crate::program::Failure;
 
 const POLL: Duration = Duration::from_millis(10);
@@ -48,14 +48,21 @@ impl<'a> Link<'a> {
         Ok(Self { connections, rdma, patience, endpoints, notices, options, role, board })
     }
 
+    /// Whether the peer can send to this side. A DC responder cannot.
+    pub fn hears(&self) -> bool {
+        self.role == Role::Responder || self.options.transport_type == Transport::Rc
+    }
+
     pub fn route(&self) -> Option<String> {
         self.connections.first()?.route()
     }
 
     /// Connects. The responder gives the descriptor of its memory or sync event, if it has one.
     pub fn connect(&mut self, resource: Option<&[u8]>) -> Result<(), Failure> {
+        if !self.options.use_rdma_cm {
+            return self.swap_descriptors(resource);
+        }
         match self.options.server(self.role) {
-            _ if !self.options.use_rdma_cm => return self.swap_descriptors(resource),
             Some(address) => self.call(address),
             None => self.listen(),
         }?;
@@ -88,7 +95,7 @@ impl<'a> Link<'a> {
     }
 
     fn swap_descriptors(&mut self, resource: Option<&[u8]>) -> Result<(), Failure> {
-        let (options, is_rc) = (self.options, self.options.transport_type == Transport::Rc);
+        let options = self.options;
         // It goes first, so that whoever has connected finds no stale one.
         if let Some(resource) = resource {
             self.notices
@@ -96,12 +103,12 @@ impl<'a> Link<'a> {
         }
         for number in 0..options.connections() {
             let ([local, _], endpoint) = (options.paths(self.role, number), self.rdma.endpoint()?);
-            if is_rc || self.role == Role::Responder {
+            if self.hears() {
                 self.notices.extend(self.board.post(&local, endpoint.descriptor())?);
             }
             self.endpoints.push(endpoint);
         }
-        if is_rc || self.role == Role::Requester {
+        if self.role == Role::Requester || options.transport_type == Transport::Rc {
             for (number, endpoint) in self.endpoints.iter().enumerate() {
                 let [_, remote] = options.paths(self.role, number);
                 self.connections.push(self.fetch(&remote, |bytes| endpoint.connect(bytes))?);

@@ -4,7 +4,6 @@ mod files;
 mod link;
 mod measure;
 mod options;
-mod patience;
 mod plan;
 mod report;
 mod requester;
@@ -15,11 +14,12 @@ use std::sync::OnceLock;
 
 use doca::Device;
 
-use crate::program::{self, Failure, Format};
+use crate::patience::Patience;
+use crate::program::Failure;
 use files::Board;
 use link::Link;
 use options::{Options, Role};
-use patience::Patience;
+use plan::Plan;
 use report::{Findings, Report};
 
 /// The whole program.
@@ -30,30 +30,26 @@ pub fn main() -> ExitCode {
     if let Err(failure) = run(&options, &mut report) {
         report.error = Some(failure.to_string());
     }
-    let result = match options.common.format {
-        Format::Json => serde_json::to_string(&report).ok(),
-        Format::Text => report.error.is_none().then(|| report.to_string()),
-    };
-    program::finish(result, report.error.as_deref())
+    options.common.conclude(&report, report.error.as_deref())
 }
 
 fn run(options: &Options, report: &mut Report) -> Result<(), Failure> {
     let device = options.device.as_deref().map_or_else(Device::first, Device::open)?;
     report.device = Some(device.name().into());
     let first_failure = OnceLock::new();
-    let patience = Patience { timeout: options.common.timeout, first_failure: &first_failure };
+    let patience =
+        Patience { timeout: options.common.timeout, first_failure: Some(&first_failure) };
     let board = if options.role.is_some() { Board::files() } else { Board::memory() };
+    let plan = Plan::new(options);
+    let note = |failure: Failure| drop(first_failure.set(failure.to_string()));
     let side = |role| {
-        let link = Link::new(&device, options, role, &board, patience);
-        let findings = link.and_then(|mut link| {
-            let findings = match role {
-                Role::Requester => requester::run(&mut link, options),
-                Role::Responder => responder::run(&mut link, options),
-            };
-            // The cause is noted before the link closes, which fails the other side too.
-            findings.inspect_err(|failure| drop(first_failure.set(failure.to_string())))
-        });
-        findings.inspect_err(|failure| drop(first_failure.set(failure.to_string()))).ok()
+        let mut link = Link::new(&device, options, role, &board, patience).map_err(note).ok()?;
+        let findings = match role {
+            Role::Requester => requester::run(&mut link, &plan),
+            Role::Responder => responder::run(&mut link, &plan),
+        };
+        // The cause is noted before the link closes, which fails the other side too.
+        findings.map_err(note).ok()
     };
     let findings: [Option<Findings>; 2] = match options.role {
         Some(role) => [side(role), None],

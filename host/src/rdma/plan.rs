@@ -3,7 +3,7 @@
 use doca::{Buf, Message};
 
 use super::link::Link;
-use super::options::{Operation, Options, Role, Transport};
+use super::options::{Operation, Options};
 use crate::program::Failure;
 
 /// The size of the responder's memory, and of a buffer for a string or a descriptor.
@@ -88,7 +88,7 @@ impl Plan {
     }
 
     /// Before a measurement, each side that can tells the other its settings.
-    pub fn agree(&self, link: &Link<'_>, options: &Options, role: Role) -> Result<(), Failure> {
+    pub fn agree(&self, link: &Link<'_>) -> Result<(), Failure> {
         let Some(iterations) = self.iterations else { return Ok(()) };
         let (operation, size, device) =
             (self.operation.name(), self.payload.len(), link.rdma.device());
@@ -97,8 +97,9 @@ impl Plan {
             self.connections
         );
         let silence = "the peer does not measure. Give both sides the same --size and --iterations";
-        let hears = role == Role::Responder || options.transport_type == Transport::Rc;
-        let heard = if hears { Some(link.rdma.receive(Buf::new(device, REGION)?)) } else { None };
+
+        let heard =
+            if link.hears() { Some(link.rdma.receive(Buf::new(device, REGION)?)) } else { None };
         if let Some(connection) = link.connections.first() {
             link.patience.wait(
                 connection.send_imm(Buf::copy_of(device, ours.as_bytes())?, SETTINGS),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use doca::{Buf, Mmap, Pending, Remote, RemoteEvent};
 
 use super::link::Link;
-use super::options::{Operation, Options, Role};
+use super::options::Operation;
 use super::plan::{EVENT_ASKED, FINISHED, IMMEDIATE, Plan, REGION, STILL_BUSY};
 use super::report::Findings;
 use crate::program::Failure;
@@ -39,8 +39,7 @@ pub struct Requester<'a> {
     findings: Findings,
 }
 
-pub fn run(link: &mut Link<'_>, options: &Options) -> Result<Findings, Failure> {
-    let plan = &Plan::new(options);
+pub fn run(link: &mut Link<'_>, plan: &Plan) -> Result<Findings, Failure> {
     link.connect(None)?;
     let target = match plan.operation {
         Operation::Send | Operation::SendImm => Target::Receives,
@@ -48,7 +47,7 @@ pub fn run(link: &mut Link<'_>, options: &Options) -> Result<Findings, Failure> 
         Operation::SyncEvent => Target::Event(link.resource(RemoteEvent::import)?),
         _ => Target::Bytes(link.resource(Mmap::import)?),
     };
-    plan.agree(link, options, Role::Requester)?;
+    plan.agree(link)?;
     let findings = Findings { route: link.route(), ..Findings::default() };
     let mut it = Requester {
         link,

@@ -5,19 +5,19 @@ use std::collections::VecDeque;
 use doca::{Access, Buf, Code, Error, Host, Location, Message, Mmap, SyncEvent};
 
 use super::link::Link;
-use super::options::{Operation, Options, Role};
-use super::patience::LOOK;
+use super::options::Operation;
 use super::plan::{EVENT_ANSWERED, EVENT_ASKED, FINISHED, Plan, REGION, STILL_BUSY, smudge};
 use super::report::Findings;
+use crate::patience::LOOK;
 use crate::program::Failure;
 
 const SILENCE: &str = "the requester is silent. Has it the same operation and flags?";
 
-pub fn run(link: &mut Link<'_>, options: &Options) -> Result<Findings, Failure> {
-    let (plan, device) = (&Plan::new(options), link.rdma.device().clone());
+pub fn run(link: &mut Link<'_>, plan: &Plan) -> Result<Findings, Failure> {
+    let device = link.rdma.device().clone();
     let connect = |link: &mut Link<'_>, resource: Option<Vec<u8>>| {
         link.connect(resource.as_deref())?;
-        plan.agree(link, options, Role::Responder)?;
+        plan.agree(link)?;
         Ok::<_, Failure>(Findings { route: link.route(), ..Findings::default() })
     };
     let size = if plan.iterations.is_some() { plan.payload.len() } else { REGION };

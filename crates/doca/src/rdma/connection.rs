@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 
+use super::descriptor;
 use super::driver::Handle;
 use super::pending::Finish;
 use super::task::{Span, Verb};
@@ -165,11 +166,9 @@ impl HostEndpoint {
     /// Connects to the end that `descriptor` names, which must also connect to this one, unless
     /// the transport is DC. After a failure it can be tried with another descriptor.
     pub fn connect(&self, descriptor: &[u8]) -> Result<Connection> {
-        let (Connection { handle, lane, .. }, bytes) =
-            (&self.connection, descriptor.as_ptr().cast());
+        let Connection { handle, lane, .. } = &self.connection;
         handle.driver.with(|engine| {
-            let (rdma, raw) = (&engine.context.rdma, engine.connection(*lane)?);
-            call!(rdma, doca_rdma_connect(rdma.raw(), bytes, descriptor.len(), raw))
+            descriptor::connect(&engine.context.rdma, engine.connection(*lane)?, descriptor)
         })?;
         Ok(self.connection.clone())
     }

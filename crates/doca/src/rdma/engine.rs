@@ -153,7 +153,7 @@ impl Engine {
     }
 
     /// A ticket that has failed already.
-    pub fn refuse(&mut self, error: Error, buf: Option<Buf>) -> usize {
+    fn refuse(&mut self, error: Error, buf: Option<Buf>) -> usize {
         let ticket = self.tickets.issue(Kind::Operation);
         self.tickets.settle(ticket, (Err(error), buf));
         ticket

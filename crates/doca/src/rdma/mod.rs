@@ -5,6 +5,7 @@ mod callbacks;
 mod channel;
 mod connection;
 mod context;
+mod descriptor;
 mod driver;
 mod engine;
 mod meet;

@@ -2,6 +2,7 @@
 
 use doca_sys as sys;
 
+use super::descriptor::{self, Export};
 use crate::resource::Resource;
 use crate::{Completion, ConnectionId, RdmaHandle, RdmaOptions, Result};
 
@@ -42,15 +43,11 @@ impl Completion {
 impl DpaRdma {
     /// Makes one end of a connection. Give its descriptor to the peer, and connect it to the peer's.
     pub fn endpoint(&self) -> Result<Endpoint> {
-        let (rdma, mut start, mut len) = (&self.resource, std::ptr::null(), 0);
-        let raw: *mut sys::doca_rdma_connection =
-            get!(rdma, doca_rdma_export(rdma.raw(), &mut start, &mut len))?;
-        // SAFETY: the call has just given these.
-        let descriptor = unsafe { crate::mmap::descriptor(start, len) };
-        let id = ConnectionId::from_raw(get!(rdma, doca_rdma_connection_get_id(raw))?);
+        let rdma = &self.resource;
+        let Export { connection: raw, id, descriptor } = descriptor::export(rdma)?;
         // The context owns its connections.
         let connection = Resource::new(rdma.label().clone(), raw, vec![rdma.keep()], |_, _| Ok(()));
-        Ok(Endpoint { rdma: rdma.clone(), connection, id, descriptor })
+        Ok(Endpoint { rdma: rdma.clone(), connection, id: ConnectionId::from_raw(id), descriptor })
     }
 
     /// Connects it to a context of the same process. Returns its own number for that, then the peer's.
@@ -80,8 +77,6 @@ impl Endpoint {
 
     /// Connects it to the peer's descriptor, and returns the number by which kernels name it.
     pub fn connect(self, descriptor: &[u8]) -> Result<ConnectionId> {
-        let (bytes, len) = (descriptor.as_ptr().cast(), descriptor.len());
-        call!(self.rdma, doca_rdma_connect(self.rdma.raw(), bytes, len, self.connection.raw()))
-            .map(|()| self.id)
+        descriptor::connect(&self.rdma, self.connection.raw(), descriptor).map(|()| self.id)
     }
 }

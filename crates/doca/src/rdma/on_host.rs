@@ -6,6 +6,7 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use doca_sys as sys;
 
 use super::callbacks::caller_data;
+use super::descriptor;
 use super::driver::Handle;
 use super::engine::{Engine, RECEIVES};
 use super::task::Verb;
@@ -111,17 +112,14 @@ impl Rdma {
 
     /// Begins a connection, for peers that swap descriptors by their own means.
     pub fn endpoint(&self) -> Result<HostEndpoint> {
-        let (done, descriptor) = self.handle.driver.with(|engine| -> Result<_> {
-            let (rdma, mut start, mut len) = (&engine.context.rdma, std::ptr::null(), 0);
-            let raw: *mut sys::doca_rdma_connection =
-                get!(rdma, doca_rdma_export(rdma.raw(), &mut start, &mut len))?;
-            // SAFETY: DOCA has just returned this range.
-            let descriptor = unsafe { crate::mmap::descriptor(start, len) };
-            let connection = get!(rdma, doca_rdma_connection_get_id(raw))?;
-            Ok((
-                Done { value: engine.add_lane(raw) as u64, connection, ..Done::default() },
-                descriptor,
-            ))
+        let (done, descriptor) = self.handle.driver.with(|engine| {
+            descriptor::export(&engine.context.rdma).map(|export| {
+                let lane = engine.add_lane(export.connection);
+                (
+                    Done { value: lane as u64, connection: export.id, ..Done::default() },
+                    export.descriptor,
+                )
+            })
         })?;
         Ok(HostEndpoint { connection: Connection::new(&self.handle, done, None), descriptor })
     }
@@ -164,12 +162,7 @@ impl Rdma {
         ))
     }
 
-    /// Does what dropping it does, and returns the error that dropping would log.
-    pub fn close(self) -> Result<()> {
-        let kept = self.handle.kept.keep();
-        drop(self);
-        kept.close()
-    }
+    closes!(handle.kept);
 }
 
 fn stop_listening(engine: &mut Engine, port: u16) -> Result<()> {

@@ -94,23 +94,26 @@ impl<T> Pending<T> {
         thread_local!(static WAKER: Waker = Arc::new(Unpark(thread::current())).into());
         let start = Instant::now();
         let deadline = start + limit.min(LONGEST_LIMIT);
-        let mut result = self.look(None);
-        while result.is_none() {
-            let now = Instant::now();
+        let mut now = start;
+        loop {
+            let must_sleep = now - start >= SPIN && now < deadline;
+            let result = match must_sleep {
+                true => WAKER.with(|waker| self.look(Some((waker, deadline)))),
+                false => self.look(None),
+            };
+            if let Some(result) = result {
+                return result;
+            }
             if now >= deadline {
                 return Err(self.timeout(limit));
             }
-            if now - start < SPIN {
-                thread::yield_now();
-                result = self.look(None);
-            } else if let done @ Some(_) = WAKER.with(|waker| self.look(Some((waker, deadline)))) {
-                result = done;
-            } else {
+            if must_sleep {
                 thread::park_timeout(deadline - now);
-                result = self.look(None);
+            } else {
+                thread::yield_now();
             }
+            now = Instant::now();
         }
-        result.expect("the loop ends with a result")
     }
 
     /// Takes the result, or else has `sleeper` woken when there is one.

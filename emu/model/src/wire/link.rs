@@ -98,7 +98,7 @@ impl Wire {
     fn worker(&mut self) -> Result<&mut Worker> {
         if self.bell.is_none() {
             let devices = Some(settings()?.net().unwrap_or("lo").into());
-            let worker = Worker::new(&Config { devices, ..Config::default() });
+            let worker = Worker::new(&Config { devices });
             let worker = worker.map_err(|error| ConnectionAborted.because(error))?;
             worker.warning().into_iter().for_each(warn);
             self.bell = Some(pump::start(&worker)?);

@@ -13,15 +13,16 @@ pub const LOOK: Duration = Duration::from_millis(50);
 #[derive(Clone, Copy)]
 pub struct Patience<'a> {
     pub timeout: Duration,
-    pub first_failure: &'a OnceLock<String>,
+    /// Where both sides of one process note a failure.
+    pub first_failure: Option<&'a OnceLock<String>>,
 }
 
 impl Patience<'_> {
-    pub fn check(self) -> Result<(), Failure> {
+    fn check(self) -> Result<(), Failure> {
         let why = if interrupted() {
             Some("interrupted")
         } else {
-            self.first_failure.get().map(String::as_str)
+            self.first_failure.and_then(OnceLock::get).map(String::as_str)
         };
         why.map_or(Ok(()), |why| Err(Failure::Run(why.into())))
     }
@@ -44,11 +45,20 @@ impl Patience<'_> {
         }
     }
 
-    /// Waits for an operation. `silence` says what a timeout means.
-    pub fn wait<T>(self, mut pending: Pending<T>, silence: &str) -> Result<T, Failure> {
-        self.until(|| match pending.wait(LOOK).map_err(Error::from) {
-            Err(Error::Timeout { .. }) => Ok(Err(silence.into())),
+    /// Repeats a wait of the library's, a moment at a time. `silence` replaces its word for a timeout.
+    pub fn repeat<T>(
+        self,
+        silence: Option<&str>,
+        mut wait: impl FnMut(Duration) -> doca::Result<T>,
+    ) -> Result<T, Failure> {
+        self.until(|| match wait(LOOK.min(self.timeout)) {
+            Err(Error::Timeout { what, .. }) => Ok(Err(silence.map_or(what, String::from))),
             result => Ok(Ok(result?)),
         })
+    }
+
+    /// Waits for an operation. `silence` says what a timeout means.
+    pub fn wait<T>(self, mut pending: Pending<T>, silence: &str) -> Result<T, Failure> {
+        self.repeat(Some(silence), |limit| Ok(pending.wait(limit)?))
     }
 }
