@@ -17,9 +17,22 @@ fn check(sdk: &Sdk) -> Result<String, String> {
             differences.join("\n  ")
         ));
     }
-    let functions = ours.functions.into_keys().filter(|name| theirs.functions.contains_key(name));
+    // UROM is a package of its own. Without it programs still link, and learn as they make a service.
+    let has_urom = sdk.lib.join("libdoca_urom.so").exists()
+        && theirs.functions.contains_key("doca_urom_service_create");
+    let lacks = |name: &String| !has_urom && name.starts_with("doca_urom_");
+    let stand_ins: String = ours.functions.keys().filter(|name| lacks(name)).map(|name| {
+    format!("const _: () = {{ #[unsafe(no_mangle)] extern \"C\" fn {name}() -> u32 {{ DOCA_ERROR_NOT_SUPPORTED }} }};\n")
+}).collect();
+    if has_urom {
+        println!("cargo::rustc-link-lib=dylib=doca_urom");
+    }
+    let functions = ours
+        .functions
+        .into_keys()
+        .filter(|name| theirs.functions.contains_key(name) || lacks(name));
     Ok(format!(
-        "pub use dpa_abi::bindings::{{{}}};",
+        "{stand_ins}pub use dpa_abi::bindings::{{{}}};",
         functions.chain(ours.others).collect::<Vec<_>>().join(", ")
     ))
 }

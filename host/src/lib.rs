@@ -7,3 +7,4 @@ mod patience;
 pub mod ping_pong;
 pub mod program;
 pub mod rdma;
+pub mod rdmo;

@@ -18,7 +18,7 @@ pub struct Patience<'a> {
 }
 
 impl Patience<'_> {
-    fn check(self) -> Result<(), Failure> {
+    pub fn check(self) -> Result<(), Failure> {
         let why = if interrupted() {
             Some("interrupted")
         } else {

@@ -16,6 +16,8 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 pub(crate) enum Failure {
     #[error(transparent)]
     Device(#[from] doca::Error),
+    #[error(transparent)]
+    Rdmo(#[from] rdmo::Error),
     #[error("{0}")]
     Run(String),
 }
@@ -166,8 +168,13 @@ pub fn print(text: &str) -> bool {
 }
 
 fn complain(why: &str) {
+    tell(&format!("error: {why}"));
+}
+
+/// Writes a line to standard error.
+pub fn tell(text: &str) {
     // With standard error closed, there is nobody left to tell.
-    let _ = std::io::stderr().write_all(format!("error: {why}\n").as_bytes());
+    let _ = std::io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
 /// Prints the result, if there is one, and the error, if there is one.

@@ -13,11 +13,12 @@ use crate::{cargo, target};
 /// The one real library. With a copy under each name, each would have a device of its own.
 const LIBRARY: &str = "libdoca_emu.so";
 /// Each package of pkg-config, and the name that it links.
-const PACKAGES: [(&str, &str); 5] = [
+const PACKAGES: [(&str, &str); 6] = [
     ("doca-common", "doca_common"),
     ("doca-dpa", "doca_dpa"),
     ("doca-rdma", "doca_rdma"),
     ("doca-argp", "doca_argp"),
+    ("doca-urom", "doca_urom"),
     ("libflexio", "flexio"),
 ];
 const TOOLS: [&str; 2] = ["dpacc", "dpa-app-attributes2blob"];
@@ -107,6 +108,15 @@ pub fn run(options: &Options) -> Result<()> {
     ]);
     crate::run(library.arg(format!("-Clink-arg=-Wl,-soname,{LIBRARY}")))?;
     // The tools spend their time in clang, so a debug build does.
+    crate::run(cargo().args([
+        "rustc",
+        "--profile",
+        profile,
+        "--package",
+        "rdmo-worker",
+        "--crate-type",
+        "cdylib",
+    ]))?;
     crate::run(cargo().args(["build", "--package", "dpacc-build", "--bins"]))?;
 
     let copy = |from: PathBuf, to: PathBuf| place(&to, |staged| fs::copy(from, staged).map(drop));
@@ -120,6 +130,7 @@ pub fn run(options: &Options) -> Result<()> {
         })?;
     }
     copy(built.join("libdpa_emu_abi.so"), prefix.join("lib").join(LIBRARY))?;
+    copy(built.join("librdmo_worker.so"), prefix.join("lib/doca_plugins/worker_rdmo.so"))?;
     copy(builtins, prefix.join(BUILTINS))?;
     // Build files look for these. Their functions are built into our dpacc.
     for name in DEVICE_LIBRARIES {

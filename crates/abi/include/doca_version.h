@@ -13,6 +13,10 @@ DOCA_BEGIN_C
 #define DOCA_VERSION_PATCH 0
 #define DOCA_VERSION_STRING "3.3.0000"
 
+/* Notes in a struct which release its user was built for. */
+#define DOCA_VERSION_EXACT (DOCA_VERSION_MAJOR << 24 | DOCA_VERSION_MINOR << 16 | DOCA_VERSION_PATCH)
+#define DOCA_STRUCT_CTOR(it) ((it).__doca_api_version = DOCA_VERSION_EXACT)
+
 /* The release that the program was compiled against. */
 static inline const char *doca_version(void)
 {

@@ -40,6 +40,10 @@ doca_error_t dpa_emu_connection_status(const struct doca_rdma_connection *connec
 doca_error_t dpa_emu_connection_route(
 	const struct doca_rdma_connection *connection, char *name, uint32_t size);
 
+/* Has an idle UROM service use the one that listens at "host:port", as DPA_EMU_UROM does. */
+struct doca_urom_service;
+doca_error_t dpa_emu_urom_service_set_address(struct doca_urom_service *service, const char *address);
+
 DOCA_END_C
 
 #endif

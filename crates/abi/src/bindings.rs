@@ -3,6 +3,36 @@
 #[repr(C)]
 pub struct FILE([u8; 0]);
 
+#[repr(C)]
+#[derive(Default)]
+pub struct __IncompleteArrayField<T>(::core::marker::PhantomData<T>, [T; 0]);
+impl<T> __IncompleteArrayField<T> {
+    #[inline]
+    pub const fn new() -> Self {
+        __IncompleteArrayField(::core::marker::PhantomData, [])
+    }
+    #[inline]
+    pub fn as_ptr(&self) -> *const T {
+        self as *const _ as *const T
+    }
+    #[inline]
+    pub fn as_mut_ptr(&mut self) -> *mut T {
+        self as *mut _ as *mut T
+    }
+    #[inline]
+    pub unsafe fn as_slice(&self, len: usize) -> &[T] {
+        unsafe { ::core::slice::from_raw_parts(self.as_ptr(), len) }
+    }
+    #[inline]
+    pub unsafe fn as_mut_slice(&mut self, len: usize) -> &mut [T] {
+        unsafe { ::core::slice::from_raw_parts_mut(self.as_mut_ptr(), len) }
+    }
+}
+impl<T> ::core::fmt::Debug for __IncompleteArrayField<T> {
+    fn fmt(&self, fmt: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+        fmt.write_str("__IncompleteArrayField")
+    }
+}
 pub const doca_event_invalid_handle: i32 = -1;
 pub const DOCA_GID_BYTE_LENGTH: u32 = 16;
 pub const DOCA_DEVINFO_VUID_SIZE: u32 = 128;
@@ -21,6 +51,9 @@ pub const DOCA_VERSION_MAJOR: u32 = 3;
 pub const DOCA_VERSION_MINOR: u32 = 3;
 pub const DOCA_VERSION_PATCH: u32 = 0;
 pub const DOCA_VERSION_STRING: &::core::ffi::CStr = c"3.3.0000";
+pub const DOCA_VERSION_EXACT: u32 = 50528256;
+pub const DOCA_UROM_PLUGIN_NAME_MAX_LEN: u32 = 48;
+pub const DPA_EMU_UROM_SELF_DRIVEN: u32 = 1717924657;
 pub const DPA_EMU_APP_MAGIC: u64 = 5787197347289190468;
 pub const DPA_EMU_APP_VERSION: u32 = 1;
 pub const DOCA_SUCCESS: doca_error = 0;
@@ -458,6 +491,201 @@ pub type doca_rdma_connection_disconnection_cb_t = ::core::option::Option<
         ctx_data: doca_data,
     ),
 >;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ucs_list_link {
+    pub prev: *mut ucs_list_link,
+    pub next: *mut ucs_list_link,
+}
+pub type ucs_list_link_t = ucs_list_link;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_urom_service_plugin_info {
+    pub id: u64,
+    pub version: u64,
+    pub plugin_name: [::core::ffi::c_char; 48usize],
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct urom_worker_cmd {
+    pub type_: u64,
+    pub urom_context: u64,
+    pub len: u64,
+    pub plugin_cmd: __IncompleteArrayField<u8>,
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct urom_worker_cmd_desc {
+    pub entry: ucs_list_link_t,
+    pub dest_id: u64,
+    pub worker_cmd: urom_worker_cmd,
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct urom_worker_notify {
+    pub type_: u64,
+    pub urom_context: u64,
+    pub len: u64,
+    pub status: doca_error_t,
+    pub reserved: u32,
+    pub plugin_notif: __IncompleteArrayField<u8>,
+}
+#[repr(C)]
+#[derive(Debug)]
+pub struct urom_worker_notif_desc {
+    pub entry: ucs_list_link_t,
+    pub dest_id: u64,
+    pub worker_notif: urom_worker_notify,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct urom_plugin_iface {
+    pub __doca_api_version: usize,
+    pub open: ::core::option::Option<
+        unsafe extern "C" fn(ctx: *mut urom_worker_ctx) -> doca_error_t,
+    >,
+    pub close: ::core::option::Option<unsafe extern "C" fn(ctx: *mut urom_worker_ctx)>,
+    pub addr: ::core::option::Option<
+        unsafe extern "C" fn(
+            ctx: *mut urom_worker_ctx,
+            address: *mut ::core::ffi::c_void,
+            len: *mut usize,
+        ) -> doca_error_t,
+    >,
+    pub worker_cmd: ::core::option::Option<
+        unsafe extern "C" fn(
+            ctx: *mut urom_worker_ctx,
+            commands: *mut ucs_list_link_t,
+        ) -> doca_error_t,
+    >,
+    pub progress: ::core::option::Option<
+        unsafe extern "C" fn(
+            ctx: *mut urom_worker_ctx,
+            notifications: *mut ucs_list_link_t,
+        ) -> doca_error_t,
+    >,
+    pub notif_pack: ::core::option::Option<
+        unsafe extern "C" fn(
+            notification: *mut urom_worker_notify,
+            len: *mut usize,
+            packed: *mut ::core::ffi::c_void,
+        ) -> doca_error_t,
+    >,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct urom_domain_lookups_iface {
+    pub addr_lookup: ::core::option::Option<
+        unsafe extern "C" fn(
+            ctx: *mut urom_worker_ctx,
+            worker: u64,
+            address: *mut *mut ::core::ffi::c_void,
+        ) -> doca_error_t,
+    >,
+    pub seg_lookup: ::core::option::Option<
+        unsafe extern "C" fn(
+            ctx: *mut urom_worker_ctx,
+            worker: u64,
+            va: u64,
+            seg: *mut ::core::ffi::c_int,
+        ) -> doca_error_t,
+    >,
+    pub memh_lookup: ::core::option::Option<
+        unsafe extern "C" fn(
+            ctx: *mut urom_worker_ctx,
+            worker: u64,
+            seg: ::core::ffi::c_int,
+            len: *mut usize,
+            memh: *mut *mut ::core::ffi::c_void,
+        ) -> doca_error_t,
+    >,
+    pub mkey_lookup: ::core::option::Option<
+        unsafe extern "C" fn(
+            ctx: *mut urom_worker_ctx,
+            worker: u64,
+            seg: ::core::ffi::c_int,
+            len: *mut usize,
+            mkey: *mut *mut ::core::ffi::c_void,
+        ) -> doca_error_t,
+    >,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct urom_worker_ctx {
+    pub iface: urom_plugin_iface,
+    pub domain_iface: urom_domain_lookups_iface,
+    pub plugin_ctx: *mut ::core::ffi::c_void,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ucs_cpu_set_t {
+    pub ucs_bits: [::core::ffi::c_ulong; 16usize],
+}
+pub type doca_cpu_set_t = ucs_cpu_set_t;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_urom_domain {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_urom_service {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_urom_service_get_workers_by_gid_task {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_urom_worker {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_urom_worker_cmd_task {
+    _unused: [u8; 0],
+}
+pub type doca_urom_worker_cmd_task_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_urom_worker_cmd_task,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+pub type doca_urom_service_get_workers_by_gid_task_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_urom_service_get_workers_by_gid_task,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+pub type doca_urom_domain_allgather_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        sent: *mut ::core::ffi::c_void,
+        received: *mut ::core::ffi::c_void,
+        len: usize,
+        coll_info: *mut ::core::ffi::c_void,
+        request: *mut *mut ::core::ffi::c_void,
+    ) -> doca_error_t,
+>;
+pub type doca_urom_domain_req_test_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(request: *mut ::core::ffi::c_void) -> doca_error_t,
+>;
+pub type doca_urom_domain_req_free_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(request: *mut ::core::ffi::c_void) -> doca_error_t,
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_urom_domain_oob_coll {
+    pub allgather: doca_urom_domain_allgather_cb_t,
+    pub req_test: doca_urom_domain_req_test_cb_t,
+    pub req_free: doca_urom_domain_req_free_cb_t,
+    pub coll_info: *mut ::core::ffi::c_void,
+    pub n_oob_indexes: u32,
+    pub oob_index: u32,
+}
 pub type dpa_emu_log_callback_t = ::core::option::Option<
     unsafe extern "C" fn(level: u32, text: *const ::core::ffi::c_char),
 >;
@@ -1949,6 +2177,106 @@ unsafe extern "C" {
         event: *mut doca_sync_event_remote_net,
     ) -> doca_error_t;
     pub fn doca_version_runtime() -> *const ::core::ffi::c_char;
+    pub fn doca_urom_service_create(
+        service: *mut *mut doca_urom_service,
+    ) -> doca_error_t;
+    pub fn doca_urom_service_destroy(service: *mut doca_urom_service) -> doca_error_t;
+    pub fn doca_urom_service_set_dev(
+        service: *mut doca_urom_service,
+        dev: *mut doca_dev,
+    ) -> doca_error_t;
+    pub fn doca_urom_service_set_max_workers(
+        service: *mut doca_urom_service,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_urom_service_as_ctx(service: *mut doca_urom_service) -> *mut doca_ctx;
+    pub fn doca_urom_service_get_plugins_list(
+        service: *mut doca_urom_service,
+        plugins: *mut *const doca_urom_service_plugin_info,
+        count: *mut usize,
+    ) -> doca_error_t;
+    pub fn doca_urom_worker_create(worker: *mut *mut doca_urom_worker) -> doca_error_t;
+    pub fn doca_urom_worker_destroy(worker: *mut doca_urom_worker) -> doca_error_t;
+    pub fn doca_urom_worker_set_service(
+        worker: *mut doca_urom_worker,
+        service: *mut doca_urom_service,
+    ) -> doca_error_t;
+    pub fn doca_urom_worker_set_id(
+        worker: *mut doca_urom_worker,
+        id: u64,
+    ) -> doca_error_t;
+    pub fn doca_urom_worker_set_gid(
+        worker: *mut doca_urom_worker,
+        group: u32,
+    ) -> doca_error_t;
+    pub fn doca_urom_worker_set_max_inflight_tasks(
+        worker: *mut doca_urom_worker,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_urom_worker_set_plugins(
+        worker: *mut doca_urom_worker,
+        plugins: u64,
+    ) -> doca_error_t;
+    pub fn doca_urom_worker_set_env(
+        worker: *mut doca_urom_worker,
+        variables: *const *mut ::core::ffi::c_char,
+        count: usize,
+    ) -> doca_error_t;
+    pub fn doca_urom_worker_set_cpuset(
+        worker: *mut doca_urom_worker,
+        cpus: doca_cpu_set_t,
+    ) -> doca_error_t;
+    pub fn doca_urom_worker_as_ctx(worker: *mut doca_urom_worker) -> *mut doca_ctx;
+    pub fn doca_urom_worker_cmd_task_allocate_init(
+        worker: *mut doca_urom_worker,
+        plugin: u64,
+        task: *mut *mut doca_urom_worker_cmd_task,
+    ) -> doca_error_t;
+    pub fn doca_urom_worker_cmd_task_release(
+        task: *mut doca_urom_worker_cmd_task,
+    ) -> doca_error_t;
+    pub fn doca_urom_worker_cmd_task_set_cb(
+        task: *mut doca_urom_worker_cmd_task,
+        callback: doca_urom_worker_cmd_task_completion_cb_t,
+    );
+    pub fn doca_urom_worker_cmd_task_as_task(
+        task: *mut doca_urom_worker_cmd_task,
+    ) -> *mut doca_task;
+    pub fn doca_urom_worker_cmd_task_get_payload(
+        task: *mut doca_urom_worker_cmd_task,
+    ) -> *mut doca_buf;
+    pub fn doca_urom_worker_cmd_task_get_response(
+        task: *mut doca_urom_worker_cmd_task,
+    ) -> *mut doca_buf;
+    pub fn doca_urom_worker_cmd_task_get_user_data(
+        task: *mut doca_urom_worker_cmd_task,
+    ) -> *mut ::core::ffi::c_void;
+    pub fn doca_urom_domain_create(domain: *mut *mut doca_urom_domain) -> doca_error_t;
+    pub fn doca_urom_domain_destroy(domain: *mut doca_urom_domain) -> doca_error_t;
+    pub fn doca_urom_domain_set_oob(
+        domain: *mut doca_urom_domain,
+        oob: *mut doca_urom_domain_oob_coll,
+    ) -> doca_error_t;
+    pub fn doca_urom_domain_set_workers(
+        domain: *mut doca_urom_domain,
+        ids: *mut u64,
+        workers: *mut *mut doca_urom_worker,
+        count: usize,
+    ) -> doca_error_t;
+    pub fn doca_urom_domain_set_buffers_count(
+        domain: *mut doca_urom_domain,
+        count: usize,
+    ) -> doca_error_t;
+    pub fn doca_urom_domain_add_buffer(
+        domain: *mut doca_urom_domain,
+        buffer: *mut ::core::ffi::c_void,
+        len: usize,
+        memh: *mut ::core::ffi::c_void,
+        memh_len: usize,
+        mkey: *mut ::core::ffi::c_void,
+        mkey_len: usize,
+    ) -> doca_error_t;
+    pub fn doca_urom_domain_as_ctx(domain: *mut doca_urom_domain) -> *mut doca_ctx;
     pub fn dpa_emu_last_error() -> *const ::core::ffi::c_char;
     pub fn dpa_emu_instructions(dpa: *const doca_dpa, count: *mut u64) -> doca_error_t;
     pub fn dpa_emu_live_objects(count: *mut usize) -> doca_error_t;
@@ -1965,6 +2293,10 @@ unsafe extern "C" {
         connection: *const doca_rdma_connection,
         name: *mut ::core::ffi::c_char,
         size: u32,
+    ) -> doca_error_t;
+    pub fn dpa_emu_urom_service_set_address(
+        service: *mut doca_urom_service,
+        address: *const ::core::ffi::c_char,
     ) -> doca_error_t;
     pub fn flexio_resources_create(
         key: *const ::core::ffi::c_char,

@@ -23,7 +23,13 @@ pub fn bindings(include: &Path) -> Result<String, String> {
     if !has_libclang() {
         return Err("libclang, which reads DOCA's headers, is missing. To get it: sudo apt-get install libclang-dev".into());
     }
-    let present = crate::host_headers().filter(|name| include.join(name).exists());
+    // NVIDIA's UROM headers need UCX's, which a user of the DPA alone may lack.
+    read(include, true).or_else(|error| read(include, false).map_err(|_| error))
+}
+
+fn read(include: &Path, with_urom: bool) -> Result<String, String> {
+    let present = crate::host_headers()
+        .filter(|name| include.join(name).exists() && (with_urom || !name.contains("urom")));
     let builder = bindgen::builder()
         .header_contents(
             "all.h",
@@ -32,12 +38,14 @@ pub fn bindings(include: &Path) -> Result<String, String> {
         .clang_args([
             format!("-I{}", include.display()),
             "-DDOCA_ALLOW_EXPERIMENTAL_API".into(),
+            "-DDPA_EMU_WITHOUT_UCX".into(),
             "-w".into(),
         ])
         .allowlist_item("(doca|DOCA|dpa_emu|DPA_EMU|flexio|FLEXIO|urom)_.*")
         .blocklist_type("FILE|_IO_.*|__off(64)?_t")
         .raw_line("#[repr(C)]\npub struct FILE([u8; 0]);")
         .use_core()
+        .wrap_unsafe_ops(true)
         .generate_cstr(true)
         .generate_comments(false)
         .prepend_enum_name(false)

@@ -7,6 +7,7 @@ pub mod bindings;
 #[cfg(feature = "generate")]
 pub mod generate;
 mod sdk;
+pub mod urom;
 
 use std::path::Path;
 use std::{fs, io};

@@ -46,6 +46,7 @@ pub mod optional {
         dpa_emu_live_objects: fn(*mut usize) -> c::doca_error_t;
         dpa_emu_set_log_callback: fn(*mut c::doca_dpa, c::dpa_emu_log_callback_t) -> c::doca_error_t;
         dpa_emu_inject: fn(*const c_char) -> c::doca_error_t;
+        dpa_emu_urom_service_set_address: fn(*mut c::doca_urom_service, *const c_char) -> c::doca_error_t;
         dpa_emu_open_to: fn(*const c_char) -> c::doca_error_t;
         dpa_emu_connection_status: fn(*const c::doca_rdma_connection) -> c::doca_error_t;
         dpa_emu_connection_route: fn(*const c::doca_rdma_connection, *mut c_char, u32) -> c::doca_error_t;

@@ -35,6 +35,7 @@ mod mmap;
 mod queues;
 mod rdma;
 mod thread;
+pub mod urom;
 
 pub use buffer::Buffer;
 pub use device::{Device, DeviceInfo, FunctionKind};

@@ -4,17 +4,25 @@
 //! without it. `DPA_UCX_LIBRARY` names another file than `libucp.so.0`.
 #![allow(unsafe_code, reason = "this crate is the boundary with UCX")]
 
+mod address;
 mod library;
+mod memory;
 mod message;
+mod remote;
 mod request;
 mod setup;
+mod sleep;
 mod sys;
 mod worker;
 
+pub use address::check_address;
 pub use library::{Version, version};
+pub use memory::Memory;
 pub use message::Message;
+pub use remote::{RemoteKey, Transfer};
 pub use setup::Config;
-pub use worker::{Peer, Worker};
+pub use sleep::{Bell, Sleeper};
+pub use worker::{Manner, Peer, Worker};
 
 /// Why UCX could not do something.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,37 +1,119 @@
-//! What UCX calls back with.
+//! What arrives, and how UCX's callbacks reach the caller of `progress`.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr::NonNull;
+use std::ptr::{NonNull, null, null_mut};
 
-use crate::sys::{self, Handle, Status};
+use crate::request::Operation;
+use crate::setup::Handles;
+use crate::sys::{self, Functions, Handle, Status};
+use crate::{Error, Peer, Transfer};
 
-/// An active message, while it is being delivered.
-#[derive(Debug)]
+/// An active message.
 pub struct Message<'a> {
-    /// The number of its handler.
+    /// Which of the two kinds it is.
     pub id: u32,
-    /// Its header.
+    /// The part that UCX keeps short.
     pub header: &'a [u8],
-    /// Its payload.
+    /// The rest. It is empty if the message is only [`announced`](Self::announced).
     pub payload: &'a [u8],
+    inbox: &'a Inbox,
+    /// Null unless the message is signed.
+    origin: Handle,
+    /// UCX's name for a payload that is still with the sender, and its length.
+    offer: Option<(*mut u8, usize)>,
+}
+
+impl Message<'_> {
+    /// Who sent it, if it is signed and this worker has connected to the sender too.
+    pub fn sender(&self) -> Option<Peer> {
+        self.inbox.peers.borrow().get(&self.origin).copied()
+    }
+
+    /// The length of a payload that is still with the sender. It is dropped unless it is fetched.
+    pub fn announced(&self) -> Option<usize> {
+        self.offer.map(|offer| offer.1)
+    }
+
+    /// Starts to fetch an announced payload.
+    pub fn fetch(self) -> Option<Transfer> {
+        let ((offer, len), Inbox { ucx, worker, .. }) = (self.offer?, self.inbox);
+        let (mut bytes, params) = (vec![0; len], sys::RequestParams::default());
+        // SAFETY: the offer is good during the callback, and the bytes stay with the operation.
+        let returned =
+            unsafe { (ucx.ucp_am_recv_data_nbx)(*worker, offer, bytes.as_mut_ptr(), len, &params) };
+        Some(self.inbox.track(Operation::new(returned, bytes)))
+    }
+
+    /// Sends a header to whoever signed this, be it a stranger. Nothing tells whether it arrives.
+    pub fn answer(&self, id: u32, header: &'static [u8]) {
+        if !self.origin.is_null() {
+            let (ucx, params) = (self.inbox.ucx, sys::RequestParams::default());
+            // SAFETY: the endpoint is good during the callback, and the header for ever.
+            let returned = unsafe {
+                (ucx.ucp_am_send_nbx)(
+                    self.origin,
+                    id,
+                    header.as_ptr(),
+                    header.len(),
+                    null(),
+                    0,
+                    &params,
+                )
+            };
+            Operation::new(returned, Vec::new()).release(ucx);
+        }
+    }
 }
 
 type Sink = dyn FnMut(Message<'_>);
 
-/// Where the callbacks of one worker leave their news.
-#[derive(Default)]
+/// What the callbacks share with the worker.
 pub(crate) struct Inbox {
+    ucx: &'static Functions,
+    worker: Handle,
+    rendezvous: bool,
     sink: Cell<Option<NonNull<Sink>>>,
+    /// A panic must not unwind through UCX.
     panic: Cell<Option<Box<dyn Send + std::any::Any>>>,
-    pub failures: RefCell<Vec<(Handle, Status)>>,
+    numbers_given: Cell<u64>,
+    pub peers: RefCell<BTreeMap<Handle, Peer>>,
+    pub failures: RefCell<Vec<(Peer, Error)>>,
+    pub transfers: RefCell<BTreeMap<u64, Operation>>,
 }
 
 impl Inbox {
-    /// Gives `sink` the messages that arrive during `progress`.
+    pub fn new(handles: &Handles, rendezvous: bool) -> Self {
+        Self {
+            ucx: handles.ucx,
+            worker: handles.worker,
+            rendezvous,
+            sink: Cell::default(),
+            panic: Cell::default(),
+            numbers_given: Cell::default(),
+            peers: RefCell::default(),
+            failures: RefCell::default(),
+            transfers: RefCell::default(),
+        }
+    }
+
+    /// A name for a peer, a key or a transfer.
+    pub fn number(&self) -> u64 {
+        self.numbers_given.update(|given| given + 1);
+        self.numbers_given.get()
+    }
+
+    pub fn track(&self, operation: Operation) -> Transfer {
+        let number = self.number();
+        self.transfers.borrow_mut().insert(number, operation);
+        Transfer(number)
+    }
+
+    /// Sends the messages that arrive during `progress` to `sink`.
     #[inline]
     pub fn during<T>(&self, sink: &mut dyn FnMut(Message<'_>), progress: impl FnOnce() -> T) -> T {
-        // SAFETY: this only hides a lifetime, and the pointer is taken back below.
+        // SAFETY: only the lifetime changes, and the pointer is withdrawn before that ends.
         let sink =
             unsafe { std::mem::transmute::<&mut dyn FnMut(Message<'_>), NonNull<Sink>>(sink) };
         self.sink.set(Some(sink));
@@ -42,9 +124,9 @@ impl Inbox {
 }
 
 /// # Safety
-/// `start` must be good for `len` bytes, unless that is 0.
+/// Unless `len` is 0, that many bytes must be at `start` for as long as the slice is used.
 unsafe fn bytes<'a>(start: *const u8, len: usize) -> &'a [u8] {
-    // SAFETY: the caller vouches for the range.
+    // SAFETY: the caller's promise.
     if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } }
 }
 
@@ -56,13 +138,20 @@ pub(crate) unsafe extern "C" fn on_message<const ID: u32>(
     len: usize,
     received: *const sys::Received,
 ) -> Status {
-    // SAFETY: the inbox outlives the worker, and UCX lends the rest for the call.
+    // SAFETY: UCX passes the inbox that it was given, and memory that is good until this returns.
     unsafe {
-        let inbox = &*inbox.cast::<Inbox>();
-        let is_here = (*received).recv_attr & sys::UCP_AM_RECV_ATTR_FLAG_RNDV == 0;
-        if let Some(mut sink) = inbox.sink.get().filter(|_| is_here) {
-            let message =
-                Message { id: ID, header: bytes(header, header_len), payload: bytes(payload, len) };
+        let (inbox, received) = (&*inbox.cast::<Inbox>(), &*received);
+        let is_here = received.recv_attr & sys::UCP_AM_RECV_ATTR_FLAG_RNDV == 0;
+        let is_signed = received.recv_attr & sys::UCP_AM_RECV_ATTR_FIELD_REPLY_EP != 0;
+        if let Some(mut sink) = inbox.sink.get().filter(|_| is_here || inbox.rendezvous) {
+            let message = Message {
+                id: ID,
+                header: bytes(header, header_len),
+                payload: bytes(payload, if is_here { len } else { 0 }),
+                inbox,
+                origin: if is_signed { received.reply_ep } else { null_mut() },
+                offer: (!is_here).then_some((payload, len)),
+            };
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| sink.as_mut()(message))) {
                 inbox.panic.set(Some(panic));
             }
@@ -72,6 +161,9 @@ pub(crate) unsafe extern "C" fn on_message<const ID: u32>(
 }
 
 pub(crate) unsafe extern "C" fn on_error(inbox: Handle, endpoint: Handle, status: Status) {
-    // SAFETY: the inbox outlives the worker.
-    unsafe { &*inbox.cast::<Inbox>() }.failures.borrow_mut().push((endpoint, status));
+    // SAFETY: UCX passes the inbox that it was given.
+    let inbox = unsafe { &*inbox.cast::<Inbox>() };
+    if let Some(&peer) = inbox.peers.borrow().get(&endpoint) {
+        inbox.failures.borrow_mut().push((peer, inbox.ucx.error("reach the peer", status)));
+    }
 }

@@ -13,6 +13,12 @@ use crate::{Error, Result};
 pub struct Config {
     /// The network devices that it may use, with commas between. With none, UCX chooses.
     pub devices: Option<String>,
+    /// Whether it reaches the memory of others, or lets them reach its own.
+    pub remote_memory: bool,
+    /// Whether it takes messages whose payload is still with the sender.
+    pub rendezvous: bool,
+    /// How often it looks whether silent peers live. UCX's own choice is 20 seconds.
+    pub keepalive: Option<std::time::Duration>,
 }
 
 pub(crate) struct Handles {
@@ -34,6 +40,12 @@ fn without_signals<T>(make: impl FnOnce() -> T) -> T {
     }
 }
 
+/// UCX warns of a setting for a transport that it does not use.
+fn may_share_memory(only: Option<&str>) -> bool {
+    let list = only.map(String::from).or_else(|| std::env::var("UCX_TLS").ok());
+    list.is_none_or(|list| list.split(',').any(|name| name != "tcp" && name != "self"))
+}
+
 impl Handles {
     /// Also returns why shared memory had to be left out, if it had.
     pub fn new(config: &Config) -> Result<(Self, Option<Error>)> {
@@ -52,15 +64,19 @@ impl Handles {
         config: &Config,
         only: Option<&str>,
     ) -> Result<Self> {
+        let keepalive = config.keepalive.map(|time| format!("{}ms", time.as_millis()));
         let settings = [
             ("NET_DEVICES", config.devices.as_deref()),
             ("TLS", only),
+            ("KEEPALIVE_INTERVAL", keepalive.as_deref()),
             // Without this, an endpoint that reports errors cannot use shared memory.
-            ("MM_ERROR_HANDLING", Some("y")),
+            ("MM_ERROR_HANDLING", may_share_memory(only).then_some("y")),
             // Messages must arrive in order.
             ("MAX_EAGER_RAILS", Some("1")),
         ];
-        let features = sys::UCP_FEATURE_AM | sys::UCP_FEATURE_WAKEUP;
+        let memory =
+            if config.remote_memory { sys::UCP_FEATURE_RMA | sys::UCP_FEATURE_AMO64 } else { 0 };
+        let features = sys::UCP_FEATURE_AM | sys::UCP_FEATURE_WAKEUP | memory;
         let context = sys::ContextParams { field_mask: sys::UCP_PARAM_FIELD_FEATURES, features };
         let worker = sys::WorkerParams {
             field_mask: sys::UCP_WORKER_PARAM_FIELD_THREAD_MODE,

@@ -20,6 +20,8 @@ constants! {
     UCS_ERR_LAST: Status = -100;
     UCS_THREAD_MODE_SERIALIZED: u32 = 1;
     UCP_PARAM_FIELD_FEATURES: u64 = 1;
+    UCP_FEATURE_RMA: u64 = 1 << 1;
+    UCP_FEATURE_AMO64: u64 = 1 << 3;
     UCP_FEATURE_WAKEUP: u64 = 1 << 4;
     UCP_FEATURE_AM: u64 = 1 << 6;
     UCP_WORKER_PARAM_FIELD_THREAD_MODE: u64 = 1;
@@ -31,13 +33,21 @@ constants! {
     UCP_EP_PARAM_FIELD_ERR_HANDLER: u64 = 1 << 2;
     UCP_EP_CLOSE_FLAG_FORCE: u32 = 1;
     UCP_OP_ATTR_FIELD_FLAGS: u32 = 1 << 4;
+    UCP_OP_ATTR_FIELD_DATATYPE: u32 = 1 << 3;
+    UCP_OP_ATTR_FIELD_REPLY_BUFFER: u32 = 1 << 5;
+    UCP_ATOMIC_OP_ADD: u32 = 0;
+    UCP_DATATYPE_SHIFT: u64 = 3;
+    UCP_MEM_MAP_PARAM_FIELD_ADDRESS: u64 = 1;
+    UCP_MEM_MAP_PARAM_FIELD_LENGTH: u64 = 1 << 1;
     UCP_AM_HANDLER_PARAM_FIELD_ID: u64 = 1;
     UCP_AM_HANDLER_PARAM_FIELD_FLAGS: u64 = 1 << 1;
     UCP_AM_HANDLER_PARAM_FIELD_CB: u64 = 1 << 2;
     UCP_AM_HANDLER_PARAM_FIELD_ARG: u64 = 1 << 3;
     UCP_AM_FLAG_WHOLE_MSG: u32 = 1;
+    UCP_AM_SEND_FLAG_REPLY: u32 = 1;
 
     UCP_AM_SEND_FLAG_EAGER: u32 = 1 << 1;
+    UCP_AM_RECV_ATTR_FIELD_REPLY_EP: u64 = 1;
 
     UCP_AM_RECV_ATTR_FLAG_RNDV: u64 = 1 << 17;
 }
@@ -76,6 +86,7 @@ structs! {
     HandlerParams = "ucp_am_handler_param_t" {
         field_mask: u64, id: u32, flags: u32, cb: Option<OnMessage>, arg: Handle,
     }
+    MapParams = "ucp_mem_map_params_t" { field_mask: u64, address: Handle, length: usize }
     Received = "ucp_am_recv_param_t" { recv_attr: u64, reply_ep: Handle }
     RequestParams = "ucp_request_param_t" {
         op_attr_mask: u32, flags: u32, request: Handle, cb: Handle, datatype: u64, user_data: Handle,
@@ -124,6 +135,17 @@ functions! {
     ucp_ep_close_nbx(Handle, *const RequestParams) -> Handle;
     ucp_ep_print_info(Handle, *mut libc::FILE);
     ucp_am_send_nbx(Handle, c_uint, *const u8, usize, *const u8, usize, *const RequestParams) -> Handle;
+    ucp_am_recv_data_nbx(Handle, *mut u8, *mut u8, usize, *const RequestParams) -> Handle;
+    ucp_mem_map(Handle, *const MapParams, *mut Handle) -> Status;
+    ucp_mem_unmap(Handle, Handle) -> Status;
+    ucp_rkey_pack(Handle, Handle, *mut *mut u8, *mut usize) -> Status;
+    ucp_rkey_buffer_release(*mut u8);
+    ucp_ep_rkey_unpack(Handle, *const u8, *mut Handle) -> Status;
+    ucp_rkey_destroy(Handle);
+    ucp_put_nbx(Handle, *const u8, usize, u64, Handle, *const RequestParams) -> Handle;
+    ucp_get_nbx(Handle, *mut u8, usize, u64, Handle, *const RequestParams) -> Handle;
+    ucp_atomic_op_nbx(Handle, u32, *const u8, usize, u64, Handle, *const RequestParams) -> Handle;
+    ucp_ep_flush_nbx(Handle, *const RequestParams) -> Handle;
     ucp_request_check_status(Handle) -> Status;
     ucp_request_free(Handle);
 }

@@ -6,11 +6,12 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use crate::memory::Mapped;
 use crate::message::{Inbox, on_error, on_message};
 use crate::request::Operation;
 use crate::setup::Handles;
 use crate::sys::{self, Handle};
-use crate::{Config, Error, Message, Result};
+use crate::{Config, Error, Message, RemoteKey, Result};
 
 /// The buffers that are kept for reuse: how many, and how large.
 const SPARES: (usize, usize) = (256, 1 << 17);
@@ -19,8 +20,19 @@ const SPARES: (usize, usize) = (256, 1 << 17);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Peer(u64);
 
+/// How to connect.
+#[derive(Clone, Copy, Debug)]
+pub struct Manner {
+    /// Whether UCX looks out for the peer's death. Both ends must choose the same.
+    pub watched: bool,
+    /// Whether messages tell their [`sender`](Message::sender).
+    pub signed: bool,
+}
+
 pub(crate) struct Endpoint {
     pub handle: Handle,
+    manner: Manner,
+    pub keys: BTreeMap<RemoteKey, Handle>,
     /// The sends that UCX still holds, oldest first.
     sends: VecDeque<Operation>,
 }
@@ -29,15 +41,17 @@ pub(crate) struct Endpoint {
 pub struct Worker {
     /// First, so that UCX has let go of the rest before that is dropped.
     pub(crate) handles: Handles,
-    inbox: Rc<Inbox>,
-    endpoints: BTreeMap<Peer, Endpoint>,
-    peers_made: u64,
+    pub(crate) inbox: Rc<Inbox>,
+    pub(crate) endpoints: BTreeMap<Peer, Endpoint>,
+    pub(crate) mapped: BTreeMap<u64, Mapped>,
+    /// Connections that are closing, and the keys that their last operations may still use.
+    closing: Vec<(Operation, Vec<Handle>)>,
     /// The peers that have sends under way.
     sending: Vec<Peer>,
     /// Operations whose outcome nobody wants.
     pub(crate) orphans: Vec<Operation>,
     spares: Vec<Vec<u8>>,
-    failures: Vec<(Peer, Error)>,
+
     events: OwnedFd,
     no_shared_memory: Option<Error>,
 }
@@ -48,8 +62,8 @@ unsafe impl Send for Worker {}
 impl Worker {
     /// Makes a worker that takes the active messages 0 and 1.
     pub fn new(config: &Config) -> Result<Self> {
-        let inbox = Rc::<Inbox>::default();
         let (handles, no_shared_memory) = Handles::new(config)?;
+        let inbox = Rc::new(Inbox::new(&handles, config.rendezvous));
         let (ucx, mut events) = (handles.ucx, -1);
         for (id, handler) in (0..).zip([on_message::<0> as sys::OnMessage, on_message::<1>]) {
             let params = sys::HandlerParams {
@@ -77,13 +91,19 @@ impl Worker {
             handles,
             inbox,
             endpoints: BTreeMap::new(),
-            peers_made: 0,
+            mapped: BTreeMap::new(),
+            closing: Vec::new(),
             sending: Vec::new(),
             orphans: Vec::new(),
             spares: Vec::new(),
-            failures: Vec::new(),
+
             no_shared_memory,
         })
+    }
+
+    /// Its release of UCX, as [`check_address`](crate::check_address) takes it.
+    pub fn release(&self) -> (u8, u8) {
+        crate::version().map_or((0, 0), |it| (it.0, it.1))
     }
 
     /// What to tell the user, if it had to do without shared memory.
@@ -116,13 +136,13 @@ impl Worker {
     ///
     /// # Safety
     /// `address` must be the whole address of a worker of the same release. UCX checks nothing.
-    pub unsafe fn connect(&mut self, address: &[u8]) -> Result<Peer> {
+    pub unsafe fn connect(&mut self, address: &[u8], manner: Manner) -> Result<Peer> {
         let params = sys::EndpointParams {
             field_mask: sys::UCP_EP_PARAM_FIELD_REMOTE_ADDRESS
                 | sys::UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE
                 | sys::UCP_EP_PARAM_FIELD_ERR_HANDLER,
             address: address.as_ptr(),
-            err_mode: 1,
+            err_mode: manner.watched.into(),
             err_handler: sys::ErrorHandler {
                 cb: Some(on_error),
                 arg: Rc::as_ptr(&self.inbox).cast_mut().cast(),
@@ -131,9 +151,13 @@ impl Worker {
         let (Handles { ucx, worker, .. }, mut handle) = (&self.handles, null_mut());
         // SAFETY: the caller vouches for the address, and the inbox outlives the worker.
         ucx.check("reach the peer", unsafe { (ucx.ucp_ep_create)(*worker, &params, &mut handle) })?;
-        self.peers_made += 1;
-        self.endpoints.insert(Peer(self.peers_made), Endpoint { handle, sends: VecDeque::new() });
-        Ok(Peer(self.peers_made))
+        let peer = Peer(self.inbox.number());
+        self.endpoints.insert(
+            peer,
+            Endpoint { handle, manner, keys: BTreeMap::new(), sends: VecDeque::new() },
+        );
+        self.inbox.peers.borrow_mut().insert(handle, peer);
+        Ok(peer)
     }
 
     #[inline]
@@ -157,14 +181,22 @@ impl Worker {
         Some(lane.split_once('/')?.0.rsplit_once(':')?.1.into())
     }
 
-    /// Ends a connection at once. What it had not yet sent is lost.
+    /// Ends a connection. If it is watched, what it had not yet sent is lost.
     pub fn close(&mut self, peer: Peer) {
-        let Some(Endpoint { handle, sends }) = self.endpoints.remove(&peer) else { return };
-        let params = sys::RequestParams::with_flags(sys::UCP_EP_CLOSE_FLAG_FORCE);
+        let Some(Endpoint { handle, manner, keys, sends }) = self.endpoints.remove(&peer) else {
+            return;
+        };
+        let params = sys::RequestParams::with_flags(if manner.watched {
+            sys::UCP_EP_CLOSE_FLAG_FORCE
+        } else {
+            0
+        });
         // SAFETY: the endpoint is alive, and is not used again.
         let closing = unsafe { (self.handles.ucx.ucp_ep_close_nbx)(handle, &params) };
-        self.inbox.failures.borrow_mut().retain(|failure| failure.0 != handle);
-        self.orphans.extend(sends.into_iter().chain([Operation::new(closing, Vec::new())]));
+        self.inbox.peers.borrow_mut().remove(&handle);
+        self.inbox.failures.borrow_mut().retain(|failure| failure.0 != peer);
+        self.orphans.extend(sends);
+        self.closing.push((Operation::new(closing, Vec::new()), keys.into_values().collect()));
     }
 
     /// An empty buffer, which needs no allocation once the worker is warm.
@@ -184,9 +216,10 @@ impl Worker {
     /// Sends an active message, whose header is the first `header` of the bytes. It never waits.
     #[inline]
     pub fn send(&mut self, peer: Peer, id: u32, header: usize, bytes: Vec<u8>) -> Result<()> {
-        let (ucx, handle) = (self.handles.ucx, self.endpoint(peer)?.handle);
+        let (ucx, &Endpoint { handle, manner, .. }) = (self.handles.ucx, self.endpoint(peer)?);
         let (head, payload) = bytes.split_at(header);
-        let params = sys::RequestParams::with_flags(sys::UCP_AM_SEND_FLAG_EAGER);
+        let signature = if manner.signed { sys::UCP_AM_SEND_FLAG_REPLY } else { 0 };
+        let params = sys::RequestParams::with_flags(sys::UCP_AM_SEND_FLAG_EAGER | signature);
         // SAFETY: the endpoint is alive, and the bytes are kept for as long as UCX needs them.
         let returned = unsafe {
             (ucx.ucp_am_send_nbx)(
@@ -229,21 +262,29 @@ impl Worker {
         let Handles { ucx, worker, .. } = self.handles;
         // SAFETY: the worker is alive, and `sink` cannot reach it.
         let events = self.inbox.during(sink, || unsafe { (ucx.ucp_worker_progress)(worker) });
-        if self.is_sending() || !self.orphans.is_empty() {
+        if self.is_sending() || self.is_tidying() {
             self.reap();
         }
         events > 0
     }
 
+    #[inline]
+    fn is_tidying(&self) -> bool {
+        !self.orphans.is_empty() || !self.closing.is_empty()
+    }
+
     fn reap(&mut self) {
-        let Self { handles, endpoints, spares, failures, .. } = self;
+        let Self { handles, endpoints, spares, inbox, .. } = self;
+        let ended = self.closing.extract_if(.., |it| it.0.outcome(handles.ucx, "close").is_some());
+        // SAFETY: each key is alive, and nothing uses it since its connection has ended.
+        ended.flat_map(|it| it.1).for_each(|key| unsafe { (handles.ucx.ucp_rkey_destroy)(key) });
         self.orphans.retain_mut(|orphan| orphan.outcome(handles.ucx, "finish").is_none());
         self.sending.retain(|&peer| {
             let Some(Endpoint { sends, .. }) = endpoints.get_mut(&peer) else { return false };
             while let Some(outcome) =
                 sends.front_mut().and_then(|it| it.outcome(handles.ucx, "send"))
             {
-                failures.extend(outcome.err().map(|error| (peer, error)));
+                inbox.failures.borrow_mut().extend(outcome.err().map(|error| (peer, error)));
                 sends.pop_front().into_iter().for_each(|send| Self::recycle(spares, send.bytes));
             }
             !sends.is_empty()
@@ -253,11 +294,7 @@ impl Worker {
     /// A peer that can no longer be reached. It must still be closed.
     #[inline]
     pub fn take_failure(&mut self) -> Option<(Peer, Error)> {
-        self.failures.pop().or_else(|| {
-            let (handle, status) = self.inbox.failures.borrow_mut().pop()?;
-            let (&peer, _) = self.endpoints.iter().find(|(_, it)| it.handle == handle)?;
-            Some((peer, self.handles.ucx.error("reach the peer", status)))
-        })
+        self.inbox.failures.borrow_mut().pop()
     }
 
     /// Makes the next event show on its descriptor, or returns false if there is one already.
@@ -278,10 +315,13 @@ impl Drop for Worker {
         while let Some((&peer, _)) = self.endpoints.first_key_value() {
             self.close(peer);
         }
+        self.orphans.extend(self.inbox.transfers.take().into_values());
         let start = Instant::now();
-        while !self.orphans.is_empty() && start.elapsed() < Duration::from_millis(200) {
+        while self.is_tidying() && start.elapsed() < Duration::from_millis(200) {
             self.progress(&mut |_| {});
         }
-        self.orphans.iter_mut().for_each(|orphan| orphan.release(self.handles.ucx));
+        let closing = self.closing.iter_mut().map(|it| &mut it.0);
+        self.orphans.iter_mut().chain(closing).for_each(|it| it.release(self.handles.ucx));
+        self.mapped.values().for_each(|mapped| mapped.unmap(&self.handles));
     }
 }

@@ -23,12 +23,14 @@ export! {
 
     /// Starts it. It needs a progress engine, or a data path on the DPA.
     fn doca_ctx_start(ctx: Id<Context>) {
-        with(|state| state.context_start(ctx)).map(|callback| callback.into_iter().for_each(call_back))
+        let (is_done, callback) = dpa_emu::start_context(ctx)?;
+        callback.into_iter().for_each(call_back);
+        InProgress.unless(is_done, "the context starts to run in a progress call")
     }
 
     /// Stops it. With DOCA_ERROR_IN_PROGRESS its tasks fail, and it is idle once they are all freed.
     fn doca_ctx_stop(ctx: Id<Context>) {
-        let (is_done, callback) = with(|state| state.context_stop(ctx))?;
+        let (is_done, callback) = dpa_emu::stop_context(ctx)?;
         callback.into_iter().for_each(call_back);
         InProgress.unless(is_done, "the context becomes idle in a progress call, once its tasks are freed")
     }

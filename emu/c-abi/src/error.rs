@@ -66,6 +66,7 @@ pub(crate) fn code(kind: ErrorKind) -> c::doca_error_t {
         ErrorKind::NotPermitted => c::DOCA_ERROR_NOT_PERMITTED,
         ErrorKind::NotSupported => c::DOCA_ERROR_NOT_SUPPORTED,
         ErrorKind::OperatingSystem => c::DOCA_ERROR_OPERATING_SYSTEM,
+        ErrorKind::Relayed(code) => code,
         ErrorKind::TimeOut => c::DOCA_ERROR_TIME_OUT,
         ErrorKind::TooBig => c::DOCA_ERROR_TOO_BIG,
         ErrorKind::Unexpected => c::DOCA_ERROR_UNEXPECTED,

@@ -98,6 +98,7 @@ pub(crate) const fn may_be_failed(name: &str) -> bool {
         "_destroy",
         "_stop",
         "_free",
+        "_release",
         "_close",
         "_dec_",
         "_peek",

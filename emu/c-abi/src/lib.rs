@@ -26,3 +26,4 @@ mod rdma_manager;
 mod rdma_task;
 mod sync_event;
 mod thread;
+mod urom;

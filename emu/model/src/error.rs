@@ -28,6 +28,8 @@ pub enum ErrorKind {
     NotPermitted,
     NotSupported,
     OperatingSystem,
+    /// A plugin's own code.
+    Relayed(u32),
     TimeOut,
     TooBig,
     Unexpected,

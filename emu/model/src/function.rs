@@ -76,6 +76,7 @@ impl State {
         if self.opened[function.0] == 1 {
             let user = (self.dpas.name_of(|dpa| dpa.function == function))
                 .or_else(|| self.rdmas.name_of(|rdma| rdma.function == function))
+                .or_else(|| self.urom_services.name_of(|it| it.function == Some(function)))
                 .or_else(|| self.mmaps.name_of(|mmap| mmap.functions.contains(&function)))
                 .or_else(|| self.events.name_of(|event| event.functions.contains(&function)));
             unused(function.name(), user)?;

@@ -21,6 +21,7 @@ mod rdma;
 mod settings;
 mod state;
 mod table;
+mod urom;
 mod wire;
 
 pub use dpa::{
@@ -35,7 +36,7 @@ pub use event::{Condition, Event, Location, RemoteEvent, Update, wait_for_event}
 pub use function::{Function, FunctionKind};
 pub use host::{
     Buf, Callback, ConnectionNews, Context, ContextState, Engine, Inventory, Owner, Task, TaskKind,
-    progress,
+    progress, start_context, stop_context,
 };
 pub use host_memory::HostMemory;
 pub use mmap::{Mmap, Permissions};
@@ -46,6 +47,7 @@ pub use rdma::{
 pub use settings::{Settings, Side, settings};
 pub use state::{State, with};
 pub use table::{Id, Object};
+pub use urom::{UromCommand, UromService, UromWorker};
 pub use wire::fuzz_parsers;
 pub use wire::open_to;
 

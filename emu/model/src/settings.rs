@@ -28,6 +28,8 @@ pub struct Settings {
     /// `DPA_EMU_NET`
     net: OnceLock<String>,
     pub(crate) link_timeout: Duration,
+    /// Where a UROM service listens, if none is to be started.
+    pub(crate) urom: Option<String>,
 }
 
 fn seconds(value: &str) -> std::result::Result<Duration, String> {
@@ -55,6 +57,7 @@ impl Settings {
             watchdog: None,
             net: OnceLock::new(),
             link_timeout: Duration::from_secs(5),
+            urom: None,
         };
         for (name, value) in std::env::vars_os() {
             let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
@@ -84,6 +87,7 @@ impl Settings {
             "WATCHDOG" => self.watchdog = Some(seconds(value)?),
             "NET" => self.net = String::from(value).into(),
             "LINK_TIMEOUT" => self.link_timeout = seconds(value)?,
+            "UROM" => self.urom = Some(value.into()),
             "FAULT" => crate::inject::arm(value)?,
             _ => warn(format_args!("DPA_EMU_{name} is not a setting of the software device")),
         }

@@ -9,6 +9,7 @@ use crate::ErrorKind::{InUse, NotPermitted};
 use crate::dpa::{Rpc, Running};
 use crate::exec::Scheduler;
 use crate::table::Table;
+use crate::urom::{UromCommand, UromService, UromWorker};
 use crate::*;
 
 /// Every object of the device.
@@ -38,6 +39,9 @@ pub struct State {
     pub(crate) tasks: Table<Task>,
     pub(crate) bufs: Table<Buf>,
     pub(crate) inventories: Table<Inventory>,
+    pub(crate) urom_services: Table<UromService>,
+    pub(crate) urom_workers: Table<UromWorker>,
+    pub(crate) urom_commands: Table<UromCommand>,
     pub(crate) wire: wire::Wire,
     pub(crate) scheduler: Scheduler,
 }
@@ -133,6 +137,9 @@ impl State {
             self.tasks.len(),
             self.bufs.len(),
             self.inventories.len(),
+            self.urom_services.len(),
+            self.urom_workers.len(),
+            self.urom_commands.len(),
         ];
         counts.into_iter().chain(self.opened).chain(allocations).sum()
     }

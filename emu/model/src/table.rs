@@ -33,6 +33,9 @@ const KINDS: &[&str] = &[
     "buffer",
     "buffer inventory",
     "RDMA address",
+    "UROM service",
+    "UROM worker",
+    "UROM command",
 ];
 
 const INDEX_BITS: u32 = 24;

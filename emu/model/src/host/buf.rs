@@ -50,6 +50,23 @@ fn is_inside((address, len): (u64, u64), (start, room): (u64, u64)) -> bool {
 
 // Each of these needs the window to have been checked.
 impl Buf {
+    /// One that a task lends, with its own memory as the data.
+    pub(crate) fn lent(bytes: &mut [u8]) -> Self {
+        let (head, len) = (bytes.as_mut_ptr().expose_provenance() as u64, bytes.len() as u64);
+        let (mmap, inventory) = (Id::NULL, Id::NULL);
+        Self {
+            head,
+            len,
+            data: head,
+            data_len: len,
+            mmap,
+            references: 1,
+            previous: None,
+            next: None,
+            inventory,
+        }
+    }
+
     pub(crate) fn window(&self) -> Segment {
         Segment { mmap: self.mmap, address: self.data, len: self.data_len }
     }
@@ -170,6 +187,10 @@ impl State {
 
     /// Takes one away, and returns the count from before. The last takes the whole list with it.
     pub fn buf_release(&mut self, id: Id<Buf>) -> Result<u16> {
+        NotPermitted.unless(
+            self.bufs.get(id)?.inventory != Id::NULL,
+            "the buffer is a task's, and goes with that",
+        )?;
         let count = &mut self.list_head(id)?.references;
         let before = std::mem::replace(count, *count - 1);
         let mut next = (before == 1).then_some(id);

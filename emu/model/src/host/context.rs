@@ -2,15 +2,20 @@
 
 use super::News;
 use super::task::Pool;
+use crate::ErrorKind::NotSupported;
 use crate::ErrorKind::{BadState, NotConnected};
+use crate::state::lock;
 use crate::table::objects;
+use crate::urom::{UromService, UromWorker, start_service};
 use crate::{Callback, Dpa, Engine, Id, Rdma, Result, State};
 
 /// Where a context is in its life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub enum ContextState {
     /// It can be set up, or destroyed.
     Idle = 0,
+    /// A worker whose process is on its way.
+    Starting = 1,
     /// It takes tasks.
     Running = 2,
     /// It becomes idle when all its tasks have been freed.
@@ -22,6 +27,20 @@ pub enum ContextState {
 pub enum Owner {
     /// An RDMA context.
     Rdma(Id<Rdma>),
+    /// A UROM service.
+    UromService(Id<UromService>),
+    /// A UROM worker.
+    UromWorker(Id<UromWorker>),
+}
+
+impl std::fmt::Display for Owner {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Rdma(id) => id.fmt(f),
+            Self::UromService(id) => id.fmt(f),
+            Self::UromWorker(id) => id.fmt(f),
+        }
+    }
 }
 
 /// Something that can be started and stopped, and that takes tasks.
@@ -76,7 +95,7 @@ impl State {
     /// The same, for what can be set only while it is idle.
     pub fn idle_context(&mut self, id: Id<Context>) -> Result<&mut Context> {
         let context = self.contexts.get_mut(id)?;
-        let (Owner::Rdma(name), state) = (context.owner, context.state);
+        let (name, state) = (context.owner, context.state);
         let doing = if state == ContextState::Stopping {
             "stopping, until its tasks are freed"
         } else {
@@ -91,44 +110,26 @@ impl State {
 
     /// Hands its data path to the kernels of `dpa`.
     pub fn context_set_dpa(&mut self, id: Id<Context>, dpa: Id<Dpa>) -> Result<()> {
-        let Owner::Rdma(rdma) = self.contexts.get(id)?.owner;
-        self.rdma_set_dpa(rdma, dpa)
-    }
-
-    /// Makes it usable. The caller must make the call that this returns.
-    pub fn context_start(&mut self, id: Id<Context>) -> Result<Option<Callback>> {
-        let &mut Context { owner: Owner::Rdma(rdma), engine, .. } = self.idle_context(id)?;
-        let is_driven = engine.is_some() || self.rdmas.get(rdma)?.dpa.is_some();
-        NotConnected.unless(
-            is_driven,
-            format_args!("{rdma} has no data path: connect it to a progress engine, or to a DPA"),
-        )?;
-        self.rdma_start(rdma)?;
-        Ok(self.contexts.get_mut(id)?.enter(id, ContextState::Running))
-    }
-
-    /// Starts to stop it, and says whether that is done. The caller must make the call that this returns.
-    pub fn context_stop(&mut self, id: Id<Context>) -> Result<(bool, Option<Callback>)> {
-        let &Context { owner: Owner::Rdma(rdma), state, engine, .. } = self.contexts.get(id)?;
-        if state != ContextState::Running {
-            return Ok((state == ContextState::Idle, None));
+        match self.contexts.get(id)?.owner {
+            Owner::Rdma(rdma) => self.rdma_set_dpa(rdma, dpa),
+            owner => Err(NotSupported.because(format!("{owner} has no data path on the DPA"))),
         }
-        self.rdma_stop(rdma)?;
-        let in_callback =
-            engine.is_some_and(|engine| self.engines.get(engine).is_ok_and(|it| it.is_reporting));
-        let context = self.contexts.get_mut(id)?;
-        if !in_callback && !context.has_tasks() {
-            return Ok((true, context.enter(id, ContextState::Idle)));
-        }
-        let callback = context.enter(id, ContextState::Stopping);
-        self.post_news(id, News::MayBeIdle(id));
-        Ok((false, callback))
     }
 
     /// Lets its tasks that were held back go.
     pub fn context_flush(&mut self, id: Id<Context>) -> Result<()> {
-        let Owner::Rdma(rdma) = self.contexts.get(id)?.owner;
-        self.rdma_flush(rdma)
+        match self.contexts.get(id)?.owner {
+            Owner::Rdma(rdma) => self.rdma_flush(rdma),
+            Owner::UromService(_) => Ok(()),
+            Owner::UromWorker(worker) => self.urom_worker_flush(worker),
+        }
+    }
+
+    /// Whether a task or a process keeps it from becoming idle.
+    pub(super) fn is_held(&self, id: Id<Context>) -> Result<bool> {
+        let context = self.contexts.get(id)?;
+        Ok(context.has_tasks()
+            || matches!(context.owner, Owner::UromWorker(it) if self.urom_workers.get(it)?.has_process))
     }
 
     pub(crate) fn context_destroy(&mut self, id: Id<Context>) -> Result<()> {
@@ -136,4 +137,56 @@ impl State {
         self.tasks.retain(|task| task.context != id);
         self.contexts.remove(id).map(drop)
     }
+}
+
+/// Starts a context. It gives whether that is done, and a callback for the caller to make.
+pub fn start_context(id: Id<Context>) -> Result<(bool, Option<Callback>)> {
+    let mut state = lock()?;
+    let &mut Context { owner, engine, .. } = state.idle_context(id)?;
+    let to = match owner {
+        Owner::Rdma(rdma) => {
+            let is_driven = engine.is_some() || state.rdmas.get(rdma)?.dpa.is_some();
+            NotConnected.unless(
+                is_driven,
+                format_args!(
+                    "{rdma} has no data path: connect it to a progress engine, or to a DPA"
+                ),
+            )?;
+            state.rdma_start(rdma).map(|()| ContextState::Running)
+        }
+        Owner::UromService(service) => {
+            start_service(&mut state, service).map(|()| ContextState::Running)
+        }
+        Owner::UromWorker(worker) => {
+            NotConnected
+                .unless(engine.is_some(), format_args!("{worker} has no progress engine"))?;
+            state.urom_worker_start(worker).map(|()| ContextState::Starting)
+        }
+    }?;
+    Ok((to == ContextState::Running, state.contexts.get_mut(id)?.enter(id, to)))
+}
+
+/// Stops a context, and gives the same. One that is held becomes idle in a later progress call.
+pub fn stop_context(id: Id<Context>) -> Result<(bool, Option<Callback>)> {
+    // Outside the lock, since its drop waits for a process.
+    let mut _link = None;
+    crate::with(|state| {
+        let &Context { owner, state: from, engine, .. } = state.contexts.get(id)?;
+        if matches!(from, ContextState::Idle | ContextState::Stopping) {
+            return Ok((from == ContextState::Idle, None));
+        }
+        match owner {
+            Owner::Rdma(rdma) => state.rdma_stop(rdma)?,
+            Owner::UromService(service) => _link = state.urom_service_stop(service)?,
+            Owner::UromWorker(worker) => state.urom_worker_stop(worker)?,
+        }
+        let in_callback =
+            engine.is_some_and(|engine| state.engines.get(engine).is_ok_and(|it| it.is_reporting));
+        let is_done = !in_callback && !state.is_held(id)?;
+        let to = if is_done { ContextState::Idle } else { ContextState::Stopping };
+        if !is_done {
+            state.post_news(id, News::MayBeIdle(id));
+        }
+        Ok((is_done, state.contexts.get_mut(id)?.enter(id, to)))
+    })
 }

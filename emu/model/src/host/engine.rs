@@ -27,6 +27,8 @@ pub(crate) enum News {
     Task(Id<Task>),
     Connection(Id<Connection>, ConnectionNews),
     MayBeIdle(Id<Context>),
+    /// A worker's process has started or ended.
+    Becomes(Id<Context>, ContextState),
 }
 
 /// A call to a `function` of the program's, which the device knows only by its address.
@@ -184,9 +186,15 @@ impl State {
         Ok(match news {
             News::Task(id) => Some(Some(self.task_report(id)?)),
             News::MayBeIdle(id) => {
+                let is_held = self.is_held(id)?;
                 let context = self.contexts.get_mut(id)?;
-                let is_idle = context.state == ContextState::Stopping && !context.has_tasks();
-                is_idle.then(|| context.enter(id, ContextState::Idle))
+                (context.state == ContextState::Stopping && !is_held)
+                    .then(|| context.enter(id, ContextState::Idle))
+            }
+            News::Becomes(id, to) => {
+                let context = self.contexts.get_mut(id)?;
+                (context.state != ContextState::Idle && context.state < to)
+                    .then(|| context.enter(id, to))
             }
             News::Connection(id, news) => {
                 let connection = self.connections.get_mut(id)?;

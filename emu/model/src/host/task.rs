@@ -22,6 +22,7 @@ pub enum TaskKind {
     EventGet,
     EventSet,
     EventAdd,
+    Command,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +46,8 @@ pub struct Task {
     pub status: Result<()>,
     /// What it works on.
     pub operands: Operands,
+    /// The rest of a task of UROM.
+    pub(crate) command: Option<Id<crate::UromCommand>>,
     stage: Stage,
 }
 
@@ -86,8 +89,19 @@ impl State {
         callbacks: [usize; 2],
         size: u32,
     ) -> Result<()> {
-        let pools = &mut self.idle_context(id)?.pools;
+        self.idle_context(id)?;
         InvalidValue.unless(!callbacks.contains(&0), "a callback is null")?;
+        self.task_pool(id, kind, callbacks, size)
+    }
+
+    pub(crate) fn task_pool(
+        &mut self,
+        id: Id<Context>,
+        kind: TaskKind,
+        callbacks: [usize; 2],
+        size: u32,
+    ) -> Result<()> {
+        let pools = &mut self.idle_context(id)?.pools;
         InvalidValue.unless(
             (1..=MAX_QUEUE).contains(&size),
             format_args!("there may be 1 to {MAX_QUEUE} tasks of a kind"),
@@ -112,17 +126,26 @@ impl State {
         operands: Operands,
         user_data: u64,
     ) -> Result<Id<Task>> {
-        let Owner::Rdma(rdma) = self.running_context(context)?.owner;
-        BadState.unless(
-            self.rdmas.get(rdma)?.dpa.is_none(),
-            format_args!("the data path of {rdma} is on the DPA"),
-        )?;
+        if let Owner::Rdma(rdma) = self.running_context(context)?.owner {
+            BadState.unless(
+                self.rdmas.get(rdma)?.dpa.is_none(),
+                format_args!("the data path of {rdma} is on the DPA"),
+            )?;
+        }
         let pool = self.contexts.get_mut(context)?.pool(kind)?;
         NoMemory.unless(
             pool.used < pool.size,
             format_args!("all {} {kind:?} tasks are in use", pool.size),
         )?;
-        let task = Task { kind, context, user_data, status: Ok(()), operands, stage: Stage::Held };
+        let task = Task {
+            kind,
+            context,
+            user_data,
+            status: Ok(()),
+            operands,
+            command: None,
+            stage: Stage::Held,
+        };
         let id = match pool.spares.pop_front() {
             Some(id) => self.tasks.get_mut(id).map(|old| *old = task).map(|()| id),
             None => self.tasks.insert(task),
@@ -144,9 +167,13 @@ impl State {
 
     /// Starts a task. One that makes no sense is refused if `checked`, and otherwise fails.
     pub fn task_submit(&mut self, id: Id<Task>, flush: bool, checked: bool) -> Result<()> {
-        let context = self.held_task(id)?.context;
-        let Owner::Rdma(rdma) = self.running_context(context)?.owner;
-        match self.rdma_submit(rdma, id, flush)? {
+        let &mut Task { context, command, .. } = self.held_task(id)?;
+        let submitted = match (self.running_context(context)?.owner, command) {
+            (Owner::Rdma(rdma), _) => self.rdma_submit(rdma, id, flush)?,
+            (Owner::UromWorker(worker), Some(command)) => Ok(self.urom_submit(worker, command)?),
+            (owner, _) => return Err(BadState.because(format!("{owner} takes no such task"))),
+        };
+        match submitted {
             Err(error) if checked => return Err(error),
             Err(error) => self.task_finish(id, Err(error)),
             Ok(()) => {}
@@ -169,10 +196,15 @@ impl State {
         let context = self.contexts.get_mut(task.context)?;
         task.stage = Stage::Held;
         context.in_flight -= 1;
-        let function = context.pool(task.kind)?.callbacks[usize::from(task.status.is_err())];
+        let (function, task_id) = match task.command {
+            Some(command) => (self.urom_commands.get(command)?.callback, command.raw()),
+            None => {
+                (context.pool(task.kind)?.callbacks[usize::from(task.status.is_err())], id.raw())
+            }
+        };
         Ok(Callback::Task {
             function,
-            task: id,
+            task: Id::from_raw(task_id),
             user_data: task.user_data,
             context_data: context.user_data,
         })
@@ -183,6 +215,7 @@ impl State {
         let task = self.held_task(id)?;
         task.stage = Stage::Free;
         let (owner, kind) = (task.context, task.kind);
+        task.command.take().map_or(Ok(()), |command| self.urom_command_destroy(command))?;
         let context = self.contexts.get_mut(owner)?;
         let pool = context.pool(kind)?;
         pool.used -= 1;

@@ -116,6 +116,7 @@ impl State {
                 )
             }
             EventGet => (event(Verb::EventGet)?, self.room_for_word(it.destination)?),
+            Command => return Err(InvalidValue.because("that is no RDMA task")),
             EventAdd => (event(Verb::EventAdd(it.value))?, self.room_for_word(it.result)?),
             _ => {
                 let (local, mut value) = (source()?, Vec::new());

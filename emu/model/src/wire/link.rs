@@ -4,7 +4,7 @@ use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use dpa_ucx::{Config, Peer, Worker};
+use dpa_ucx::{Config, Manner, Peer, Worker};
 
 use super::{Door, Frame, pump};
 use crate::ErrorKind::{ConnectionAborted, Full};
@@ -98,7 +98,7 @@ impl Wire {
     fn worker(&mut self) -> Result<&mut Worker> {
         if self.bell.is_none() {
             let devices = Some(settings()?.net().unwrap_or("lo").into());
-            let worker = Worker::new(&Config { devices });
+            let worker = Worker::new(&Config { devices, ..Config::default() });
             let worker = worker.map_err(|error| ConnectionAborted.because(error))?;
             worker.warning().into_iter().for_each(warn);
             self.bell = Some(pump::start(&worker)?);
@@ -244,9 +244,11 @@ impl State {
         }
         let worker = self.wire.worker()?;
         // SAFETY: a peer with this release of UCX has just sent it, and its checksum holds.
-        let endpoint = unsafe { worker.connect(address) }.map_err(|error| {
-            ConnectionAborted.because(format!("{error}. Between machines, set DPA_EMU_NET on both"))
-        })?;
+        let endpoint = unsafe { worker.connect(address, Manner { watched: true, signed: false }) }
+            .map_err(|error| {
+                ConnectionAborted
+                    .because(format!("{error}. Between machines, set DPA_EMU_NET on both"))
+            })?;
         let transport = worker.transport(endpoint).unwrap_or("UCX".into());
         let link = self.wire.links.get_mut(id)?;
         link.part = if transport == "tcp" { LONGEST_PART } else { SHARED_PART };

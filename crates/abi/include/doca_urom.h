@@ -1,0 +1,117 @@
+/* UROM: a service starts worker processes, whose plugins take commands from the host. */
+#ifndef DPA_RS_DOCA_UROM_H
+#define DPA_RS_DOCA_UROM_H
+
+#include <doca_types.h>
+#include <doca_urom_plugin.h>
+
+#if !defined(DPA_EMU_WITHOUT_UCX) && __has_include(<ucs/type/cpu_set.h>)
+#include <ucs/type/cpu_set.h>
+#else
+typedef struct {
+	unsigned long ucs_bits[16];
+} ucs_cpu_set_t;
+#endif
+typedef ucs_cpu_set_t doca_cpu_set_t;
+
+#define DOCA_CPU_ZERO(set) __builtin_memset((set), 0, sizeof(doca_cpu_set_t))
+#define DOCA_CPU_SET(cpu, set) ((set)->ucs_bits[(cpu) / 64] |= 1ul << (cpu) % 64)
+#define doca_cpu_is_set(cpu, set) ((int)((set)->ucs_bits[(cpu) / 64] >> (cpu) % 64 & 1))
+
+DOCA_BEGIN_C
+
+#define DOCA_UROM_WORKER_ID_ANY UINT64_MAX
+
+struct doca_buf;
+struct doca_ctx;
+struct doca_dev;
+struct doca_task;
+struct doca_urom_domain;
+struct doca_urom_service;
+struct doca_urom_service_get_workers_by_gid_task;
+struct doca_urom_worker;
+struct doca_urom_worker_cmd_task;
+
+/* A service. It needs no progress engine, and is running when doca_ctx_start returns. */
+doca_error_t doca_urom_service_create(struct doca_urom_service **service);
+doca_error_t doca_urom_service_destroy(struct doca_urom_service *service);
+doca_error_t doca_urom_service_set_dev(struct doca_urom_service *service, struct doca_dev *dev);
+/* A power of two. */
+doca_error_t doca_urom_service_set_max_workers(struct doca_urom_service *service, uint32_t count);
+struct doca_ctx *doca_urom_service_as_ctx(struct doca_urom_service *service);
+/* The list is good until the service stops. */
+doca_error_t doca_urom_service_get_plugins_list(struct doca_urom_service *service,
+	const struct doca_urom_service_plugin_info **plugins, size_t *count);
+
+/*
+ * A worker. Its start and its stop return DOCA_ERROR_IN_PROGRESS, and end in doca_pe_progress.
+ * If it cannot start, or its process ends, its tasks fail and it becomes idle.
+ */
+doca_error_t doca_urom_worker_create(struct doca_urom_worker **worker);
+doca_error_t doca_urom_worker_destroy(struct doca_urom_worker *worker);
+doca_error_t doca_urom_worker_set_service(
+	struct doca_urom_worker *worker, struct doca_urom_service *service);
+/* If the service runs a worker with this id, the context joins that one. */
+doca_error_t doca_urom_worker_set_id(struct doca_urom_worker *worker, uint64_t id);
+/* A group has no effect, since the search for a group's workers is not offered. */
+doca_error_t doca_urom_worker_set_gid(struct doca_urom_worker *worker, uint32_t group);
+/* A power of two. */
+doca_error_t doca_urom_worker_set_max_inflight_tasks(struct doca_urom_worker *worker, uint32_t count);
+/* The ids of the plugins to load, or-ed together. */
+doca_error_t doca_urom_worker_set_plugins(struct doca_urom_worker *worker, uint64_t plugins);
+/* Each is NAME=value. */
+doca_error_t doca_urom_worker_set_env(
+	struct doca_urom_worker *worker, char *const variables[], size_t count);
+doca_error_t doca_urom_worker_set_cpuset(struct doca_urom_worker *worker, doca_cpu_set_t cpus);
+struct doca_ctx *doca_urom_worker_as_ctx(struct doca_urom_worker *worker);
+
+/* A command: fill the payload, set its length and the callback, and submit it. */
+typedef void (*doca_urom_worker_cmd_task_completion_cb_t)(
+	struct doca_urom_worker_cmd_task *task, union doca_data task_data, union doca_data ctx_data);
+
+doca_error_t doca_urom_worker_cmd_task_allocate_init(
+	struct doca_urom_worker *worker, uint64_t plugin, struct doca_urom_worker_cmd_task **task);
+doca_error_t doca_urom_worker_cmd_task_release(struct doca_urom_worker_cmd_task *task);
+/* It is called whether the command succeeds or fails. */
+void doca_urom_worker_cmd_task_set_cb(
+	struct doca_urom_worker_cmd_task *task, doca_urom_worker_cmd_task_completion_cb_t callback);
+struct doca_task *doca_urom_worker_cmd_task_as_task(struct doca_urom_worker_cmd_task *task);
+struct doca_buf *doca_urom_worker_cmd_task_get_payload(struct doca_urom_worker_cmd_task *task);
+/* Null if the plugin has not answered. */
+struct doca_buf *doca_urom_worker_cmd_task_get_response(struct doca_urom_worker_cmd_task *task);
+/* 32 bytes for the caller's own use. */
+void *doca_urom_worker_cmd_task_get_user_data(struct doca_urom_worker_cmd_task *task);
+
+typedef void (*doca_urom_service_get_workers_by_gid_task_completion_cb_t)(
+	struct doca_urom_service_get_workers_by_gid_task *task, union doca_data task_data,
+	union doca_data ctx_data);
+
+/* Domains are not modelled: these fail with DOCA_ERROR_NOT_SUPPORTED. Shared sample code links them. */
+typedef doca_error_t (*doca_urom_domain_allgather_cb_t)(
+	void *sent, void *received, size_t len, void *coll_info, void **request);
+typedef doca_error_t (*doca_urom_domain_req_test_cb_t)(void *request);
+typedef doca_error_t (*doca_urom_domain_req_free_cb_t)(void *request);
+
+struct doca_urom_domain_oob_coll {
+	doca_urom_domain_allgather_cb_t allgather;
+	doca_urom_domain_req_test_cb_t req_test;
+	doca_urom_domain_req_free_cb_t req_free;
+	void *coll_info;
+	uint32_t n_oob_indexes;
+	uint32_t oob_index;
+};
+
+doca_error_t doca_urom_domain_create(struct doca_urom_domain **domain);
+doca_error_t doca_urom_domain_destroy(struct doca_urom_domain *domain);
+doca_error_t doca_urom_domain_set_oob(
+	struct doca_urom_domain *domain, struct doca_urom_domain_oob_coll *oob);
+doca_error_t doca_urom_domain_set_workers(
+	struct doca_urom_domain *domain, uint64_t *ids, struct doca_urom_worker **workers, size_t count);
+doca_error_t doca_urom_domain_set_buffers_count(struct doca_urom_domain *domain, size_t count);
+doca_error_t doca_urom_domain_add_buffer(struct doca_urom_domain *domain, void *buffer, size_t len,
+	void *memh, size_t memh_len, void *mkey, size_t mkey_len);
+struct doca_ctx *doca_urom_domain_as_ctx(struct doca_urom_domain *domain);
+
+DOCA_END_C
+
+#endif

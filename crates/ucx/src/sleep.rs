@@ -1,0 +1,66 @@
+//! Waits for workers: briefly awake, since an answer is often near, and then asleep.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
+
+use crate::{Error, Result, Worker};
+
+const AWAKE: Duration = Duration::from_micros(100);
+
+/// Wakes a [`Sleeper`] from another thread.
+pub struct Bell(OwnedFd);
+
+impl Bell {
+    /// Ends the present sleep, or the next.
+    pub fn ring(&self) {
+        rustix::io::write(&self.0, &1u64.to_ne_bytes()).ok();
+    }
+}
+
+/// Paces a loop that drives workers. It sleeps without holding them.
+pub struct Sleeper {
+    /// The bell, then each worker's events.
+    watched: Vec<OwnedFd>,
+    idle_since: Option<Instant>,
+}
+
+fn cannot(error: impl std::fmt::Display) -> Error {
+    Error(format!("cannot wait for events: {error}"))
+}
+
+impl Sleeper {
+    /// One that wakes for any of `workers`.
+    pub fn new(workers: &[&Worker]) -> Result<Self> {
+        let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).map_err(cannot);
+        let events = workers.iter().map(|it| it.as_fd().try_clone_to_owned().map_err(cannot));
+        Ok(Self {
+            watched: [bell].into_iter().chain(events).collect::<Result<_>>()?,
+            idle_since: None,
+        })
+    }
+
+    /// Its bell.
+    pub fn bell(&self) -> Result<Bell> {
+        self.watched[0].try_clone().map(Bell).map_err(cannot)
+    }
+
+    /// Ends a turn of the loop. If turns have been idle for a while, it calls `arm`, which arms the
+    /// workers and says how long to sleep at most, or `None` if one of them has work.
+    pub fn pause(&mut self, was_busy: bool, arm: impl FnOnce() -> Option<Duration>) {
+        if was_busy {
+            self.idle_since = None;
+            return;
+        }
+        let is_tired = self.idle_since.get_or_insert_with(Instant::now).elapsed() > AWAKE;
+        let Some(limit) = is_tired.then(arm).flatten() else { return std::thread::yield_now() };
+        let mut watched: Vec<_> =
+            self.watched.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        if poll(&mut watched, limit.try_into().ok().as_ref()).is_ok()
+            && !watched[0].revents().is_empty()
+        {
+            rustix::io::read(&self.watched[0], &mut [0; 8]).ok();
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Finds plugins, and calls them through the interface of `doca_urom_plugin.h`.
+#![allow(unsafe_code, reason = "this is the boundary with a plugin's C")]
+
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::path::PathBuf;
+
+use dpa_abi::bindings::{self as c, doca_error_t, ucs_list_link_t, urom_worker_ctx};
+use dpa_abi::urom::{MAX_MESSAGE, pop, push};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::channel::{Command, Listed};
+
+/// The two entry points of a plugin.
+#[derive(Clone, Copy)]
+pub struct BuiltIn {
+    /// `urom_plugin_get_iface`
+    pub get_iface: unsafe extern "C" fn(*mut c::urom_plugin_iface) -> doca_error_t,
+    /// `urom_plugin_get_version`
+    pub get_version: unsafe extern "C" fn(*mut u64) -> doca_error_t,
+}
+
+static BUILT_IN: Mutex<BTreeMap<&str, BuiltIn>> = Mutex::new(BTreeMap::new());
+
+/// Offers a plugin that is linked into the program. Call it from a constructor that has a priority.
+///
+/// # Safety
+/// The functions must keep to the plugin interface.
+pub unsafe fn build_in(name: &'static str, plugin: BuiltIn) {
+    BUILT_IN.lock().insert(name, plugin);
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Source {
+    BuiltIn(String),
+    File(PathBuf),
+}
+
+impl Source {
+    fn load(&self) -> Result<BuiltIn, String> {
+        let path = match self {
+            Self::BuiltIn(name) => {
+                return BUILT_IN.lock().get(&name[..]).copied().ok_or("it is not built in".into());
+            }
+            Self::File(path) => path,
+        };
+        // SAFETY: whoever puts a file among the plugins vouches for it. It is never unloaded.
+        let found = || unsafe {
+            let library = Box::leak(Box::new(libloading::Library::new(path)?));
+            Ok(BuiltIn {
+                get_iface: *library.get(b"urom_plugin_get_iface")?,
+                get_version: *library.get(b"urom_plugin_get_version")?,
+            })
+        };
+        found().map_err(|error: libloading::Error| error.to_string())
+    }
+}
+
+fn check(call: &str, status: doca_error_t) -> Result<(), String> {
+    (status == c::DOCA_SUCCESS)
+        .then_some(())
+        .ok_or(format!("its {call} failed with DOCA's code {status}"))
+}
+
+/// By name, the plugins in `UROM_PLUGIN_PATH`, else beside the library, else in the program.
+pub(crate) fn find() -> Vec<(Listed, Source)> {
+    let mut sources: BTreeMap<_, _> = BUILT_IN
+        .lock()
+        .keys()
+        .map(|&name| (name.to_string(), Source::BuiltIn(name.into())))
+        .collect();
+    let named = std::env::var_os("UROM_PLUGIN_PATH").unwrap_or_default();
+    let mut folders: Vec<_> =
+        std::env::split_paths(&named).filter(|it| !it.as_os_str().is_empty()).collect();
+    folders.extend(
+        crate::role::library().map(|it| it.with_file_name("doca_plugins")).filter(|it| it.exists()),
+    );
+    for folder in folders.iter().rev() {
+        let entries = folder.read_dir().inspect_err(|error| {
+            crate::warn(format_args!("cannot look for plugins in {}: {error}", folder.display()))
+        });
+        for path in entries.into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let name = path
+                .file_name()
+                .and_then(|name| name.to_str()?.strip_suffix(".so"))
+                .map(String::from);
+            sources.extend(name.map(|name| (name, Source::File(path))));
+        }
+    }
+    let mut found = Vec::new();
+    for (name, source) in sources {
+        let mut version = 0;
+        let loaded = source.load().and_then(|plugin| {
+            if found.len() == 64 || name.len() >= c::DOCA_UROM_PLUGIN_NAME_MAX_LEN as usize {
+                return Err("its name is too long, or there are 64 plugins already".into());
+            }
+            // SAFETY: the pointer is good for a write.
+            check("urom_plugin_get_version", unsafe { (plugin.get_version)(&mut version) })
+        });
+        match loaded {
+            Ok(()) => found.push((Listed { id: 1 << found.len(), version, name }, source)),
+            Err(why) => crate::warn(format_args!("the plugin {name} is left out: {why}")),
+        }
+    }
+    found
+}
+
+/// A notification, as it is to be sent.
+pub(crate) struct Notification {
+    pub channel: u64,
+    pub context: u64,
+    pub status: doca_error_t,
+    pub payload: Option<Vec<u8>>,
+}
+
+/// An open plugin.
+pub(crate) struct Plugin {
+    /// The plugin may keep this pointer, so it is never freed.
+    ctx: *mut urom_worker_ctx,
+    /// See `DPA_EMU_UROM_SELF_DRIVEN`.
+    pub is_self_driven: bool,
+}
+
+extern "C" fn no_address(_: *mut urom_worker_ctx, _: u64, _: *mut *mut c_void) -> doca_error_t {
+    c::DOCA_ERROR_NOT_SUPPORTED
+}
+
+extern "C" fn no_segment(_: *mut urom_worker_ctx, _: u64, _: u64, _: *mut i32) -> doca_error_t {
+    c::DOCA_ERROR_NOT_SUPPORTED
+}
+
+extern "C" fn no_key(
+    _: *mut urom_worker_ctx,
+    _: u64,
+    _: i32,
+    _: *mut usize,
+    _: *mut *mut c_void,
+) -> doca_error_t {
+    c::DOCA_ERROR_NOT_SUPPORTED
+}
+
+fn with_list<T>(call: impl FnOnce(*mut ucs_list_link_t) -> T) -> T {
+    let mut head = std::mem::MaybeUninit::uninit();
+    let list: *mut ucs_list_link_t = head.as_mut_ptr();
+    // SAFETY: the head is ours.
+    unsafe { list.write(ucs_list_link_t { prev: list, next: list }) };
+    call(list)
+}
+
+impl Plugin {
+    pub fn open(source: &Source) -> Result<Self, String> {
+        let entries = source.load()?;
+        // SAFETY: zeros are a good context, and the plugin is called as its interface says.
+        unsafe {
+            let ctx: *mut urom_worker_ctx = Box::into_raw(Box::new(std::mem::zeroed()));
+            (*ctx).domain_iface = c::urom_domain_lookups_iface {
+                addr_lookup: Some(no_address),
+                seg_lookup: Some(no_segment),
+                memh_lookup: Some(no_key),
+                mkey_lookup: Some(no_key),
+            };
+            check("urom_plugin_get_iface", (entries.get_iface)(&raw mut (*ctx).iface))?;
+            let c::urom_plugin_iface {
+                open: Some(open),
+                worker_cmd: Some(_),
+                progress: Some(_),
+                notif_pack: Some(_),
+                ..
+            } = (*ctx).iface
+            else {
+                return Err("its interface lacks open, worker_cmd, progress or notif_pack".into());
+            };
+            check("open", open(ctx)).map(|()| Self { ctx, is_self_driven: false })
+        }
+    }
+
+    pub fn command(
+        &mut self,
+        channel: u64,
+        Command { plugin, context, payload }: &Command,
+    ) -> doca_error_t {
+        // SAFETY: the descriptor has room for the payload. What the plugin leaves on the list is ours.
+        with_list(|list| unsafe {
+            let size = size_of::<c::urom_worker_cmd_desc>() + payload.len();
+            let desc = libc::calloc(1, size).cast::<c::urom_worker_cmd_desc>();
+            let Some(fixed) = desc.as_mut() else { return c::DOCA_ERROR_NO_MEMORY };
+            let command = &mut fixed.worker_cmd;
+            (command.type_, command.urom_context, command.len) =
+                (*plugin, *context, payload.len() as u64);
+            fixed.dest_id = channel;
+            desc.add(1).cast::<u8>().copy_from(payload.as_ptr(), payload.len());
+            push(list, desc.cast());
+            let status =
+                (*self.ctx).iface.worker_cmd.map_or(c::DOCA_SUCCESS, |take| take(self.ctx, list));
+            let left = pop(list).map(|link| libc::free(link.cast()));
+            if left.is_some() && status == c::DOCA_SUCCESS { c::DOCA_ERROR_AGAIN } else { status }
+        })
+    }
+
+    pub fn progress(&mut self) -> Vec<Notification> {
+        const ENVELOPE: usize = size_of::<c::urom_worker_notify>();
+        // SAFETY: each link starts a notification that is ours to free.
+        with_list(|list| unsafe {
+            let iface = (*self.ctx).iface;
+            iface.progress.map(|progress| progress(self.ctx, list));
+            let descs = std::iter::from_fn(|| pop(list))
+                .map(|link| link.cast::<c::urom_worker_notif_desc>());
+            let take = |desc: *mut c::urom_worker_notif_desc| {
+                let notify = &raw mut (*desc).worker_notif;
+                self.is_self_driven |= (*notify).reserved == c::DPA_EMU_UROM_SELF_DRIVEN;
+                // Plugins pack without a look at the room, so there is much more than they may use.
+                let (mut packed, mut len) = (vec![0u8; 16 * MAX_MESSAGE], MAX_MESSAGE);
+                let status = iface.notif_pack.map_or(c::DOCA_SUCCESS, |pack| {
+                    pack(notify, &mut len, packed.as_mut_ptr().cast())
+                });
+                let (status, payload) = match (status, packed[..MAX_MESSAGE].get(ENVELOPE..len)) {
+                    (c::DOCA_SUCCESS, Some(payload)) => ((*notify).status, Some(payload.to_vec())),
+                    (c::DOCA_SUCCESS, None) => (c::DOCA_ERROR_TOO_BIG, None),
+                    (status, _) => (status, None),
+                };
+                let (channel, context) = ((*desc).dest_id, (*notify).urom_context);
+                libc::free(desc.cast());
+                Notification { channel, context, status, payload }
+            };
+            descs.map(take).collect()
+        })
+    }
+}
+
+impl Drop for Plugin {
+    fn drop(&mut self) {
+        // SAFETY: the plugin is open, and this is its last call.
+        unsafe { (*self.ctx).iface.close.inspect(|close| close(self.ctx)) };
+    }
+}

@@ -1,0 +1,112 @@
+//! Starts a service or a worker without a program of its own, since `cargo install` installs none.
+//!
+//! The process loads this code again, with its role in a variable, and a constructor takes over
+//! before `main`. A program that holds the code runs itself. A shared library is preloaded into a shell.
+#![allow(unsafe_code, reason = "it runs before `main`, and asks the loader where it is")]
+
+use std::ffi::{CStr, OsStr, c_void};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+use std::{env, io};
+
+use serde::{Deserialize, Serialize};
+
+use crate::channel::Channel;
+use crate::plugin::Source;
+
+const VARIABLE: &str = "DPA_UROM_ROLE";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Role {
+    Service { devices: String },
+    Worker { plugins: Vec<(u64, Source)>, cpus: Vec<usize> },
+}
+
+/// The shared library that holds this code, unless the program does.
+pub(crate) fn library() -> Option<PathBuf> {
+    let find = |address: *const c_void| {
+        // SAFETY: zeros are a good `Dl_info`, and any address may be looked up.
+        unsafe {
+            let mut found: libc::Dl_info = std::mem::zeroed();
+            (libc::dladdr(address, &mut found) != 0 && !found.dli_fname.is_null()).then_some(found)
+        }
+    };
+    // SAFETY: it only reads what the kernel gave the process.
+    let program = find(unsafe { libc::getauxval(libc::AT_PHDR) } as _)?;
+    let ours = find(take_over as _).filter(|ours| ours.dli_fbase != program.dli_fbase)?;
+    // SAFETY: the loader keeps the name of a library that is loaded.
+    Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(ours.dli_fname) }.to_bytes()))
+        .canonicalize()
+        .ok()
+}
+
+/// Starts a process, and gives the door through which it takes channels. It ends once that closes.
+pub(crate) fn spawn(role: &Role, variables: &[(String, String)]) -> io::Result<(Child, Channel)> {
+    let (door, theirs) = Channel::pair()?;
+    let library = library();
+    let mut command = Command::new(if library.is_some() { "/bin/sh" } else { "/proc/self/exe" });
+    command.envs(variables.iter().map(|(name, value)| (name, value)));
+    if let Some((folder, name)) = library.as_ref().and_then(|it| it.parent().zip(it.file_name())) {
+        // A path in LD_PRELOAD could not hold a space.
+        let others = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let folders = env::split_paths(&others).filter(|it| !it.as_os_str().is_empty());
+        let folders = env::join_paths([folder.into()].into_iter().chain(folders))
+            .map_err(io::Error::other)?;
+        command.args(["-c", "exit 1"]).env("LD_PRELOAD", name).env("LD_LIBRARY_PATH", folders);
+    }
+    // In a group of its own, it outlives a Ctrl-C for as long as the host's teardown needs it.
+    command
+        .arg0(if matches!(role, Role::Service { .. }) {
+            "dpa-urom-service"
+        } else {
+            "dpa-urom-worker"
+        })
+        .env(VARIABLE, serde_json::to_string(role)?)
+        .process_group(0)
+        .stdin(OwnedFd::from(theirs.0))
+        .stdout(io::stderr());
+    Ok((command.spawn()?, door))
+}
+
+/// Reaps a process that has been told to end, by force if it takes longer than `limit`.
+pub(crate) fn reap(child: &mut Child, limit: Duration) {
+    let start = Instant::now();
+    while child.try_wait().is_ok_and(|status| status.is_none()) {
+        if start.elapsed() > limit {
+            child.kill().and_then(|()| child.wait()).ok();
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+fn play(role: &OsStr) -> io::Result<()> {
+    let door = Channel(io::stdin().as_fd().try_clone_to_owned()?.into());
+    match serde_json::from_slice(role.as_bytes())? {
+        Role::Service { devices } => crate::service::serve_locally(&door, devices),
+        Role::Worker { plugins, cpus } => crate::worker::run(door, &plugins, &cpus)?,
+    }
+    Ok(())
+}
+
+extern "C" fn take_over() {
+    // SAFETY: it only reads what the kernel gave the process.
+    let is_privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
+    let Some(role) = env::var_os(VARIABLE).filter(|_| !is_privileged) else { return };
+    // SAFETY: before `main` there is no other thread. The program's exit handlers are not to run.
+    unsafe {
+        env::remove_var(VARIABLE);
+        env::remove_var("LD_PRELOAD");
+        libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+        let failed = play(&role).inspect_err(|error| crate::warn(error)).is_err();
+        libc::fflush(std::ptr::null_mut());
+        libc::_exit(failed.into());
+    }
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static TAKE_OVER: extern "C" fn() = take_over;

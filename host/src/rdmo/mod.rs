@@ -1,0 +1,76 @@
+//! `dpa-rdmo`: clients append to a server's memory through a worker, and the server checks each byte.
+
+mod client;
+mod exchange;
+mod job;
+mod options;
+mod report;
+mod server;
+
+use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::process::ExitCode;
+use std::sync::OnceLock;
+
+use options::{Mode, Options};
+use rdmo::Network;
+use report::Report;
+
+use crate::patience::Patience;
+use crate::program::{Failure, finish, interrupted, tell};
+
+/// The whole program.
+pub fn main() -> ExitCode {
+    let options: &'static Options = Box::leak(Options::parse().into());
+    options.common.start();
+    if options.mode == Some(Mode::Worker) {
+        return finish(None, serve(options).err().map(|it| it.to_string()).as_deref());
+    }
+    let mut report = Report::new(options);
+    if let Err(failure) = run(options, &mut report) {
+        report.error = Some(failure.to_string());
+    }
+    options.common.conclude(&report, report.error.as_deref())
+}
+
+fn listen(options: &Options) -> Result<(TcpListener, SocketAddr), Failure> {
+    let wanted = SocketAddr::new(options.bind, options.port());
+    let bound = TcpListener::bind(wanted)
+        .and_then(|it| it.set_nonblocking(true).and(it.local_addr()).map(|at| (it, at)));
+    let (listener, address) =
+        bound.map_err(|error| Failure::Run(format!("cannot listen at {wanted}: {error}")))?;
+    options.mode.inspect(|_| tell(&format!("listening at {address}")));
+    Ok((listener, address))
+}
+
+/// The network that reaches a peer at `address`.
+fn network_to(address: IpAddr) -> Network {
+    if address.to_canonical().is_loopback() { Network::Loopback } else { Network::Any }
+}
+
+fn serve(options: &Options) -> Result<(), Failure> {
+    let devices = if network_to(options.bind) == Network::Any { "all" } else { "lo" };
+    dpa_ucx::version().map_err(rdmo::Error::from)?;
+    dpa_urom::serve(&listen(options)?.0, devices, interrupted)
+        .map_err(|error| Failure::Run(error.to_string()))
+}
+
+fn run(options: &'static Options, report: &mut Report) -> Result<(), Failure> {
+    static FIRST_FAILURE: OnceLock<String> = OnceLock::new();
+    let patience =
+        Patience { timeout: options.common.timeout, first_failure: Some(&FIRST_FAILURE) };
+    let start_clients =
+        |host: String, port| client::start(options, host, port, patience, &FIRST_FAILURE);
+    if options.mode == Some(Mode::Client) {
+        return start_clients(options.server_name.clone(), options.port()).finish(report);
+    }
+    let server = server::Server::new(options, report)?;
+    let (listener, address) = listen(options)?;
+    let clients =
+        options.mode.is_none().then(|| start_clients(address.ip().to_string(), address.port()));
+    let served = server.run(&listener, patience, report);
+    if let Err(failure) = &served {
+        FIRST_FAILURE.set(failure.to_string()).ok();
+    }
+    drop(listener);
+    clients.map_or(served, |clients| clients.finish(report))
+}

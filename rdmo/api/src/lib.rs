@@ -1,0 +1,41 @@
+//! Remote append, scatter and flush. An [`Initiator`] sends requests to a worker, which updates the
+//! memory of a [`Target`]. On a BlueField the worker runs on the card; otherwise it is a process that
+//! the target starts.
+//!
+//! ```no_run
+//! # fn main() -> rdmo::Result<()> {
+//! use rdmo::{Endpoint, Options, Target};
+//!
+//! let options = Options::default();
+//! let service = doca::urom::Service::open(&doca::Device::first()?)?;
+//! let target = Target::new(&service, &options)?;
+//! let queue = target.queue(1 << 20)?;
+//!
+//! // The two addresses and `queue.remote()` travel by any means, such as a socket.
+//! let endpoint = Endpoint::new(&options)?;
+//! let _admission = target.admit(endpoint.address())?;
+//! let mut initiator = endpoint.connect(target.worker_address())?;
+//!
+//! initiator.append(&queue.remote(), b"hello")?;
+//! initiator.flush()?;
+//! assert_eq!(queue.read_from(0)?, b"hello");
+//! # Ok(())
+//! # }
+//! ```
+
+mod built_in;
+mod error;
+mod initiator;
+mod options;
+mod pump;
+mod queue;
+mod region;
+mod target;
+
+pub use error::{Error, Result};
+pub use initiator::{Endpoint, Flush, Initiator};
+pub use options::{Network, Options};
+pub use queue::{Queue, RemoteQueue};
+pub use rdmo_wire::{MAX_DATA, Piece, Reason};
+pub use region::{Region, RemoteRegion};
+pub use target::{Admission, Target};

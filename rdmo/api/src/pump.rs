@@ -1,0 +1,49 @@
+//! A target's UCX worker, and the thread that drives it. Without an RDMA device, nothing reaches the
+//! target's memory unless the target's own UCX puts it there.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use dpa_ucx::{Bell, Sleeper, Worker};
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::{Error, Result};
+
+pub(crate) struct Pump {
+    shared: Arc<(Mutex<Worker>, AtomicBool)>,
+    bell: Bell,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Pump {
+    pub fn start(ucx: Worker) -> Result<Self> {
+        let mut sleeper = Sleeper::new(&[&ucx])?;
+        let (shared, bell) = (Arc::new((Mutex::new(ucx), AtomicBool::new(false))), sleeper.bell()?);
+        let its = shared.clone();
+        let thread = std::thread::Builder::new().name("rdmo-target".into()).spawn(move || {
+            let (ucx, stops) = &*its;
+            while !stops.load(Relaxed) {
+                let was_busy = ucx.lock().progress(&mut |_| {});
+                // No event tells that a full queue has room for UCX's own replies again.
+                sleeper.pause(was_busy, || ucx.lock().arm().then_some(Duration::from_millis(250)));
+            }
+        });
+        let thread =
+            thread.map_err(|error| Error::Invalid(format!("cannot start a thread: {error}")))?;
+        Ok(Self { shared, bell, thread: Some(thread) })
+    }
+
+    pub fn ucx(&self) -> MutexGuard<'_, Worker> {
+        self.shared.0.lock()
+    }
+}
+
+impl Drop for Pump {
+    fn drop(&mut self) {
+        self.shared.1.store(true, Relaxed);
+        self.bell.ring();
+        self.thread.take().map(JoinHandle::join);
+    }
+}

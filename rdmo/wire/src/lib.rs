@@ -1,0 +1,106 @@
+//! The messages of RDMO. `docs/rdmo.md` lists their layouts.
+//!
+//! [`Request`], [`Command`] and [`Notification`] are those of NVIDIA's reference. A peer whose
+//! [`Address`] carries a mark also knows [`Batch`] and [`Notice`].
+#![forbid(unsafe_code)]
+
+mod address;
+mod batch;
+mod command;
+mod reason;
+mod request;
+
+pub use address::{Address, Mark};
+pub use batch::{Batch, Notice, WINDOW, cost};
+pub use command::{Command, Notification};
+pub use reason::Reason;
+pub use request::{Operation, Piece, Pieces, Request, flush_reply, parse_flush_reply};
+
+/// The name under which a UROM service lists the worker.
+pub const PLUGIN_NAME: &str = "worker_rdmo";
+/// The plugin's version, which a target must match.
+pub const PLUGIN_VERSION: u64 = 1;
+
+/// The active message that carries a request, or the reply to a flush.
+pub const PLAIN: u32 = 0;
+/// The active message that carries a batch, or a notice.
+pub const EXTENDED: u32 = 1;
+
+/// The longest record, and the most data in one scatter.
+pub const MAX_DATA: usize = 16 << 20;
+/// The longest payload of a message, with the descriptions of a scatter's pieces.
+pub const MAX_PAYLOAD: usize = MAX_DATA + (1 << 20);
+
+/// How often a party has UCX look whether its silent peers live.
+pub const KEEPALIVE: std::time::Duration = std::time::Duration::from_millis(400);
+
+/// The version of batches, notices and marks.
+const VERSION: u8 = 1;
+
+/// Runs every parser, and checks that what passes is written back as it parses. For fuzzers.
+#[doc(hidden)]
+pub fn exercise(bytes: &[u8]) {
+    let Some((&cut, bytes)) = bytes.split_first() else { return };
+    let (header, payload) = bytes.split_at(bytes.len().min(cut.into()));
+    let mut requests = vec![Request::parse(header, payload)];
+    let mut rest = bytes;
+    requests.extend(std::iter::from_fn(|| Batch::next_request(&mut rest)));
+    for request in requests.into_iter().flatten() {
+        let mut written = Vec::new();
+        Batch::add(&mut written, &request);
+        assert_eq!(Batch::next_request(&mut &written[..]), Some(Ok(request)));
+    }
+    Batch::parse(header).inspect(|it| assert_eq!(Batch::parse(&it.header()), Ok(*it))).ok();
+    Notice::parse(header).inspect(|it| assert_eq!(Notice::parse(&it.to_bytes()), Some(*it)));
+    parse_flush_reply(header).inspect(|&id| assert_eq!(flush_reply(id), header));
+    Command::parse(bytes).inspect(|it| assert_eq!(Command::parse(&it.to_bytes()), Some(*it)));
+    Notification::parse(bytes)
+        .inspect(|it| assert_eq!(Notification::parse(&it.to_bytes()), Some(*it)));
+    assert_eq!(Address::parse(bytes).to_bytes(), bytes);
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn good_messages() -> Vec<Vec<u8>> {
+        let mut entries = Vec::new();
+        let count = Piece { address: 8, key: 9, data: b"piece" }.write(&mut entries);
+        let mut batch = Vec::new();
+        for operation in [
+            Operation::Flush { id: 7 },
+            Operation::Append { tail: 8, tail_key: 1, data_key: 2, record: b"record" },
+            Operation::Scatter(Pieces::parse(count, &entries).unwrap()),
+        ] {
+            Batch::add(&mut batch, &Request { target: 3, fenced: true, operation });
+        }
+        vec![
+            batch,
+            Batch { first: 5, resumes: true }.header().into(),
+            Notice { taken: 1, done: 2, refusal: Some(Reason::QueueFull) }.to_bytes().into(),
+            Command::Register { address: 8, len: 64, packed_key: b"key" }.to_bytes(),
+            Command::Init { target: 1, address: b"address" }.to_bytes(),
+            Notification { kind: 0, value: 0, address: b"address" }.to_bytes(),
+            Address { ucx: b"address", mark: Some(Mark { release: (1, 13), target: 2 }) }
+                .to_bytes(),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 20_000, rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+        #[test]
+        fn damaged_messages_are_refused_or_read_back_as_they_parse(
+            mut bytes in prop::sample::select(good_messages()),
+            damage in prop::collection::vec(any::<(usize, u8)>(), 0..3),
+            cut in 0..4usize,
+            header in prop::sample::select(vec![0, 12, 16, 24, 40, 255u8]),
+        ) {
+            let len = bytes.len();
+            damage.into_iter().for_each(|(at, byte)| bytes[at % len] = byte);
+            exercise(&[&[header], &bytes[..len - cut / 2]].concat());
+        }
+    }
+}

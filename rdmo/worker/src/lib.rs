@@ -1,0 +1,19 @@
+//! The RDMO worker: it takes requests from initiators, and updates the memory of targets for them.
+//!
+//! It is a UROM plugin. `cargo rustc --release -p rdmo-worker --crate-type cdylib` builds it as a
+//! shared library, which a service loads under the name `worker_rdmo.so`.
+
+mod commands;
+mod engine;
+mod initiator;
+mod plugin;
+mod stage;
+mod target;
+
+pub use plugin::{urom_plugin_get_iface, urom_plugin_get_version};
+
+/// A plugin cannot count on a logger, and the service keeps what its workers print.
+fn warn(text: std::fmt::Arguments) {
+    use std::io::Write;
+    std::io::stderr().write_all(format!("{}: {text}\n", rdmo_wire::PLUGIN_NAME).as_bytes()).ok();
+}
