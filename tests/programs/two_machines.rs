@@ -1,6 +1,6 @@
 //! The programs on two machines, which are two network namespaces here.
 
-use crate::support::{PING_PONG, RDMA, Run, Running, assert_has, free_port, program};
+use crate::support::{PING_PONG, RDMA, RDMO, Run, Running, assert_has, free_port, program};
 
 /// A namespace, which lives as long as its process.
 struct Machine(Running);
@@ -117,5 +117,21 @@ fn a_side_that_stops_tells_the_other() {
         ping.until_it_says("running");
         ping.signal(signal);
         assert_has(pong.exits(1).stderr, &[why]);
+    }
+}
+
+#[test]
+#[ignore = "needs UCX, iproute2 and user namespaces"]
+fn rdmo_crosses_a_network_with_its_worker_on_either_machine() {
+    let [one, two] = Machine::pair();
+    let rdmo = |machine: &Machine, words: &str| {
+        machine.run(RDMO).env("UCX_NET_DEVICES", "all").words(words)
+    };
+    let _service = rdmo(&two, "-m worker --bind 10.0.0.2").start();
+    for worker in ["", "--worker 10.0.0.2:18516"] {
+        let server =
+            rdmo(&one, &format!("-m server --bind 0.0.0.0 --records 2000 {worker}")).start();
+        rdmo(&two, "-m client -s 10.0.0.1").ok();
+        assert_has(server.ok().stdout, &["2000 records", "every byte checked"]);
     }
 }

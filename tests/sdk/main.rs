@@ -10,3 +10,4 @@ mod sdk;
 mod support;
 mod tasks;
 mod toolchain;
+mod urom;

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 pub const PING_PONG: &str = env!("CARGO_BIN_EXE_dpa-ping-pong");
 pub const CARGO_DPA: &str = env!("CARGO_BIN_EXE_cargo-dpa");
 pub const RDMA: &str = env!("CARGO_BIN_EXE_dpa-rdma");
+pub const RDMO: &str = env!("CARGO_BIN_EXE_dpa-rdmo");
 /// Far more than anything takes, so that only a hang meets it.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -158,13 +159,16 @@ impl Running {
     }
 
     pub fn signal(&self, name: &str) {
-        program("sh").arg("-c").arg(format!("kill -{name} {}", self.child.id())).ok();
+        signal(self.id(), name);
     }
 
     /// A field of `/proc/PID/status`, in its own unit.
     pub fn status(&self, field: &str) -> Option<u64> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
-        status.split_once(&format!("{field}:"))?.1.split_whitespace().next()?.parse().ok()
+        status(self.id(), field)
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     #[track_caller]
@@ -217,4 +221,14 @@ impl Done {
 /// A port of loopback that was free a moment ago.
 pub fn free_port() -> u16 {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// A field of `/proc/PID/status`, in its own unit.
+pub fn status(process: u32, field: &str) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.split_once(&format!("{field}:"))?.1.split_whitespace().next()?.parse().ok()
+}
+
+pub fn signal(process: u32, name: &str) {
+    program("sh").arg("-c").arg(format!("kill -{name} {process}")).ok();
 }

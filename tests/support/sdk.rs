@@ -51,7 +51,8 @@ impl Project {
 
     /// Builds `NAME.c` with these further inputs, with the flags that pkg-config gives.
     pub fn host(&self, name: &str, inputs: &str) -> PathBuf {
-        let packages = "--cflags --libs doca-common doca-dpa doca-rdma doca-argp libflexio";
+        let packages =
+            "--cflags --libs doca-common doca-dpa doca-rdma doca-argp doca-urom libflexio";
         let found = program("pkg-config").env("PKG_CONFIG_PATH", prefix().join("lib/pkgconfig"));
         let compiler =
             program("cc").in_folder(&self.0).words(STRICT).arg(source(&format!("{name}.c")));

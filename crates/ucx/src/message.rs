@@ -73,7 +73,7 @@ type Sink = dyn FnMut(Message<'_>);
 pub(crate) struct Inbox {
     ucx: &'static Functions,
     worker: Handle,
-    rendezvous: bool,
+    pub rendezvous: bool,
     sink: Cell<Option<NonNull<Sink>>>,
     /// A panic must not unwind through UCX.
     panic: Cell<Option<Box<dyn Send + std::any::Any>>>,

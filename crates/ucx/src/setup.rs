@@ -15,7 +15,7 @@ pub struct Config {
     pub devices: Option<String>,
     /// Whether it reaches the memory of others, or lets them reach its own.
     pub remote_memory: bool,
-    /// Whether it takes messages whose payload is still with the sender.
+    /// Whether it takes and sends messages whose payload stays with the sender until it is fetched.
     pub rendezvous: bool,
     /// How often it looks whether silent peers live. UCX's own choice is 20 seconds.
     pub keepalive: Option<std::time::Duration>,

@@ -219,7 +219,8 @@ impl Worker {
         let (ucx, &Endpoint { handle, manner, .. }) = (self.handles.ucx, self.endpoint(peer)?);
         let (head, payload) = bytes.split_at(header);
         let signature = if manner.signed { sys::UCP_AM_SEND_FLAG_REPLY } else { 0 };
-        let params = sys::RequestParams::with_flags(sys::UCP_AM_SEND_FLAG_EAGER | signature);
+        let eager = if self.inbox.rendezvous { 0 } else { sys::UCP_AM_SEND_FLAG_EAGER };
+        let params = sys::RequestParams::with_flags(eager | signature);
         // SAFETY: the endpoint is alive, and the bytes are kept for as long as UCX needs them.
         let returned = unsafe {
             (ucx.ucp_am_send_nbx)(

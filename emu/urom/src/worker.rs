@@ -97,7 +97,7 @@ pub(crate) fn run(door: Channel, sources: &[(u64, Source)], cpus: &[usize]) -> i
                 unanswered.retain(|it| it.0 != number);
                 channels.remove(&number).inspect(|channel| channel.cut());
                 // The service counts, since only it knows of a channel that is on its way here.
-                door.send(&())?;
+                door.send(&()).ok();
             }
             Err(RecvTimeoutError::Timeout) => {}
             Ok(Input::End) | Err(RecvTimeoutError::Disconnected) => return Ok(()),

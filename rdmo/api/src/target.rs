@@ -35,6 +35,9 @@ impl Link {
         let response = self.worker.command(&command.to_bytes(), self.timeout).map_err(|error| {
             let cause = match error.code() {
                 Some(Code::ALREADY_EXIST) => "another target of the worker has that id".into(),
+                Some(Code::CONNECTION_ABORTED) => {
+                    "the worker cannot reach this target over UCX".into()
+                }
                 Some(Code::NOT_CONNECTED) => {
                     "UCX finds no way from the worker to that address".into()
                 }

@@ -2,7 +2,7 @@
 
 use dpa_abi::bindings as c;
 use dpa_ucx::{Manner, Peer, RemoteKey, Worker};
-use rdmo_wire::{Address, Command, Mark, Notification, Reason};
+use rdmo_wire::{Address, Command, EXTENDED, Mark, Notification, Reason};
 
 use crate::engine::Engine;
 use crate::initiator::Initiator;
@@ -40,11 +40,11 @@ fn refusal<T>(status: c::doca_error_t, why: impl ToString) -> Result<T, Refusal>
 }
 
 #[allow(unsafe_code, reason = "UCX trusts the addresses that it is given")]
-fn connect(ucx: &mut Worker, address: Address) -> Result<Peer, Refusal> {
+fn connect(ucx: &mut Worker, address: Address, signed: bool) -> Result<Peer, Refusal> {
     let invalid = |error: dpa_ucx::Error| (c::DOCA_ERROR_INVALID_VALUE, error.to_string());
     dpa_ucx::check_address(address.ucx, address.mark.map(|mark| mark.release)).map_err(invalid)?;
     // SAFETY: it has just been checked.
-    unsafe { ucx.connect(address.ucx, Manner { watched: address.mark.is_some(), signed: false }) }
+    unsafe { ucx.connect(address.ucx, Manner { watched: address.mark.is_some(), signed }) }
         .or_else(|error| refusal(c::DOCA_ERROR_NOT_CONNECTED, error))
 }
 
@@ -53,20 +53,21 @@ impl Engine {
         self.answers.send(Answer { envelope, status, payload: notification.to_bytes() }).ok();
     }
 
-    fn init(&mut self, channel: u64, target: u64, address: &[u8]) -> Result<Vec<u8>, Refusal> {
+    fn init(&mut self, channel: u64, target: u64, address: &[u8]) -> Result<&mut Target, Refusal> {
         if self.targets.iter().any(|(&id, it)| id == target || it.channel == channel) {
             return refusal(
                 c::DOCA_ERROR_ALREADY_EXIST,
                 format_args!("id {target} is taken, or the channel has a target"),
             );
         }
-        let peer = connect(&mut self.back, Address::parse(address))?;
-        self.targets.insert(target, Target::new(channel, peer));
-        Ok(Address {
-            ucx: &self.address,
-            mark: Some(Mark { release: self.front.release(), target }),
+        let address = Address::parse(address);
+        let peer = connect(&mut self.back, address, true)?;
+        if address.mark.is_some() {
+            // A signed message leaves only once the connection is whole, and the first round waits for
+            // it. UCX 1.13 aborts a target that ends while its connection is half made.
+            self.back.send(peer, EXTENDED, 0, Vec::new()).ok();
         }
-        .to_bytes())
+        Ok(self.targets.entry(target).or_insert(Target::new(channel, peer)))
     }
 
     fn admit(&mut self, admission: (u64, u64), bytes: &[u8]) -> Result<(), Refusal> {
@@ -75,7 +76,7 @@ impl Engine {
         }
         if !self.initiators.iter().any(|it| it.address == bytes) {
             let address = Address::parse(bytes);
-            let peer = connect(&mut self.front, address)?;
+            let peer = connect(&mut self.front, address, false)?;
             self.initiators.push(Initiator::new(peer, bytes, address.mark.is_some()));
         }
         self.initiators
@@ -87,18 +88,15 @@ impl Engine {
 
     /// Gives the command's value, or nothing if it is deferred.
     #[allow(unsafe_code, reason = "UCX trusts the keys that it is given")]
-    fn obey(
-        &mut self,
-        envelope: Envelope,
-        command: Command,
-        address: &mut Vec<u8>,
-    ) -> Result<Option<u64>, Refusal> {
+    fn obey(&mut self, envelope: Envelope, command: Command) -> Result<Option<u64>, Refusal> {
         let found = self.targets.iter_mut().find(|it| it.1.channel == envelope.channel);
         let (command, key, id, target) = match (command, found) {
-            (Command::Init { target, address: its }, _) => {
-                *address = self.init(envelope.channel, target, its)?;
-                return Ok(Some(0));
-            }
+            (Command::Init { target, address }, _) => (
+                Command::Init { target, address: &[] },
+                None,
+                target,
+                self.init(envelope.channel, target, address)?,
+            ),
             (_, None) => {
                 return refusal(
                     c::DOCA_ERROR_BAD_STATE,
@@ -159,10 +157,9 @@ impl Engine {
             let found = self.targets.iter().find(|it| it.1.channel == envelope.channel);
             return found.map(|it| *it.0).into_iter().for_each(|id| self.drop_target(id));
         }
-        let (kind, mut address) =
-            (payload.first_chunk().map_or(u64::MAX, |it| u64::from_le_bytes(*it)), Vec::new());
+        let kind = payload.first_chunk().map_or(u64::MAX, |it| u64::from_le_bytes(*it));
         let outcome = match Command::parse(payload) {
-            Some(command) => self.obey(envelope, command, &mut address),
+            Some(command) => self.obey(envelope, command),
             None => {
                 refusal(c::DOCA_ERROR_INVALID_VALUE, "its kind is unknown, or its length is wrong")
             }
@@ -175,7 +172,7 @@ impl Engine {
                 (0, status)
             }
         };
-        self.answer(envelope, Notification { kind, value, address: &address }, status);
+        self.answer(envelope, Notification { kind, value, address: &[] }, status);
     }
 
     #[allow(unsafe_code, reason = "UCX trusts that a key is idle when it is freed")]
@@ -184,18 +181,27 @@ impl Engine {
             // SAFETY: the last round that could be given this key has landed.
             unsafe { self.back.forget_key(key) };
         }
-        if let Command::Dismiss { queue } = command {
-            for initiator in &mut self.initiators {
-                initiator.expel(&mut self.front, Reason::Dismissed, |it| *it == (target, queue));
+        let (value, address) = match command {
+            Command::Dismiss { queue } => {
+                for initiator in &mut self.initiators {
+                    initiator
+                        .expel(&mut self.front, Reason::Dismissed, |it| *it == (target, queue));
+                }
+                (queue, Vec::new())
             }
-        }
-        let (Command::Dismiss { queue: value } | Command::Deregister { key: value }) = command
-        else {
-            return;
+            Command::Deregister { key } => (key, Vec::new()),
+            _ => (
+                0,
+                Address {
+                    ucx: &self.address,
+                    mark: Some(Mark { release: self.front.release(), target }),
+                }
+                .to_bytes(),
+            ),
         };
         self.answer(
             envelope,
-            Notification { kind: command.kind(), value, address: &[] },
+            Notification { kind: command.kind(), value, address: &address },
             c::DOCA_SUCCESS,
         );
     }

@@ -100,8 +100,15 @@ impl Initiator {
         self.replies.push_back(Reply { round, done, flush });
     }
 
-    fn refuse(&mut self, reason: Reason) {
+    /// It ends what came before as a flush would.
+    fn refuse(&mut self, reason: Reason, targets: &mut BTreeMap<u64, Target>) {
         if !std::mem::replace(&mut self.is_halted, true) {
+            if let Some((id, round)) = &mut self.latest
+                && let Some(target) = targets.get_mut(id)
+            {
+                target.flush(None);
+                *round = target.round();
+            }
             self.owe(Err(reason));
         }
     }
@@ -122,24 +129,24 @@ impl Initiator {
         let target = targets.get_mut(&id).filter(|_| is_admitted).ok_or(Reason::NotAdmitted)?;
         let here = Some((id, target.round()));
         let taken = match operation {
-            _ if is_elsewhere || self.replies.len() >= MAX_REPLIES => Taken::Later,
+            _ if is_elsewhere || self.replies.len() >= MAX_REPLIES => Ok(Taken::Later),
             Operation::Flush { id } => {
                 target.flush(None);
                 self.latest = here;
                 self.owe(Ok(id));
-                Taken::Now
+                Ok(Taken::Now)
             }
-            _ if fenced && self.latest == here => Taken::Later,
-            Operation::Append { record: [], .. } => return Err(Reason::Malformed),
+            _ if fenced && self.latest == here => Ok(Taken::Later),
+            Operation::Append { record: [], .. } => Err(Reason::Malformed),
             Operation::Append { tail, tail_key, data_key, record } => {
-                target.append(tail, tail_key, data_key, record)?
+                target.append(tail, tail_key, data_key, record)
             }
-            Operation::Scatter(pieces) => target.scatter(pieces)?,
+            Operation::Scatter(pieces) => target.scatter(pieces),
         };
-        if taken == Taken::Now {
-            (self.latest, self.next) = (here, self.next + 1);
+        if taken != Ok(Taken::Later) {
+            (self.latest, self.next) = (here, self.next + u64::from(taken.is_ok()));
         }
-        Ok(taken)
+        taken
     }
 
     fn stage_parcel(
@@ -187,7 +194,7 @@ impl Initiator {
                 return false;
             }
             Ok(Taken::Now) => {}
-            Err(reason) => self.refuse(reason),
+            Err(reason) => self.refuse(reason, targets),
         }
         self.taken += parcel.cost;
         true

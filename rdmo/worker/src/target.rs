@@ -194,7 +194,8 @@ impl Target {
         for (key, address, bytes) in self.stage.take() {
             flight.transfers.push(ucx.put(key, address, bytes)?);
         }
-        if !flight.transfers.is_empty() {
+        // The first round only waits for the connection.
+        if !flight.transfers.is_empty() || self.landed == 0 {
             flight.transfers.push(ucx.flush(self.peer)?);
         }
         Ok(())
