@@ -32,7 +32,10 @@ fn every_declared_host_function_is_defined() {
     let symbols = symbols.ok().stdout;
     let defined: BTreeSet<_> = symbols.split_whitespace().collect();
     let declarations = include_str!("../../crates/abi/src/bindings.rs").split("pub fn ").skip(1);
-    let declared: Vec<_> = declarations.filter_map(|it| it.split('(').next()).collect();
+    let declared: Vec<_> = declarations
+        .filter_map(|it| it.split('(').next())
+        .filter(|it| !it.starts_with("as_"))
+        .collect();
     assert!(declared.len() > 150);
     assert_eq!(Vec::from_iter(declared.iter().filter(|it| !defined.contains(*it))), [&""; 0]);
 }

@@ -129,6 +129,9 @@ pub fn run(&Options { rounds }: &Options) -> Result<()> {
             instructions("c"),
         )?;
     }
+    let appends = cargo().args(["bench", "--quiet", "--package", "rdmo", "--bench", "append"]);
+    println!();
+    met &= crate::run(appends.env("UCX_TLS", "tcp").env("UCX_NET_DEVICES", "lo")).is_ok();
     ensure!(met, "a target was missed");
     Ok(())
 }
