@@ -187,7 +187,8 @@ impl Server {
             Ok(Some(_)) => client.frames = client.frames.saturating_add(1).min(3),
             Err(error) => {
                 let (checked, is_released) = (client.checked, client.is_released);
-                client.link.take().map_or(Ok(()), |it| it.1.close())?;
+                // A failure is only logged: NVIDIA's worker cannot dismiss a client that has gone.
+                client.link = None;
                 if !is_released {
                     let why = format!("client {index} is lost after {checked} records: {error}");
                     log::warn!("{why}");
@@ -230,7 +231,7 @@ impl Server {
                 )))
             })?;
         }
-        self.queue.close()?;
+
         self.first_loss.map_or(Ok(()), |why| Err(Failure::Run(why)))
     }
 }
