@@ -67,4 +67,6 @@ fn a_bad_address_is_refused_with_its_reason() {
     let foreign = Address { ucx, mark: Some(Mark { release: (1, 200), target: 0 }) }.to_bytes();
     assert_has(target.admit(&foreign).err().unwrap(), &["UCX 1.200"]);
     assert_has(target.admit(&foreign[1..]).err().unwrap(), &["not a UCX address"]);
+    let hollow = Address { ucx: &[], ..Address::parse(target.worker_address()) }.to_bytes();
+    assert_has(target.admit(&hollow).err().unwrap(), &["not a UCX address"]);
 }

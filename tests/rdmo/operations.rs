@@ -155,11 +155,11 @@ fn targets_share_a_worker_and_each_is_reached_only_by_those_that_it_admitted() {
     let (trespasser, stranger) =
         (Endpoint::new(&options()).unwrap(), Endpoint::new(&options()).unwrap());
     let admission = first.admit(trespasser.address()).unwrap();
-    for endpoint in [trespasser, stranger] {
-        let mut initiator = endpoint.connect(second.worker_address()).unwrap();
-        initiator.append(&queue.remote(), b"no").unwrap();
-        assert_eq!(refusal(&mut initiator), (0, Reason::NotAdmitted));
-    }
+    let [mut trespasser, mut stranger] =
+        [trespasser, stranger].map(|it| it.connect(second.worker_address()).unwrap());
+    trespasser.append(&queue.remote(), b"no").and(stranger.append(&queue.remote(), b"no")).unwrap();
+    assert_eq!(refusal(&mut trespasser), (0, Reason::NotAdmitted));
+    assert_has(stranger.flush().unwrap_err(), &["no target has admitted"]);
     let (own, mut initiator) = join(&first);
     initiator.append(&queue.remote(), b"no").unwrap();
     assert_eq!(refusal(&mut initiator).1, Reason::UnknownKey);
@@ -170,4 +170,22 @@ fn targets_share_a_worker_and_each_is_reached_only_by_those_that_it_admitted() {
     initiator.append(&queue.remote(), b"yes").and_then(|()| initiator.flush()).unwrap();
     assert_eq!(queue.read_from(0).unwrap(), b"yes");
     shared_target(&service, 1).unwrap();
+}
+
+#[test]
+#[ignore = "needs UCX"]
+fn nothing_lands_once_an_initiator_is_dismissed() {
+    let target = target();
+    let queue = target.queue(64 << 20).unwrap();
+    for _ in 0..20 {
+        let ((admission, mut initiator), remote) = (join(&target), queue.remote());
+        let flood = std::thread::spawn(move || while initiator.append(&remote, &[1; 8]).is_ok() {});
+        queue.wait_beyond(0, PATIENCE).unwrap();
+        admission.close().and(queue.clear()).unwrap();
+        flood.join().unwrap();
+        let (_admission, mut next) = join(&target);
+        next.append(&remote, b"alone").and_then(|()| next.flush()).unwrap();
+        assert_eq!(queue.filled().unwrap(), 5);
+        queue.clear().unwrap();
+    }
 }

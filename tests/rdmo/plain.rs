@@ -18,15 +18,15 @@ fn pipelined_rounds_of_two_appends_and_a_fenced_flush_lose_nothing() {
         in_own_process(&[("UCX_TLS", transports)], || {
             let target = target();
             let (queue, mut raw) =
-                (target.queue(1600 + (3 << 20)).unwrap(), Raw::join(&target, false));
+                (target.queue(1601 + (48 << 20)).unwrap(), Raw::join(&target, false));
             for id in 0..100 {
                 raw.ask(0, append(&queue.remote(), &words(&[2 * id])));
                 raw.ask(0, append(&queue.remote(), &words(&[2 * id + 1])));
                 raw.ask(0, Operation::Flush { id });
             }
-            // UCX sends this one by rendezvous, and the next must not overtake it.
-            let large = vec![7; (3 << 20) - 1];
-            raw.ask(0, append(&queue.remote(), &large));
+            // UCX sends these by rendezvous, and the next must not overtake them.
+            let large = vec![7; 48 << 20];
+            large.chunks(16 << 20).for_each(|record| raw.ask(0, append(&queue.remote(), record)));
             raw.ask(0, append(&queue.remote(), &[8]));
             raw.ask(0, Operation::Flush { id: 100 });
             raw.until(|it| it.flushed.len() == 101);
@@ -98,5 +98,20 @@ fn a_record_shows_without_a_flush_and_one_initiator_may_serve_two_targets() {
         queue.wait_beyond(99, PATIENCE).unwrap();
         assert!(queue.read_from(0).unwrap().into_iter().eq((first..200).step_by(2)));
     }
-    raw.admission.close().unwrap();
+    raw.admission.unwrap().close().unwrap();
+}
+
+#[test]
+#[ignore = "needs UCX"]
+fn what_was_sent_before_the_admission_is_not_covered_by_a_flush() {
+    let target = target();
+    let (queue, (_admission, mut bystander)) = (target.queue(8).unwrap(), join(&target));
+    let mut raw = Raw::connect(&target, false, false);
+    raw.ask(0, append(&queue.remote(), b"early"));
+    raw.until(|it| !it.ucx.is_sending());
+    (0..20).try_for_each(|_| bystander.flush().map(|()| raw.progress())).unwrap();
+    let _late = target.admit(&raw.address).unwrap();
+    raw.ask(0, Operation::Flush { id: 1 });
+    (0..20).try_for_each(|_| bystander.flush().map(|()| raw.progress())).unwrap();
+    assert_eq!((raw.flushed.len(), queue.filled().unwrap()), (0, 0));
 }

@@ -13,7 +13,7 @@ pub struct Raw {
     pub ucx: Worker,
     pub peer: Peer,
     pub address: Vec<u8>,
-    pub admission: Admission,
+    pub admission: Option<Admission>,
     /// The ids of the flushes that were answered.
     pub flushed: Vec<u64>,
     pub notices: Vec<Notice>,
@@ -30,6 +30,10 @@ pub fn append<'a>(queue: &RemoteQueue, record: &'a [u8]) -> Operation<'a> {
 
 impl Raw {
     pub fn join(target: &Target, is_marked: bool) -> Self {
+        Self::connect(target, is_marked, true)
+    }
+
+    pub fn connect(target: &Target, is_marked: bool, is_admitted: bool) -> Self {
         let config = Config {
             devices: Some("lo".into()),
             remote_memory: true,
@@ -39,7 +43,7 @@ impl Raw {
         let mut ucx = Worker::new(&config).unwrap();
         let mark = is_marked.then(|| Mark { release: ucx.release(), target: 0 });
         let address = Address { ucx: &ucx.address(false).unwrap(), mark }.to_bytes();
-        let admission = target.admit(&address).unwrap();
+        let admission = is_admitted.then(|| target.admit(&address).unwrap());
         // SAFETY: see above.
         let peer = unsafe {
             ucx.connect(target.worker_address(), Manner { watched: is_marked, signed: true })

@@ -59,10 +59,10 @@ pub fn check_address(bytes: &[u8], release: Option<(u8, u8)>) -> Result<()> {
         Some(theirs) if theirs != ours => {
             Err(Error(format!("the peer has UCX {theirs}, which does not work with our {ours}")))
         }
-        // Whoever knows the release also knows that the address is whole, in any layout.
-        None if !is_address(bytes) => {
-            Err(Error(format!("these {} bytes are not a UCX address", bytes.len())))
-        }
+        _ if !is_address(bytes) => Err(Error(format!(
+            "these {} bytes are not a UCX address in the default layout",
+            bytes.len()
+        ))),
         _ => Ok(()),
     }
 }

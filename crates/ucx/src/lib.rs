@@ -18,7 +18,7 @@ mod worker;
 pub use address::check_address;
 pub use library::{Version, version};
 pub use memory::Memory;
-pub use message::Message;
+pub use message::{Message, Offer};
 pub use remote::{RemoteKey, Transfer};
 pub use setup::Config;
 pub use sleep::{Bell, Sleeper};

@@ -35,11 +35,17 @@ impl Memory {
 /// The worker's share of a [`Memory`]: UCX would write to it even after it was unmapped.
 pub(crate) struct Mapped {
     handle: Handle,
-    _words: Arc<Box<[AtomicU64]>>,
+    words: Arc<Box<[AtomicU64]>>,
 }
 
 impl Mapped {
-    pub fn unmap(&self, handles: &Handles) {
+    /// A peer on this machine can write without the worker, so the words are never freed.
+    pub fn abandon(self, handles: &Handles) {
+        self.unmap(handles);
+        std::mem::forget(self.words);
+    }
+
+    fn unmap(&self, handles: &Handles) {
         // SAFETY: each mapping is unmapped once, as it leaves the worker.
         unsafe { (handles.ucx.ucp_mem_unmap)(handles.context, self.handle) };
     }
@@ -55,7 +61,7 @@ fn zeroed(words: usize) -> Option<Box<[AtomicU64]>> {
 }
 
 impl Worker {
-    /// Allocates `len` bytes or a few more. They stay until [`withdraw`](Self::withdraw), or the worker's end.
+    /// Allocates `len` bytes or a few more. Only [`withdraw`](Self::withdraw) lets them be freed.
     pub fn expose(&mut self, len: usize) -> Result<Memory> {
         let words =
             zeroed(len.div_ceil(8)).ok_or_else(|| Error(format!("cannot allocate {len} bytes")))?;
@@ -70,7 +76,7 @@ impl Worker {
         // SAFETY: the worker keeps the words while they are mapped. The key is copied before its release.
         unsafe {
             ucx.check("map memory", (ucx.ucp_mem_map)(context, &params, &mut handle))?;
-            self.mapped.insert(memory.address(), Mapped { handle, _words: memory.words.clone() });
+            self.mapped.insert(memory.address(), Mapped { handle, words: memory.words.clone() });
             ucx.check("pack a key", (ucx.ucp_rkey_pack)(context, handle, &mut key, &mut key_len))?;
             memory.key = std::slice::from_raw_parts(key, key_len).to_vec();
             (ucx.ucp_rkey_buffer_release)(key);

@@ -1,14 +1,17 @@
 //! What arrives, and how UCX's callbacks reach the caller of `progress`.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{NonNull, null, null_mut};
 
 use crate::request::Operation;
 use crate::setup::Handles;
 use crate::sys::{self, Functions, Handle, Status};
-use crate::{Error, Peer, Transfer};
+use crate::{Error, Peer, Transfer, Worker};
+
+/// How many strangers are remembered.
+const STRANGERS: usize = 1024;
 
 /// An active message.
 pub struct Message<'a> {
@@ -31,24 +34,28 @@ impl Message<'_> {
         self.inbox.peers.borrow().get(&self.origin).copied()
     }
 
-    /// The length of a payload that is still with the sender. It is dropped unless it is fetched.
+    /// The length of a payload that is still with the sender. It is dropped unless it is kept.
     pub fn announced(&self) -> Option<usize> {
         self.offer.map(|offer| offer.1)
     }
 
-    /// Starts to fetch an announced payload.
-    pub fn fetch(self) -> Option<Transfer> {
-        let ((offer, len), Inbox { ucx, worker, .. }) = (self.offer?, self.inbox);
-        let (mut bytes, params) = (vec![0; len], sys::RequestParams::default());
-        // SAFETY: the offer is good during the callback, and the bytes stay with the operation.
-        let returned =
-            unsafe { (ucx.ucp_am_recv_data_nbx)(*worker, offer, bytes.as_mut_ptr(), len, &params) };
-        Some(self.inbox.track(Operation::new(returned, bytes)))
+    /// Keeps an announced payload waiting, until the worker fetches or declines it.
+    pub fn keep(self) -> Option<Offer> {
+        let (offer, number) = (self.offer?, self.inbox.number());
+        self.inbox.offers.borrow_mut().insert(number, offer);
+        self.inbox.keeps.set(true);
+        Some(Offer(number))
     }
 
-    /// Sends a header to whoever signed this, be it a stranger. Nothing tells whether it arrives.
-    pub fn answer(&self, id: u32, header: &'static [u8]) {
-        if !self.origin.is_null() {
+    /// Notes that the message of a stranger was dropped. The first time, it sends that one `answer`.
+    pub fn turn_away(&self, answer: Option<(u32, &'static [u8])>) {
+        let mut strangers = self.inbox.strangers.borrow_mut();
+        if self.origin.is_null() || strangers.contains(&self.origin) {
+            return;
+        }
+        strangers.truncate(STRANGERS - 1);
+        strangers.push_front(self.origin);
+        if let Some((id, header)) = answer {
             let (ucx, params) = (self.inbox.ucx, sys::RequestParams::default());
             // SAFETY: the endpoint is good during the callback, and the header for ever.
             let returned = unsafe {
@@ -67,13 +74,53 @@ impl Message<'_> {
     }
 }
 
+/// A payload that waits with its sender. It must be fetched or declined before that one is closed.
+#[derive(Debug)]
+#[must_use]
+pub struct Offer(u64);
+
+impl Worker {
+    /// Starts to fetch a payload.
+    pub fn fetch(&mut self, offer: Offer) -> Option<Transfer> {
+        let ((offer, len), Handles { ucx, worker, .. }) =
+            (self.inbox.offers.borrow_mut().remove(&offer.0)?, &self.handles);
+        let (mut bytes, params) = (vec![0; len], sys::RequestParams::default());
+        // SAFETY: UCX has kept the offer until now, and the bytes stay with the operation.
+        let returned =
+            unsafe { (ucx.ucp_am_recv_data_nbx)(*worker, offer, bytes.as_mut_ptr(), len, &params) };
+        Some(self.inbox.track(Operation::new(returned, bytes)))
+    }
+
+    /// Drops a payload.
+    pub fn decline(&mut self, offer: Offer) {
+        if let Some((offer, _)) = self.inbox.offers.borrow_mut().remove(&offer.0) {
+            // SAFETY: UCX has kept the offer until now.
+            unsafe { (self.handles.ucx.ucp_am_data_release)(self.handles.worker, offer) };
+        }
+    }
+
+    /// Whether a new peer had been [turned away](Message::turn_away) before it was connected to.
+    pub fn take_stranger(&mut self, peer: Peer) -> bool {
+        let (mut strangers, handle) =
+            (self.inbox.strangers.borrow_mut(), self.endpoint(peer).ok().map(|it| it.handle));
+        strangers
+            .iter()
+            .position(|&it| Some(it) == handle)
+            .and_then(|at| strangers.remove(at))
+            .is_some()
+    }
+}
+
 type Sink = dyn FnMut(Message<'_>);
 
 /// What the callbacks share with the worker.
 pub(crate) struct Inbox {
     ucx: &'static Functions,
-    worker: Handle,
     pub rendezvous: bool,
+    offers: RefCell<BTreeMap<u64, (*mut u8, usize)>>,
+    /// Whether the sink has kept the offer of the message in hand.
+    keeps: Cell<bool>,
+    strangers: RefCell<VecDeque<Handle>>,
     sink: Cell<Option<NonNull<Sink>>>,
     /// A panic must not unwind through UCX.
     panic: Cell<Option<Box<dyn Send + std::any::Any>>>,
@@ -87,8 +134,10 @@ impl Inbox {
     pub fn new(handles: &Handles, rendezvous: bool) -> Self {
         Self {
             ucx: handles.ucx,
-            worker: handles.worker,
             rendezvous,
+            offers: RefCell::default(),
+            keeps: Cell::default(),
+            strangers: RefCell::default(),
             sink: Cell::default(),
             panic: Cell::default(),
             numbers_given: Cell::default(),
@@ -156,8 +205,8 @@ pub(crate) unsafe extern "C" fn on_message<const ID: u32>(
                 inbox.panic.set(Some(panic));
             }
         }
+        if inbox.keeps.take() { sys::UCS_INPROGRESS } else { sys::UCS_OK }
     }
-    sys::UCS_OK
 }
 
 pub(crate) unsafe extern "C" fn on_error(inbox: Handle, endpoint: Handle, status: Status) {

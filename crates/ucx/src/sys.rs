@@ -136,6 +136,7 @@ functions! {
     ucp_ep_print_info(Handle, *mut libc::FILE);
     ucp_am_send_nbx(Handle, c_uint, *const u8, usize, *const u8, usize, *const RequestParams) -> Handle;
     ucp_am_recv_data_nbx(Handle, *mut u8, *mut u8, usize, *const RequestParams) -> Handle;
+    ucp_am_data_release(Handle, *mut u8);
     ucp_mem_map(Handle, *const MapParams, *mut Handle) -> Status;
     ucp_mem_unmap(Handle, Handle) -> Status;
     ucp_rkey_pack(Handle, Handle, *mut *mut u8, *mut usize) -> Status;

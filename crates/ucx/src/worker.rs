@@ -323,6 +323,6 @@ impl Drop for Worker {
         }
         let closing = self.closing.iter_mut().map(|it| &mut it.0);
         self.orphans.iter_mut().chain(closing).for_each(|it| it.release(self.handles.ucx));
-        self.mapped.values().for_each(|mapped| mapped.unmap(&self.handles));
+        std::mem::take(&mut self.mapped).into_values().for_each(|it| it.abandon(&self.handles));
     }
 }

@@ -66,6 +66,7 @@ impl Server {
         settings.network =
             if options.worker_is_far() { Network::Any } else { super::network_to(options.bind) };
         (settings.worker_id, settings.target_id) = (options.worker_id, options.target_id);
+        settings.timeout = options.common.timeout.min(settings.timeout);
         let target = Target::new(&service, &settings)?;
         let queue = target.queue(if job == Job::Reference { REGION - 8 } else { all })?;
         Ok(Self {

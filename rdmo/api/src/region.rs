@@ -103,7 +103,7 @@ impl Region {
         self.end()
     }
 
-    /// Unless the worker confirms, a write may still be on its way, so the memory stays with UCX.
+    /// Unless the worker confirms, a write may still be on its way, so the memory is never freed.
     #[allow(unsafe_code, reason = "UCX would write to memory that has been freed")]
     fn end(&mut self) -> Result<()> {
         if std::mem::take(&mut self.is_registered) {

@@ -14,7 +14,7 @@ use crate::{Error, Network, Options, Queue, Region, Result};
 
 /// What a target's regions and admissions keep alive.
 pub(crate) struct Link {
-    /// First, so that the worker has let go of the memory before that is freed.
+    /// First, so that the worker closes its connection while this end still answers.
     pub worker: Worker,
     pub pump: Pump,
     timeout: Duration,

@@ -32,13 +32,14 @@ reasons! {
     9 Missed: "a message was lost on its way to the worker",
     10 TargetLost: "the target has ended, or no longer answers",
     11 Dismissed: "the target has dismissed this initiator",
+    12 Stranger: "no target has admitted this initiator",
     255 Unknown: "the worker gives a reason that this release does not know",
 }
 
 impl Reason {
     /// Whether nothing more can reach the target.
     pub fn is_final(self) -> bool {
-        matches!(self, Self::TargetLost | Self::Dismissed)
+        matches!(self, Self::TargetLost | Self::Dismissed | Self::Stranger)
     }
 }
 

@@ -5,7 +5,7 @@ use dpa_ucx::{Manner, Peer, RemoteKey, Worker};
 use rdmo_wire::{Address, Command, EXTENDED, Mark, Notification, Reason};
 
 use crate::engine::Engine;
-use crate::initiator::Initiator;
+use crate::initiator::{Admission, Initiator};
 use crate::target::{Region, Target};
 
 /// Of the regions of a target, and of the initiators of a worker.
@@ -70,19 +70,21 @@ impl Engine {
         Ok(self.targets.entry(target).or_insert(Target::new(channel, peer)))
     }
 
-    fn admit(&mut self, admission: (u64, u64), bytes: &[u8]) -> Result<(), Refusal> {
+    fn admit(&mut self, target: u64, queue: u64, bytes: &[u8]) -> Result<(), Refusal> {
         if self.initiators.iter().map(|it| it.admissions.len()).sum::<usize>() >= MOST {
             return refusal(c::DOCA_ERROR_FULL, format_args!("it has {MOST} receive queues"));
         }
         if !self.initiators.iter().any(|it| it.address == bytes) {
             let address = Address::parse(bytes);
             let peer = connect(&mut self.front, address, false)?;
-            self.initiators.push(Initiator::new(peer, bytes, address.mark.is_some()));
+            // What it sent too early is lost, so no flush of a plain one may succeed. Batches are numbered.
+            let is_halted = self.front.take_stranger(peer) && address.mark.is_none();
+            self.initiators.push(Initiator::new(peer, bytes, address.mark.is_some(), is_halted));
         }
         self.initiators
             .iter_mut()
             .filter(|it| it.address == bytes)
-            .for_each(|it| it.admissions.push(admission));
+            .for_each(|it| it.admissions.push(Admission { target, queue, is_open: true }));
         Ok(())
     }
 
@@ -106,7 +108,7 @@ impl Engine {
             (Command::Admit { address }, Some((&id, target))) => {
                 let queue = target.queues_made;
                 target.queues_made += 1;
-                return self.admit((id, queue), address).map(|()| Some(queue));
+                return self.admit(id, queue, address).map(|()| Some(queue));
             }
             (Command::Register { address, len, packed_key }, Some((_, target))) => {
                 let Some(end) =
@@ -133,6 +135,9 @@ impl Engine {
             }
             // The queue of an initiator that has gone is no longer here, which is as good.
             (Command::Dismiss { queue }, Some((&id, target))) if queue < target.queues_made => {
+                let all = self.initiators.iter_mut().flat_map(|it| &mut it.admissions);
+                all.filter(|it| (it.target, it.queue) == (id, queue))
+                    .for_each(|it| it.is_open = false);
                 (Command::Dismiss { queue }, None, id, target)
             }
             (Command::Deregister { key }, Some((&id, target)))
@@ -184,8 +189,9 @@ impl Engine {
         let (value, address) = match command {
             Command::Dismiss { queue } => {
                 for initiator in &mut self.initiators {
-                    initiator
-                        .expel(&mut self.front, Reason::Dismissed, |it| *it == (target, queue));
+                    initiator.expel(&mut self.front, Reason::Dismissed, |it| {
+                        (it.target, it.queue) == (target, queue)
+                    });
                 }
                 (queue, Vec::new())
             }

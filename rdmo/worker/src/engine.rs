@@ -15,7 +15,7 @@ use crate::target::Target;
 const LINGER: Duration = Duration::from_secs(1);
 
 static STRANGER: [u8; 24] =
-    Notice { taken: 0, done: 0, refusal: Some(Reason::NotAdmitted) }.to_bytes();
+    Notice { taken: 0, done: 0, refusal: Some(Reason::Stranger) }.to_bytes();
 
 pub(crate) struct Engine {
     /// Initiators have a UCX worker of their own, so that they can wait while targets go on.
@@ -52,8 +52,10 @@ impl Engine {
     }
 
     /// An initiator that knows no window is held back by its own transport, once that is not read.
+    /// A fetch cannot end without reading, though.
     fn is_listening(&self) -> bool {
         !self.initiators.iter().any(Initiator::is_flooding)
+            || self.initiators.iter().any(Initiator::is_fetching)
     }
 
     fn listen(&mut self) -> bool {
@@ -62,8 +64,8 @@ impl Engine {
                 let sender = message.sender();
                 match self.initiators.iter_mut().find(|it| Some(it.peer) == sender) {
                     Some(initiator) => initiator.receive(message),
-                    None if message.id == EXTENDED && sender.is_none() => {
-                        message.answer(EXTENDED, &STRANGER)
+                    None if sender.is_none() => {
+                        message.turn_away((message.id == EXTENDED).then_some((EXTENDED, &STRANGER)))
                     }
                     None => {}
                 }
@@ -74,7 +76,7 @@ impl Engine {
         let Some(target) = self.targets.remove(&id) else { return };
         target.close(&mut self.back).into_iter().for_each(|deferred| self.give_up(deferred));
         for initiator in &mut self.initiators {
-            initiator.expel(&mut self.front, Reason::TargetLost, |it| it.0 == id);
+            initiator.expel(&mut self.front, Reason::TargetLost, |it| it.target == id);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use dpa_ucx::{Message, Peer, Transfer, Worker};
+use dpa_ucx::{Message, Offer, Peer, Transfer, Worker};
 use rdmo_wire::{
     Batch, EXTENDED, MAX_PAYLOAD, Notice, Operation, PLAIN, Reason, Request, WINDOW, cost,
     flush_reply,
@@ -20,10 +20,13 @@ struct Parcel {
     is_batch: bool,
     header: Vec<u8>,
     payload: Result<Vec<u8>, Reason>,
+    /// A payload that is still with the sender is fetched only when its turn comes.
+    offer: Option<Offer>,
     fetching: Option<Transfer>,
     /// How much of a batch has been staged, once its header has been read.
     offset: Option<usize>,
     cost: u64,
+    held: u64,
 }
 
 /// What to tell once `round` has landed: that the requests below `done` have, and why it is told.
@@ -33,15 +36,23 @@ struct Reply {
     flush: Result<u64, Reason>,
 }
 
+/// A target's receive queue.
+pub(crate) struct Admission {
+    pub target: u64,
+    pub queue: u64,
+    /// A queue that is being destroyed takes no more requests.
+    pub is_open: bool,
+}
+
 pub(crate) struct Initiator {
     pub peer: Peer,
     pub address: Vec<u8>,
-    /// The id of each target that has admitted it, with that of the receive queue.
-    pub admissions: Vec<(u64, u64)>,
+    pub admissions: Vec<Admission>,
     is_marked: bool,
     inbox: VecDeque<Parcel>,
-    /// The cost of all parcels that have come, that are through, and that it knows to be through.
-    received: u64,
+    /// About the memory that the inbox takes.
+    held: u64,
+    /// The cost of all parcels that are through, and of those that it knows to be.
     taken: u64,
     told: u64,
     /// The number of the next request, and of the first that it does not know to have landed.
@@ -55,39 +66,54 @@ pub(crate) struct Initiator {
 }
 
 impl Initiator {
-    pub fn new(peer: Peer, address: &[u8], is_marked: bool) -> Self {
+    pub fn new(peer: Peer, address: &[u8], is_marked: bool, is_halted: bool) -> Self {
         Self {
             peer,
             address: address.into(),
             admissions: Vec::new(),
             is_marked,
             inbox: VecDeque::new(),
-            received: 0,
+            held: 0,
             taken: 0,
             told: 0,
             next: 0,
             done: 0,
-            is_halted: false,
+            is_halted,
             latest: None,
             replies: VecDeque::new(),
         }
     }
 
     pub fn is_flooding(&self) -> bool {
-        self.received - self.taken > MAX_HELD
+        self.held > MAX_HELD
+    }
+
+    pub fn is_fetching(&self) -> bool {
+        self.inbox.front().is_some_and(|it| it.fetching.is_some())
     }
 
     pub fn receive(&mut self, message: Message) {
         let len = message.announced().unwrap_or(message.payload.len());
-        let is_wanted = len <= MAX_PAYLOAD;
-        self.received += cost(len);
+        let payload = match self.inbox.back_mut() {
+            // A flood gets this far only while another's fetch keeps the worker reading.
+            Some(last) if self.held > 2 * MAX_HELD && last.payload == Err(Reason::Missed) => {
+                return last.cost += cost(len);
+            }
+            _ if self.held > 2 * MAX_HELD => Err(Reason::Missed),
+            _ if len > MAX_PAYLOAD => Err(Reason::TooLarge),
+            _ => Ok(message.payload.to_vec()),
+        };
+        let held = cost(payload.as_ref().map_or(0, Vec::len));
+        self.held += held;
         self.inbox.push_back(Parcel {
             is_batch: message.id == EXTENDED && self.is_marked,
             header: message.header.into(),
-            payload: is_wanted.then(|| message.payload.into()).ok_or(Reason::TooLarge),
-            fetching: is_wanted.then(|| message.fetch()).flatten(),
+            offer: payload.is_ok().then(|| message.keep()).flatten(),
+            payload,
+            fetching: None,
             offset: None,
             cost: cost(len),
+            held,
         });
     }
 
@@ -125,11 +151,12 @@ impl Initiator {
                 && (!self.replies.is_empty()
                     || targets.get(&last).is_some_and(|it| it.landed < round))
         });
-        let is_admitted = self.admissions.iter().any(|it| it.0 == id);
-        let target = targets.get_mut(&id).filter(|_| is_admitted).ok_or(Reason::NotAdmitted)?;
+        let is_open =
+            self.admissions.iter().filter(|it| it.target == id).map(|it| it.is_open).max();
+        let (target, is_open) = targets.get_mut(&id).zip(is_open).ok_or(Reason::NotAdmitted)?;
         let here = Some((id, target.round()));
         let taken = match operation {
-            _ if is_elsewhere || self.replies.len() >= MAX_REPLIES => Ok(Taken::Later),
+            _ if !is_open || is_elsewhere || self.replies.len() >= MAX_REPLIES => Ok(Taken::Later),
             Operation::Flush { id } => {
                 target.flush(None);
                 self.latest = here;
@@ -181,6 +208,7 @@ impl Initiator {
     /// Stages what it can of the oldest message, and says whether it is through with that.
     pub fn work(&mut self, ucx: &mut Worker, targets: &mut BTreeMap<u64, Target>) -> bool {
         let Some(mut parcel) = self.inbox.pop_front() else { return false };
+        parcel.fetching = parcel.fetching.or_else(|| ucx.fetch(parcel.offer.take()?));
         if let Some(outcome) = parcel.fetching.as_ref().and_then(|it| ucx.outcome(it)) {
             (parcel.payload, parcel.fetching) = (outcome.map_err(|_| Reason::Missed), None);
         }
@@ -196,7 +224,7 @@ impl Initiator {
             Ok(Taken::Now) => {}
             Err(reason) => self.refuse(reason, targets),
         }
-        self.taken += parcel.cost;
+        (self.taken, self.held) = (self.taken + parcel.cost, self.held - parcel.held);
         true
     }
 
@@ -244,11 +272,12 @@ impl Initiator {
     }
 
     /// Ends the admissions that `which` picks. If work for their target was open, it has failed.
-    pub fn expel(&mut self, ucx: &mut Worker, reason: Reason, which: impl Fn(&(u64, u64)) -> bool) {
-        let Some((target, _)) = self.admissions.extract_if(.., |it| which(it)).last() else {
+    pub fn expel(&mut self, ucx: &mut Worker, reason: Reason, which: impl Fn(&Admission) -> bool) {
+        let Some(Admission { target, .. }) = self.admissions.extract_if(.., |it| which(it)).last()
+        else {
             return;
         };
-        let was_last = !self.admissions.iter().any(|it| it.0 == target);
+        let was_last = !self.admissions.iter().any(|it| it.target == target);
         if was_last && self.latest.take_if(|it| it.0 == target).is_some()
             || self.admissions.is_empty()
         {
@@ -259,7 +288,10 @@ impl Initiator {
     }
 
     pub fn close(self, ucx: &mut Worker) {
-        self.inbox.into_iter().filter_map(|it| it.fetching).for_each(|it| ucx.abandon(it));
+        for Parcel { offer, fetching, .. } in self.inbox {
+            offer.into_iter().for_each(|it| ucx.decline(it));
+            fetching.into_iter().for_each(|it| ucx.abandon(it));
+        }
         ucx.close(self.peer);
     }
 }

@@ -240,6 +240,10 @@ impl Target {
                 *fetching = Some((key, word));
                 transfers.push(ucx.get(key, word, 8).map_err(text)?);
             } else {
+                // The tail that was just read may be one that a command gives back.
+                if !agenda.deferred.is_empty() {
+                    self.tails.retain(|_, tail| tail.is_staged);
+                }
                 self.landed += 1;
                 return Ok(self.flight.take().map(|flight| flight.agenda.deferred));
             }

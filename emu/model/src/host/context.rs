@@ -158,8 +158,9 @@ pub fn start_context(id: Id<Context>) -> Result<(bool, Option<Callback>)> {
             start_service(&mut state, service).map(|()| ContextState::Running)
         }
         Owner::UromWorker(worker) => {
-            NotConnected
-                .unless(engine.is_some(), format_args!("{worker} has no progress engine"))?;
+            let engine = engine
+                .ok_or_else(|| NotConnected.because(format!("{worker} has no progress engine")))?;
+            state.engines.get_mut(engine)?.forget_run(id);
             state.urom_worker_start(worker).map(|()| ContextState::Starting)
         }
     }?;

@@ -71,6 +71,11 @@ pub struct Engine {
 objects!(Engine = "progress engine");
 
 impl Engine {
+    /// Drops the news of a context's last run.
+    pub(super) fn forget_run(&mut self, context: Id<Context>) {
+        self.news.retain(|news| !matches!(news, News::Becomes(it, _) if *it == context));
+    }
+
     /// What becomes readable when it has been armed and has news.
     pub fn descriptor(&self) -> RawFd {
         self.bell.as_raw_fd()

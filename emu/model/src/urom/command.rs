@@ -86,13 +86,14 @@ impl State {
         InvalidValue.unless(command.callback != 0, "the command has no callback")?;
         let Buf { head, data, data_len, .. } = *self.bufs.get(command.payload)?;
         let payload = command.room.payload[(data - head) as usize..][..data_len as usize].to_vec();
-        let channel =
-            worker.channel.as_ref().ok_or_else(|| BadState.because(format!("{id} has stopped")))?;
+        let commands = worker
+            .commands
+            .as_ref()
+            .ok_or_else(|| BadState.because(format!("{id} has stopped")))?;
         self.bufs.remove(std::mem::replace(&mut command.response, Id::NULL)).ok();
         worker.commands_sent += 1;
         worker.sent.insert(worker.commands_sent, command.task);
-        // A write that fails ends the channel, and that fails the task.
-        channel.command(command.plugin, worker.commands_sent, payload).ok();
+        commands.send((command.plugin, worker.commands_sent, payload)).ok();
         Ok(())
     }
 

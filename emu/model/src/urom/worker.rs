@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use dpa_urom::{Channel, Event, Start};
@@ -27,17 +27,28 @@ pub struct UromWorker {
     pub(super) service: Option<Id<UromService>>,
     /// From its start until the channel has closed.
     pub(crate) has_process: bool,
-    pub(super) channel: Option<Arc<Channel>>,
+    /// To the thread that writes. Dropping it tells the process that nothing more will come.
+    pub(super) commands: Option<Sender<(u64, u64, Vec<u8>)>>,
     /// Why it last ended, unless it was told to.
     pub(super) failure: Option<String>,
     /// The commands in flight, by the number that their notification will repeat.
     pub(super) sent: BTreeMap<u64, Id<Task>>,
     pub(super) commands_sent: u64,
-    /// Dropping it calls off the end of the grace.
-    grace: Option<Sender<()>>,
 }
 
 objects!(UromWorker = "UROM worker");
+
+/// A write may wait for the process, so the device's lock must not be held for it.
+fn write(channel: &Channel, outbox: &Receiver<(u64, u64, Vec<u8>)>, has_ended: &Receiver<()>) {
+    // One that fails ends the channel, and that fails the tasks.
+    outbox
+        .iter()
+        .try_for_each(|(plugin, number, payload)| channel.command(plugin, number, payload))
+        .ok();
+    channel.finish();
+    has_ended.recv_timeout(GRACE).ok();
+    channel.cut();
+}
 
 fn listen(id: Id<UromWorker>, service: Arc<dpa_urom::Service>, start: Start) -> Result<()> {
     let started = service.start(start).map(Arc::new);
@@ -45,7 +56,12 @@ fn listen(id: Id<UromWorker>, service: Arc<dpa_urom::Service>, start: Start) -> 
     let why = match started {
         Err(error) => format!("it could not start: {error}"),
         Ok(channel) => {
-            with(|state| state.urom_worker_started(id, channel.clone()))?;
+            let ((commands, outbox), (_listening, has_ended), its) =
+                (mpsc::channel(), mpsc::channel(), channel.clone());
+            os::spawn("dpa-urom".into(), move || write(&its, &outbox, &has_ended))
+                .inspect_err(|_| channel.cut())
+                .ok();
+            with(|state| state.urom_worker_started(id, commands))?;
             loop {
                 match channel.event(None) {
                     Ok(Event::Notified { context, status, payload }) => {
@@ -68,11 +84,10 @@ impl State {
             start: Start::default(),
             service: None,
             has_process: false,
-            channel: None,
+            commands: None,
             failure: None,
             sent: BTreeMap::new(),
             commands_sent: 0,
-            grace: None,
         })?;
         self.urom_workers.get_mut(id)?.context = self.context_create(Owner::UromWorker(id))?;
         self.urom_worker_set_max_tasks(id, 64).map(|()| id)
@@ -132,34 +147,27 @@ impl State {
         Ok(())
     }
 
-    fn urom_worker_started(&mut self, id: Id<UromWorker>, channel: Arc<Channel>) -> Result<()> {
+    fn urom_worker_started(
+        &mut self,
+        id: Id<UromWorker>,
+        commands: Sender<(u64, u64, Vec<u8>)>,
+    ) -> Result<()> {
         let worker = self.urom_workers.get_mut(id)?;
-        worker.channel = Some(channel);
         let context = worker.context;
+        worker.commands = Some(commands).filter(|_| {
+            self.contexts.get(context).is_ok_and(|it| it.state == ContextState::Starting)
+        });
         self.post_news(context, News::Becomes(context, ContextState::Running));
-        if self.contexts.get(context)?.state == ContextState::Stopping {
-            self.urom_worker_stop(id)
-        } else {
-            Ok(())
-        }
+        Ok(())
     }
 
     pub(crate) fn urom_worker_stop(&mut self, id: Id<UromWorker>) -> Result<()> {
-        let worker = self.urom_workers.get_mut(id)?;
-        let Some(its) = worker.channel.clone() else { return Ok(()) };
-        let (grace, called_off) = channel();
-        worker.grace = Some(grace);
-        its.finish();
-        os::spawn("dpa-urom".into(), move || {
-            if called_off.recv_timeout(GRACE) == Err(RecvTimeoutError::Timeout) {
-                its.cut();
-            }
-        })
+        self.urom_workers.get_mut(id).map(|worker| worker.commands = None)
     }
 
     fn urom_worker_ended(&mut self, id: Id<UromWorker>, why: String) -> Result<()> {
         let worker = self.urom_workers.get_mut(id)?;
-        (worker.has_process, worker.channel, worker.grace) = (false, None, None);
+        (worker.has_process, worker.commands) = (false, None);
         let context = worker.context;
         if self.contexts.get(context)?.state != ContextState::Stopping {
             warn(format_args!("{id} stops, as {why}"));
