@@ -63,7 +63,7 @@ fn run(options: &'static Options, report: &mut Report) -> Result<(), Failure> {
     if options.mode == Some(Mode::Client) {
         return start_clients(options.server_name.clone(), options.port()).finish(report);
     }
-    let server = server::Server::new(options, report)?;
+    let mut server = server::Server::new(options, report)?;
     let (listener, address) = listen(options)?;
     let clients =
         options.mode.is_none().then(|| start_clients(address.ip().to_string(), address.port()));
@@ -71,6 +71,6 @@ fn run(options: &'static Options, report: &mut Report) -> Result<(), Failure> {
     if let Err(failure) = &served {
         FIRST_FAILURE.set(failure.to_string()).ok();
     }
-    drop(listener);
+    drop((listener, server));
     clients.map_or(served, |clients| clients.finish(report))
 }

@@ -29,12 +29,13 @@ struct Client {
 }
 
 pub struct Server {
+    /// First, so that they are dismissed before their queue goes.
+    clients: Vec<Client>,
     target: Target,
     queue: Queue,
     job: Job,
     expected: usize,
     callers: Vec<Exchange>,
-    clients: Vec<Client>,
     /// The bytes of the queue that have been checked.
     offset: usize,
     first_loss: Option<String>,
@@ -203,7 +204,7 @@ impl Server {
     }
 
     pub fn run(
-        mut self,
+        &mut self,
         listener: &TcpListener,
         patience: Patience,
         report: &mut Report,
@@ -233,6 +234,6 @@ impl Server {
             })?;
         }
 
-        self.first_loss.map_or(Ok(()), |why| Err(Failure::Run(why)))
+        self.first_loss.take().map_or(Ok(()), |why| Err(Failure::Run(why)))
     }
 }
