@@ -30,7 +30,7 @@ DOCA_BEGIN_C
 /*
  * Only on the software device. A plugin that puts this in a notification's `reserved` has a thread
  * of its own: `progress` is then called only while a command is unanswered. It is also sent an empty
- * command when a channel closes, which it does not answer.
+ * command when a channel closes, with a context of 0, and answers that too.
  */
 #define DPA_EMU_UROM_SELF_DRIVEN 0x66657331u
 

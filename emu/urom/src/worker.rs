@@ -59,6 +59,8 @@ fn open(sources: &[(u64, Source)], cpus: &[usize]) -> Result<BTreeMap<u64, Plugi
 pub(crate) fn run(door: Channel, sources: &[(u64, Source)], cpus: &[usize]) -> io::Result<()> {
     // Even a plugin that hangs is not to outlive the service.
     set_parent_process_death_signal(Some(Signal::KILL))?;
+    // Before the plugins, so that they close after those.
+    let mut channels = BTreeMap::new();
     let mut plugins = match open(sources, cpus) {
         Ok(plugins) => plugins,
         Err(why) => return door.take_over().map_or(Ok(()), |it| it.send(&Event::Refused(why))),
@@ -66,7 +68,7 @@ pub(crate) fn run(door: Channel, sources: &[(u64, Source)], cpus: &[usize]) -> i
     let (door, (sender, inputs)) = (Arc::new(door), sync_channel(64));
     let its = door.clone();
     std::thread::Builder::new().spawn(move || read(&its, &sender))?;
-    let (mut channels, mut unanswered) = (BTreeMap::new(), BTreeSet::new());
+    let mut unanswered = BTreeSet::new();
     let mut notifications = Vec::new();
     loop {
         let tick = match plugins.values().all(|plugin| plugin.is_self_driven) {
@@ -90,12 +92,16 @@ pub(crate) fn run(door: Channel, sources: &[(u64, Source)], cpus: &[usize]) -> i
                 }
             }
             Ok(Input::Closed(number)) => {
+                unanswered.retain(|it| it.0 != number);
                 for (&id, plugin) in plugins.iter_mut().filter(|it| it.1.is_self_driven) {
                     plugin
                         .command(number, &Command { plugin: id, context: 0, payload: Vec::new() });
+                    unanswered.insert((number, 0));
                 }
-                unanswered.retain(|it| it.0 != number);
-                channels.remove(&number).inspect(|channel| channel.cut());
+                // The host waits for the channel to close, and so until the plugins have let go of it.
+                if !unanswered.contains(&(number, 0)) {
+                    channels.remove(&number);
+                }
                 // The service counts, since only it knows of a channel that is on its way here.
                 door.send(&()).ok();
             }
@@ -104,10 +110,10 @@ pub(crate) fn run(door: Channel, sources: &[(u64, Source)], cpus: &[usize]) -> i
         }
         notifications.extend(plugins.values_mut().flat_map(Plugin::progress));
         for Notification { channel, context, status, payload } in notifications.drain(..) {
-            if let Some(to) =
-                channels.get(&channel).filter(|_| unanswered.remove(&(channel, context)))
-            {
-                to.send(&Event::Notified { context, status, payload }).ok();
+            match channels.get(&channel).filter(|_| unanswered.remove(&(channel, context))) {
+                Some(_) if context == 0 => drop(channels.remove(&channel)),
+                Some(to) => drop(to.send(&Event::Notified { context, status, payload })),
+                None => {}
             }
         }
     }

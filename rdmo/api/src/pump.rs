@@ -29,6 +29,11 @@ impl Pump {
                 // No event tells that a full queue has room for UCX's own replies again.
                 sleeper.pause(was_busy, || ucx.lock().arm().then_some(Duration::from_millis(250)));
             }
+            // UCX 1.13 leaks a socket in the worker if this end goes while that one is still closing.
+            for _ in 0..5 {
+                std::thread::sleep(Duration::from_millis(1));
+                ucx.lock().progress(&mut |_| {});
+            }
         });
         let thread =
             thread.map_err(|error| Error::Invalid(format!("cannot start a thread: {error}")))?;

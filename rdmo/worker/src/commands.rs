@@ -160,7 +160,12 @@ impl Engine {
         // The software device sends an empty command, without a context, when a channel closes.
         if payload.is_empty() && envelope.context == 0 {
             let found = self.targets.iter().find(|it| it.1.channel == envelope.channel);
-            return found.map(|it| *it.0).into_iter().for_each(|id| self.drop_target(id));
+            found.map(|it| *it.0).into_iter().for_each(|id| self.drop_target(id));
+            return drop(self.answers.send(Answer {
+                envelope,
+                status: c::DOCA_SUCCESS,
+                payload: Vec::new(),
+            }));
         }
         let kind = payload.first_chunk().map_or(u64::MAX, |it| u64::from_le_bytes(*it));
         let outcome = match Command::parse(payload) {
