@@ -75,10 +75,7 @@ fn killing_any_party_ends_the_others_with_an_error() {
                 "client" => assert_has(server.exits(1).stderr, &["client 0 is lost"]),
                 _ => {
                     assert_has(server.exits(1).stderr, &["its process is lost"]);
-                    // Only a worker that its service has reaped looks dead over shared memory.
-                    if victim == "worker" || transports == "tcp" {
-                        assert_has(client.exits(1).stderr, &["is lost"]);
-                    }
+                    assert_has(client.exits(1).stderr, &["is lost"]);
                 }
             }
             eventually("no helper is left", || {

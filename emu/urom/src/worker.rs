@@ -7,11 +7,12 @@ use std::sync::mpsc::{RecvTimeoutError, SyncSender, sync_channel};
 use std::time::Duration;
 
 use dpa_abi::bindings as c;
-use rustix::process::{Signal, set_parent_process_death_signal};
+use rustix::process::{Signal, getpid, kill_process, set_parent_process_death_signal};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
 use crate::channel::{Channel, Command, Event};
 use crate::plugin::{Notification, Plugin, Source};
+use crate::service::GRACE;
 
 /// How often plugins get a turn while a command is open, and otherwise if they need any.
 const TICKS: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(1));
@@ -38,6 +39,13 @@ fn read(door: &Channel, inputs: &SyncSender<Input>) {
             inputs.send(Input::Closed(number)).ok();
         }
     }
+    // The plugins may say goodbye to their peers, but one that hangs is not to outlive the service.
+    std::thread::Builder::new()
+        .spawn(|| {
+            std::thread::sleep(GRACE);
+            kill_process(getpid(), Signal::KILL)
+        })
+        .ok();
     inputs.send(Input::End).ok();
 }
 
@@ -57,7 +65,7 @@ fn open(sources: &[(u64, Source)], cpus: &[usize]) -> Result<BTreeMap<u64, Plugi
 }
 
 pub(crate) fn run(door: Channel, sources: &[(u64, Source)], cpus: &[usize]) -> io::Result<()> {
-    // Even a plugin that hangs is not to outlive the service.
+    // Nobody watches the door until the plugins are open.
     set_parent_process_death_signal(Some(Signal::KILL))?;
     // Before the plugins, so that they close after those.
     let mut channels = BTreeMap::new();
@@ -68,6 +76,7 @@ pub(crate) fn run(door: Channel, sources: &[(u64, Source)], cpus: &[usize]) -> i
     let (door, (sender, inputs)) = (Arc::new(door), sync_channel(64));
     let its = door.clone();
     std::thread::Builder::new().spawn(move || read(&its, &sender))?;
+    set_parent_process_death_signal(None)?;
     let mut unanswered = BTreeSet::new();
     let mut notifications = Vec::new();
     loop {
