@@ -4,7 +4,7 @@ use crate::sdk::Project;
 use crate::support::{assert_has, cargo, kept_folder, program, root};
 
 #[test]
-#[ignore = "needs git"]
+#[ignore = "needs git and UCX"]
 fn cargo_installs_the_programs_from_a_git_url() {
     let project = Project::new();
     // The files as they are now, committed or not.
@@ -23,4 +23,6 @@ fn cargo_installs_the_programs_from_a_git_url() {
     std::fs::remove_dir_all(project.path("repository")).unwrap();
     let run = program(project.path("bin/dpa-ping-pong")).in_folder(&project.0);
     assert_has(run.ok().stdout, &["100 pings and 100 pongs"]);
+    // It has no plugin file and no worker program beside it.
+    assert_has(program(project.path("bin/dpa-rdmo")).ok().stdout, &["every byte checked"]);
 }
