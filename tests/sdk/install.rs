@@ -19,7 +19,19 @@ fn cargo_installs_the_programs_from_a_git_url() {
     let install =
         cargo().words("install --locked --debug dpa-host --git").arg(url).in_folder(&project.0);
     let install = install.words("--root .").env("DPA_LLD", "no-such-lld");
-    install.env("CARGO_TARGET_DIR", kept_folder("install")).ok();
+    // Cargo would take our crates for unchanged, as it looks at the checkout of the last run.
+    let target = kept_folder("install");
+    for built in
+        std::fs::read_dir(target.join("debug/.fingerprint")).into_iter().flatten().flatten()
+    {
+        if ["doca", "dpa", "rdmo"]
+            .iter()
+            .any(|ours| built.file_name().to_string_lossy().starts_with(ours))
+        {
+            std::fs::remove_dir_all(built.path()).unwrap();
+        }
+    }
+    install.env("CARGO_TARGET_DIR", target).ok();
     std::fs::remove_dir_all(project.path("repository")).unwrap();
     let run = program(project.path("bin/dpa-ping-pong")).in_folder(&project.0);
     assert_has(run.ok().stdout, &["100 pings and 100 pongs"]);
