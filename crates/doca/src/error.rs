@@ -172,6 +172,14 @@ pub(crate) fn ensure(fine: bool, why: impl fmt::Display) -> Result<()> {
     if fine { Ok(()) } else { Err(Error::Invalid(why.to_string())) }
 }
 
+/// Takes the news that something has begun for a success.
+pub(crate) fn begun(outcome: Result<()>) -> Result<()> {
+    match outcome {
+        Err(error) if error.code() == Some(Code::IN_PROGRESS) => Ok(()),
+        outcome => outcome,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

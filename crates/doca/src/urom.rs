@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 use doca_sys as sys;
 use parking_lot::Mutex;
 
-use crate::error::ensure;
+use crate::error::{begun, ensure};
 use crate::resource::{Kept, Label, Resource};
-use crate::{Code, Device, Error, Result};
+use crate::{Device, Error, Result};
 
 /// How long a worker may take to stop.
 const STOP: Duration = Duration::from_secs(5);
@@ -138,15 +138,6 @@ impl Service {
     }
 
     closes!();
-}
-
-/// Takes the news that something has begun for a success.
-fn begun(outcome: Result<()>) -> Result<()> {
-    outcome.or_else(
-        |error| {
-            if error.code() == Some(Code::IN_PROGRESS) { Ok(()) } else { Err(error) }
-        },
-    )
 }
 
 /// A worker, and the progress engine that only it uses.

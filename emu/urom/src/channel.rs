@@ -52,8 +52,10 @@ pub(crate) enum Wish {
     Worker(Start),
 }
 
+/// What a host sends a plugin.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Command {
+#[allow(missing_docs, reason = "the fields are those of UROM's envelope")]
+pub struct Command {
     pub plugin: u64,
     pub context: u64,
     pub payload: Vec<u8>,
@@ -130,8 +132,8 @@ impl Channel {
     }
 
     /// Sends a command to a plugin.
-    pub fn command(&self, plugin: u64, context: u64, payload: Vec<u8>) -> io::Result<()> {
-        self.send(&Command { plugin, context, payload })
+    pub fn command(&self, command: &Command) -> io::Result<()> {
+        self.send(command)
     }
 
     /// Waits for what the worker says next.

@@ -10,7 +10,7 @@ mod role;
 mod service;
 mod worker;
 
-pub use channel::{Channel, Event, Listed, Start};
+pub use channel::{Channel, Command, Event, Listed, Start};
 pub use host::Service;
 pub use plugin::{BuiltIn, build_in};
 pub use service::serve;

@@ -1,12 +1,13 @@
 //! The clients of this process, each on its own thread.
 
 use std::net::{TcpStream, ToSocketAddrs};
-use std::sync::OnceLock;
+
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use rdmo::{Endpoint, Initiator};
 
+use super::FIRST_FAILURE;
 use super::exchange::Exchange;
 use super::job::{CHUNK, CHUNKS, Job, Offer};
 use super::options::{Mode, Options};
@@ -77,12 +78,9 @@ fn append(
 fn run(options: &Options, host: &str, port: u16, patience: Patience) -> Result<Outcome, Failure> {
     let stream = dial(host, port, patience)?;
     let mut settings = rdmo::Options::default();
-    settings.network = super::network_to(stream.peer_addr().map_err(server_failed)?.ip());
+    settings.network = options.network_to(stream.peer_addr().map_err(server_failed)?.ip());
     settings.timeout = patience.timeout;
-    // The worker need not be where the server is.
-    if options.worker_is_far() {
-        settings.network = rdmo::Network::Any;
-    }
+
     let (mut exchange, endpoint) =
         (Exchange::new(stream).map_err(server_failed)?, Endpoint::new(&settings)?);
     let worker = round(&mut exchange, endpoint.address(), patience)?;
@@ -110,7 +108,6 @@ fn run(options: &Options, host: &str, port: u16, patience: Patience) -> Result<O
 
 pub struct Clients {
     outcomes: Receiver<Outcome>,
-    first_failure: &'static OnceLock<String>,
     start: Instant,
 }
 
@@ -119,17 +116,16 @@ pub fn start(
     host: String,
     port: u16,
     patience: Patience<'static>,
-    first_failure: &'static OnceLock<String>,
 ) -> Clients {
     let (sender, outcomes) = channel();
     for _ in 0..options.clients() {
         let (sender, host) = (sender.clone(), host.clone());
         std::thread::spawn(move || match run(options, &host, port, patience) {
             Ok(outcome) => drop(sender.send(outcome)),
-            Err(failure) => drop(first_failure.set(failure.to_string())),
+            Err(failure) => drop(FIRST_FAILURE.set(failure.to_string())),
         });
     }
-    Clients { outcomes, first_failure, start: Instant::now() }
+    Clients { outcomes, start: Instant::now() }
 }
 
 impl Clients {
@@ -148,8 +144,7 @@ impl Clients {
                 Err(RecvTimeoutError::Disconnected) => break,
             }
         }
-        let why =
-            self.first_failure.get().cloned().or((looks_left == 0).then(|| "interrupted".into()));
+        let why = FIRST_FAILURE.get().cloned().or((looks_left == 0).then(|| "interrupted".into()));
         why.map_or(Ok(()), |why| Err(Failure::Run(why)))
     }
 }

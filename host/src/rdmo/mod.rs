@@ -7,16 +7,19 @@ mod options;
 mod report;
 mod server;
 
-use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::net::{SocketAddr, TcpListener};
 use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use options::{Mode, Options};
-use rdmo::Network;
+
 use report::Report;
 
 use crate::patience::Patience;
 use crate::program::{Failure, finish, interrupted, tell};
+
+/// What ended the first party of this process to fail. The others then stop too.
+static FIRST_FAILURE: OnceLock<String> = OnceLock::new();
 
 /// The whole program.
 pub fn main() -> ExitCode {
@@ -42,24 +45,17 @@ fn listen(options: &Options) -> Result<(TcpListener, SocketAddr), Failure> {
     Ok((listener, address))
 }
 
-/// The network that reaches a peer at `address`.
-fn network_to(address: IpAddr) -> Network {
-    if address.to_canonical().is_loopback() { Network::Loopback } else { Network::Any }
-}
-
 fn serve(options: &Options) -> Result<(), Failure> {
-    let devices = if network_to(options.bind) == Network::Any { "all" } else { "lo" };
+    let devices = if options.bind.to_canonical().is_loopback() { "lo" } else { "all" };
     dpa_ucx::version().map_err(rdmo::Error::from)?;
     dpa_urom::serve(&listen(options)?.0, devices, interrupted)
         .map_err(|error| Failure::Run(error.to_string()))
 }
 
 fn run(options: &'static Options, report: &mut Report) -> Result<(), Failure> {
-    static FIRST_FAILURE: OnceLock<String> = OnceLock::new();
     let patience =
         Patience { timeout: options.common.timeout, first_failure: Some(&FIRST_FAILURE) };
-    let start_clients =
-        |host: String, port| client::start(options, host, port, patience, &FIRST_FAILURE);
+    let start_clients = |host: String, port| client::start(options, host, port, patience);
     if options.mode == Some(Mode::Client) {
         return start_clients(options.server_name.clone(), options.port()).finish(report);
     }

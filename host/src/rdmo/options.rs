@@ -4,6 +4,7 @@ use std::net::{IpAddr, ToSocketAddrs};
 
 use clap::error::ErrorKind::ArgumentConflict;
 use clap::{CommandFactory, value_parser};
+use rdmo::Network;
 
 use super::job::Job;
 use crate::program::{self, Common};
@@ -86,8 +87,17 @@ impl Options {
             .unwrap_or(self.mode.map_or(0, |mode| if mode == Mode::Worker { 18516 } else { 18515 }))
     }
 
+    /// The network that reaches both a peer at `address` and the worker.
+    pub fn network_to(&self, address: IpAddr) -> Network {
+        if address.to_canonical().is_loopback() && !self.worker_is_far() {
+            Network::Loopback
+        } else {
+            Network::Any
+        }
+    }
+
     /// Whether the worker is on a card, or on another machine.
-    pub fn worker_is_far(&self) -> bool {
+    fn worker_is_far(&self) -> bool {
         let is_here = |address: &String| {
             address.to_socket_addrs().is_ok_and(|mut all| all.all(|it| it.ip().is_loopback()))
         };

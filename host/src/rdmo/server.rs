@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use doca::Device;
 use doca::urom::Service;
-use rdmo::{Admission, Network, Queue, Target};
+use rdmo::{Admission, Queue, Target};
 
 use super::exchange::Exchange;
 use super::job::{CHUNK, CHUNKS, Job, Offer};
@@ -64,8 +64,7 @@ impl Server {
             None => Service::open(&device),
         }?;
         let mut settings = rdmo::Options::default();
-        settings.network =
-            if options.worker_is_far() { Network::Any } else { super::network_to(options.bind) };
+        settings.network = options.network_to(options.bind);
         (settings.worker_id, settings.target_id) = (options.worker_id, options.target_id);
         settings.timeout = options.common.timeout.min(settings.timeout);
         let target = Target::new(&service, &settings)?;

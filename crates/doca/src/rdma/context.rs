@@ -6,9 +6,10 @@ use std::sync::Arc;
 use doca_sys as sys;
 
 use super::callbacks::{self, Inbox};
+use crate::error::begun;
 use crate::error::ensure;
 use crate::resource::{Kept, Label, Resource};
-use crate::{Access, Code, Device, Error, Host, Mmap, RdmaOptions, Result};
+use crate::{Access, Device, Error, Host, Mmap, RdmaOptions, Result};
 
 const MOST_IN_FLIGHT: u64 = 1 << 20;
 
@@ -84,10 +85,7 @@ impl Context {
 
     /// Fails every task in flight. The context is idle once they are freed.
     pub fn stop(&self) -> Result<()> {
-        match call!(self.rdma, doca_ctx_stop(sys::doca_rdma_as_ctx(self.rdma.raw()))) {
-            Err(error) if error.code() == Some(Code::IN_PROGRESS) => Ok(()),
-            stopped => stopped,
-        }
+        begun(call!(self.rdma, doca_ctx_stop(sys::doca_rdma_as_ctx(self.rdma.raw()))))
     }
 
     pub fn is_idle(&self) -> bool {

@@ -89,19 +89,10 @@ impl State {
         callbacks: [usize; 2],
         size: u32,
     ) -> Result<()> {
-        self.idle_context(id)?;
-        InvalidValue.unless(!callbacks.contains(&0), "a callback is null")?;
-        self.task_pool(id, kind, callbacks, size)
-    }
-
-    pub(crate) fn task_pool(
-        &mut self,
-        id: Id<Context>,
-        kind: TaskKind,
-        callbacks: [usize; 2],
-        size: u32,
-    ) -> Result<()> {
         let pools = &mut self.idle_context(id)?.pools;
+        // Each command brings its own callback.
+        InvalidValue
+            .unless(kind == TaskKind::Command || !callbacks.contains(&0), "a callback is null")?;
         InvalidValue.unless(
             (1..=MAX_QUEUE).contains(&size),
             format_args!("there may be 1 to {MAX_QUEUE} tasks of a kind"),

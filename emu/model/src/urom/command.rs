@@ -93,7 +93,13 @@ impl State {
         self.bufs.remove(std::mem::replace(&mut command.response, Id::NULL)).ok();
         worker.commands_sent += 1;
         worker.sent.insert(worker.commands_sent, command.task);
-        commands.send((command.plugin, worker.commands_sent, payload)).ok();
+        commands
+            .send(dpa_urom::Command {
+                plugin: command.plugin,
+                context: worker.commands_sent,
+                payload,
+            })
+            .ok();
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use dpa_urom::{Channel, Event, Start};
+use dpa_urom::{Channel, Command, Event, Start};
 
 use super::UromService;
 use super::service::power_of_two;
@@ -28,7 +28,7 @@ pub struct UromWorker {
     /// From its start until the channel has closed.
     pub(crate) has_process: bool,
     /// To the thread that writes. Dropping it tells the process that nothing more will come.
-    pub(super) commands: Option<Sender<(u64, u64, Vec<u8>)>>,
+    pub(super) commands: Option<Sender<Command>>,
     /// Why it last ended, unless it was told to.
     pub(super) failure: Option<String>,
     /// The commands in flight, by the number that their notification will repeat.
@@ -39,12 +39,9 @@ pub struct UromWorker {
 objects!(UromWorker = "UROM worker");
 
 /// A write may wait for the process, so the device's lock must not be held for it.
-fn write(channel: &Channel, outbox: &Receiver<(u64, u64, Vec<u8>)>, has_ended: &Receiver<()>) {
+fn write(channel: &Channel, outbox: &Receiver<Command>, has_ended: &Receiver<()>) {
     // One that fails ends the channel, and that fails the tasks.
-    outbox
-        .iter()
-        .try_for_each(|(plugin, number, payload)| channel.command(plugin, number, payload))
-        .ok();
+    outbox.iter().try_for_each(|command| channel.command(&command)).ok();
     channel.finish();
     has_ended.recv_timeout(GRACE).ok();
     channel.cut();
@@ -116,7 +113,7 @@ impl State {
 
     /// Limits the commands that exist at once.
     pub fn urom_worker_set_max_tasks(&mut self, id: Id<UromWorker>, count: u32) -> Result<()> {
-        self.task_pool(
+        self.task_configure(
             self.urom_workers.get(id)?.context,
             TaskKind::Command,
             [0; 2],
@@ -147,11 +144,7 @@ impl State {
         Ok(())
     }
 
-    fn urom_worker_started(
-        &mut self,
-        id: Id<UromWorker>,
-        commands: Sender<(u64, u64, Vec<u8>)>,
-    ) -> Result<()> {
+    fn urom_worker_started(&mut self, id: Id<UromWorker>, commands: Sender<Command>) -> Result<()> {
         let worker = self.urom_workers.get_mut(id)?;
         let context = worker.context;
         worker.commands = Some(commands).filter(|_| {
