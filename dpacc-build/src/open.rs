@@ -24,7 +24,7 @@ pub(crate) fn build(build: &Build, work: &Path) -> Result<Built> {
     // Look for every tool first, so that a missing one costs no build.
     tools::lld()?;
     let clang = (!c_files.is_empty())
-        .then(|| Clang::new(&objects, c_flags(build, &objects)))
+        .then(|| Clang::new(&objects, c_flags(build, &krate.workspace()?, &objects)?))
         .transpose()?;
 
     let (cargo, library) = krate.compile(Toolchain::Open, work)?;
@@ -51,22 +51,29 @@ pub(crate) fn build(build: &Build, work: &Path) -> Result<Built> {
 
     let manifest = Manifest { app: krate.app(), notifies: true, entries: meta.entries()? };
     let (link, elf) = link_command(&manifest, &inputs, &objects)?;
-    build.run(link.arg("--strip-debug"))?;
+    build.run(link)?;
     Ok(Built { image: Image::new(manifest, read(&elf)?)?, sources })
 }
 
-fn c_flags(build: &Build, objects: &Path) -> Vec<OsString> {
-    let mut remap = OsString::from("-ffile-prefix-map=");
-    remap.push(build.folder.join(""));
-    remap.push("=");
-    let own = ["-O2", "-Wall", "-Wextra", "-include"].map(OsString::from);
+fn c_flags(build: &Build, workspace: &Path, objects: &Path) -> Result<Vec<OsString>> {
+    let headers = Tool::new(tools::clang()?).arg("-print-resource-dir").read()?;
+    let own = ["-O2", "-g", "-Wall", "-Wextra", "-fdebug-compilation-dir=.", "-include"]
+        .map(OsString::from);
     let own = own.into_iter().chain([
         objects.join(header::NAME).into(),
         "-I".into(),
         objects.into(),
-        remap,
+        rename(workspace, ""),
+        rename(Path::new(headers.trim_end()), "clang/"),
+        rename(objects, "dpa/"),
     ]);
-    own.chain(build.c_flags.iter().cloned()).collect()
+    Ok(own.chain(build.c_flags.iter().cloned()).collect())
+}
+
+/// Keeps the name of a folder of this machine out of the image.
+fn rename(folder: &Path, name: &str) -> OsString {
+    let parts = ["-ffile-prefix-map=".into(), folder.join("").into(), format!("={name}").into()];
+    parts.into_iter().collect::<Vec<OsString>>().join("".as_ref())
 }
 
 /// The command that links `inputs` in `work`, and where the executable will be.

@@ -14,7 +14,7 @@ pub(crate) const PROFILE: [(&str, &str); 7] = [
     ("LTO", "fat"),
     ("CODEGEN_UNITS", "1"),
     ("PANIC", "abort"),
-    ("DEBUG", "false"),
+    ("DEBUG", "full"),
     ("STRIP", "false"),
     ("INCREMENTAL", "false"),
 ];
@@ -55,9 +55,17 @@ impl Crate {
         format!("{}_app", self.name)
     }
 
+    /// The root of its workspace, from which an image names its sources.
+    pub fn workspace(&self) -> Result<PathBuf> {
+        let locate = ["locate-project", "--workspace", "--message-format=plain", "--manifest-path"];
+        let manifest = tools::cargo().args(locate).arg(self.folder.join("Cargo.toml")).read()?;
+        Ok(Path::new(manifest.trim_end()).with_file_name("").components().collect())
+    }
+
     /// `cargo SUBCOMMAND` for the library, on the DPA.
     pub fn cargo(&self, subcommand: &str, toolchain: Toolchain, work: &Path) -> Result<Tool> {
-        let sysroot = Rustc::find()?.device_sysroot()?;
+        let rustc = Rustc::find()?;
+        let sysroot = rustc.device_sysroot()?;
         let mut flags = vec![format!("--sysroot={}", sysroot.display())];
         flags.extend(
             match toolchain {
@@ -70,7 +78,14 @@ impl Crate {
         // The image must not depend on whose machine built it.
         let home = std::env::home_dir().map(|home| home.join(".cargo"));
         let home = std::env::var_os("CARGO_HOME").map(PathBuf::from).or(home);
-        flags.extend(home.map(|home| format!("--remap-path-prefix={}=cargo", home.display())));
+        let places = [
+            (Some(self.workspace()?), "."),
+            (home, "cargo"),
+            (Some(rustc.sysroot.join("lib/rustlib/src/rust")), "rust"),
+        ];
+        flags.extend(places.into_iter().filter_map(|(place, name)| {
+            Some(format!("--remap-path-prefix={}={name}", place?.display()))
+        }));
 
         let mut cargo = tools::cargo()
             .args([subcommand, "--lib", "--release", "--target", TARGET, "--manifest-path"])

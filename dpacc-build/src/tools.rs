@@ -94,7 +94,7 @@ pub enum Core {
 /// The Rust compiler.
 #[derive(Clone, Debug)]
 pub struct Rustc {
-    sysroot: PathBuf,
+    pub(crate) sysroot: PathBuf,
     host: String,
     commit: String,
     /// Its release, such as `1.95.0`.

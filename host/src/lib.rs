@@ -3,6 +3,7 @@
 #![doc(hidden)]
 
 pub mod doctor;
+pub mod inspect;
 mod patience;
 pub mod ping_pong;
 pub mod program;

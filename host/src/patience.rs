@@ -1,11 +1,12 @@
 //! Waits that end at the timeout, at a signal, or when the process's other side has failed.
 
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use doca::{Error, Pending};
 
 use crate::program::{Failure, interrupted};
+use doca::clock;
 
 /// How long a wait goes without looking up.
 pub const LOOK: Duration = Duration::from_millis(50);
@@ -32,12 +33,12 @@ impl Patience<'_> {
         self,
         mut step: impl FnMut() -> Result<Result<T, String>, Failure>,
     ) -> Result<T, Failure> {
-        let start = Instant::now();
+        let start = clock::now();
         loop {
             self.check()?;
             match step()? {
                 Ok(value) => return Ok(value),
-                Err(why) if start.elapsed() >= self.timeout => {
+                Err(why) if clock::since(start) >= self.timeout => {
                     return Err(Failure::Run(format!("timed out after {:?}: {why}", self.timeout)));
                 }
                 Err(_) => {}

@@ -35,6 +35,8 @@ pub struct Executable {
     code_len: usize,
     /// In order of address.
     functions: Vec<Function>,
+    /// Where each section lies in the file.
+    pub(crate) sections: Vec<(String, Range<usize>)>,
 }
 
 fn unfit<T>(why: impl Into<String>) -> Result<T, ImageError> {
@@ -63,7 +65,17 @@ impl Executable {
             })
             .collect();
         functions.sort_by_key(|function| (function.range.start, function.range.end));
-        Ok(Self { text, data, code_len: code_len as usize, functions })
+        let sections = file.sections().filter_map(|section| {
+            let (start, len) = section.file_range()?;
+            Some((section.name().ok()?.into(), start as usize..start.checked_add(len)? as usize))
+        });
+        Ok(Self {
+            text,
+            data,
+            code_len: code_len as usize,
+            functions,
+            sections: sections.collect(),
+        })
     }
 
     /// The instructions, which lie at the start of [`TEXT`].
@@ -76,6 +88,14 @@ impl Executable {
         let code = TEXT.start..TEXT.start + self.code_len as u64;
         let found = self.functions.iter().find(|function| function.symbol == symbol);
         found.map(|function| function.range.start).filter(|address| code.contains(address))
+    }
+
+    /// Where each function lies.
+    pub fn functions(&self) -> impl Iterator<Item = Range<u64>> {
+        self.functions
+            .iter()
+            .map(|function| function.range.clone())
+            .filter(|range| !range.is_empty())
     }
 
     /// The readable name of the function that holds `address`, and the offset in it.

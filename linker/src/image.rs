@@ -10,6 +10,9 @@
 //!
 //! Numbers are little-endian.
 
+use object::LittleEndian as LE;
+use object::elf::FileHeader64;
+
 use crate::layout::{MAX_ARGUMENTS, MAX_NAME};
 use crate::{Executable, Manifest};
 
@@ -47,6 +50,14 @@ pub struct Image {
 fn split_number(bytes: &[u8]) -> Result<(u32, &[u8]), ImageError> {
     let (number, rest) = bytes.split_first_chunk().ok_or_else(cut_short)?;
     Ok((u32::from_le_bytes(*number), rest))
+}
+
+/// The image at the start of `bytes`. It ends with its executable's table of sections.
+fn without_tail(bytes: &[u8]) -> Option<&[u8]> {
+    let elf = 20 + split_number(bytes.get(16..)?).ok()?.0 as usize;
+    let (header, _) = object::from_bytes::<FileHeader64<LE>>(bytes.get(elf..)?).ok()?;
+    let table = usize::from(header.e_shnum.get(LE)) * usize::from(header.e_shentsize.get(LE));
+    bytes.get(..(elf + table).checked_add(header.e_shoff.get(LE) as usize)?)
 }
 
 fn cut_short() -> ImageError {
@@ -93,6 +104,12 @@ impl Image {
         Self::new(manifest, elf.to_vec())
     }
 
+    /// The images that are embedded in a program, a library or an archive.
+    pub fn find_all(bytes: &[u8]) -> Vec<Self> {
+        let starts = (0..bytes.len()).filter(|&start| bytes[start..].starts_with(MAGIC));
+        starts.filter_map(|start| Self::parse(without_tail(&bytes[start..])?).ok()).collect()
+    }
+
     /// The image as it is stored.
     pub fn to_bytes(&self) -> Vec<u8> {
         let manifest = serde_json::to_vec(&self.manifest).expect("a manifest is plain data");
@@ -108,6 +125,12 @@ impl Image {
     /// Its memory and symbols.
     pub fn executable(&self) -> &Executable {
         &self.executable
+    }
+
+    /// The bytes of a section of its ELF file, such as `.debug_line`, or none.
+    pub fn section(&self, name: &str) -> &[u8] {
+        let found = self.executable.sections.iter().find(|(theirs, _)| theirs == name);
+        found.and_then(|(_, range)| self.elf.get(range.clone())).unwrap_or_default()
     }
 
     /// The ELF file, for other tools.

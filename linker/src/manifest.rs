@@ -83,6 +83,14 @@ impl Parameter {
 }
 
 impl Entry {
+    /// The bytes of stack that its arguments take: those that go by reference, and those past eight registers.
+    pub fn arguments_on_stack(&self) -> u64 {
+        let words = || self.parameters.iter().map(|parameter| parameter.packed_words() as u64);
+        let slots: u64 = words().map(|words| if words > 2 { 1 } else { words }).sum();
+        let parts = words().filter(|&words| words > 2).chain([slots.saturating_sub(8)]);
+        parts.map(|words| (8 * words).next_multiple_of(16)).sum()
+    }
+
     /// The 64-bit words of its packed argument list.
     pub fn packed_words(&self) -> usize {
         self.parameters.iter().map(Parameter::packed_words).sum()

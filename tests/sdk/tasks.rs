@@ -1,11 +1,18 @@
 //! The host's RDMA tasks, as a C program sees them.
 
 use crate::sdk::Project;
-use crate::support::program;
+use crate::support::{assert_has, program};
 
 #[test]
 #[ignore = "needs pkg-config"]
 fn lists_notification_and_states_behave_as_in_doca() {
     let project = Project::new();
-    assert_eq!(program(project.host("tasks", "")).ok().stderr, "");
+    let tasks = project.host("tasks", "");
+    assert_eq!(program(&tasks).ok().stderr, "");
+    let strictly = || program(&tasks).env("DPA_EMU_CHECK", "strict");
+    assert_eq!(strictly().ok().stderr, "");
+    assert_has(
+        strictly().arg("x").exits(70).stderr,
+        &["5 bytes", "were changed while it was in flight"],
+    );
 }

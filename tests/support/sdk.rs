@@ -19,6 +19,16 @@ pub fn prefix() -> &'static Path {
     &PREFIX
 }
 
+/// What pkg-config gives for all the SDK's libraries.
+pub fn flags() -> String {
+    let packages = "--cflags --libs doca-common doca-dpa doca-rdma doca-argp doca-urom libflexio";
+    program("pkg-config")
+        .env("PKG_CONFIG_PATH", prefix().join("lib/pkgconfig"))
+        .words(packages)
+        .ok()
+        .stdout
+}
+
 pub fn source(name: &str) -> PathBuf {
     root().join("tests/sdk/c").join(name)
 }
@@ -51,12 +61,9 @@ impl Project {
 
     /// Builds `NAME.c` with these further inputs, with the flags that pkg-config gives.
     pub fn host(&self, name: &str, inputs: &str) -> PathBuf {
-        let packages =
-            "--cflags --libs doca-common doca-dpa doca-rdma doca-argp doca-urom libflexio";
-        let found = program("pkg-config").env("PKG_CONFIG_PATH", prefix().join("lib/pkgconfig"));
         let compiler =
             program("cc").in_folder(&self.0).words(STRICT).arg(source(&format!("{name}.c")));
-        compiler.words(inputs).words(&found.words(packages).ok().stdout).arg("-o").arg(name).ok();
+        compiler.words(inputs).words(&flags()).arg("-o").arg(name).ok();
         self.path(name)
     }
 }

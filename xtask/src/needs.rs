@@ -9,7 +9,8 @@ use dpacc_build::tools::{self, Rustc, TARGET, which};
 use crate::run;
 
 /// A program, and Debian's package that has it.
-const PROGRAMS: [(&str, &str); 8] = [
+const PROGRAMS: [(&str, &str); 9] = [
+    ("gdb-multiarch", "gdb-multiarch"),
     ("qemu-riscv64", "qemu-user"),
     ("ld.lld", "lld"),
     ("c++", "g++"),

@@ -23,6 +23,12 @@ doca_error_t dpa_emu_instructions(const struct doca_dpa *dpa, uint64_t *count);
 /* The objects that the program has made and not destroyed. */
 doca_error_t dpa_emu_live_objects(size_t *count);
 
+/* The report of the stall that the device is in, cut to fit, or an empty string. */
+doca_error_t dpa_emu_stall_report(char *text, uint32_t size);
+
+/* The nanoseconds for which GDB has stopped the device. Take them off a clock for time limits. */
+uint64_t dpa_emu_time_stopped(void);
+
 /* Gives kernels' messages to a function, on the device's threads. Call it before the start. */
 doca_error_t dpa_emu_set_log_callback(struct doca_dpa *dpa, dpa_emu_log_callback_t callback);
 

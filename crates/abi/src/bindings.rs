@@ -2280,6 +2280,11 @@ unsafe extern "C" {
     pub fn dpa_emu_last_error() -> *const ::core::ffi::c_char;
     pub fn dpa_emu_instructions(dpa: *const doca_dpa, count: *mut u64) -> doca_error_t;
     pub fn dpa_emu_live_objects(count: *mut usize) -> doca_error_t;
+    pub fn dpa_emu_stall_report(
+        text: *mut ::core::ffi::c_char,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn dpa_emu_time_stopped() -> u64;
     pub fn dpa_emu_set_log_callback(
         dpa: *mut doca_dpa,
         callback: dpa_emu_log_callback_t,

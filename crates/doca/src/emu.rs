@@ -1,6 +1,8 @@
 //! What only the software device can tell or do. On a card, each of these answers `None`.
 
 use std::ffi::{CStr, CString, c_char};
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use doca_sys::optional;
 
@@ -35,6 +37,23 @@ pub fn inject(plan: &str) -> Option<Result<()>> {
         let inject = || unsafe { function(plan.as_ptr()) };
         Label::plain("the software device").call("dpa_emu_inject", inject)
     }))
+}
+
+/// For how long GDB has stopped the device.
+pub(crate) fn time_stopped() -> Duration {
+    static FUNCTION: LazyLock<Option<unsafe extern "C" fn() -> u64>> =
+        LazyLock::new(optional::dpa_emu_time_stopped);
+    // SAFETY: it takes nothing.
+    Duration::from_nanos(FUNCTION.map_or(0, |function| unsafe { function() }))
+}
+
+/// Who waits for whom and why, if the device has found that nothing moves.
+pub fn stall() -> Option<String> {
+    let (function, mut text) = (optional::dpa_emu_stall_report()?, vec![0u8; 1 << 15]);
+    // SAFETY: the buffer has that many bytes.
+    unsafe { function(text.as_mut_ptr().cast(), text.len() as u32) };
+    let text = CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy();
+    (!text.is_empty()).then(|| text.into())
 }
 
 /// Why this thread's last call failed.

@@ -79,13 +79,15 @@ pub enum Error {
         report: String,
     },
     /// A wait ran out of time.
-    #[error("{what} after {limit:?}")]
+    #[error("{what} after {limit:?}{}", stall.iter().flat_map(|it| it.lines().next()).flat_map(|it| [": ", it]).collect::<String>())]
     #[non_exhaustive]
     Timeout {
         /// What had not happened.
         what: String,
         /// How long it waited.
         limit: Duration,
+        /// The software device's report, if it has found that nothing moves.
+        stall: Option<String>,
     },
     /// There is no such device. The text lists those that there are.
     #[error("{0}")]
@@ -109,6 +111,12 @@ pub enum Error {
         /// Why.
         cause: std::sync::Arc<std::io::Error>,
     },
+}
+
+impl Error {
+    pub(crate) fn timeout(what: impl Into<String>, limit: Duration) -> Self {
+        Self::Timeout { what: what.into(), limit, stall: crate::emu::stall() }
+    }
 }
 
 const START_CAUSES: &str = "DOCA's log gives the firmware's syndrome. Owners report 0x775dd0 for a base context \

@@ -1,9 +1,10 @@
 //! Sync events.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use doca_sys as sys;
 
+use crate::clock;
 use crate::resource::{Label, Resource};
 use crate::{Device, Dpa, Error, EventHandle, RemoteEventHandle, Result};
 
@@ -137,19 +138,16 @@ impl SyncEvent {
 
     /// Waits until its value passes `test`, and returns that value.
     pub fn wait_until(&self, mut test: impl FnMut(u64) -> bool, limit: Duration) -> Result<u64> {
-        let start = Instant::now();
+        let start = clock::now();
         loop {
-            let (waited, value) = (start.elapsed(), self.get()?);
+            let (waited, value) = (clock::since(start), self.get()?);
             if test(value) {
                 return Ok(value);
             }
             self.resource.label().check_alive()?;
             match limit.checked_sub(waited) {
                 None => {
-                    return Err(Error::Timeout {
-                        what: format!("a sync event is still {value}"),
-                        limit,
-                    });
+                    return Err(Error::timeout(format!("a sync event is still {value}"), limit));
                 }
                 Some(_) if waited < SPIN => std::thread::yield_now(),
                 Some(left) => std::thread::sleep((waited / 8).min(LONGEST_SLEEP).min(left)),

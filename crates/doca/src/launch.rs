@@ -115,7 +115,7 @@ impl Launched {
     pub fn wait(&self, limit: Duration) -> Result<()> {
         match self.done.wait_until(|value| value >= self.goal, limit) {
             Err(Error::Timeout { .. }) => {
-                Err(Error::Timeout { what: format!("{} is not done", self.name), limit })
+                Err(Error::timeout(format!("{} is not done", self.name), limit))
             }
             outcome => outcome.map(drop),
         }

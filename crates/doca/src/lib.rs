@@ -25,6 +25,7 @@
 mod resource;
 
 mod buffer;
+pub mod clock;
 mod device;
 mod dpa;
 pub mod emu;

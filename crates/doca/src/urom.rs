@@ -5,11 +5,12 @@
 use std::ffi::{CStr, CString};
 use std::ptr::null;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use doca_sys as sys;
 use parking_lot::Mutex;
 
+use crate::clock;
 use crate::error::{begun, ensure};
 use crate::resource::{Kept, Label, Resource};
 use crate::{Device, Error, Result};
@@ -201,12 +202,12 @@ impl Driven {
         limit: Duration,
         mut is_done: impl FnMut() -> Result<bool>,
     ) -> Result<()> {
-        let start = Instant::now();
+        let start = clock::now();
         while !self.progress().and_then(|()| is_done())? {
-            if start.elapsed() > limit {
-                return Err(Error::Timeout { what: what.into(), limit });
+            if clock::since(start) > limit {
+                return Err(Error::timeout(what, limit));
             }
-            std::thread::sleep((start.elapsed() / 8).min(Duration::from_millis(5)));
+            std::thread::sleep((clock::since(start) / 8).min(Duration::from_millis(5)));
         }
         Ok(())
     }

@@ -55,7 +55,12 @@ impl Clang {
 
     /// The command that compiles `source`. Its prerequisites go to a `.d` file in the work folder.
     pub fn command(&self, source: &Path, object: &Path) -> Tool {
-        let tool = self.tool().args(["-MMD", "-MF"]).arg(self.rules()).args(&self.flags);
+        // Reports need lines. A `-g` or `-g0` of the user's comes later, and wins.
+        let tool = self
+            .tool()
+            .args(["-gline-tables-only", "-MMD", "-MF"])
+            .arg(self.rules())
+            .args(&self.flags);
         tool.arg("-include")
             .arg(self.work.join("entries.h"))
             .arg("-c")

@@ -142,18 +142,18 @@ export! {
     /// Copies from the host to the heap.
     fn doca_dpa_h2d_memcpy(dpa: Id<Dpa>, to: u64, from: Bytes<c_void>, size: usize) {
         let from = from.shared(size)?;
-        with(|state| state.heap_bytes(dpa, to, size as u64).map(|to| to.copy_from(from)))
+        with(|state| state.heap_to_write(dpa, to, size as u64).map(|to| to.copy_from(from)))
     }
 
     /// Copies from the heap to the host.
     fn doca_dpa_d2h_memcpy(dpa: Id<Dpa>, to: Bytes<c_void>, from: u64, size: usize) {
         let to = to.shared(size)?;
-        with(|state| state.heap_bytes(dpa, from, size as u64).map(|from| to.copy_from(from)))
+        with(|state| state.heap_to_read(dpa, from, size as u64).map(|from| to.copy_from(from)))
     }
 
     /// Fills a range of the heap with one byte.
     fn doca_dpa_memset(dpa: Id<Dpa>, address: u64, byte: i32, size: usize) {
-        with(|state| state.heap_bytes(dpa, address, size as u64).map(|bytes| bytes.fill(byte as u8)))
+        with(|state| state.heap_to_write(dpa, address, size as u64).map(|bytes| bytes.fill(byte as u8)))
     }
 
     /// Makes a hash table for kernels. The capacity is rounded up to a power of two.

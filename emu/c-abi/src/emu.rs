@@ -28,6 +28,19 @@ export! {
         count.set(with(|state| Ok(state.live_objects()))? + crate::dev::live_lists())
     }
 
+    /// The report of the stall that the device is in, cut to fit.
+    fn dpa_emu_stall_report(text: Bytes<c_char>, size: u32) {
+        with(|state| {
+            let report = state.stall_report().unwrap_or_default();
+            text.set_text(size, &report[..report.floor_char_boundary(size.saturating_sub(1) as usize)])
+        })
+    }
+
+    /// The nanoseconds for which GDB has stopped the device.
+    fn dpa_emu_time_stopped() -> u64 {
+        Ok(dpa_emu::time_stopped().as_nanos() as u64)
+    }
+
     /// Gives kernels' messages to a function, on the device's threads, in place of standard output.
     fn dpa_emu_set_log_callback(dpa: Id<Dpa>, callback: c::dpa_emu_log_callback_t) {
         let callback = callback.ok_or_else(|| InvalidValue.because("`callback` is null"))?;

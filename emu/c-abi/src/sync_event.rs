@@ -89,7 +89,7 @@ export! {
 
     /// Its value.
     fn doca_sync_event_get(event: Id<Event>, value: Out<u64>) {
-        value.set(with(|state| state.event_get(event))?)
+        value.set(with(|state| state.event_poll(event))?)
     }
 
     /// Sets it.

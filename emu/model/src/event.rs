@@ -4,6 +4,7 @@ use crate::ErrorKind::{AlreadyExists, BadState, InvalidValue, NotPermitted};
 use crate::descriptor::{Descriptor, Key, Kind};
 use crate::dpa::Running;
 use crate::exec::Job;
+use crate::explain::Awaited;
 use crate::state::{CHANGED, lock};
 use crate::table::objects;
 use crate::{AsyncOps, Dpa, Function, Id, Result, State};
@@ -49,6 +50,21 @@ impl Condition {
     }
 }
 
+impl std::fmt::Display for Condition {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (words, operand, mask) = match *self {
+            Self::Greater(than, mask) => ("above ", than, mask),
+            Self::Equal(to, mask) => ("", to, mask),
+            Self::Different(from, mask) => ("other than ", from, mask),
+        };
+        write!(f, "{words}{operand}")?;
+        if mask == u64::MAX { Ok(()) } else { write!(f, " under the mask {mask:#x}") }
+    }
+}
+
+/// A program may read an event after a fault, to see how far it got. One that goes on is waiting.
+const LOOKS_AFTER_FAULT: u32 = 16;
+
 pub(crate) enum Waiter {
     Job(Box<Job>),
     Launch(Id<Running>),
@@ -66,8 +82,20 @@ pub struct Event {
     publishers: Vec<Location>,
     subscribers: Vec<Location>,
     started: bool,
+    /// How often the host has read it since a fault of one of its contexts, and since it changed.
+    vain_looks: u32,
     secret: u128,
     descriptor: Option<Box<[u8]>>,
+}
+
+impl Event {
+    pub(crate) fn is_exported(&self) -> bool {
+        self.descriptor.is_some()
+    }
+
+    pub(crate) fn is_published_by_host(&self) -> bool {
+        self.publishers.iter().any(|location| matches!(location, Location::Cpu(_)))
+    }
 }
 
 /// A peer's sync event.
@@ -152,8 +180,25 @@ impl State {
         self.event_of(id, dpa).map(|_| id.raw())
     }
 
-    /// Its value.
-    pub fn event_get(&mut self, id: Id<Event>) -> Result<u64> {
+    /// Its value, for the host. As [`wait_for_event`] does, a loop of these ends when a context has faulted.
+    pub fn event_poll(&mut self, id: Id<Event>) -> Result<u64> {
+        let value = self.event_get(id)?;
+        self.note_wait(Awaited::Event(id, None), false);
+        if let Err(fault) = self.check_users_alive(id) {
+            let looks = &mut self.events.get_mut(id)?.vain_looks;
+            *looks = looks.saturating_add(1);
+            if *looks > LOOKS_AFTER_FAULT {
+                return Err(fault);
+            }
+        }
+        Ok(value)
+    }
+
+    fn check_users_alive(&self, id: Id<Event>) -> Result<()> {
+        self.events.get(id)?.dpas.iter().try_for_each(|&dpa| self.check_alive(dpa))
+    }
+
+    pub(crate) fn event_get(&mut self, id: Id<Event>) -> Result<u64> {
         Ok(self.started_event(id)?.value)
     }
 
@@ -165,7 +210,7 @@ impl State {
             Update::Set(value) => value,
             Update::Add(value) => before.wrapping_add(value),
         };
-        event.value = value;
+        (event.value, event.vain_looks) = (value, 0);
         self.release(id, |condition| condition.holds(value));
         Ok(before)
     }
@@ -234,9 +279,16 @@ impl State {
 /// error if the event is stopped or a context that uses it faults.
 pub fn wait_for_event(id: Id<Event>, condition: Condition) -> Result<()> {
     let mut state = lock()?;
-    while !condition.holds(state.event_get(id)?) {
-        state.events.get(id)?.dpas.iter().try_for_each(|&dpa| state.check_alive(dpa))?;
-        CHANGED.wait(&mut state);
-    }
-    Ok(())
+    state.note_wait(Awaited::Event(id, Some(condition)), true);
+    state.begin_burst(true);
+    let mut wait = || {
+        while !condition.holds(state.event_get(id)?) {
+            state.check_users_alive(id)?;
+            CHANGED.wait(&mut state);
+        }
+        Ok(())
+    };
+    let outcome = wait();
+    state.end_wait();
+    outcome
 }

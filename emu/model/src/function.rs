@@ -59,7 +59,7 @@ impl Function {
 impl State {
     /// Opens a function once more.
     pub fn open(&mut self, function: Function) -> Result<()> {
-        settings()?;
+        self.begin_watching()?;
         self.opened[function.0] += 1;
         Ok(())
     }

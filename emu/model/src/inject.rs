@@ -15,9 +15,11 @@ pub enum Mishap {
     Error,
     /// A thread is told a wrong address for its local storage.
     BadPointer,
+    /// A post finds its connection broken, and so does the peer.
+    Disconnect,
 }
 
-const NAMES: [&str; 5] = ["call", "corrupt", "drop", "error", "bad-pointer"];
+const NAMES: [&str; 6] = ["call", "corrupt", "drop", "error", "bad-pointer", "disconnect"];
 
 /// For each mishap, the chances left until it strikes, or zero.
 static COUNTDOWNS: [AtomicU64; NAMES.len()] = [const { AtomicU64::new(0) }; NAMES.len()];

@@ -5,12 +5,15 @@
 //! outside that lock, on a few worker threads, and take it for each call that they make.
 
 mod bytes;
+mod clock;
 mod descriptor;
 mod dpa;
 mod error;
 mod event;
 mod exec;
+mod explain;
 mod function;
+mod gdb;
 mod host;
 mod host_memory;
 mod identity;
@@ -21,9 +24,11 @@ mod rdma;
 mod settings;
 mod state;
 mod table;
+mod trace;
 mod urom;
 mod wire;
 
+pub use clock::time_stopped;
 pub use dpa::{
     Affinity, App, AsyncOps, BufArray, Completion, Dpa, Group, HashTable, Launch, LogLevel,
     LogSink, MAX_LAUNCH_THREADS, MAX_QUEUE, Notification, Output, Thread, UNITS, Units,

@@ -167,6 +167,14 @@ impl Table<Mmap> {
         bytes.ok_or_else(|| BadState.because(format_args!("the memory of {id} has been freed")))
     }
 
+    /// Tells strict mode that the device has filled `segment`.
+    #[inline(always)]
+    pub fn note_written(&self, segment: Segment) {
+        if let Ok(Mmap { backing: Backing::Heap(_, program), .. }) = self.get(segment.mmap) {
+            program.note_written(segment.address, segment.len);
+        }
+    }
+
     /// The bytes that a peer names, if it may use them as `needed` says.
     pub fn exported_bytes(
         &self,
@@ -181,7 +189,12 @@ impl Table<Mmap> {
         if !known && len > 0 {
             return Err(key.refusal("memory"));
         }
-        self.bytes(Segment { mmap: key.id(), address, len }, function, needed)
+        let segment = Segment { mmap: key.id(), address, len };
+        let bytes = self.bytes(segment, function, needed)?;
+        if needed != Permissions::REMOTE_READ {
+            self.note_written(segment);
+        }
+        Ok(bytes)
     }
 
     /// The key of the peer's memory that `id` stands for.
@@ -321,7 +334,10 @@ impl State {
     /// Ends every use of its memory, and its descriptor.
     pub fn mmap_stop(&mut self, id: Id<Mmap>) -> Result<()> {
         let mmap = self.mmaps.get_mut(id)?;
-        (mmap.started, mmap.descriptor) = (false, None);
+        mmap.descriptor = None;
+        if std::mem::take(&mut mmap.started) {
+            self.check_unposted(format_args!("{id} is stopped"), |segment| segment.mmap == id);
+        }
         Ok(())
     }
 
@@ -333,6 +349,7 @@ impl State {
             format_args!("{bufs} buffers still lie in {id}: release them first"),
         )?;
         unused(id, self.buf_arrays.name_of(|array| array.uses(id)))?;
+        self.mmap_stop(id)?;
         self.mmaps.remove(id).map(drop)
     }
 

@@ -65,6 +65,27 @@ pub fn at_exit(handler: extern "C" fn()) {
     unsafe { libc::atexit(handler) };
 }
 
+/// Unlike a handler of `atexit`, this runs after the program's own, whenever they were set.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_VERY_END: extern "C" fn() = crate::state::at_very_end;
+
+/// Ends the process with what it has printed written out, and no other clean-up.
+pub fn exit_now(status: i32) -> ! {
+    // SAFETY: a null stream stands for all of them, and `_exit` may be called at any time.
+    unsafe {
+        libc::fflush(std::ptr::null_mut());
+        libc::_exit(status)
+    }
+}
+
+/// The kernel's number for the calling thread.
+#[inline]
+pub fn thread_id() -> i32 {
+    thread_local!(static ID: i32 = rustix::thread::gettid().as_raw_nonzero().get());
+    ID.with(|id| *id)
+}
+
 /// A descriptor that is readable from when it is rung until it is silenced.
 pub fn bell() -> Result<OwnedFd> {
     let made = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK);

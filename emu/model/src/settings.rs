@@ -25,6 +25,11 @@ pub struct Settings {
     pub(crate) workers: usize,
     pub(crate) rpc_timeout: Duration,
     pub(crate) watchdog: Option<Duration>,
+    pub(crate) stall: Duration,
+    pub(crate) is_strict: bool,
+    pub(crate) seed: Option<u64>,
+    pub(crate) gdb: Option<u16>,
+    pub(crate) trace: Option<String>,
     /// `DPA_EMU_NET`
     net: OnceLock<String>,
     pub(crate) link_timeout: Duration,
@@ -55,6 +60,11 @@ impl Settings {
             workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)),
             rpc_timeout: Duration::from_secs(6),
             watchdog: None,
+            stall: Duration::from_secs(2),
+            is_strict: false,
+            seed: None,
+            gdb: None,
+            trace: None,
             net: OnceLock::new(),
             link_timeout: Duration::from_secs(5),
             urom: None,
@@ -66,7 +76,15 @@ impl Settings {
                 settings.set(short, value.trim()).map_err(refuse)?;
             }
         }
+        if settings.is_strict {
+            settings.watchdog.get_or_insert(crate::WATCHDOG_WARNING);
+        }
         Ok(settings)
+    }
+
+    /// Whether anything wants to hear of each step that the device takes.
+    pub(crate) fn is_watched(&self) -> bool {
+        self.is_strict || self.seed.is_some() || self.gdb.is_some() || self.trace.is_some()
     }
 
     fn set(&mut self, name: &str, value: &str) -> std::result::Result<(), String> {
@@ -85,6 +103,19 @@ impl Settings {
             }
             "RPC_TIMEOUT" => self.rpc_timeout = seconds(value)?,
             "WATCHDOG" => self.watchdog = Some(seconds(value)?),
+            "STALL" => self.stall = seconds(value)?,
+            "CHECK" => {
+                self.is_strict = match value {
+                    "strict" => true,
+                    "default" => false,
+                    _ => return Err("it must be `strict` or `default`".into()),
+                }
+            }
+            "SEED" => self.seed = Some(value.parse().or(Err("it must be a whole number from 0"))?),
+            "GDB" => {
+                self.gdb = Some(value.parse().or(Err("it must be a port, or 0 for any free one"))?)
+            }
+            "TRACE" => self.trace = Some(value.into()),
             "NET" => self.net = String::from(value).into(),
             "LINK_TIMEOUT" => self.link_timeout = seconds(value)?,
             "UROM" => self.urom = Some(value.into()),

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -44,6 +45,13 @@ pub struct State {
     pub(crate) urom_commands: Table<UromCommand>,
     pub(crate) wire: wire::Wire,
     pub(crate) scheduler: Scheduler,
+    pub(crate) stall: explain::Stall,
+    /// Whether any of what follows is in use, so that the usual path makes one test.
+    pub(crate) is_watched: bool,
+    pub(crate) flights: rdma::Flights,
+    pub(crate) shuffle: Option<exec::Shuffle>,
+    pub(crate) trace: Option<trace::Trace>,
+    pub(crate) debugger: Option<exec::Debugger>,
 }
 
 pub(crate) type Guard = MutexGuard<'static, State>;
@@ -62,7 +70,20 @@ pub(crate) fn lock() -> Result<Guard> {
     // The child has the objects but not the workers, and the lock may be held for ever.
     let why = "the software device cannot be used after a fork: use it in the parent, or exec";
     NotPermitted.unless(!os::is_forked_child(), why)?;
-    Ok(take_turn())
+    let mut state = take_turn();
+    if state.shuffle.is_some() {
+        exec::await_burst(&mut state);
+    }
+    Ok(state)
+}
+
+/// Runs after all that the program does at its exit.
+pub(crate) extern "C" fn at_very_end() {
+    // The thread that exits may be one that holds the lock.
+    let state = LazyLock::get(&STATE).filter(|_| !os::is_forked_child());
+    if let Some(mut state) = state.and_then(|state| state.try_lock_for(Duration::from_secs(2))) {
+        state.last_words();
+    }
 }
 
 /// How many threads are waiting for the lock. Worker 0 keeps it from job to job until one is.
@@ -96,6 +117,9 @@ pub(crate) fn give_way(state: &mut Guard) {
 pub fn with<T>(call: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
     let mut state = lock()?;
     let result = call(&mut state);
+    if state.shuffle.is_some() {
+        state.begin_burst(false);
+    }
     // A worker looks up within one time slice, so this wait is short.
     while state.scheduler.is_cancelling() {
         CHANGED.wait(&mut state);
@@ -111,36 +135,56 @@ pub(crate) fn unused(what: impl std::fmt::Display, user: Option<String>) -> Resu
 }
 
 impl State {
+    /// Sets up what the settings ask for, when the first device is opened.
+    pub(crate) fn begin_watching(&mut self) -> Result<()> {
+        let settings = settings()?;
+        if settings.is_watched() && !self.is_watched {
+            self.trace = settings.trace.as_deref().map(trace::Trace::open).transpose()?;
+            self.shuffle = settings.seed.map(exec::Shuffle::new);
+            self.flights.are_slow = settings.is_strict || settings.seed.is_some();
+            self.is_watched = true;
+        }
+        self.watch_for_stalls()
+    }
+
     /// The number of objects that a program has made and not destroyed, open devices included.
     pub fn live_objects(&self) -> usize {
-        let allocations = self.dpas.iter().map(|(_, dpa)| dpa.allocations());
-        let counts = [
-            self.dpas.len(),
-            self.threads.len(),
-            self.groups.len(),
-            self.affinities.len(),
-            self.completions.len(),
-            self.notifications.len(),
-            self.async_ops.len(),
-            self.hash_tables.len(),
-            self.buf_arrays.len(),
-            self.launches.len(),
-            self.rpcs.len(),
-            self.mmaps.len(),
-            self.events.len(),
-            self.remote_events.len(),
-            self.rdmas.len(),
-            self.connections.len(),
-            self.addresses.len(),
-            self.contexts.len(),
-            self.engines.len(),
-            self.tasks.len(),
-            self.bufs.len(),
-            self.inventories.len(),
-            self.urom_services.len(),
-            self.urom_workers.len(),
-            self.urom_commands.len(),
-        ];
-        counts.into_iter().chain(self.opened).chain(allocations).sum()
+        self.census().into_iter().map(|(_, count)| count).sum::<usize>()
+            + self.launches.len()
+            + self.rpcs.len()
+            + self.connections.len()
+            + self.contexts.len()
+    }
+
+    /// How many there are of each kind that the program must destroy itself.
+    pub(crate) fn census(&self) -> Vec<(&'static str, usize)> {
+        fn count<T: Object>(table: &Table<T>) -> (&'static str, usize) {
+            (T::NAME, table.len())
+        }
+        vec![
+            ("open device", self.opened.iter().sum()),
+            count(&self.dpas),
+            ("heap allocation", self.dpas.iter().map(|(_, dpa)| dpa.allocations()).sum()),
+            count(&self.threads),
+            count(&self.groups),
+            count(&self.affinities),
+            count(&self.completions),
+            count(&self.notifications),
+            count(&self.async_ops),
+            count(&self.hash_tables),
+            count(&self.buf_arrays),
+            count(&self.mmaps),
+            count(&self.events),
+            count(&self.remote_events),
+            count(&self.rdmas),
+            count(&self.addresses),
+            count(&self.engines),
+            count(&self.tasks),
+            count(&self.bufs),
+            count(&self.inventories),
+            count(&self.urom_services),
+            count(&self.urom_workers),
+            count(&self.urom_commands),
+        ]
     }
 }

@@ -1,6 +1,6 @@
 //! One thread of execution, and what it exchanges with its embedder.
 
-use crate::op::{RA, SP};
+use crate::op::{Kind, RA, SP};
 use crate::{Code, Memory};
 
 /// The return address of the outermost function. Not zero, so that a null call is a trap.
@@ -36,6 +36,11 @@ impl Registers {
     pub fn all(&self) -> &[u64] {
         &self.0[..32]
     }
+
+    /// Sets `x1` to `x31`, as a debugger may.
+    pub fn set_all(&mut self, values: &[u64; 32]) {
+        self.0[1..32].copy_from_slice(&values[1..]);
+    }
 }
 
 /// Whether a hart goes on after a host call.
@@ -58,8 +63,8 @@ pub enum Counter {
 
 /// What lies beyond the instruction set.
 pub trait Env {
-    /// Serves a [`host_call`](crate::host_call).
-    fn call(&mut self, number: u16, registers: &mut Registers) -> Flow;
+    /// Serves a [`host_call`](crate::host_call). `site` is the address of the jump that led to it.
+    fn call(&mut self, number: u16, site: u64, registers: &mut Registers) -> Flow;
 
     /// Reads a counter.
     fn counter(&mut self, counter: Counter) -> u64;
@@ -69,8 +74,8 @@ pub trait Env {
         None
     }
 
-    /// Serves an aligned store that [`Memory`] refused. `None` makes it a trap.
-    fn store(&mut self, _address: u64, _size: usize, _value: u64) -> Option<()> {
+    /// The same for a store, by the instruction at `site`.
+    fn store(&mut self, _address: u64, _size: usize, _value: u64, _site: u64) -> Option<()> {
         None
     }
 
@@ -100,6 +105,24 @@ pub enum Access {
     Store,
     /// It did both at once.
     Atomic,
+}
+
+/// What an instruction does beyond its registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// It uses memory.
+    Memory {
+        /// How.
+        access: Access,
+        /// Its first byte.
+        address: u64,
+        /// Its width in bytes.
+        size: u8,
+        /// The register that a store takes its bytes from.
+        value: u64,
+    },
+    /// It is the host call with this number.
+    Call(u16),
 }
 
 /// An instruction that cannot be carried out.
@@ -140,6 +163,9 @@ pub struct Hart {
     /// Calls in progress, kept here so that a backtrace survives a damaged stack.
     calls: [u32; CALLS_KEPT],
     depth: usize,
+    /// The two ends of the last plain jump, and the one that led to the last host call, if one did.
+    pub(crate) last_jump: [u32; 2],
+    pub(crate) tail_call: Option<u32>,
 }
 
 impl Default for Hart {
@@ -152,6 +178,8 @@ impl Default for Hart {
             reservation: None,
             calls: [0; CALLS_KEPT],
             depth: 0,
+            last_jump: [u32::MAX; 2],
+            tail_call: None,
         }
     }
 }
@@ -181,6 +209,30 @@ impl Hart {
         crate::interpret::run(self, code, memory, env, fuel)
     }
 
+    /// Runs one instruction. Returns why it cannot go on, if it cannot.
+    pub fn step(&mut self, code: &Code, memory: &Memory, env: &mut dyn Env) -> Option<Exit> {
+        crate::interpret::step(self, code, memory, env)
+    }
+
+    /// Makes the instruction at `address` the next.
+    pub fn jump(&mut self, code: &Code, address: u64) -> Result<(), Trap> {
+        self.next = code.index_of(address).ok_or(Trap::BadJump(address))?;
+        Ok(())
+    }
+
+    /// What the next instruction will do beyond its registers.
+    pub fn effect(&self, code: &Code) -> Option<Effect> {
+        let op = code.slots[self.next].op;
+        let base = self.registers.0[op.rs1 as usize];
+        let Some((access, size)) = op.access() else {
+            return (op.kind == Kind::HostCall).then_some(Effect::Call(op.imm as u16));
+        };
+        let offset = if access == Access::Atomic { 0 } else { op.imm };
+        let (address, value) =
+            (base.wrapping_add_signed(offset.into()), self.registers.0[op.rs2 as usize]);
+        Some(Effect::Memory { access, address, size, value })
+    }
+
     /// The address of the next instruction, or of the one that trapped.
     pub fn pc(&self, code: &Code) -> u64 {
         code.addresses[self.next]
@@ -195,7 +247,19 @@ impl Hart {
     /// The addresses of the calls in progress, innermost first.
     pub fn callers<'a>(&'a self, code: &'a Code) -> impl Iterator<Item = u64> + 'a {
         let depths = (0..self.depth).rev().take(CALLS_KEPT);
-        depths.map(|depth| code.addresses[self.calls[depth % CALLS_KEPT] as usize])
+        let calls = depths.map(|depth| self.calls[depth % CALLS_KEPT]);
+        let before = code.slots.get(self.next.wrapping_sub(1));
+        let is_in_call = before.is_some_and(|slot| slot.op.kind == Kind::HostCall);
+        let tail_call = self.tail_call.filter(|_| is_in_call);
+        tail_call.into_iter().chain(calls).map(|index| code.addresses[index as usize])
+    }
+
+    /// The address of the jump or call that has led to the host call at `index`.
+    pub(crate) fn find_site(&mut self, code: &Code, index: usize) -> u64 {
+        let [from, to] = std::mem::replace(&mut self.last_jump, [u32::MAX; 2]);
+        self.tail_call = (to as usize == index).then_some(from);
+        let call = self.depth.checked_sub(1).map(|depth| self.calls[depth % CALLS_KEPT]);
+        code.addresses[self.tail_call.or(call).map_or(index, |site| site as usize)]
     }
 
     #[inline(always)]

@@ -12,9 +12,13 @@ mod interpret;
 mod memory;
 mod op;
 mod shared;
+mod stack;
+mod unwritten;
 
 pub use code::Code;
 pub use decode::host_call;
-pub use hart::{Access, Counter, Env, Exit, Flow, Hart, Registers, Trap};
+pub use hart::{Access, Counter, Effect, Env, Exit, Flow, Hart, Registers, Trap};
 pub use memory::{GRANULE, Memory, Protection};
 pub use shared::Shared;
+pub use stack::{Certainty, StackUse};
+pub use unwritten::{Taint, Unwritten, Use};

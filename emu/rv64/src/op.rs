@@ -1,5 +1,7 @@
 //! The decoded form of an instruction.
 
+use crate::Access;
+
 /// Stands in for `x0` as a destination, so that no instruction has to test for it.
 pub(crate) const DISCARD: u8 = 32;
 pub(crate) const RA: u8 = 1;
@@ -67,9 +69,40 @@ impl Op {
         Self::new(Kind::Illegal, 0, 0, 0, bits as i32)
     }
 
-    pub fn jumps_directly(&self) -> bool {
+    /// How it uses memory, and how many bytes.
+    pub fn access(&self) -> Option<(Access, u8)> {
         use Kind::*;
-        matches!(self.kind, Jal | Call | Beq | Bne | Blt | Bge | Bltu | Bgeu)
+        Some(match self.kind {
+            Lb | Lbu => (Access::Load, 1),
+            Lh | Lhu => (Access::Load, 2),
+            Lw | Lwu => (Access::Load, 4),
+            Ld => (Access::Load, 8),
+            Sb => (Access::Store, 1),
+            Sh => (Access::Store, 2),
+            Sw => (Access::Store, 4),
+            Sd => (Access::Store, 8),
+            AtomicW => (Access::Atomic, 4),
+            AtomicD => (Access::Atomic, 8),
+            _ => return None,
+        })
+    }
+
+    /// Extends the `size` bytes that a load has read to a whole register.
+    pub fn extend(&self, value: u64, size: u8) -> u64 {
+        let unused = 64 - 8 * size;
+        match self.kind {
+            Kind::Lb | Kind::Lh | Kind::Lw => ((value << unused) as i64 >> unused) as u64,
+            _ => value,
+        }
+    }
+
+    pub fn is_branch(&self) -> bool {
+        use Kind::*;
+        matches!(self.kind, Beq | Bne | Blt | Bge | Bltu | Bgeu)
+    }
+
+    pub fn jumps_directly(&self) -> bool {
+        matches!(self.kind, Kind::Jal | Kind::Call) || self.is_branch()
     }
 }
 

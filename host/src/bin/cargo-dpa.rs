@@ -1,5 +1,6 @@
 //! `cargo dpa`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use dpa_host::program::{self, Format};
@@ -13,6 +14,14 @@ enum Command {
         #[arg(long, value_enum, default_value_t = Format::Text)]
         format: Format,
     },
+    /// List an image's entries, its sizes and the most stack that each entry can use
+    Inspect {
+        /// An image, or a program or library that has images in it
+        file: PathBuf,
+        /// How to print the result
+        #[arg(long, value_enum, default_value_t = Format::Text)]
+        format: Format,
+    },
 }
 
 fn main() -> ExitCode {
@@ -22,5 +31,6 @@ fn main() -> ExitCode {
     let command = <Command as clap::CommandFactory>::command().version(program::version());
     match program::parse_with(command, words.map(|(_, word)| word)) {
         Command::Doctor { format } => dpa_host::doctor::main(format),
+        Command::Inspect { file, format } => dpa_host::inspect::main(&file, format),
     }
 }

@@ -1,6 +1,6 @@
 //! Waits for the threads, and finds out what happened to them.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use doca::{Dpa, Error};
 use dpa_kernels::ping_pong::{BAD_PAYLOAD, Progress};
@@ -9,6 +9,7 @@ use super::peer::Peer;
 use super::wiring::{Pair, Side};
 use super::{Options, Report};
 use crate::program::{Failure, ProgressLine, interrupted};
+use doca::clock;
 
 /// How often the host looks at the threads' progress.
 const LOOK: Duration = Duration::from_millis(100);
@@ -23,9 +24,9 @@ pub fn run(
 ) -> Result<Duration, Failure> {
     let start = || pairs.iter().try_for_each(|pair| pair.start(dpa, options.kernel));
     let Some(peer) = peer else {
-        let began = Instant::now();
+        let began = clock::now();
         start()?;
-        return wait(pairs, None, options, report).map(|()| began.elapsed());
+        return wait(pairs, None, options, report).map(|()| clock::since(began));
     };
     // Pong's receives are posted before the barrier, and ping sends after it.
     let is_pong = options.listen.is_some();
@@ -33,11 +34,11 @@ pub fn run(
         start()?;
     }
     peer.swap(&[])?;
-    let began = Instant::now();
+    let began = clock::now();
     let outcome = if is_pong { Ok(()) } else { start() };
     let outcome =
         outcome.map_err(Failure::from).and_then(|()| wait(pairs, Some(peer), options, report));
-    let elapsed = began.elapsed();
+    let elapsed = clock::since(began);
     let theirs = peer.finish(outcome.map(|()| report.ping_received + report.pong_received))?;
     *if is_pong { &mut report.ping_received } else { &mut report.pong_received } = theirs;
     Ok(elapsed)
@@ -54,11 +55,11 @@ fn wait(
     log::info!("{} threads are running", sides.len());
 
     let (mut line, mut unfinished, mut last_change) =
-        (ProgressLine::default(), &sides[..], Instant::now());
+        (ProgressLine::default(), &sides[..], clock::now());
     loop {
-        let look_at = Instant::now() + LOOK.min(timeout);
+        let look_at = clock::now() + LOOK.min(timeout);
         while let Some(side) = unfinished.first() {
-            match side.done.wait_gt(0, look_at.saturating_duration_since(Instant::now())) {
+            match side.done.wait_gt(0, look_at.saturating_duration_since(clock::now())) {
                 Ok(_) => unfinished = &unfinished[1..],
                 Err(Error::Timeout { .. }) => break,
                 Err(error) => return Err(error.into()),
@@ -78,8 +79,8 @@ fn wait(
             return Err(Failure::Run(format!("interrupted after {round_trips} round trips")));
         }
         if report.ping_received + report.pong_received != before {
-            last_change = Instant::now();
-        } else if last_change.elapsed() >= timeout {
+            last_change = clock::now();
+        } else if clock::since(last_change) >= timeout {
             return Err(Failure::Run(describe_stall(&progress, options)));
         }
         line.show(round_trips, options.iterations * options.pairs, "round trips");

@@ -1,4 +1,4 @@
-//! Kernels that fault.
+//! Kernels that go wrong. A comment with an arrow marks a line that a report must name.
 #![allow(unsafe_code, reason = "these are wrong on purpose")]
 
 use core::hint::black_box;
@@ -8,12 +8,12 @@ use dpa_device::prelude::*;
 #[inline(never)]
 fn peek_inner(address: u64) -> u64 {
     // SAFETY: there is none. The test chooses the address.
-    unsafe { DevPtr::<u64>::from_raw(address) }.read()
+    unsafe { DevPtr::<u64>::from_raw(address) }.read() // <- peek
 }
 
 #[rpc]
 pub fn peek(address: u64) -> u64 {
-    peek_inner(address) + 1
+    peek_inner(address) + 1 // <- peek
 }
 
 #[thread]
@@ -44,13 +44,13 @@ pub fn use_a_float_instruction() {
 
 #[inline(never)]
 fn insist(value: u32) -> u64 {
-    assert!(value < 10, "{value} is too large");
+    assert!(value < 10, "{value} is too large"); // <- panic
     value.into()
 }
 
 #[kernel]
 pub fn panic_at(rank_that_panics: u32) {
-    black_box(insist(if rank() == rank_that_panics { 99 } else { 0 }));
+    black_box(insist(if rank() == rank_that_panics { 99 } else { 0 })); // <- panic
 }
 
 #[rpc]
@@ -63,4 +63,20 @@ pub fn never_return() {
     loop {
         black_box(());
     }
+}
+
+#[derive(Clone, Copy, Debug, DeviceCopy)]
+#[repr(C)]
+pub struct Counter {
+    pub completion: CompletionHandle,
+    pub count: EventHandle,
+    pub rearms: u64,
+}
+
+#[thread] // <- not_rearmed
+pub fn count_messages(counter: &Counter) -> Next {
+    while counter.completion.poll().is_some() {
+        counter.count.add(1);
+    }
+    if counter.rearms == 0 { Next::on_notification() } else { Next::on(counter.completion) }
 }

@@ -73,7 +73,8 @@ static int has_rung(void)
 	return poll(&bell, 1, 0);
 }
 
-int main(void)
+/* With an argument, it changes a buffer that is being sent. */
+int main(int argc, char **argv)
 {
 	struct doca_dev *device = open_device(0);
 	struct doca_rdma_connection *ends[2];
@@ -111,6 +112,8 @@ int main(void)
 	OK(doca_rdma_task_send_allocate_init(sides[0], ends[0], source, nothing, &send));
 	CHECK(doca_rdma_task_send_allocate_init(sides[0], ends[0], source, nothing, &extra) == DOCA_ERROR_NO_MEMORY);
 	OK(doca_task_submit(doca_rdma_task_send_as_task(send)));
+	if (argc > 1)
+		bytes[0] = argv[1][0];
 	CHECK(has_rung() && succeeded == 0 && doca_pe_progress(engine) && succeeded == 2);
 	CHECK(memcmp(bytes + 16, "\0abf", 5) == 0 && memcmp(bytes + 32, "gh", 3) == 0);
 	OK(doca_buf_get_data_len(destination, &len));

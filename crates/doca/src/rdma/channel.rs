@@ -2,8 +2,9 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use crate::clock;
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -47,7 +48,7 @@ impl Channel {
 
     /// Waits for the next message.
     pub fn receive(&mut self, limit: Duration) -> Result<Vec<u8>> {
-        let (start, mut chunk) = (Instant::now(), [0; 4096]);
+        let (start, mut chunk) = (clock::now(), [0; 4096]);
         loop {
             if let Some((len, rest)) = self.partial.split_first_chunk() {
                 let len = u32::from_le_bytes(*len) as usize;
@@ -56,7 +57,7 @@ impl Channel {
                     return Ok(self.partial.drain(..4 + len).skip(4).collect());
                 }
             }
-            let left = limit.saturating_sub(start.elapsed());
+            let left = limit.saturating_sub(clock::since(start));
             self.stream.set_read_timeout(Some(left.max(SHORTEST_WAIT))).map_err(broken)?;
             match self.stream.read(&mut chunk) {
                 Ok(0) => return Err(broken(ErrorKind::UnexpectedEof.into())),
@@ -67,7 +68,7 @@ impl Channel {
                     return Err(broken(error));
                 }
                 Err(_) if left.is_zero() => {
-                    return Err(Error::Timeout { what: "the peer is silent".into(), limit });
+                    return Err(Error::timeout("the peer is silent", limit));
                 }
                 Err(_) => {}
             }

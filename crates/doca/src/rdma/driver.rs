@@ -10,6 +10,7 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 
 use super::context::Context;
 use super::engine::Engine;
+use crate::clock;
 use crate::resource::{Kept, Label};
 use crate::{Device, Error, RdmaOptions, Result};
 
@@ -108,10 +109,10 @@ impl Driver {
 
     /// Drives the engine from this thread, which may be the driver's own, until `is_done`.
     pub fn drain(&self, is_done: impl Fn(&Engine) -> bool) -> bool {
-        let start = Instant::now();
+        let start = clock::now();
         loop {
             let (had_news, done) = self.with(|engine| (engine.progress(), is_done(engine)));
-            if done || start.elapsed() > DRAIN {
+            if done || clock::since(start) > DRAIN {
                 return done;
             }
             if !had_news {
@@ -131,10 +132,7 @@ impl Driver {
             // The device may still write to the buffers, so they are never freed.
             engine => {
                 std::mem::forget(engine);
-                stopped.and(Err(Error::Timeout {
-                    what: "an RDMA context is still busy".into(),
-                    limit: DRAIN,
-                }))
+                stopped.and(Err(Error::timeout("an RDMA context is still busy", DRAIN)))
             }
         }
     }
@@ -147,7 +145,7 @@ impl Driver {
             let Some(engine) = &mut state.engine else { return };
             let mut health = if is_armed { engine.context.disarm() } else { Ok(()) };
             engine.progress();
-            let now = Instant::now();
+            let now = clock::now();
             engine.tickets.wake_overdue(now);
             let watch =
                 Watch { device: engine.needs_driving(), until: engine.tickets.next_deadline() };

@@ -1,7 +1,8 @@
 //! Connecting two peers and swapping their descriptors, in one call.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use crate::clock;
 use crate::{
     Channel, Connection, Device, DeviceCopy, Error, Local, Meeting, Mmap, Rdma, Remote,
     RemoteEvent, Result, SyncEvent,
@@ -68,8 +69,8 @@ impl Peer {
 impl Rdma {
     /// Connects to whoever is at the other side of `meeting`, and swaps offers, within `limit`.
     pub fn meet(&self, meeting: &mut Meeting, offer: &Offer, limit: Duration) -> Result<Peer> {
-        let (start, lists) = (Instant::now(), [&offer.memory, &offer.events]);
-        let left = || limit.saturating_sub(start.elapsed());
+        let (start, lists) = (clock::now(), [&offer.memory, &offer.events]);
+        let left = || limit.saturating_sub(clock::since(start));
         let why =
             format_args!("an offer holds at most {MOST_OFFERED} mmaps, and as many sync events");
         crate::error::ensure(lists.iter().all(|list| list.len() <= MOST_OFFERED), why)?;

@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use crate::clock;
 use crate::error::ensure;
 use crate::{Channel, Error, Result};
 
@@ -91,9 +92,9 @@ impl Meeting {
 
     /// Waits for the other side. It can be called again, after a timeout or for another guest.
     pub fn open(&mut self, limit: Duration) -> Result<Channel> {
-        let start = Instant::now();
+        let start = clock::now();
         loop {
-            let left = limit.saturating_sub(start.elapsed());
+            let left = limit.saturating_sub(clock::since(start));
             let found = match &mut self.0 {
                 Role::Host(listener, strangers) => receive_guest(listener, strangers, left),
                 Role::Guest(addresses, host) => call_host(addresses, host, left)?,
@@ -101,10 +102,10 @@ impl Meeting {
             match found {
                 Some(stream) => return Channel::new(stream),
                 None if left.is_zero() => {
-                    return Err(Error::Timeout {
-                        what: format!("no peer is at {}", self.address()?),
+                    return Err(Error::timeout(
+                        format!("no peer is at {}", self.address()?),
                         limit,
-                    });
+                    ));
                 }
                 None => {}
             }

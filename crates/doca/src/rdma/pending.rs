@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::driver::Handle;
 use super::tickets::{Done, Outcome};
+use crate::clock;
 use crate::{Buf, Error};
 
 /// Most answers come sooner than a sleeping thread would wake.
@@ -92,7 +93,7 @@ impl<T> Pending<T> {
     /// Blocks until the operation ends, or fails with [`Error::Timeout`] after `limit`.
     pub fn wait(&mut self, limit: Duration) -> Result<T, Failed> {
         thread_local!(static WAKER: Waker = Arc::new(Unpark(thread::current())).into());
-        let start = Instant::now();
+        let start = clock::now();
         let deadline = start + limit.min(LONGEST_LIMIT);
         let mut now = start;
         loop {
@@ -108,11 +109,12 @@ impl<T> Pending<T> {
                 return Err(self.timeout(limit));
             }
             if must_sleep {
-                thread::park_timeout(deadline - now);
+                // Looking again now and then shows the software device that this thread waits.
+                thread::park_timeout((deadline - now).min(Duration::from_millis(50)));
             } else {
                 thread::yield_now();
             }
-            now = Instant::now();
+            now = clock::now();
         }
     }
 
@@ -140,10 +142,7 @@ impl<T> Pending<T> {
     }
 
     fn timeout(&self, limit: Duration) -> Failed {
-        Failed {
-            error: Error::Timeout { what: format!("{} has not ended", self.what), limit },
-            buf: None,
-        }
+        Failed { error: Error::timeout(format!("{} has not ended", self.what), limit), buf: None }
     }
 }
 
@@ -151,7 +150,7 @@ impl<T> Future for Pending<T> {
     type Output = Result<T, Failed>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let (this, now) = (self.get_mut(), Instant::now());
+        let (this, now) = (self.get_mut(), clock::now());
         let deadline = *this.deadline.get_or_insert(now + this.limit.min(LONGEST_LIMIT));
         match this.look((now < deadline).then_some((context.waker(), deadline))) {
             Some(result) => Poll::Ready(result),

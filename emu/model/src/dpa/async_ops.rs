@@ -6,6 +6,7 @@ use super::{Element, ElementKind, queue_size};
 use crate::ErrorKind::{BadState, Full, InvalidValue};
 use crate::error::warn;
 use crate::event::Waiter;
+use crate::explain::{Cause, Picture, finding};
 use crate::mmap::Segment;
 use crate::table::objects;
 use crate::{Completion, Condition, Dpa, Event, Id, Permissions, Result, State};
@@ -25,7 +26,8 @@ pub struct AsyncOps {
     pub size: u32,
     /// What its completions carry.
     pub user_data: u32,
-    operations: VecDeque<Operation>,
+    /// Each with where it was posted.
+    operations: VecDeque<(Operation, u32)>,
     /// How many of them have been flushed.
     flushed: usize,
     /// The first is a wait that an event will end.
@@ -93,13 +95,16 @@ impl State {
     /// Drops what it holds, and undoes its start.
     pub fn async_ops_stop(&mut self, id: Id<AsyncOps>) -> Result<()> {
         let queue = self.async_ops.get_mut(id)?;
-        let (unflushed, owner) = (queue.operations.len() - queue.flushed, queue.owner);
-        if unflushed > 0 {
-            warn(format_args!(
-                "{id} is stopped with {unflushed} operations that were never flushed"
+        let owner = queue.owner;
+        if let Some(&(_, site)) = queue.operations.get(queue.flushed) {
+            let (unflushed, at) =
+                (queue.operations.len() - queue.flushed, self.at(Some(owner), site));
+            finding(format_args!(
+                "{id} is stopped with {unflushed} operations that were never flushed, the first posted{at}"
             ));
         }
-        if let Some(&Operation::Wait(event, _)) = queue.operations.front()
+        let queue = self.async_ops.get_mut(id)?;
+        if let Some(&(Operation::Wait(event, _), _)) = queue.operations.front()
             && let Ok(event) = self.events.get_mut(event)
         {
             event
@@ -120,7 +125,7 @@ impl State {
     pub(crate) fn async_ops_post(
         &mut self,
         id: Id<AsyncOps>,
-        operation: Operation,
+        operation: (Operation, u32),
         flush: bool,
     ) -> Result<()> {
         let queue = self.async_ops.started(id)?;
@@ -129,6 +134,7 @@ impl State {
             format_args!("{id} is full: it holds {}", queue.size),
         )?;
         queue.operations.push_back(operation);
+        self.scheduler.progress += 1;
         if flush {
             queue.flushed = queue.operations.len();
             self.work_through(id);
@@ -142,7 +148,7 @@ impl State {
             && !queue.waiting
         {
             let owner = queue.owner;
-            match queue.operations[0] {
+            match queue.operations[0].0 {
                 Operation::Copy { to, from, reported } => {
                     let copied = self.copy(owner, to, from);
                     self.retire_operation(id, copied, reported);
@@ -161,32 +167,69 @@ impl State {
         }
     }
 
-    fn copy(&self, owner: Id<Dpa>, to: Segment, from: Segment) -> Result<()> {
+    fn copy(&self, owner: Id<Dpa>, target: Segment, from: Segment) -> Result<()> {
         let function = self.dpas.get(owner)?.function;
         let from = self.mmaps.bytes(from, function, Permissions::READ)?;
-        let to = self.mmaps.bytes(to, function, Permissions::WRITE)?;
+        let to = self.mmaps.bytes(target, function, Permissions::WRITE)?;
         InvalidValue.unless(
             from.len() <= to.len(),
             format_args!("{} bytes do not fit in a buffer of {}", from.len(), to.len()),
         )?;
         to.copy_from(from);
+        self.mmaps.note_written(Segment { len: from.len() as u64, ..target });
         Ok(())
     }
 
     fn retire_operation(&mut self, id: Id<AsyncOps>, outcome: Result<()>, reported: bool) {
         let Ok(queue) = self.async_ops.get_mut(id) else { return };
-        queue.operations.pop_front();
+        let site = queue.operations.pop_front().map_or(0, |(_, site)| site);
+        let (completion, user_data, owner) =
+            (queue.completion.unwrap_or(Id::NULL), queue.user_data, queue.owner);
         (queue.flushed, queue.waiting) = (queue.flushed - 1, false);
         let kind = match outcome {
             Ok(()) if !reported => return,
             Ok(()) => ElementKind::Sent,
             Err(error) => {
-                warn(format_args!("an operation of {id} failed: {error}"));
+                warn(format_args!(
+                    "the operation posted{} on {id} failed: {error}",
+                    self.at(Some(owner), site)
+                ));
                 ElementKind::SendError
             }
         };
-        let (completion, user_data) = (queue.completion.unwrap_or(Id::NULL), queue.user_data);
-        self.complete(completion, Element { kind, user_data, ..Element::default() });
+        self.complete(completion, Element { kind, user_data, site, ..Element::default() });
+    }
+
+    /// A copy that is posted and has a segment that `is_wanted`.
+    pub(crate) fn copy_that_uses(&self, is_wanted: impl Fn(Segment) -> bool) -> Option<String> {
+        self.async_ops.iter().find_map(|(id, queue)| {
+            let uses = |it: &&(Operation, u32)| matches!(it.0, Operation::Copy { to, from, .. } if is_wanted(to) || is_wanted(from));
+            Some(format!("the copy posted{} on {id}", self.at(Some(queue.owner), queue.operations.iter().find(uses)?.1)))
+        })
+    }
+
+    pub(crate) fn picture_async_ops(&self, picture: &mut Picture) {
+        picture.list(
+            "async ops queue",
+            self.async_ops.iter(),
+            |(id, AsyncOps { operations, size, flushed, .. })| {
+                format!(
+                    "{id} holds {} of {size} operations, {} not flushed",
+                    operations.len(),
+                    operations.len() - flushed
+                )
+            },
+        );
+        for (id, queue) in self.async_ops.iter() {
+            if let Some(&(_, site)) = queue.operations.get(queue.flushed) {
+                picture.suspect(Cause::NotFlushed, || {
+                    format!(
+                        "the copy posted{} on {id} was never flushed",
+                        self.at(Some(queue.owner), site)
+                    )
+                });
+            }
+        }
     }
 
     pub(crate) fn end_wait_of_async_ops(&mut self, id: Id<AsyncOps>, met: bool) {

@@ -96,7 +96,7 @@ impl State {
         let bufs =
             (0..count).flat_map(|index| [start + offset + index * size, size, handle.into(), 0]);
         let bytes: Vec<u8> = head.into_iter().chain(bufs).flat_map(u64::to_le_bytes).collect();
-        self.heap_bytes(dpa, address, bytes.len() as u64)?.write(&bytes);
+        self.heap_to_write(dpa, address, bytes.len() as u64)?.write(&bytes);
         let array = self.buf_arrays.get_mut(id)?;
         (array.address, array.started) = (address, true);
         Ok(())

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::queue_size;
 use crate::ErrorKind::InvalidValue;
+use crate::explain::{Cause, Picture};
 use crate::state::unused;
 use crate::table::objects;
 use crate::{Dpa, Id, Result, State, Thread};
@@ -19,6 +20,16 @@ pub(crate) enum ElementKind {
     ReceiveError = 14,
 }
 
+impl ElementKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sent => "completion",
+            Self::SendError | Self::ReceiveError => "error completion",
+            _ => "receive",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Element {
     pub kind: ElementKind,
@@ -26,6 +37,10 @@ pub(crate) struct Element {
     pub immediate: u32,
     pub work_index: u32,
     pub bytes: u32,
+    /// Where its work was posted.
+    pub site: u32,
+    /// What a trace calls its message, or 0.
+    pub flow: u32,
 }
 
 /// Elements that have not been acknowledged, oldest first.
@@ -109,6 +124,10 @@ impl Completion {
     /// How many elements it holds.
     pub fn size(&self) -> u32 {
         self.queue.size
+    }
+
+    pub(crate) fn is_armed(&self) -> bool {
+        self.queue.armed
     }
 
     /// The next element, with its handle.
@@ -203,15 +222,49 @@ impl State {
         match (completion.queue.push(element), completion.thread) {
             (Some(true), Some(thread)) => self.wake(thread),
             (Some(_), _) => {}
-            (None, _) => {
-                let (owner, size) = (completion.owner, completion.size());
-                self.end_context(
-                    owner,
-                    format!("{id} overflowed: none of its {size} elements had been acknowledged"),
-                );
-            }
+            (None, _) => self.overflow(id, element.site),
         }
         self.scheduler.note_progress();
+    }
+
+    #[cold]
+    fn overflow(&mut self, id: Id<Completion>, site: u32) {
+        let Ok(&Completion { owner, thread, queue: Queue { size, taken, .. }, .. }) =
+            self.completions.get(id)
+        else {
+            return;
+        };
+        let whose =
+            thread.map(|thread| format!(" of {}", self.name_thread(thread))).unwrap_or_default();
+        let at = self.at(Some(owner), site);
+        self.end_context(
+            owner,
+            format!(
+                "{id}{whose} overflowed with the completion of the work posted{at}: \
+             of its {size} elements {taken} had been taken, and none acknowledged"
+            ),
+        );
+    }
+
+    pub(crate) fn picture_completions(&self, picture: &mut Picture) {
+        let started = || self.completions.iter().filter(|(_, it)| it.started);
+        picture.list("completion", started(), |(id, Completion { thread, queue, .. })| {
+            let arming = match thread {
+                Some(thread) if queue.armed => format!("armed to wake {thread}"),
+                Some(thread) => format!("not armed to wake {thread}"),
+                None => "for no thread".into(),
+            };
+            let (held, size, taken) = (queue.elements.len(), queue.size, queue.taken);
+            format!("{id} holds {held} of {size} elements, {taken} of them taken, and is {arming}")
+        });
+        for (id, Completion { thread, queue, .. }) in started().filter(|(_, it)| !it.queue.armed) {
+            let unseen = queue.elements.len() - queue.taken;
+            if let Some(sleeper) = thread.and_then(|thread| self.sleeper(thread)) {
+                picture.suspect(if unseen > 0 { Cause::ElementUnseen } else { Cause::NotArmed }, || {
+                    format!("{} without re-arming {id}, whose elements ({unseen} waiting) now wake nobody", sleeper())
+                });
+            }
+        }
     }
 
     /// An element that a kernel of the context `base` has taken and not acknowledged.

@@ -1,18 +1,21 @@
 //! A DPA context: one image, loaded into one address space.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use dpa_linker::layout::{DATA, TEXT};
 use dpa_linker::{EntryKind, Image};
-use dpa_rv64::{Code, Memory, Protection, Shared};
+use dpa_rv64::{Code, Memory, Protection, Unwritten};
+use parking_lot::Mutex;
 
 use super::heap::Heap;
 use crate::ErrorKind::{BadState, Driver, InvalidValue, NoMemory, NotPermitted};
-use crate::exec::Stacks;
+use crate::exec::{Stacks, Window};
+use crate::explain::is_strict;
 use crate::mmap::Backing;
 use crate::state::unused;
 use crate::table::objects;
-use crate::{Function, FunctionKind, Id, Output, Result, State};
+use crate::{Function, FunctionKind, Id, Output, Result, State, settings};
 
 /// An image, as a program hands it to a context.
 #[derive(Clone)]
@@ -31,6 +34,10 @@ pub(crate) struct Program {
     /// The address of each of the image's entries.
     pub entries: Vec<u64>,
     pub output: Arc<Output>,
+    /// In strict mode, the bytes of the heap that nobody has written.
+    pub unwritten: Option<Mutex<Unwritten>>,
+    /// The instructions that have drawn a finding, each with its caller.
+    pub found: Mutex<HashSet<(u64, Option<u64>)>>,
 }
 
 /// What a base context has while it is started.
@@ -38,6 +45,8 @@ pub(crate) struct Process {
     pub program: Arc<Program>,
     pub heap: Heap,
     pub stacks: Stacks,
+    /// The lines of host memory that earlier jobs have left in the cache.
+    pub cached: Window,
     pub threads: usize,
     pub extensions: usize,
     pub instructions: u64,
@@ -100,7 +109,8 @@ impl Program {
             .iter()
             .map(|entry| address(&entry.name))
             .collect::<Result<_>>()?;
-        Ok(Self { memory, code, image, entries, output })
+        let unwritten = is_strict().then(Mutex::default);
+        Ok(Self { memory, code, image, entries, output, unwritten, found: Mutex::default() })
     }
 }
 
@@ -150,10 +160,15 @@ impl State {
             "{name} is a scalable function: make the context on a physical function, and extend it to {name}"
         );
         Driver.unless(dpa.function.kind() == FunctionKind::Physical, why)?;
-        dpa.process = Some(Process {
-            program: Arc::new(Program::load(image, dpa.output.clone())?),
+        let program = Arc::new(Program::load(image.clone(), dpa.output.clone())?);
+        if let Some(port) = settings()?.gdb.filter(|_| self.debugger.is_none()) {
+            self.serve_gdb(port, image)?;
+        }
+        self.dpas.get_mut(id)?.process = Some(Process {
+            program,
             heap: Heap::default(),
             stacks: Stacks::default(),
+            cached: Window::default(),
             threads: 0,
             extensions: 0,
             instructions: 0,
@@ -256,6 +271,10 @@ impl State {
         Ok(self.process(id)?.instructions)
     }
 
+    pub(crate) fn entry_name(&self, id: Id<Dpa>, entry: usize) -> Option<&str> {
+        Some(&self.dpas.get(id).ok()?.app.as_ref()?.image.manifest().entries.get(entry)?.name)
+    }
+
     /// Checks that entry number `entry` of its image is of this kind.
     pub(crate) fn check_entry(
         &self,
@@ -269,29 +288,5 @@ impl State {
         InvalidValue
             .unless(found.kind == kind, format_args!("`{}` is not marked {marker}", found.name))?;
         Ok(found)
-    }
-
-    /// Allocates heap memory, which starts dirty.
-    pub fn heap_allocate(&mut self, id: Id<Dpa>, len: u64) -> Result<u64> {
-        let Process { heap, program, .. } = self.live_process(id)?;
-        heap.allocate(&program.memory, len)
-    }
-
-    /// Frees an allocation. This works after a fault too.
-    pub fn heap_free(&mut self, id: Id<Dpa>, address: u64) -> Result<()> {
-        let Process { heap, program, .. } = self.process_mut(id)?;
-        heap.free(&program.memory, address)
-    }
-
-    /// The bytes of a range inside one allocation, for the host to copy.
-    pub fn heap_bytes(&self, id: Id<Dpa>, address: u64, len: u64) -> Result<Shared<'_>> {
-        self.check_alive(id)?;
-        let Process { heap, program, .. } = self.process(id)?;
-        program.memory.bytes(address, len, Protection::ReadWrite).ok_or_else(|| {
-            InvalidValue.because(format!(
-                "the range of {len} bytes at {address:#x} {}",
-                heap.explain(address, len)
-            ))
-        })
     }
 }

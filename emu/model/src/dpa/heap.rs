@@ -63,7 +63,8 @@ impl Heap {
         Ok(address)
     }
 
-    pub fn free(&mut self, memory: &Memory, address: u64) -> Result<()> {
+    /// Returns the length of what it has freed.
+    pub fn free(&mut self, memory: &Memory, address: u64) -> Result<u64> {
         let Some(len) = self.live.remove(&address) else {
             return Err(InvalidValue.because(format!(
                 "no allocation begins at {address:#x}: it may be freed already"
@@ -72,7 +73,7 @@ impl Heap {
         memory.unmap(address, len);
         self.freed.truncate(FREES_KEPT - 1);
         self.freed.push_front((address, len));
-        Ok(())
+        Ok(len)
     }
 
     /// Says how a range that cannot be used lies to the nearest allocation.

@@ -1,6 +1,6 @@
 //! Entries that the host starts itself: launched kernels and RPCs.
 
-use std::time::Instant;
+use std::time::Duration;
 
 use dpa_linker::EntryKind;
 
@@ -8,9 +8,10 @@ use crate::ErrorKind::{BadState, InvalidValue, TimeOut};
 use crate::error::warn;
 use crate::event::Waiter;
 use crate::exec::{Origin, Start};
+use crate::explain::Awaited;
 use crate::state::{CHANGED, lock};
 use crate::table::objects;
-use crate::{Condition, Dpa, Event, Id, Result, State, Update, settings};
+use crate::{Condition, Dpa, Event, Id, Result, State, Update, clock, settings};
 
 /// The most threads of one launch.
 pub const MAX_LAUNCH_THREADS: u32 = 128;
@@ -113,6 +114,20 @@ impl State {
         }
     }
 
+    pub(crate) fn name_launch(&self, id: Id<Running>) -> String {
+        let entry =
+            self.launches.get(id).ok().and_then(|it| self.entry_name(it.base, it.launch.entry));
+        format!("the launch of `{}`", entry.unwrap_or("?"))
+    }
+
+    /// The handles that a launch which has not begun will have, among other numbers.
+    pub(crate) fn words_of_launch(&self, id: Id<Running>) -> Vec<u64> {
+        let Ok(Running { launch, base, .. }) = self.launches.get(id) else { return Vec::new() };
+        let words =
+            launch.arguments.iter().copied().chain(launch.then.map(|(event, _)| event.raw()));
+        self.process(*base).map(|it| it.program.with_pointees(words.collect())).unwrap_or_default()
+    }
+
     pub(crate) fn rpc_returned(&mut self, id: Id<Rpc>, result: u64) {
         if let Ok(rpc) = self.rpcs.get_mut(id) {
             rpc.result = Some(result);
@@ -143,12 +158,15 @@ pub fn rpc(dpa: Id<Dpa>, entry: usize, arguments: &[u64]) -> Result<u64> {
         arguments,
     );
 
-    let deadline = Instant::now() + limit;
-    while state.rpcs.get(id).is_ok_and(|rpc| rpc.result.is_none()) {
-        if CHANGED.wait_until(&mut state, deadline).timed_out() {
-            break;
-        }
+    let deadline = clock::now() + limit;
+    state.note_wait(Awaited::Rpc, true);
+    state.begin_burst(true);
+    while state.rpcs.get(id).is_ok_and(|rpc| rpc.result.is_none())
+        && let Some(left) = deadline.checked_duration_since(clock::now())
+    {
+        CHANGED.wait_for(&mut state, left.max(Duration::from_millis(1)));
     }
+    state.end_wait();
     match state.rpcs.remove(id).map(|rpc| rpc.result) {
         Ok(Some(result)) => Ok(result),
         Ok(None) => Err(TimeOut.because(format!(

@@ -3,8 +3,9 @@
 use dpa_linker::EntryKind;
 
 use crate::ErrorKind::{BadState, InvalidValue, NoMemory};
-use crate::error::warn;
+
 use crate::exec::{Origin, Start};
+use crate::explain::{Cause, Picture, finding};
 use crate::state::unused;
 use crate::table::objects;
 use crate::{Affinity, Dpa, Id, Result, State};
@@ -30,6 +31,8 @@ pub struct Thread {
     /// Its rank and the size of its group.
     pub(crate) place: Option<(u32, u32)>,
     phase: Phase,
+    /// Where it last called the device before it slept or finished, if it has ever run.
+    last_site: Option<u32>,
     /// Its entry's number in the image, and the argument.
     pub function: Option<(usize, u64)>,
     /// The address of its local storage, or 0.
@@ -53,6 +56,7 @@ impl State {
             started: false,
             place: None,
             phase: Phase::Held,
+            last_site: None,
             function: None,
             local_storage: 0,
             affinity: None,
@@ -160,17 +164,19 @@ impl State {
                 );
             }
             (Phase::Active { .. }, _) => thread.phase = Phase::Active { again: true },
-            (Phase::Held, _) if thread.started => {
-                warn(format_args!("{id} was woken before it was run, so the wake-up is lost"))
-            }
+            (Phase::Held, _) if thread.started => finding(format_args!(
+                "{} was woken before it was run, so the wake-up is lost",
+                self.name_thread(id)
+            )),
             _ => {}
         }
     }
 
     /// Ends the current wake-up. It sleeps, unless it was woken meanwhile or asks to go `again`.
     #[inline]
-    pub(crate) fn reschedule(&mut self, id: Id<Thread>, again: bool) {
+    pub(crate) fn reschedule(&mut self, id: Id<Thread>, again: bool, site: u32) {
         let Ok(thread) = self.threads.get_mut(id) else { return };
+        thread.last_site = Some(site);
         if std::mem::replace(&mut thread.phase, Phase::Asleep) == (Phase::Active { again: true })
             || again
         {
@@ -178,9 +184,52 @@ impl State {
         }
     }
 
-    pub(crate) fn finish(&mut self, id: Id<Thread>) {
+    pub(crate) fn finish(&mut self, id: Id<Thread>, site: u32) {
         if let Ok(thread) = self.threads.get_mut(id) {
-            thread.phase = Phase::Finished;
+            (thread.phase, thread.last_site) = (Phase::Finished, Some(site));
+        }
+    }
+
+    pub(crate) fn name_thread(&self, id: Id<Thread>) -> String {
+        let entry =
+            self.threads.get(id).ok().and_then(|it| self.entry_name(it.owner, it.function?.0));
+        format!("{id} (`{}`)", entry.unwrap_or("?"))
+    }
+
+    /// Who it is and where it rescheduled, if it is asleep after a run.
+    pub(super) fn sleeper(&self, id: Id<Thread>) -> Option<impl FnOnce() -> String> {
+        let thread = self.threads.get(id).ok().filter(|it| it.phase == Phase::Asleep)?;
+        let site = thread.last_site?;
+        Some(move || {
+            format!("{} rescheduled{}", self.name_thread(id), self.at(Some(thread.owner), site))
+        })
+    }
+
+    /// Those that are active are among the jobs.
+    pub(crate) fn picture_threads(&self, picture: &mut Picture) {
+        let resting =
+            || self.threads.iter().filter(|(_, it)| !matches!(it.phase, Phase::Active { .. }));
+        picture.list("thread", resting(), |(id, thread)| {
+            let at = self.at(Some(thread.owner), thread.last_site.unwrap_or(0));
+            let state = match (thread.phase, thread.last_site) {
+                (Phase::Held, _) => "has not been run".into(),
+                (Phase::Finished, _) => format!("finished{at}"),
+                (_, None) => "has never been woken".into(),
+                _ => format!("is asleep: it rescheduled{at}"),
+            };
+            format!("{} {state}", self.name_thread(id))
+        });
+        for (id, thread) in resting() {
+            match (thread.phase, thread.last_site) {
+                (Phase::Held, _) if thread.started => picture.suspect(Cause::NotRun, || {
+                    format!("{} was started but never run: call doca_dpa_thread_run", self.name_thread(id))
+                }),
+                (Phase::Asleep, None) => picture.suspect(Cause::NotTriggered, || {
+                    let name = self.name_thread(id);
+                    format!("{name} was run but never triggered: only a completion or a notification enters a thread")
+                }),
+                _ => {}
+            }
         }
     }
 }

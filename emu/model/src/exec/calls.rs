@@ -8,7 +8,7 @@ use super::job::Context;
 use super::{Origin, printf, window};
 use crate::ErrorKind::{InvalidValue, NotPermitted};
 use crate::dpa::{Element, HEAP, Program};
-use crate::error::warn;
+use crate::explain::finding;
 use crate::inject::Mishap;
 use crate::{Condition, Dpa, Event, Id, LogLevel, Result, State, Update};
 
@@ -17,6 +17,8 @@ use crate::{Condition, Dpa, Event, Id, LogLevel, Result, State, Update};
 pub(super) enum Stop {
     Returned,
     Preempted,
+    /// A seed or a debugger has cut it short.
+    Interrupted,
     /// It looked for news and found none.
     Polled,
     Yielded,
@@ -91,6 +93,12 @@ impl Calls<'_> {
         Ok(None)
     }
 
+    #[inline(always)]
+    fn found_nothing(&mut self, handle: u64) -> Served {
+        self.context.polled = handle;
+        self.pause(Stop::Polled)
+    }
+
     /// Writes a result through a kernel's pointer.
     #[inline(always)]
     fn give(&self, address: u64, value: u64) -> Result<()> {
@@ -102,6 +110,7 @@ impl Calls<'_> {
         let why =
             || InvalidValue.because(format_args!("its result cannot be written to {address:#x}"));
         word.ok_or_else(why)?.store(value, std::sync::atomic::Ordering::Relaxed);
+        self.program.note_written(address, 8);
         Ok(())
     }
 
@@ -160,6 +169,7 @@ impl Calls<'_> {
                     matches!(start.origin, Origin::Launch(_)),
                     "only a launched kernel may call this",
                 );
+                self.context.polled = 0;
                 allowed.and_then(|()| self.pause(Stop::Yielded))
             }
             Call::Finish => self.only_in_thread().and_then(|()| self.pause(Stop::Finished)),
@@ -228,8 +238,12 @@ impl Calls<'_> {
         match call {
             Call::GetCompletion => {
                 let Some((handle, element)) = completion.take(id) else {
-                    return self.pause(Stop::Polled);
+                    return self.found_nothing(id.raw());
                 };
+                if let Some(trace) = &mut state.trace {
+                    let arrow = (element.flow != 0).then_some((element.flow, false));
+                    trace.mark(element.kind.name(), element.bytes.into(), self.context.site, arrow);
+                }
                 self.context.element = Some((handle, element));
                 return self.give(operand, handle).map(|()| Some(1));
             }
@@ -257,7 +271,7 @@ impl Calls<'_> {
         let thread = notification.thread;
         match self.program.image.manifest().notifies {
             true => state.wake(thread),
-            false => warn(format_args!(
+            false => finding(format_args!(
                 "{thread} was notified and stays asleep: the image's attributes lack `Generating_Empty_CQE: true`"
             )),
         }
@@ -271,7 +285,7 @@ impl Calls<'_> {
         match call {
             Call::EventAdd => state.event_update(id, Update::Add(operand)).and(DONE),
             Call::EventSet => state.event_update(id, Update::Set(operand)).and(DONE),
-            Call::EventGet => self.give(operand, value).and_then(|()| self.pause(Stop::Polled)),
+            Call::EventGet => self.give(operand, value).and_then(|()| self.found_nothing(id.raw())),
             _ => match Condition::Greater(operand, arguments.next()?) {
                 condition if condition.holds(value) => DONE,
                 condition => self.pause(Stop::Wait(id, condition)),

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use dpa_linker::DeviceCall as Call;
-use dpa_rv64::{Counter, Env, Flow, Registers};
+use dpa_rv64::{Counter, Env, Exit, Flow, Registers};
 use parking_lot::MutexGuard;
 
 use super::arguments::Arguments;
@@ -13,9 +13,9 @@ use super::job::Context;
 use super::window;
 use crate::ErrorKind::{BadState, NotSupported};
 use crate::dpa::Program;
-use crate::error::warn;
+use crate::explain::finding;
 use crate::state::{Guard, take_turn};
-use crate::{Result, State};
+use crate::{Result, State, clock};
 
 /// The cycle counter follows the host's clock, at a BlueField-3's 1.8 GHz.
 const CYCLES_PER_10_NS: u64 = 18;
@@ -36,6 +36,17 @@ impl<'a> Host<'a> {
         held: Option<&'a mut Guard>,
     ) -> Self {
         Self { calls: Calls { context, program, stop: Stop::Yielded }, worker, held }
+    }
+
+    /// Why the turn has ended, when the hart has come back so.
+    #[inline(always)]
+    pub fn stop(self, exit: Exit) -> Stop {
+        match exit {
+            Exit::Returned => Stop::Returned,
+            Exit::OutOfFuel => Stop::Preempted,
+            Exit::Paused => self.calls.stop,
+            Exit::Trap(trap) => Stop::Trap(trap),
+        }
     }
 
     /// Runs `call` under the lock, unless the job has been cancelled and must change nothing more.
@@ -76,7 +87,11 @@ impl<'a> Host<'a> {
     fn make(&mut self, call: Call, registers: &mut Registers) -> Flow {
         let stack = registers.sp();
         let registers = registers.arguments();
-        match self.serve(call, &mut Arguments { registers, stack, program: self.calls.program }) {
+        let mut arguments = Arguments { registers, stack, program: self.calls.program };
+        let served = self.serve(call, &mut arguments);
+        self.calls.context.arguments_read =
+            (Registers::ARGUMENTS - arguments.registers.len()) as u8;
+        match served {
             Ok(result) => {
                 registers[0] = result.unwrap_or(0);
                 if result.is_some() { Flow::Continue } else { Flow::Pause }
@@ -111,13 +126,19 @@ impl<'a> Host<'a> {
         Flow::Pause
     }
 
-    /// The cached bytes of host memory at a window address.
-    fn through_window(&mut self, address: u64, size: usize, stores: bool) -> Option<&mut [u8]> {
+    /// The cached bytes of host memory at a window address. A `store` gives its own address.
+    fn through_window(
+        &mut self,
+        address: u64,
+        size: usize,
+        store: Option<u32>,
+    ) -> Option<&mut [u8]> {
+        let stores = store.is_some();
         if window::contains(address)
             && self.calls.context.window.cached(address, size, stores).is_none()
         {
             self.locked(|Calls { context, .. }, state| {
-                context.window.fetch(state, context.base, address, stores)
+                context.window.fetch(state, context.base, address, store)
             })
             .ok()?;
         }
@@ -126,7 +147,8 @@ impl<'a> Host<'a> {
 }
 
 impl Env for Host<'_> {
-    fn call(&mut self, number: u16, registers: &mut Registers) -> Flow {
+    fn call(&mut self, number: u16, site: u64, registers: &mut Registers) -> Flow {
+        self.calls.context.site = site as u32;
         // Each call of a message's path gets its own copy of `make`, with the choices compiled away.
         macro_rules! with_own_copies {
             ($($hot:ident)*) => {
@@ -140,8 +162,9 @@ impl Env for Host<'_> {
     }
 
     fn counter(&mut self, counter: Counter) -> u64 {
-        static POWER_ON: LazyLock<Instant> = LazyLock::new(Instant::now);
-        let elapsed = POWER_ON.elapsed();
+        static POWER_ON: LazyLock<Instant> = LazyLock::new(clock::now);
+        let start = *POWER_ON;
+        let elapsed = clock::now() - start;
         let nanoseconds = elapsed.as_secs() * 1_000_000_000 + u64::from(elapsed.subsec_nanos());
         match counter {
             Counter::Cycle => nanoseconds * CYCLES_PER_10_NS / 10,
@@ -151,26 +174,33 @@ impl Env for Host<'_> {
 
     fn load(&mut self, address: u64, size: usize) -> Option<u64> {
         let mut value = [0; 8];
-        value[..size].copy_from_slice(self.through_window(address, size, false)?);
+        value[..size].copy_from_slice(self.through_window(address, size, None)?);
         Some(u64::from_le_bytes(value))
     }
 
-    fn store(&mut self, address: u64, size: usize, value: u64) -> Option<()> {
-        self.through_window(address, size, true)?.copy_from_slice(&value.to_le_bytes()[..size]);
+    fn store(&mut self, address: u64, size: usize, value: u64, site: u64) -> Option<()> {
+        self.through_window(address, size, Some(site as u32))?
+            .copy_from_slice(&value.to_le_bytes()[..size]);
         Some(())
     }
 
     fn device_fence(&mut self, input: bool, output: bool) {
-        if output && self.calls.context.window.is_dirty() {
+        if output && self.calls.context.window.unsaved_store().is_some() {
             let written = self.locked(|Calls { context, .. }, state| {
                 context.window.write_back(state, context.base).inspect_err(|error| {
-                    warn(format_args!("a write-back to host memory is lost: {error}"))
+                    finding(format_args!("a write-back to host memory is lost: {error}"))
                 })
             });
             written.unwrap_or_else(|_| self.calls.context.window.discard());
         }
         if input {
             self.calls.context.window.invalidate();
+            if let Some(state) = self.held.as_mut().filter(|state| state.is_watched) {
+                state
+                    .process_mut(self.calls.context.base)
+                    .into_iter()
+                    .for_each(|it| it.cached.discard());
+            }
         }
     }
 }

@@ -1,79 +1,35 @@
 //! Ends a context, and says why.
 
-use dpa_linker::DeviceCall;
 use dpa_linker::layout::{DATA, STACK_SIZE, TEXT};
 use dpa_rv64::{Access, Trap};
 
+use super::Job;
 use super::job::STACKS;
 use super::window;
-use super::{Job, Origin};
-use crate::error::report;
-use crate::{Dpa, Id, State};
-
-const FRAMES_SHOWN: usize = 16;
-
-/// Whether a function only reports what its caller did wrong.
-fn is_messenger(function: &str) -> bool {
-    let panics =
-        function.starts_with("core::") && (function.contains("panic") || function.contains("fail"));
-    panics
-        || function.contains("rust_begin_unwind")
-        || DeviceCall::ALL.iter().any(|call| call.symbol() == function)
-}
-
-impl Job {
-    /// Who it is, for messages.
-    pub(super) fn name(&self) -> String {
-        let start = self.context.start;
-        let entry = &self.program.image.manifest().entries[start.entry].name;
-        match start.origin {
-            Origin::Thread(id) => format!("{id} (`{entry}`)"),
-            Origin::Launch(_) => {
-                format!("rank {} of {} of the kernel `{entry}`", start.place.0, start.place.1)
-            }
-            Origin::Rpc(_) => format!("the RPC `{entry}`"),
-        }
-    }
-
-    /// The address, function and offset of each call in progress, innermost first.
-    fn frames(&self) -> Vec<(u64, String, u64)> {
-        let code = &self.program.code;
-        let frame = |address| {
-            let (function, offset) =
-                self.program.image.executable().function_at(address).unwrap_or(("?".into(), 0));
-            (address, function, offset)
-        };
-        [self.hart.pc(code)].into_iter().chain(self.hart.callers(code)).map(frame).collect()
-    }
-}
+use crate::explain::blame;
+use crate::{Dpa, Id, Result, State};
 
 impl State {
     /// Ends the context of a job that has done something wrong.
     #[cold]
     pub(crate) fn fault(&mut self, job: Box<Job>, why: &str) {
-        let frames = job.frames();
-        let (address, function, _) =
-            frames.iter().find(|frame| !is_messenger(&frame.1)).unwrap_or(&frames[0]);
-        let mut text = format!("{} faulted in {function} at {address:#x}: {why}", job.name());
-        for (address, function, offset) in frames.iter().take(FRAMES_SHOWN) {
-            text += &format!("\n    {address:#x} {function}+{offset:#x}");
-        }
-        if frames.len() > FRAMES_SHOWN {
-            text += &format!("\n    and {} more calls", frames.len() - FRAMES_SHOWN);
-        }
-        self.end_context(job.context.base, text);
+        self.end_context(job.context.base, job.report(" faulted", why));
     }
 
-    /// Stops every kernel of a context for good. Only the first cause is kept.
+    /// Stops every kernel of a context for good, and says why. Only the first cause is kept.
     #[cold]
     pub(crate) fn end_context(&mut self, dpa: Id<Dpa>, cause: String) {
-        if let Ok(base) = self.base_of(dpa)
-            && let Ok(process) = self.live_process(base)
-        {
-            report("fault", &cause);
-            process.fault = Some(cause);
-            self.end_kernels(base);
+        if self.end_quietly(dpa, &cause).is_ok() {
+            blame("fault", &cause);
+            self.save_trace();
         }
+    }
+
+    /// The same, for a cause that has been reported.
+    pub(crate) fn end_quietly(&mut self, dpa: Id<Dpa>, cause: &str) -> Result<()> {
+        self.live_process(dpa)?.fault = Some(cause.into());
+        self.end_kernels(self.base_of(dpa)?);
+        Ok(())
     }
 
     #[cold]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dpa_linker::layout::STACK_SIZE;
-use dpa_rv64::{Hart, Protection, Registers};
+use dpa_rv64::{Hart, Protection, Registers, Taint};
 
 use super::window::Window;
 use crate::dpa::{DIRT, Element, HEAP, Program, Rpc, Running};
@@ -45,6 +45,33 @@ pub(super) struct Context {
     pub running_time: Duration,
     /// Its last turn was a whole slice.
     pub is_busy: bool,
+    pub number: u64,
+    /// Its first argument.
+    pub argument: u64,
+    /// Where it last called the device, and how many registers that call read.
+    pub site: u32,
+    pub arguments_read: u8,
+    /// The handle at which it last looked in vain, and the scheduler's count of progress then.
+    pub polled: u64,
+    pub polled_at: u64,
+    /// What only a watched device keeps.
+    pub watch: Option<Box<Watch>>,
+}
+
+#[derive(Default)]
+pub(super) struct Watch {
+    pub taint: Option<Taint>,
+    /// The instructions since its last empty poll.
+    pub since_poll: u64,
+    /// The fault at which a debugger has stopped it, and whether that stop is over.
+    pub doom: Option<Box<str>>,
+    pub was_examined: bool,
+}
+
+impl Context {
+    pub fn watch(&mut self) -> &mut Watch {
+        self.watch.get_or_insert_default()
+    }
 }
 
 pub(crate) struct Job {
@@ -78,6 +105,13 @@ impl Stacks {
             last_error: String::new(),
             running_time: Duration::ZERO,
             is_busy: false,
+            number: 0,
+            argument: 0,
+            site: 0,
+            arguments_read: 0,
+            polled: 0,
+            polled_at: 0,
+            watch: None,
         };
         Some(Box::new(Job {
             hart: Hart::default(),
@@ -156,6 +190,9 @@ impl State {
         context.device = if process.extensions == 0 { base } else { Id::NULL };
         context.is_busy = false;
         context.last_error.clear();
+        (context.argument, context.polled_at) = (arguments.first().copied().unwrap_or(0), 0);
+        self.scheduler.started += 1;
+        job.choose_number(self.scheduler.started);
         if arguments.len() <= 2 {
             job.enter(job.stack.end, arguments)
         } else {
@@ -167,6 +204,9 @@ impl State {
     /// Keeps a job's stack for the next.
     #[inline(always)]
     pub(super) fn recycle(&mut self, mut job: Box<Job>) {
+        if job.context.watch.take().is_some() {
+            self.keep_cached_lines(&mut job.context);
+        }
         job.context.window.discard();
         // The context may have been stopped, and even started again, while the job ran.
         if let Ok(process) = self.process_mut(job.context.base)

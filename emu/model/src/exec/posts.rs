@@ -65,13 +65,13 @@ impl Calls<'_> {
         match call {
             Call::Receive | Call::BufReceive => {
                 let [to] = self.buffers(call == Call::BufReceive, arguments)?;
-                state.post_receive(id, Local::Segment(segment(state, to)?), None)
+                state.post_receive(id, Local::Segment(segment(state, to)?), None, self.context.site)
             }
             Call::ReceiveAcknowledge => state.acknowledge_receives(id, arguments.next()? as u32),
             _ => {
                 let connection = state.connection_by_number(id, arguments.next()? as u32)?;
                 let (work, flush) = self.work(state, call, arguments)?;
-                state.post_work(connection, work, flush)
+                state.post_work(connection, Work { site: self.context.site, ..work }, flush)
             }
         }
     }
@@ -146,7 +146,7 @@ impl Calls<'_> {
             let [to, from] = self.buffers(call == Call::BufCopy, arguments)?;
             let (to, from, flags) = (segment(state, to)?, segment(state, from)?, arguments.next()?);
             let copy = Operation::Copy { to, from, reported: flags & OPTIMIZE_REPORTS == 0 };
-            return state.async_ops_post(id, copy, flags & FLUSH != 0);
+            return state.async_ops_post(id, (copy, self.context.site), flags & FLUSH != 0);
         }
         let (event, operand) = (arguments.id()?, arguments.next()?);
         let value = state.event_of(event, self.context.base)?.value;
@@ -158,6 +158,6 @@ impl Calls<'_> {
             InvalidValue.unless(operand.max(value) <= LARGEST_WAITED_FOR, why)?;
             condition = Condition::Greater(operand, u64::MAX);
         }
-        state.async_ops_post(id, Operation::Wait(event, condition), true)
+        state.async_ops_post(id, (Operation::Wait(event, condition), self.context.site), true)
     }
 }

@@ -34,6 +34,10 @@ pub(crate) struct Scheduler {
     pub(super) workers: Vec<Worker>,
     /// The turns in a row that ended in an empty poll while nothing changed.
     pub(super) idle_turns: usize,
+    /// Grows whenever anything happens that is more than an empty poll.
+    pub progress: u64,
+    /// How many jobs there have been.
+    pub(super) started: u64,
     most_workers: usize,
     streak: u32,
 }
@@ -41,7 +45,7 @@ pub(crate) struct Scheduler {
 impl Scheduler {
     /// Makes sure that there is a worker.
     pub fn start(&mut self) -> Result<()> {
-        self.most_workers = settings()?.workers;
+        self.most_workers = if settings()?.is_watched() { 1 } else { settings()?.workers };
         if self.workers.is_empty() { self.add_worker() } else { Ok(()) }
     }
 
@@ -62,15 +66,20 @@ impl Scheduler {
     #[inline]
     pub fn make_ready(&mut self, job: Box<Job>) {
         self.ready.push_back(job);
-        Self::rouse(&mut self.workers[0]);
+        self.rouse_first();
+    }
+
+    #[inline]
+    pub(super) fn rouse_first(&mut self) {
+        self.workers.first_mut().into_iter().for_each(Self::rouse);
     }
 
     /// Something has changed that a polling job may be waiting for.
     #[inline]
     pub fn note_progress(&mut self) {
-        self.idle_turns = 0;
+        (self.idle_turns, self.progress) = (0, self.progress + 1);
         if !self.ready.is_empty() {
-            Self::rouse(&mut self.workers[0]);
+            self.rouse_first();
         }
     }
 
@@ -88,6 +97,24 @@ impl Scheduler {
             self.call_for_help();
         }
         Some(job)
+    }
+
+    /// Gives the one worker of a watched device the job at this place among the ready ones.
+    pub(super) fn take_ready(&mut self, place: usize) -> Option<Box<Job>> {
+        let job = self.ready.remove(place)?;
+        self.workers[0].running = Some(job.identity());
+        Some(job)
+    }
+
+    /// The jobs that could run.
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.ready.iter().chain(&self.busy).map(|job| &**job)
+    }
+
+    /// Whether each job that could run has looked for news since there last was any.
+    pub fn only_polls(&self) -> bool {
+        self.workers.iter().all(|worker| worker.running.is_none())
+            && self.jobs().all(|job| job.context.polled_at == self.progress)
     }
 
     pub(super) fn is_empty(&self) -> bool {

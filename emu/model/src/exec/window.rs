@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use dpa_rv64::{Access, Shared};
 
+use super::job::Context;
 use crate::ErrorKind::{InvalidValue, NotPermitted};
 use crate::mmap::{Backing, HANDLE_BITS, Segment};
 use crate::{Dpa, Id, Permissions, Result, State};
@@ -23,11 +24,17 @@ struct Line {
     bytes: [u8; LINE as usize],
     /// Less than a whole line at the end of an mmap.
     len: usize,
-    dirty: bool,
+    /// The first store since its last write-back.
+    stored_at: Option<u32>,
+    /// For strict mode: a bit for each byte whose next load should find what the host has then.
+    ///
+    /// Two loads that race with the host may fairly see one snapshot. Reading a byte again, or
+    /// after a call to the device, is asking for news.
+    old: u64,
 }
 
 #[derive(Default)]
-pub(super) struct Window {
+pub(crate) struct Window {
     lines: BTreeMap<u64, Line>,
 }
 
@@ -91,19 +98,21 @@ impl Window {
     /// The cached bytes at `address`. A store finds them only in a line that is dirty already.
     #[inline]
     pub fn cached(&mut self, address: u64, size: usize, stores: bool) -> Option<&mut [u8]> {
-        let line =
-            self.lines.get_mut(&(address / LINE * LINE)).filter(|line| line.dirty || !stores)?;
+        let line = self
+            .lines
+            .get_mut(&(address / LINE * LINE))
+            .filter(|line| line.stored_at.is_some() || !stores)?;
         let offset = (address % LINE) as usize;
         line.bytes[..line.len].get_mut(offset..offset + size)
     }
 
-    /// Brings in the line of `address`, and makes it dirty if the job `stores` to it.
+    /// Brings in the line of `address`, and makes it dirty for a `store`, which gives its own address.
     pub fn fetch(
         &mut self,
         state: &State,
         base: Id<Dpa>,
         address: u64,
-        stores: bool,
+        store: Option<u32>,
     ) -> Result<()> {
         if self.lines.len() >= MOST_LINES {
             self.write_back(state, base)?;
@@ -115,33 +124,43 @@ impl Window {
             base,
             start,
             1,
-            if stores { Permissions::WRITE } else { Permissions::READ },
+            if store.is_some() { Permissions::WRITE } else { Permissions::READ },
         )?;
         let line = self.lines.entry(start).or_insert_with(|| {
             let mut bytes = [0; LINE as usize];
             host.read(&mut bytes[..host.len()]);
-            Line { bytes, len: host.len(), dirty: false }
+            Line { bytes, len: host.len(), stored_at: None, old: 0 }
         });
-        line.dirty |= stores;
+        line.stored_at = line.stored_at.or(store);
         Ok(())
     }
 
     pub fn write_back(&mut self, state: &State, base: Id<Dpa>) -> Result<()> {
-        for (&address, line) in self.lines.iter_mut().filter(|(_, line)| line.dirty) {
+        for (&address, line) in self.lines.iter_mut().filter(|(_, line)| line.stored_at.is_some()) {
             host_bytes(state, base, address, line.len as u64, Permissions::WRITE)?
                 .write(&line.bytes[..line.len]);
-            line.dirty = false;
+            line.stored_at = None;
         }
         Ok(())
     }
 
     pub fn invalidate(&mut self) {
-        self.lines.retain(|_, line| line.dirty);
+        self.lines.retain(|_, line| line.stored_at.is_some());
     }
 
+    /// Where a store was made that has had no write-back.
     #[inline]
-    pub fn is_dirty(&self) -> bool {
-        !self.lines.is_empty() && self.lines.values().any(|line| line.dirty)
+    pub fn unsaved_store(&self) -> Option<u32> {
+        if self.lines.is_empty() {
+            None
+        } else {
+            self.lines.values().find_map(|line| line.stored_at)
+        }
+    }
+
+    /// Notes that time has passed since its lines were fetched.
+    pub fn age(&mut self) {
+        self.lines.values_mut().for_each(|line| line.old = u64::MAX);
     }
 
     #[inline]
@@ -149,5 +168,39 @@ impl Window {
         if !self.lines.is_empty() {
             self.lines.clear();
         }
+    }
+}
+
+impl State {
+    /// Remembers the lines of a job that has ended, since a card's cache would still hold them.
+    pub(super) fn keep_cached_lines(&mut self, context: &mut Context) {
+        let Ok(process) = self.process_mut(context.base) else { return };
+        if process.cached.lines.len() >= MOST_LINES {
+            process.cached.discard();
+        }
+        context.window.age();
+        context.window.lines.retain(|_, line| line.stored_at.is_none());
+        process.cached.lines.append(&mut context.window.lines);
+    }
+
+    /// Whether a card could give a load other bytes than the host has now.
+    pub(super) fn is_stale(&self, context: &mut Context, address: u64, size: usize) -> bool {
+        let (start, offset) = (address / LINE * LINE, (address % LINE) as usize);
+        let bits = ((1 << size) - 1) << offset;
+        let differs = |line: &Line| {
+            let host = host_bytes(self, context.base, address, size as u64, Permissions::READ);
+            let cached = line.bytes.get(offset..offset + size);
+            line.old & bits != 0
+                && line.stored_at.is_none()
+                && host.is_ok_and(|host| Some(&host.to_vec()[..size]) != cached)
+        };
+        let left = self.process(context.base).ok().and_then(|it| it.cached.lines.get(&start));
+        let is_stale = context.window.lines.get(&start).or(left).is_some_and(differs);
+        if context.window.cached(address, size, false).is_some()
+            || context.window.fetch(self, context.base, address, None).is_ok()
+        {
+            context.window.lines.get_mut(&start).into_iter().for_each(|line| line.old |= bits);
+        }
+        is_stale
     }
 }

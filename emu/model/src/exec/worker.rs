@@ -3,14 +3,13 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use dpa_rv64::Exit;
 use parking_lot::MutexGuard;
 
 use super::calls::Stop;
 use super::env::Host;
 use super::{Job, Origin};
-use crate::error::warn;
 use crate::event::Waiter;
+use crate::explain::finding;
 use crate::state::{CHANGED, Guard, give_way, take_turn};
 use crate::{State, os};
 
@@ -18,9 +17,9 @@ use crate::{State, os};
 pub const WATCHDOG_WARNING: Duration = Duration::from_secs(12);
 
 /// The instructions in a time slice.
-const SLICE: u64 = 50_000;
+pub(super) const SLICE: u64 = 50_000;
 /// A job that was woken runs this many with the lock held, which spares each of its calls the lock.
-const SHORT_TURN: u64 = 1000;
+pub(super) const SHORT_TURN: u64 = 1000;
 /// After this many empty polls, and one of each job, the worker naps until something changes.
 const POLLS_BEFORE_NAP: usize = 4096;
 /// A poller may also be watching memory or the clock, which wake nobody.
@@ -32,7 +31,7 @@ const TURNS_PER_SAMPLE: u32 = 1021;
 /// A whole slice counts as this many turns.
 const TURNS_PER_SLICE: u32 = 200;
 
-struct Worker {
+pub(super) struct Worker {
     index: usize,
     watchdog: Option<Duration>,
     turns: u32,
@@ -44,7 +43,11 @@ pub(super) fn serve(index: usize, watchdog: Option<Duration>) {
     let mut state = take_turn();
     loop {
         // A bug here must end one context, and not hang the program.
-        if catch_unwind(AssertUnwindSafe(|| worker.take_turns(&mut state))).is_err() {
+        let turns = || match state.is_watched {
+            true => worker.take_careful_turns(&mut state),
+            false => worker.take_turns(&mut state),
+        };
+        if catch_unwind(AssertUnwindSafe(turns)).is_err() {
             let slot = &mut state.scheduler.workers[index];
             slot.cancelled = false;
             if let Some((base, _)) = slot.running.take() {
@@ -65,56 +68,65 @@ impl Worker {
             let stop =
                 match (!job.context.is_busy).then(|| self.run(&mut job, Some(state), SHORT_TURN)) {
                     Some(Stop::Preempted) | None => {
+                        // So long a way between two polls is work.
+                        state.scheduler.progress += 1;
                         MutexGuard::unlocked(state, || self.run(&mut job, None, SLICE))
                     }
                     Some(stop) => stop,
                 };
-            job.context.is_busy = matches!(stop, Stop::Preempted);
-            if let Ok(process) = state.process_mut(job.context.base) {
-                process.instructions += job.hart.retired() - before;
-            }
-            let slot = &mut state.scheduler.workers[self.index];
-            slot.running = None;
-            if std::mem::take(&mut slot.cancelled) {
-                state.recycle(job);
-                CHANGED.notify_all();
-                continue;
-            }
-
-            self.turns += if matches!(stop, Stop::Preempted) { TURNS_PER_SLICE } else { 1 };
-            let stop =
-                if self.turns < TURNS_PER_SAMPLE { stop } else { self.watch(&mut job, stop) };
-            let polled = matches!(stop, Stop::Polled);
-            state.settle(job, stop);
-            if polled {
-                state.attend();
-            }
-
-            let scheduler = &state.scheduler;
-            if self.index == 0
-                && scheduler.busy.is_empty()
-                && scheduler.idle_turns > POLLS_BEFORE_NAP + scheduler.ready.len()
-            {
-                self.nap(state);
-            }
-            give_way(state);
+            self.end_turn(state, job, stop, before);
         }
+    }
+
+    /// Does all that follows a turn, before which the job had executed `before` instructions.
+    #[inline(always)]
+    pub(super) fn end_turn(
+        &mut self,
+        state: &mut Guard,
+        mut job: Box<Job>,
+        stop: Stop,
+        before: u64,
+    ) {
+        job.context.is_busy = matches!(stop, Stop::Preempted);
+        if let Ok(process) = state.process_mut(job.context.base) {
+            process.instructions += job.hart.retired() - before;
+        }
+        let slot = &mut state.scheduler.workers[self.index];
+        slot.running = None;
+        if std::mem::take(&mut slot.cancelled) {
+            state.recycle(job);
+            CHANGED.notify_all();
+            return;
+        }
+
+        self.turns += if matches!(stop, Stop::Preempted) { TURNS_PER_SLICE } else { 1 };
+        let stop = if self.turns < TURNS_PER_SAMPLE { stop } else { self.watch(&mut job, stop) };
+        let polled = matches!(stop, Stop::Polled);
+        state.settle(job, stop);
+        if polled {
+            state.attend();
+        }
+
+        let scheduler = &state.scheduler;
+        if self.index == 0
+            && scheduler.busy.is_empty()
+            && scheduler.idle_turns > POLLS_BEFORE_NAP + scheduler.ready.len()
+        {
+            self.nap(state);
+        }
+        give_way(state);
     }
 
     #[inline]
-    fn run(&self, job: &mut Job, held: Option<&mut Guard>, fuel: u64) -> Stop {
+    pub(super) fn run(&self, job: &mut Job, held: Option<&mut Guard>, fuel: u64) -> Stop {
         let Job { hart, context, program, .. } = job;
         let mut host = Host::new(context, program, self.index, held);
-        match hart.run(&program.code, &program.memory, &mut host, fuel) {
-            Exit::Returned => Stop::Returned,
-            Exit::OutOfFuel => Stop::Preempted,
-            Exit::Paused => host.calls.stop,
-            Exit::Trap(trap) => Stop::Trap(trap),
-        }
+        let exit = hart.run(&program.code, &program.memory, &mut host, fuel);
+        host.stop(exit)
     }
 
     /// A thread that has just sent to another process is likely to be woken by the reply.
-    fn idle(&self, state: &mut Guard) {
+    pub(super) fn idle(&self, state: &mut Guard) {
         if self.index == 0 && state.wire.is_in_use() {
             let start = Instant::now();
             while state.scheduler.is_empty() && start.elapsed() < WAIT_FOR_REPLY {
@@ -158,7 +170,7 @@ impl Worker {
         match self.watchdog {
             Some(limit)
                 if job.context.running_time > limit
-                    && matches!(stop, Stop::Preempted | Stop::Polled) =>
+                    && matches!(stop, Stop::Preempted | Stop::Interrupted | Stop::Polled) =>
             {
                 Stop::Fault(
                     format!("the watchdog ended it after {limit:?} of running without a break")
@@ -175,10 +187,10 @@ impl Job {
         let before = self.context.running_time;
         self.context.running_time += time;
         if before < WATCHDOG_WARNING && self.context.running_time >= WATCHDOG_WARNING {
-            warn(format_args!(
-                "{} has run for {WATCHDOG_WARNING:?} without a break: a card's watchdog may end it",
-                self.name()
-            ));
+            let why = format!(
+                "it has run for {WATCHDOG_WARNING:?} without a break: a card's watchdog may end it"
+            );
+            crate::error::warn(self.report("", &why));
         }
     }
 }
@@ -188,11 +200,19 @@ impl State {
     #[inline]
     fn settle(&mut self, mut job: Box<Job>, stop: Stop) {
         let scheduler = &mut self.scheduler;
-        scheduler.idle_turns =
-            if matches!(stop, Stop::Polled) { scheduler.idle_turns + 1 } else { 0 };
+        match stop {
+            Stop::Polled => scheduler.idle_turns += 1,
+            Stop::Interrupted => {}
+            Stop::Yielded => scheduler.idle_turns = 0,
+            _ => (scheduler.idle_turns, scheduler.progress) = (0, scheduler.progress + 1),
+        }
         match stop {
             Stop::Preempted => return scheduler.busy.push_back(job),
-            Stop::Polled | Stop::Yielded => return scheduler.make_ready(job),
+            Stop::Interrupted => return scheduler.ready.push_front(job),
+            Stop::Polled | Stop::Yielded => {
+                job.context.polled_at = scheduler.progress;
+                return scheduler.make_ready(job);
+            }
             Stop::Wait(id, condition) => {
                 return match self.started_event(id) {
                     Ok(event) if condition.holds(event.value) => self.scheduler.make_ready(job),
@@ -208,23 +228,26 @@ impl State {
             Stop::Returned | Stop::Finished | Stop::Rescheduled { .. } => {}
         }
 
-        if job.context.window.is_dirty() {
-            warn(format_args!(
-                "{} wrote to host memory with no write-back, so the writes are lost",
+        if let Some(site) = job.context.window.unsaved_store() {
+            let at = self.at(Some(job.context.base), site);
+            finding(format_args!(
+                "{} wrote to host memory{at} with no write-back, so the writes are lost",
                 job.name()
             ));
         }
+        let site = job.site();
         let (origin, result) = (job.context.start.origin, job.hart.registers.arguments()[0]);
         if matches!((origin, &stop), (Origin::Thread(_), Stop::Returned)) {
-            warn(format_args!(
-                "{} returned without rescheduling or finishing, so it is finished",
-                job.name()
+            finding(format_args!(
+                "{} returned at {} without rescheduling or finishing, so it is finished",
+                job.name(),
+                job.place()
             ));
         }
         self.recycle(job);
         match (origin, stop) {
-            (Origin::Thread(id), Stop::Rescheduled { again }) => self.reschedule(id, again),
-            (Origin::Thread(id), _) => self.finish(id),
+            (Origin::Thread(id), Stop::Rescheduled { again }) => self.reschedule(id, again, site),
+            (Origin::Thread(id), _) => self.finish(id, site),
             (Origin::Launch(id), _) => self.launch_thread_returned(id),
             (Origin::Rpc(id), _) => self.rpc_returned(id, result),
         }

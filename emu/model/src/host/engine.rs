@@ -6,6 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use parking_lot::MutexGuard;
 
 use crate::ErrorKind::{BadState, NotPermitted};
+use crate::explain::Awaited;
 use crate::state::{lock, unused};
 use crate::table::objects;
 use crate::{Connection, Context, ContextState, Id, Result, State, Task, os};
@@ -86,6 +87,15 @@ impl Engine {
         os::silence(&self.bell);
     }
 
+    /// Whether the program has asked to be woken, and has not been yet.
+    pub(crate) fn is_armed(&self) -> bool {
+        self.armed
+    }
+
+    pub(crate) fn has_news(&self) -> bool {
+        !self.news.is_empty()
+    }
+
     fn ring_if_due(&mut self) {
         if self.armed && !self.news.is_empty() {
             self.armed = false;
@@ -103,6 +113,7 @@ pub fn progress(id: Id<Engine>, mut call: impl FnMut(Callback)) -> Result<bool> 
         format_args!("{id} was called from one of its callbacks, or by two threads"),
     )?;
     if engine.news.is_empty() {
+        state.note_wait(Awaited::Engine(id), false);
         state.attend();
     }
     // What the callbacks cause waits for the next call, so that this one ends.
@@ -166,6 +177,7 @@ impl State {
         engine.armed = true;
         engine.ring_if_due();
         // The caller is about to sleep.
+        self.note_wait(Awaited::Engine(id), true);
         self.pay_acks();
         self.wire.hand_over();
         Ok(())
@@ -182,6 +194,7 @@ impl State {
         let engine = self.contexts.get(context).ok().and_then(|context| context.engine);
         if let Some(engine) = engine.and_then(|engine| self.engines.get_mut(engine).ok()) {
             engine.news.push_back(news);
+            self.scheduler.progress += 1;
             engine.ring_if_due();
         }
     }

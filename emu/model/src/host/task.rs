@@ -183,6 +183,9 @@ impl State {
 
     /// Hands a finished task back to the program.
     pub(super) fn task_report(&mut self, id: Id<Task>) -> Result<Callback> {
+        if self.is_watched {
+            self.observe_report(id);
+        }
         let task = self.tasks.get_mut(id)?;
         let context = self.contexts.get_mut(task.context)?;
         task.stage = Stage::Held;

@@ -2,7 +2,7 @@
 
 use super::connection::{Origin, Peer, Phase};
 use crate::ErrorKind::{ConnectionAborted, ConnectionReset};
-use crate::error::warn;
+use crate::explain::finding;
 use crate::state::CHANGED;
 use crate::wire::{Body, Link};
 use crate::{Connection, ConnectionNews, Error, Id, Rdma, Result, State};
@@ -42,13 +42,10 @@ impl State {
         let Ok(rdma) = self.rdmas.get_mut(owner) else { return };
         connection.phase = Phase::Closed;
         rdma.waiting.retain(|&other| other != id);
-        if rdma.dpa.is_some() && !rdma.running {
-            let unflushed = connection.queue.len() - connection.flushed;
-            if unflushed > 0 {
-                warn(format_args!(
-                    "{owner} is stopped with {unflushed} posts that were never flushed"
-                ));
-            }
+        let (dpa, unflushed) = (rdma.dpa, connection.queue.len() - connection.flushed);
+        let mut lost = None;
+        if dpa.is_some() && !rdma.running {
+            lost = connection.queue.get(connection.flushed).map(|work| work.site);
             connection.queue.clear();
             connection.claimed = None;
         }
@@ -56,6 +53,12 @@ impl State {
         connection.failure.get_or_insert_with(|| error.clone());
         if let Some(receive) = connection.claimed.take() {
             self.fail_receive(owner, receive, &error);
+        }
+        if let Some(site) = lost {
+            let at = self.at(dpa, site);
+            finding(format_args!(
+                "{owner} is stopped with {unflushed} posts that were never flushed, the first made{at}"
+            ));
         }
         self.advance(id);
         if let Origin::Shadow(_) = origin {

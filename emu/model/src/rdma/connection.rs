@@ -71,6 +71,7 @@ pub struct Connection {
     pub(super) retired: u32,
     /// After one failure, all later work fails too.
     pub(super) failure: Option<Error>,
+    pub(super) is_failure_told: bool,
     /// The receive that a message in several parts is filling.
     pub(super) claimed: Option<Receive>,
     pub(super) outgoing: Outgoing,
@@ -102,6 +103,7 @@ impl Connection {
             flushed: 0,
             retired: 0,
             failure: None,
+            is_failure_told: false,
             claimed: None,
             outgoing: Outgoing::default(),
             incoming: Incoming::default(),

@@ -120,7 +120,11 @@ impl Table<Mmap> {
     ) -> Result<()> {
         self.visit(to, Permissions::WRITE, (offset, source.len()), |at, to| {
             self.fill(to, source, at)
-        })
+        })?;
+        if let &Local::Segment(Segment { mmap, address, .. }) = to.0 {
+            self.note_written(Segment { mmap, address: address + offset, len: source.len() });
+        }
+        Ok(())
     }
 
     /// Appends `len` bytes at `offset` in `from` to `bytes`.

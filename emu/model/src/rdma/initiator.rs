@@ -3,9 +3,10 @@
 use super::connection::Phase;
 use super::data::Source;
 use super::{LONGEST_MESSAGE, Local, Report, Verb, Work};
-use crate::ErrorKind::{Full, InvalidValue, IoFailed, NotConnected};
+use crate::ErrorKind::{ConnectionAborted, Full, InvalidValue, IoFailed, NotConnected};
 use crate::dpa::{Element, ElementKind};
 use crate::error::warn;
+use crate::inject::Mishap;
 use crate::{Connection, Id, Permissions, Rdma, RdmaSettings, Result, State};
 
 impl Rdma {
@@ -33,13 +34,21 @@ impl State {
             format_args!("the send queue of {owner} is full: it holds {depth}"),
         )?;
         InvalidValue.unless(work.op.len <= LONGEST_MESSAGE, "a message is at most 1 GiB")?;
-        // The usual case: nothing is ahead of it, and the target is ready.
-        if flush
+        self.scheduler.progress += 1;
+        if Mishap::Disconnect.strikes() {
+            self.break_connection(
+                id,
+                ConnectionAborted.because("DPA_EMU_FAULT has broken the connection"),
+            );
+        } else if self.is_watched {
+            self.observe_post(id, &work);
+        } else if flush
             && !rdma.unflushed
             && connection.queue.is_empty()
             && connection.peer.link.is_none()
             && let Some(outcome) = self.attempt(id, &work).transpose()
         {
+            // The usual case: nothing is ahead of it, and the target is ready.
             self.retire(id, &work, outcome);
             return Ok(());
         }
@@ -71,8 +80,13 @@ impl State {
         let Ok(connection) = self.connections.get_mut(id) else { return };
         let fresh = connection.queue.len()
             - std::mem::replace(&mut connection.flushed, connection.queue.len());
-        // What goes to another process may have to be sent again.
-        if connection.peer.link.is_some() {
+        if self.flights.are_slow && connection.queue.back().is_some_and(|work| work.site != 0) {
+            self.capture(id, fresh);
+            if !self.flights.held.contains(&id) {
+                self.flights.held.push(id);
+            }
+        } else if connection.peer.link.is_some() {
+            // What goes to another process may have to be sent again.
             self.capture(id, fresh);
             self.advance(id);
         } else if !self.advance(id) {
@@ -161,18 +175,9 @@ impl State {
         let Ok(connection) = self.connections.get_mut(id) else { return };
         let index = connection.retired;
         connection.retired = index.wrapping_add(1);
-        if let Err(error) = &outcome
-            && connection.failure.is_none()
-        {
-            connection.failure = Some(
-                IoFailed.because(format!("earlier work on the connection has failed: {error}")),
-            );
-            if !matches!(work.report, Report::Task(_)) {
-                let (verb, number, rdma) = (work.op.verb, connection.number, connection.rdma);
-                warn(format_args!(
-                    "a {verb:?} on connection {number} of {rdma} failed, as will all later work: {error}"
-                ));
-            }
+        let (owner, user_data) = (connection.rdma, connection.number);
+        if let Err(error) = &outcome {
+            self.note_failure(id, work, error);
         }
         let kind = match (work.report, outcome) {
             (Report::Failure, Ok(())) => return,
@@ -180,11 +185,29 @@ impl State {
             (_, Ok(())) => ElementKind::Sent,
             (_, Err(_)) => ElementKind::SendError,
         };
-        let Ok(rdma) = self.rdmas.get(connection.rdma) else { return };
-        let (user_data, work_index) = (connection.number, index % rdma.settings.send_queue);
+        let Ok(rdma) = self.rdmas.get(owner) else { return };
+        let work_index = index % rdma.settings.send_queue;
         self.complete(
             rdma.completion.unwrap_or(Id::NULL),
-            Element { kind, user_data, work_index, ..Element::default() },
+            Element { kind, user_data, work_index, site: work.site, ..Element::default() },
         );
+    }
+
+    /// Fails the connection. A kernel sees only that its work failed, so the cause is printed, once.
+    #[cold]
+    fn note_failure(&mut self, id: Id<Connection>, work: &Work, error: &crate::Error) {
+        let Ok(connection) = self.connections.get_mut(id) else { return };
+        connection.failure.get_or_insert_with(|| {
+            IoFailed.because(format!("earlier work on the connection has failed: {error}"))
+        });
+        if !matches!(work.report, Report::Task(_))
+            && !std::mem::replace(&mut connection.is_failure_told, true)
+        {
+            let (verb, number, rdma) = (work.op.verb.name(), connection.number, connection.rdma);
+            let at = self.at(self.rdmas.get(rdma).ok().and_then(|it| it.dpa), work.site);
+            warn(format_args!(
+                "the {verb} posted{at} on connection {number} of {rdma} failed, as will all later work: {error}"
+            ));
+        }
     }
 }

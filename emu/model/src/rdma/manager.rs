@@ -1,7 +1,7 @@
 //! The connection manager: one side listens on a port, and the other calls it.
 
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::connection::{Origin, Peer, Phase};
 use crate::ErrorKind::{
@@ -10,11 +10,11 @@ use crate::ErrorKind::{
 use crate::host::News;
 use crate::state::{CHANGED, take_turn};
 use crate::wire::{self, Body, Door};
-use crate::{Address, Connection, ConnectionNews, Id, Rdma, Result, State, os};
+use crate::{Address, Connection, ConnectionNews, Id, Rdma, Result, State, clock, os};
 
 /// Makes the call and waits for its answer, on a thread of its own.
 fn call(id: Id<Connection>, address: SocketAddr, limit: Duration) {
-    let deadline = Instant::now() + limit;
+    let deadline = clock::now() + limit;
     let link = wire::dial(address);
     let mut state = take_turn();
     let is_waiting =
@@ -29,7 +29,9 @@ fn call(id: Id<Connection>, address: SocketAddr, limit: Duration) {
     state.connections.get_mut(id).into_iter().for_each(|connection| connection.peer.link = link);
     state.tell(id, Body::Request { from: id, port: address.port() });
     while is_waiting(&state) {
-        if CHANGED.wait_until(&mut state, deadline).timed_out() && is_waiting(&state) {
+        if let Some(left) = deadline.checked_duration_since(clock::now()) {
+            CHANGED.wait_for(&mut state, left.max(Duration::from_millis(1)));
+        } else {
             let why = format!("the peer at {address} has not accepted the connection in {limit:?}");
             state.lose_connection(id, ConnectionAborted.because(why));
         }

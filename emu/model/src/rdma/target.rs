@@ -15,9 +15,11 @@ use crate::{Connection, Error, Id, Permissions, Rdma, Result, State, Task, Updat
 
 /// Room for one message.
 pub(super) struct Receive {
-    buffer: Local,
+    pub buffer: Local,
     /// A kernel's receive has none.
     pub task: Option<Id<Task>>,
+    /// Where a kernel posted it.
+    pub site: u32,
 }
 
 impl State {
@@ -27,6 +29,7 @@ impl State {
         id: Id<Rdma>,
         buffer: Local,
         task: Option<Id<Task>>,
+        site: u32,
     ) -> Result<()> {
         let rdma = self.running_rdma(id)?;
         let depth = rdma.settings.receive_queue;
@@ -34,10 +37,10 @@ impl State {
         let has_room = task.is_some() || rdma.receives.len() < depth as usize;
         Full.unless(has_room, format_args!("the receive queue of {id} is full: it holds {depth}"))?;
         if let Some(error) = rdma.deserted.clone() {
-            self.fail_receive(id, Receive { buffer, task }, &error);
+            self.fail_receive(id, Receive { buffer, task, site }, &error);
             return Ok(());
         }
-        rdma.receives.push_back(Receive { buffer, task });
+        rdma.receives.push_back(Receive { buffer, task, site });
         if !rdma.waiting.is_empty() {
             self.call_senders(id);
         }
@@ -141,6 +144,12 @@ impl State {
         if !op.needs_receive() {
             return Ok(true);
         }
+        let is_for_host = self.is_watched && self.rdmas.get(owner)?.dpa.is_none();
+        let flow = if self.is_watched && is_last {
+            self.observe_arrival(id, op.len, is_for_host)
+        } else {
+            0
+        };
         let (connection, rdma) = (self.connections.get_mut(id)?, self.rdmas.get_mut(owner)?);
         let Some(receive) = connection.claimed.take().or_else(|| rdma.receives.pop_front()) else {
             return Ok(false);
@@ -174,7 +183,15 @@ impl State {
             let (user_data, immediate) = (connection.number, op.immediate.unwrap_or(0));
             self.complete_receive(
                 owner,
-                Element { kind, user_data, immediate, work_index: 0, bytes: op.len as u32 },
+                Element {
+                    kind,
+                    user_data,
+                    immediate,
+                    work_index: 0,
+                    bytes: op.len as u32,
+                    site: receive.site,
+                    flow,
+                },
             );
         }
         Ok(true)
@@ -200,10 +217,11 @@ impl State {
         if let Some(task) = receive.task {
             return self.task_finish(task, Err(super::task::status(error.clone())));
         }
-        warn(format_args!("a receive of {id} failed: {error}"));
+        let (site, dpa) = (receive.site, self.rdmas.get(id).ok().and_then(|rdma| rdma.dpa));
+        warn(format_args!("the receive posted{} on {id} failed: {error}", self.at(dpa, site)));
         self.complete_receive(
             id,
-            Element { kind: ElementKind::ReceiveError, ..Element::default() },
+            Element { kind: ElementKind::ReceiveError, site, ..Element::default() },
         );
     }
 

@@ -145,7 +145,7 @@ impl State {
                 Buf::room,
                 rdma.settings.receive_list,
             ) {
-                Ok(room) => self.post_receive(id, room, Some(task)).map(Ok),
+                Ok(room) => self.post_receive(id, room, Some(task), 0).map(Ok),
                 Err(error) => Ok(Err(error)),
             };
         }

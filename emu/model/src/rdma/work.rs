@@ -20,6 +20,20 @@ pub(crate) enum Verb {
     EventAdd(u64),
 }
 
+impl Verb {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Send => "send",
+            Self::Write => "write",
+            Self::Read => "read",
+            Self::FetchAdd(_) => "fetch-and-add",
+            Self::CompareSwap(..) => "compare-and-swap",
+            Self::EventGet => "read of an event",
+            Self::EventSet(_) | Self::EventAdd(_) => "signal",
+        }
+    }
+}
+
 /// All that the target needs to know of an operation, except its data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Op {
@@ -72,11 +86,13 @@ pub(crate) struct Work {
     pub op: Op,
     pub local: Local,
     pub report: Report,
+    /// Where a kernel posted it.
+    pub site: u32,
 }
 
 impl Work {
     #[inline(always)]
     pub fn new(op: Op, local: Local, report: Report) -> Self {
-        Self { op, local, report }
+        Self { op, local, report, site: 0 }
     }
 }

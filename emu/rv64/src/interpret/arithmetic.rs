@@ -1,7 +1,7 @@
 //! The instructions that only compute.
 
 use super::{Cpu, Ip, Next, Step, single};
-use crate::op::Kind;
+use crate::op::{Kind, Op};
 
 /// The low 32 bits of `value`, sign-extended, as every `W` instruction leaves its result.
 #[inline(always)]
@@ -44,7 +44,21 @@ macro_rules! arithmetic {
                 _ => None,
             }
         }
+
+        /// What `op` makes of its two registers, if it only computes.
+        pub(crate) fn compute(op: &Op, first: u64, second: u64) -> Option<u64> {
+            match op.kind {
+                $(Kind::$name => {
+                    let $a = first;
+                    $(let $second = arithmetic!(@given $second, second, op);)?
+                    Some($result)
+                })*
+                _ => None,
+            }
+        }
     };
+    (@given b, $second:ident, $op:ident) => { $second };
+    (@given imm, $second:ident, $op:ident) => { $op.imm as u64 };
     (@operand b, $cpu:ident, $op:ident) => { $cpu.get($op.rs2) };
     (@operand imm, $cpu:ident, $op:ident) => { $op.imm as u64 };
 }

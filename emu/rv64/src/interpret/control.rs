@@ -37,6 +37,14 @@ macro_rules! kinds {
                 _ => single::<Rare>,
             }
         }
+
+        /// Carries out one instruction that does more than compute, and goes no further.
+        pub(super) fn alone<'a>(cpu: &mut Cpu<'a, '_, '_>, op: Ip<'a>) -> Next<'a> {
+            match op.kind {
+                $(Kind::$name => $name::step(cpu, op),)*
+                _ => Next::Slow,
+            }
+        }
     };
 }
 
@@ -86,9 +94,12 @@ kinds! { |cpu, op|
         let value = cpu.run.env.counter(Counter::Cycle);
         cpu.set(op.rd, value)
     };
-    HostCall => match cpu.run.env.call(op.imm as u16, &mut cpu.hart.registers) {
-        Flow::Continue => Next::Following,
-        Flow::Pause => cpu.leave(op.following(), Exit::Paused),
+    HostCall => {
+        let site = cpu.hart.find_site(cpu.run.code, op.index(cpu.run.code));
+        match cpu.run.env.call(op.imm as u16, site, &mut cpu.hart.registers) {
+            Flow::Continue => Next::Following,
+            Flow::Pause => cpu.leave(op.following(), Exit::Paused),
+        }
     };
 }
 
@@ -97,11 +108,13 @@ steps! { |cpu, op|
     CallOfStub => {
         let stub = op.target();
         cpu.set(op.rd, cpu.address(op.following()));
-        if cpu.run.env.call(stub.imm as u16, &mut cpu.hart.registers) == Flow::Continue {
+        let site = cpu.address(op);
+        if cpu.run.env.call(stub.imm as u16, site, &mut cpu.hart.registers) == Flow::Continue {
             cpu.count(2);
             return Next::Following;
         }
         cpu.hart.push_call(op.index(cpu.run.code));
+        cpu.hart.tail_call = None;
         cpu.move_on(op, stub);
         cpu.leave(stub.following(), Exit::Paused)
     };
@@ -125,6 +138,8 @@ impl<'a> Cpu<'a, '_, '_> {
         self.set(op.rd, self.address(op.following()));
         if is_call {
             self.hart.push_call(op.index(self.run.code));
+        } else {
+            self.hart.last_jump = [op, target].map(|it| it.index(self.run.code) as u32);
         }
         Next::Jump(target)
     }
@@ -173,33 +188,26 @@ impl<'a> Cpu<'a, '_, '_> {
     }
 
     /// A load or store that `Memory` has refused. Returns what it leaves in `rd`.
-    fn outside(&mut self, op: Ip<'a>, access: Access, size: u8, signed: bool) -> Result<u64, Trap> {
-        let (address, value, unused) = (self.effective(op), self.get(op.rs2), 64 - 8 * size);
+    fn outside(&mut self, op: Ip<'a>, access: Access, size: u8) -> Result<u64, Trap> {
+        let (address, value) = (self.effective(op), self.get(op.rs2));
         let outcome = match access {
             _ if !address.is_multiple_of(size.into()) => None,
             Access::Load => self.run.env.load(address, size.into()),
             // A store has no `rd`: those bits are part of its offset.
-            _ => self.run.env.store(address, size.into(), value).map(|()| self.get(op.rd)),
+            _ => {
+                let site = self.address(op);
+                self.run.env.store(address, size.into(), value, site).map(|()| self.get(op.rd))
+            }
         };
-        let extend =
-            |value: u64| if signed { ((value << unused) as i64 >> unused) as u64 } else { value };
-        outcome.map(extend).ok_or(Trap::Memory { access, address, size })
+        outcome.map(|value| op.extend(value, size)).ok_or(Trap::Memory { access, address, size })
     }
 }
 
 /// Carries out what is seldom met, and what a handler has found that it cannot do.
 pub(super) fn rare<'a>(cpu: &mut Cpu<'a, '_, '_>, op: Ip<'a>) -> Next<'a> {
-    use Access::{Load, Store};
     let outcome = match op.kind {
-        Kind::Lb | Kind::Lbu => cpu.outside(op, Load, 1, op.kind == Kind::Lb),
-        Kind::Lh | Kind::Lhu => cpu.outside(op, Load, 2, op.kind == Kind::Lh),
-        Kind::Lw | Kind::Lwu => cpu.outside(op, Load, 4, op.kind == Kind::Lw),
-        Kind::Ld => cpu.outside(op, Load, 8, false),
-        Kind::Sb => cpu.outside(op, Store, 1, false),
-        Kind::Sh => cpu.outside(op, Store, 2, false),
-        Kind::Sw => cpu.outside(op, Store, 4, false),
-        Kind::Sd => cpu.outside(op, Store, 8, false),
         Kind::AtomicW | Kind::AtomicD => atomic::execute(cpu.hart, cpu.run.memory, &op),
+        _ if let Some((access, size)) = op.access() => cpu.outside(op, access, size),
         Kind::Time => Ok(cpu.run.env.counter(Counter::Time)),
         Kind::Instret => Ok(cpu.hart.retired + cpu.executed(op)),
         Kind::Jalr | Kind::CallRegister | Kind::Return => match cpu.effective(op) & !1 {

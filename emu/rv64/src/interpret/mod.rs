@@ -10,6 +10,8 @@ mod control;
 
 use std::marker::PhantomData;
 
+pub(crate) use arithmetic::compute;
+
 use crate::memory::View;
 use crate::op::{Kind, Op};
 use crate::{Code, Env, Exit, Hart, Memory, Trap};
@@ -98,6 +100,20 @@ struct Run<'a, 'b> {
     /// Where the handlers left off.
     at: Ip<'a>,
     exit: Option<Exit>,
+}
+
+impl<'a, 'b> Run<'a, 'b> {
+    #[inline(always)]
+    fn new(hart: &Hart, code: &'a Code, memory: &'a Memory, env: &'b mut dyn Env) -> Self {
+        let at = Ip::at(code, hart.next);
+        Self { code, memory, env, origin: at.position().wrapping_neg(), last: 0, at, exit: None }
+    }
+
+    /// The instructions of this run so far.
+    #[inline(always)]
+    fn executed(&self) -> u64 {
+        self.origin.wrapping_add(self.at.position()) / SLOT
+    }
 }
 
 struct Cpu<'a, 'b, 'c> {
@@ -259,14 +275,12 @@ pub(crate) fn run(
     env: &mut dyn Env,
     fuel: u64,
 ) -> Exit {
-    let at = Ip::at(code, hart.next);
-    let mut run =
-        Run { code, memory, env, origin: at.position().wrapping_neg(), last: 0, at, exit: None };
+    let mut run = Run::new(hart, code, memory, env);
     let mut executed = 0;
     let exit = loop {
         run.last = fuel.min(executed + CHAIN) * SLOT;
         (run.at.slot().handler)(hart, run.at, memory.view(), &mut run);
-        executed = run.origin.wrapping_add(run.at.position()) / SLOT;
+        executed = run.executed();
         if let Some(exit) = run.exit.or((executed >= fuel).then_some(Exit::OutOfFuel)) {
             break exit;
         }
@@ -274,4 +288,33 @@ pub(crate) fn run(
     hart.next = run.at.index(code);
     hart.retired += executed;
     exit
+}
+
+pub(crate) fn step(
+    hart: &mut Hart,
+    code: &Code,
+    memory: &Memory,
+    env: &mut dyn Env,
+) -> Option<Exit> {
+    let mut run = Run::new(hart, code, memory, env);
+    let op = run.at;
+    let mut cpu = Cpu { hart, memory: memory.view(), run: &mut run };
+    let next = match compute(&op, cpu.get(op.rs1), cpu.get(op.rs2)) {
+        Some(value) => cpu.set(op.rd, value),
+        None => match control::alone(&mut cpu, op) {
+            Next::Slow => control::rare(&mut cpu, op),
+            next => next,
+        },
+    };
+    match next {
+        Next::Following => cpu.run.at = op.following(),
+        Next::Jump(target) => {
+            cpu.move_on(op, target);
+            cpu.run.at = target;
+        }
+        Next::Slow | Next::Left => {}
+    }
+    hart.next = run.at.index(code);
+    hart.retired += run.executed();
+    run.exit
 }

@@ -13,7 +13,7 @@ pub const RET: u32 = 0x0000_8067;
 pub struct Bare;
 
 impl Env for Bare {
-    fn call(&mut self, _: u16, _: &mut Registers) -> Flow {
+    fn call(&mut self, _: u16, _: u64, _: &mut Registers) -> Flow {
         Flow::Pause
     }
 

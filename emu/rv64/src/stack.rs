@@ -1,0 +1,180 @@
+//! The most stack that a function can use, worked out from its instructions.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::Code;
+use crate::op::{Kind, Op, SP};
+
+/// How far a figure can be trusted, from best to worst. Each names the function that is the reason.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Certainty {
+    /// No run uses more.
+    Bound,
+    /// It calls through a pointer, which is taken to reach the deepest function whose address is used.
+    Indirect(u64),
+    /// It calls itself in the end. The figure counts it once.
+    Recursive(u64),
+    /// Its frame's size is known only as it runs. The figure leaves that part out.
+    Dynamic(u64),
+}
+
+/// The stack of a function and of all that it calls.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StackUse {
+    /// The sum of the frames of `chain`.
+    pub bytes: u64,
+    /// The addresses of the functions of the deepest chain of calls, outermost first.
+    pub chain: Vec<u64>,
+    /// What the figure is worth.
+    pub certainty: Certainty,
+}
+
+#[derive(Default)]
+struct Function {
+    frame: u64,
+    is_dynamic: bool,
+    calls_pointer: bool,
+    /// Each with whether the frame is gone by then.
+    callees: Vec<(u64, bool)>,
+}
+
+struct Analysis {
+    functions: BTreeMap<u64, Function>,
+    /// The functions whose address is used as a value.
+    pointed_at: Vec<u64>,
+    known: BTreeMap<u64, StackUse>,
+    /// The calls being followed, each with whether it went through a pointer.
+    path: Vec<(u64, bool)>,
+}
+
+impl Code {
+    /// The stack use of each of `entries`. `functions` are all that there are, and `words` is
+    /// every word of constant or static data, among which may be pointers to them.
+    pub fn stack_use(
+        &self,
+        functions: &[Range<u64>],
+        words: impl Iterator<Item = u64>,
+        entries: &[u64],
+    ) -> Vec<StackUse> {
+        let mut pointed_at: Vec<_> = words.collect();
+        let functions: BTreeMap<_, _> = functions
+            .iter()
+            .map(|range| (range.start, self.scan(range, &mut pointed_at)))
+            .collect();
+        pointed_at.retain(|address| functions.contains_key(address));
+        pointed_at.sort_unstable();
+        pointed_at.dedup();
+        let mut analysis =
+            Analysis { functions, pointed_at, known: BTreeMap::new(), path: Vec::new() };
+        let each = |&entry| {
+            // A figure that was cut short by a cycle holds only for the path that met it.
+            analysis.known.retain(|_, found| found.certainty == Certainty::Bound);
+            analysis.follow(entry, false)
+        };
+        entries.iter().map(each).collect()
+    }
+
+    /// Reads one function from top to bottom, and adds the constants that it makes to `constants`.
+    fn scan(&self, range: &Range<u64>, constants: &mut Vec<u64>) -> Function {
+        let (mut function, mut values) = (Function::default(), [None::<u64>; 33]);
+        let Some(first) = self.index_of(range.start) else { return function };
+        let mut since_release = u32::MAX;
+        for (index, &address) in self.addresses.iter().enumerate().skip(first) {
+            let op = self.slots[index].op;
+            if !range.contains(&address) || op.kind == Kind::Nowhere {
+                break;
+            }
+            let sum = values[op.rs1 as usize].map(|base| base.wrapping_add_signed(op.imm.into()));
+            let change = stack_change(op, values[op.rs2 as usize]);
+            function.is_dynamic |= change.is_none();
+            function.frame += change.unwrap_or(0).min(0).unsigned_abs();
+            since_release = if change > Some(0) { 0 } else { since_release.saturating_add(1) };
+            // Any other jump through a register is taken for a `switch`.
+            let is_released = function.frame == 0 || since_release < 4;
+            match (op.kind, sum) {
+                _ if op.jumps_directly() => {
+                    let target = self.addresses[index.wrapping_add_signed(op.imm as isize)];
+                    if op.kind == Kind::Call || !range.contains(&target) {
+                        function.callees.push((target, op.kind == Kind::Jal && is_released));
+                    }
+                }
+                (Kind::CallRegister | Kind::Jalr, Some(target)) => {
+                    function.callees.push((target, op.kind == Kind::Jalr && is_released))
+                }
+                (Kind::CallRegister, None) => function.calls_pointer = true,
+                (Kind::Jalr, None) => function.calls_pointer |= is_released,
+                (Kind::Addi, Some(constant)) => constants.push(constant),
+                _ => {}
+            }
+            if !op.is_branch() && !matches!(op.access(), Some((crate::Access::Store, _))) {
+                values[op.rd as usize] = match op.kind {
+                    Kind::Lui => Some(op.imm as u64),
+                    Kind::Auipc => Some(address.wrapping_add_signed(op.imm.into())),
+                    Kind::Addi | Kind::Addiw if op.rs1 == 0 => Some(op.imm as u64),
+                    Kind::Addi | Kind::Addiw => sum,
+                    _ => None,
+                };
+            }
+        }
+        function
+    }
+}
+
+/// What `op` adds to the stack pointer, if that can be known.
+fn stack_change(op: Op, operand: Option<u64>) -> Option<i64> {
+    match op.kind {
+        Kind::AddiSp if op.rs1 == SP => Some(op.imm.into()),
+        Kind::SubSp if op.rs1 == SP => operand.map(|bytes| (bytes as i64).wrapping_neg()),
+        Kind::AddSp if op.rs1 == SP => operand.map(|bytes| bytes as i64),
+        // From the frame pointer, it goes back to where it has been.
+        Kind::AddiSp if op.rs1 == 8 => Some(0),
+        Kind::AddiSp | Kind::AddSp | Kind::SubSp => None,
+        _ => Some(0),
+    }
+}
+
+impl Analysis {
+    fn follow(&mut self, address: u64, by_pointer: bool) -> StackUse {
+        let mut deepest = StackUse { bytes: 0, chain: Vec::new(), certainty: Certainty::Bound };
+        if let Some(at) = self.path.iter().position(|&(caller, _)| caller == address) {
+            let is_certain =
+                !by_pointer && self.path[at + 1..].iter().all(|&(_, guessed)| !guessed);
+            let certainty =
+                if is_certain { Certainty::Recursive(address) } else { Certainty::Bound };
+            return StackUse { certainty, ..deepest };
+        }
+        if let Some(known) = self.known.get(&address) {
+            return known.clone();
+        }
+        let Some(function) = self.functions.get(&address) else { return deepest };
+        let mut certainty = match function {
+            Function { is_dynamic: true, .. } => Certainty::Dynamic(address),
+            Function { calls_pointer: true, .. } => Certainty::Indirect(address),
+            _ => Certainty::Bound,
+        };
+        let guesses = self.pointed_at.iter().filter(|_| function.calls_pointer);
+        let callees: Vec<_> =
+            (function.callees.iter().map(|&(callee, is_tail)| (callee, is_tail, false)))
+                .chain(guesses.map(|&callee| (callee, false, true)))
+                .collect();
+        let frame = function.frame;
+        deepest.bytes = frame;
+        self.path.push((address, by_pointer));
+        for (callee, is_tail, is_guess) in callees {
+            let mut found = self.follow(callee, is_guess);
+            if !is_guess {
+                certainty = certainty.max(found.certainty);
+            }
+            found.bytes += if is_tail { 0 } else { frame };
+            if found.bytes > deepest.bytes {
+                deepest = found;
+            }
+        }
+        self.path.pop();
+        deepest.chain.insert(0, address);
+        deepest.certainty = certainty;
+        self.known.insert(address, deepest.clone());
+        deepest
+    }
+}

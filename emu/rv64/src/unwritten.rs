@@ -1,0 +1,256 @@
+//! Follows bytes that were never written through registers and memory, until they matter.
+//!
+//! Copying them is no mistake: a struct's padding is copied all the time.
+
+use std::ops::Range;
+
+use rangemap::RangeMap;
+
+use crate::decode::amo;
+use crate::interpret::compute;
+use crate::op::{Kind, Op};
+use crate::{Access, Code, Effect, Hart};
+
+/// Where a value's unknown bits come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Origin {
+    address: u64,
+    /// The load that first read them.
+    read_at: u64,
+    /// They have been through arithmetic, so they are no mere copy.
+    is_computed: bool,
+}
+
+/// The bytes of a memory that hold nothing known. A copy of such bytes keeps their origin.
+#[derive(Debug, Default)]
+pub struct Unwritten(RangeMap<u64, Option<Origin>>);
+
+impl Unwritten {
+    /// Notes that these bytes are fresh.
+    pub fn add(&mut self, range: Range<u64>) {
+        if !range.is_empty() {
+            self.0.insert(range, None);
+        }
+    }
+
+    /// Notes that these bytes have been written.
+    pub fn remove(&mut self, range: Range<u64>) {
+        if !range.is_empty() {
+            self.0.remove(range);
+        }
+    }
+
+    /// Whether there are bytes in `range`, and none has been written.
+    pub fn covers(&self, range: Range<u64>) -> bool {
+        !range.is_empty() && self.0.gaps(&range).next().is_none()
+    }
+
+    fn load(&self, range: Range<u64>, read_at: u64) -> Unknown {
+        let mut unknown = Unknown::default();
+        for (part, origin) in self.0.overlapping(&range) {
+            let (start, end) = (part.start.max(range.start), part.end.min(range.end));
+            unknown.bits |= u64::MAX >> (64 - 8 * (end - start)) << (8 * (start - range.start));
+            unknown.origin =
+                origin.unwrap_or(Origin { address: start, read_at, is_computed: false });
+        }
+        unknown
+    }
+
+    /// A byte with one known bit counts as written, or bit-fields could not be filled.
+    fn store(&mut self, range: Range<u64>, value: Unknown) {
+        self.remove(range.clone());
+        for (address, bits) in range.zip(value.bits.to_le_bytes()) {
+            if bits == u8::MAX {
+                self.0.insert(address..address + 1, Some(value.origin));
+            }
+        }
+    }
+}
+
+/// A point at which bytes that were never written make a difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Use {
+    /// What they do there, as a verb phrase.
+    pub what: &'static str,
+    /// Where they were.
+    pub address: u64,
+    /// The instruction that read them.
+    pub read_at: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Unknown {
+    bits: u64,
+    origin: Origin,
+}
+
+impl Unknown {
+    fn used(self, what: &'static str) -> Option<Use> {
+        let Origin { address, read_at, .. } = self.origin;
+        (self.bits != 0).then_some(Use { what, address, read_at })
+    }
+}
+
+/// The bits of a hart's registers that come from bytes that were never written.
+#[derive(Debug)]
+pub struct Taint([Unknown; 33]);
+
+impl Default for Taint {
+    fn default() -> Self {
+        Self([Unknown::default(); 33])
+    }
+}
+
+impl Taint {
+    /// Takes the unknown bits out of the first `count` argument registers, and says if there were any.
+    pub fn use_arguments(&mut self, count: usize, what: &'static str) -> Option<Use> {
+        let arguments = &mut self.0[10..18];
+        let found = arguments[..count].iter().find_map(|argument| argument.used(what));
+        arguments.fill(Unknown::default());
+        found
+    }
+
+    /// Follows the instruction that `hart` is about to run. `stack` is where it may spill anything.
+    pub fn follow(
+        &mut self,
+        hart: &Hart,
+        code: &Code,
+        stack: &Range<u64>,
+        memory: &mut Unwritten,
+    ) -> Option<Use> {
+        let op = code.slots[hart.next].op;
+        let (a, b) = (self.0[op.rs1 as usize], self.0[op.rs2 as usize]);
+        let values = [op.rs1, op.rs2].map(|register| hart.registers.0[register as usize]);
+        if let Some(Effect::Memory { access, address, size, .. }) = hart.effect(code) {
+            let range = address..address.saturating_add(size.into());
+            let is_spill = stack.contains(&address);
+            let found = self.access(op, access, range, (hart.pc(code), is_spill), memory);
+            return a.used("make an address").or(found);
+        }
+        if op.is_branch() {
+            // Known bits that differ settle a test of equality.
+            let differ = (values[0] ^ values[1]) & !(a.bits | b.bits) != 0;
+            let is_settled = differ && matches!(op.kind, Kind::Beq | Kind::Bne);
+            return [a, b].iter().find_map(|it| it.used("decide a branch")).filter(|_| !is_settled);
+        }
+        if op.kind != Kind::HostCall && op.kind != Kind::Fence {
+            self.0[op.rd as usize] = result(op, values, a, b);
+        }
+        let jumps = matches!(op.kind, Kind::Jalr | Kind::CallRegister | Kind::Return);
+        a.used("make the target of a jump").filter(|_| jumps)
+    }
+
+    fn access(
+        &mut self,
+        op: Op,
+        access: Access,
+        range: Range<u64>,
+        (pc, is_spill): (u64, bool),
+        memory: &mut Unwritten,
+    ) -> Option<Use> {
+        let size = (range.end - range.start) as u8;
+        match access {
+            _ if size == 0 => None,
+            Access::Load => {
+                let loaded = memory.load(range, pc);
+                self.0[op.rd as usize] = Unknown { bits: op.extend(loaded.bits, size), ..loaded };
+                None
+            }
+            Access::Store => {
+                let whole = u64::MAX >> (64 - 8 * size);
+                let mut value = self.0[op.rs2 as usize];
+                value.bits &= whole;
+                let is_outside = range.start > u32::MAX.into();
+                let found = match value.origin.is_computed {
+                    true if !is_spill => value.used("go into a value that is stored"),
+                    _ if is_outside && value.bits == whole => value.used("are given to the host"),
+                    _ => None,
+                };
+                // One report is enough: what follows from it would only repeat it.
+                memory.store(
+                    range,
+                    if found.is_some() || is_outside { Unknown::default() } else { value },
+                );
+                found
+            }
+            Access::Atomic => {
+                let old = memory.load(range.clone(), pc);
+                memory.remove(range);
+                let only_swaps = op.imm == amo::SWAP;
+                self.0[op.rd as usize] = if only_swaps { old } else { Unknown::default() };
+                old.used("are updated by an atomic").filter(|_| !only_swaps)
+            }
+        }
+    }
+}
+
+/// The unknown bits of what `op` computes from `values`.
+fn result(op: Op, values: [u64; 2], a: Unknown, b: Unknown) -> Unknown {
+    use Kind::*;
+    let takes_immediate = matches!(
+        op.kind,
+        Addi | Slti
+            | Sltiu
+            | Xori
+            | Ori
+            | Andi
+            | Slli
+            | Srli
+            | Srai
+            | Addiw
+            | Slliw
+            | Srliw
+            | Sraiw
+            | SlliUw
+            | Rori
+            | Roriw
+            | Bclri
+            | Bexti
+            | Binvi
+            | Bseti
+            | Clz
+            | Clzw
+            | Ctz
+            | Ctzw
+            | Cpop
+            | Cpopw
+            | SextB
+            | SextH
+            | ZextH
+            | OrcB
+            | Rev8
+    );
+    let (b, second) =
+        if takes_immediate { (Unknown::default(), op.imm as u64) } else { (b, values[1]) };
+    let either = a.bits | b.bits;
+    if either == 0 || compute(&op, 0, 0).is_none() {
+        return Unknown::default();
+    }
+    let same = |bits| compute(&op, bits, second).unwrap_or(bits);
+    // A carry goes only upwards.
+    let upwards = either | either.wrapping_neg();
+    let is_move = b.bits == 0 && second == 0 || a.bits == 0 && values[0] == 0;
+    let (bits, computes) = match op.kind {
+        And | Andi => (either & (values[0] | a.bits) & (second | b.bits), false),
+        Andn => (either & (values[0] | a.bits) & (!second | b.bits), false),
+        Or | Ori => (either & (!values[0] | a.bits) & (!second | b.bits), false),
+        Xor | Xori | Xnor | Orn | Binvi => (either, false),
+        Bclri | Bseti => (a.bits & !(1 << (second & 63)), false),
+        Slli | Srli | Srai | Slliw | Srliw | Sraiw | SlliUw | Rori | Roriw | Bexti | SextB
+        | SextH | ZextH | Rev8 | OrcB | Sll | Srl | Sra | Sllw | Srlw | Sraw | Rol | Ror | Bext
+            if b.bits == 0 =>
+        {
+            (same(a.bits), false)
+        }
+        Add | Addi if is_move => (either, false),
+        Addw | Addiw if is_move => (either as i32 as u64, false),
+        AddUw if b.bits == 0 && second == 0 => (same(a.bits), false),
+        Add | Addi | Sub | Mul => (upwards, true),
+        Addw | Addiw | Subw | Mulw => (upwards as i32 as u64, true),
+        Slt | Slti | Sltu | Sltiu => (1, true),
+        Divw | Divuw | Remw | Remuw | Clzw | Ctzw | Cpopw if either as u32 == 0 => (0, true),
+        _ => (u64::MAX, true),
+    };
+    let origin = if a.bits != 0 { a.origin } else { b.origin };
+    Unknown { bits, origin: Origin { is_computed: origin.is_computed || computes, ..origin } }
+}
