@@ -58,7 +58,10 @@ fn a_stack_overflow_is_named() {
 #[test]
 fn an_illegal_instruction_is_named() {
     let found = report(dpa().rpc(USE_A_FLOAT_INSTRUCTION, ()));
-    assert_has(found, &["illegal instruction 0x2007053", "use_a_float_instruction", "mistakes.rs:"]);
+    assert_has(
+        found,
+        &["illegal instruction 0x2007053", "use_a_float_instruction", "mistakes.rs:"],
+    );
 }
 
 #[test]

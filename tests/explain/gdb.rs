@@ -29,14 +29,16 @@ fn it_breaks_steps_and_prints_while_every_limit_stands_still() {
     let commands = [
         "break thread_kernel",
         "continue",
-        "next", "step",
+        "next",
+        "step",
         "info threads",
         "shell sleep 2",
         "delete",
         &format!("break kernel.rs:{}", line_of("progress.received = sequence + 1")),
         "continue",
         "continue 4",
-        "print endpoint.iterations", "print sequence",
+        "print endpoint.iterations",
+        "print sequence",
         "next",
         "print progress.received",
         "backtrace",
@@ -56,6 +58,19 @@ fn it_breaks_steps_and_prints_while_every_limit_stands_still() {
         ],
     );
     assert!(!running.ok().stderr.contains("stall"));
+}
+
+#[test]
+#[ignore = "needs gdb-multiarch and clang"]
+fn it_stops_at_the_watchdog_and_at_an_overflow_too() {
+    for case in ["watchdog", "completion_overflow"] {
+        let (shown, running) = debug(
+            wrong(case).env("DPA_EMU_WATCHDOG", "0.1"),
+            &["continue", "info threads", "detach"],
+        );
+        assert_has(&shown, &["SIGSEGV", &format!("the RPC `{case}`")]);
+        assert_has(running.exits(CALL_FAILED).stderr, &["dpa-emu: fault: "]);
+    }
 }
 
 #[test]

@@ -105,6 +105,34 @@ fn a_send_of_the_hosts_that_finds_no_receive_is_explained() {
 }
 
 #[test]
+fn a_host_that_reads_its_results_slowly_is_not_stalled() {
+    let done = in_own_process(&QUICK, || {
+        let results = dpa().upload(&[7u64; 80]).unwrap();
+        for (index, mut word) in [[0]; 80].into_iter().enumerate() {
+            results.read(index, &mut word).unwrap();
+            assert_eq!(word, [7]);
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    });
+    assert_eq!(done.stderr, "");
+}
+
+#[test]
+fn a_host_that_waits_for_a_dead_kernels_message_gets_an_error() {
+    let (dpa, host) = (dpa(), doca::Rdma::new(&rig::device(), rig::options()).unwrap());
+    let side = Side::new(&dpa, rig::options(), 4);
+    let (ours, theirs) = (host.endpoint().unwrap(), side.rdma.endpoint().unwrap());
+    let _connection = ours.connect(theirs.descriptor()).unwrap();
+    theirs.connect(ours.descriptor()).unwrap();
+    let mut message = host.receive(doca::Buf::new(host.device(), 8).unwrap());
+    dpa.rpc(PEEK, (0,)).unwrap_err();
+    assert_has(
+        message.wait(PATIENCE).unwrap_err(),
+        &["the peer's DPA has stopped", "null pointer"],
+    );
+}
+
+#[test]
 fn a_wait_for_a_peer_that_is_silent_is_no_stall() {
     let address = format!("127.0.0.1:{}", free_port());
     let side = |role| {

@@ -93,6 +93,11 @@ impl Event {
         self.descriptor.is_some()
     }
 
+    /// Whether more than kernels may be waiting on it.
+    pub(crate) fn is_seen_outside(&self) -> bool {
+        self.subscribers.iter().any(|location| !matches!(location, Location::Dpa(_)))
+    }
+
     pub(crate) fn is_published_by_host(&self) -> bool {
         self.publishers.iter().any(|location| matches!(location, Location::Cpu(_)))
     }

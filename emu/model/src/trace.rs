@@ -1,6 +1,6 @@
 //! `DPA_EMU_TRACE`: a timeline in the Trace Event format, which Perfetto opens.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use crate::error::warn;
 use crate::explain::Source;
 use crate::{Result, State, clock};
 
-/// Only the latest slices are kept, since a hang is at the end. They make at most about 25 MB.
+/// Only the latest slices are kept, since a hang is at the end.
 const MOST_SLICES: usize = 100_000;
 /// The nanoseconds that a post or a receive is drawn as. An arrow needs a slice at each end.
 const MARK: u64 = 100;
@@ -97,7 +97,18 @@ impl Trace {
         self.count += 1;
     }
 
+    /// Each RPC has a track of its own, so those that have no slices left must go.
+    fn forget_dropped(&mut self) {
+        let running = self.running.map(|(track, _)| track);
+        let used: HashSet<_> = self.slices.iter().map(|slice| slice.track).chain(running).collect();
+        self.names.retain(|track, _| track.0 == 0 || used.contains(track));
+        self.polls.retain(|track, _| used.contains(track));
+    }
+
     pub fn begin_turn(&mut self, track: Track, image: &Arc<Image>, name: impl FnOnce() -> String) {
+        if self.names.len() > 2 * MOST_SLICES {
+            self.forget_dropped();
+        }
         self.names.entry(track).or_insert_with(name);
         self.images.entry(track.0).or_insert_with(|| image.clone());
         self.running = Some((track, self.now()));
@@ -198,6 +209,7 @@ impl State {
     pub(crate) fn save_trace(&mut self) {
         if let Some(trace) = self.trace.as_mut().filter(|trace| trace.saved != trace.count) {
             trace.saved = trace.count;
+            trace.forget_dropped();
             if let Err(error) = trace.write() {
                 warn(format_args!("cannot write the trace to {}: {error}", trace.path.display()));
             }

@@ -140,8 +140,11 @@ impl Analysis {
         if let Some(at) = self.path.iter().position(|&(caller, _)| caller == address) {
             let is_certain =
                 !by_pointer && self.path[at + 1..].iter().all(|&(_, guessed)| !guessed);
-            let certainty =
-                if is_certain { Certainty::Recursive(address) } else { Certainty::Bound };
+            let certainty = if is_certain {
+                Certainty::Recursive(address)
+            } else {
+                Certainty::Indirect(address)
+            };
             return StackUse { certainty, ..deepest };
         }
         if let Some(known) = self.known.get(&address) {

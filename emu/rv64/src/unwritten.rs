@@ -163,7 +163,10 @@ impl Taint {
                 let is_outside = range.start > u32::MAX.into();
                 let found = match value.origin.is_computed {
                     true if !is_spill => value.used("go into a value that is stored"),
-                    _ if is_outside && value.bits == whole => value.used("are given to the host"),
+                    // Less than a word may be padding.
+                    _ if is_outside && value.bits == u64::MAX => {
+                        value.used("are given to the host")
+                    }
                     _ => None,
                 };
                 // One report is enough: what follows from it would only repeat it.

@@ -237,7 +237,7 @@ impl State {
         let whose =
             thread.map(|thread| format!(" of {}", self.name_thread(thread))).unwrap_or_default();
         let at = self.at(Some(owner), site);
-        self.end_context(
+        self.end_for_overflow(
             owner,
             format!(
                 "{id}{whose} overflowed with the completion of the work posted{at}: \

@@ -36,6 +36,9 @@ impl Worker {
             while state.is_halted() {
                 CHANGED.wait(state);
             }
+            if let Some((dpa, cause)) = state.debugger.as_mut().and_then(|it| it.overflow.take()) {
+                state.end_context(dpa, cause);
+            }
             between_bursts(state);
             let (job, steps) = match state
                 .stepped_job()
@@ -85,6 +88,7 @@ impl Worker {
         if let Some(trace) = &mut state.trace {
             trace.end_turn(stop.name(), job.site(), is_empty_poll);
         }
+        stop = self.sample(&mut job, stop);
         if state.debugger.is_some() {
             stop = hold_at_fault(state, &mut job, stop);
         }

@@ -10,7 +10,7 @@ use super::calls::Stop;
 use crate::error::report;
 use crate::event::Waiter;
 use crate::state::CHANGED;
-use crate::{State, clock};
+use crate::{Dpa, Id, State, clock};
 
 /// Why the device has stopped, with the number of the job that is the reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,8 @@ pub(crate) struct Debugger {
     /// The job that is to run first, because the debugger has taken a breakpoint out of its way.
     pub favoured: Option<u64>,
     pub is_attached: bool,
+    /// A fault of no job, which ends this context when the device goes on.
+    pub overflow: Option<(Id<Dpa>, String)>,
 }
 
 impl Debugger {
@@ -43,6 +45,7 @@ impl Debugger {
             stepping: None,
             favoured: None,
             is_attached: false,
+            overflow: None,
         }
     }
 
@@ -110,6 +113,17 @@ impl State {
             matches!(stop, Some(Stop::Returned | Stop::Rescheduled { .. } | Stop::Finished));
         self.set_halt(Some(if has_ended { Halt::NoJob } else { Halt::Stepped(number) }));
         true
+    }
+
+    /// Ends a context for a queue's overflow, once a debugger has had a look.
+    pub(crate) fn end_for_overflow(&mut self, dpa: Id<Dpa>, cause: String) {
+        let Some(debugger) = self.debugger.as_mut().filter(|it| it.is_attached) else {
+            return self.end_context(dpa, cause);
+        };
+        report("gdb", format_args!("stopped at a fault: {cause}"));
+        debugger.overflow.get_or_insert((dpa, cause));
+        self.set_halt(Some(Halt::Fault(0)));
+        self.scheduler.rouse_first();
     }
 
     /// Stops at a job's fault, unless nobody is there to look or somebody has looked already.

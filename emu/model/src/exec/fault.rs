@@ -28,7 +28,9 @@ impl State {
     /// The same, for a cause that has been reported.
     pub(crate) fn end_quietly(&mut self, dpa: Id<Dpa>, cause: &str) -> Result<()> {
         self.live_process(dpa)?.fault = Some(cause.into());
-        self.end_kernels(self.base_of(dpa)?);
+        let base = self.base_of(dpa)?;
+        self.end_kernels(base);
+        self.desert_host_peers(base, cause);
         Ok(())
     }
 

@@ -80,7 +80,7 @@ impl Job {
     }
 
     /// All that it keeps across a call: the saved registers, and its stack.
-    pub(crate) fn variables(&self) -> Vec<u64> {
+    fn variables(&self) -> Vec<u64> {
         let (registers, sp) = (self.hart.registers.all(), self.hart.registers.sp());
         let saved = registers[8..10].iter().chain(&registers[18..28]).copied();
         saved

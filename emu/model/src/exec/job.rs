@@ -191,8 +191,8 @@ impl State {
         context.is_busy = false;
         context.last_error.clear();
         (context.argument, context.polled_at) = (arguments.first().copied().unwrap_or(0), 0);
-        self.scheduler.started += 1;
-        job.choose_number(self.scheduler.started);
+        self.scheduler.progress += 1;
+        job.choose_number(self.scheduler.progress);
         if arguments.len() <= 2 {
             job.enter(job.stack.end, arguments)
         } else {

@@ -36,8 +36,6 @@ pub(crate) struct Scheduler {
     pub(super) idle_turns: usize,
     /// Grows whenever anything happens that is more than an empty poll.
     pub progress: u64,
-    /// How many jobs there have been.
-    pub(super) started: u64,
     most_workers: usize,
     streak: u32,
 }

@@ -5,8 +5,8 @@ use dpa_rv64::{Access, Effect, Protection, Taint, Use};
 
 use super::calls::Stop;
 use super::{Job, Origin, window};
-use crate::State;
 use crate::explain::{Source, finding};
+use crate::{Event, Id, State};
 
 impl Job {
     /// Reports a finding at the current instruction, unless it has had one.
@@ -74,7 +74,13 @@ impl State {
                     Call::ALL.get(usize::from(number)),
                     Some(Call::EventAdd | Call::EventSet)
                 );
-                if let Some(site) = job.context.window.unsaved_store().filter(|_| signals) {
+                let event = self.events.get(Id::from_raw(job.hart.registers.arguments()[0]));
+                if let Some(site) = job
+                    .context
+                    .window
+                    .unsaved_store()
+                    .filter(|_| signals && event.is_ok_and(Event::is_seen_outside))
+                {
                     let at = self.at(Some(job.context.base), site);
                     job.find(|| format!("it updates a sync event, and its write to host memory{at} has had no write-back"));
                 }

@@ -74,6 +74,7 @@ impl Worker {
                     }
                     Some(stop) => stop,
                 };
+            let stop = self.sample(&mut job, stop);
             self.end_turn(state, job, stop, before);
         }
     }
@@ -99,8 +100,6 @@ impl Worker {
             return;
         }
 
-        self.turns += if matches!(stop, Stop::Preempted) { TURNS_PER_SLICE } else { 1 };
-        let stop = if self.turns < TURNS_PER_SAMPLE { stop } else { self.watch(&mut job, stop) };
         let polled = matches!(stop, Stop::Polled);
         state.settle(job, stop);
         if polled {
@@ -159,6 +158,13 @@ impl Worker {
         let slept = start.elapsed().min(2 * NAP);
         state.scheduler.idle_turns = 0;
         state.scheduler.ready.iter_mut().for_each(|job| job.charge(slept));
+    }
+
+    /// Applies the watchdog every so many turns.
+    #[inline(always)]
+    pub(super) fn sample(&mut self, job: &mut Job, stop: Stop) -> Stop {
+        self.turns += if matches!(stop, Stop::Preempted) { TURNS_PER_SLICE } else { 1 };
+        if self.turns < TURNS_PER_SAMPLE { stop } else { self.watch(job, stop) }
     }
 
     /// Charges the time since the last sample to this job, and applies the watchdog.

@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::verdict::pass_judgement;
 use super::waits::Waits;
 use super::{Awaited, blame, is_strict};
-use crate::state::take_turn;
+use crate::dpa::HEAP;
+use crate::state::{Guard, take_turn};
 use crate::{Result, State, os, settings};
 
 const LONGEST_TICK: Duration = Duration::from_millis(250);
@@ -68,7 +69,7 @@ impl State {
 }
 
 impl Monitor {
-    fn look(&mut self, state: &mut State) {
+    fn look(&mut self, state: &mut Guard) {
         let before = std::mem::replace(&mut self.progress, state.scheduler.progress);
         let has_moved = before != self.progress || state.is_halted();
         state.stall.waits.age(has_moved, self.period.max(8));
@@ -90,7 +91,12 @@ impl Monitor {
             && !awaited.is_empty()
             && state.scheduler.only_polls()
             && !state.peer_may_help(awaited.iter().any(|it| matches!(it, Awaited::Heap(..))))
-            && !state.stall.waits.has_helper();
+            && {
+                // A thread that waits for the lock would seem blocked for good.
+                let roll = state.roll();
+                !Guard::unlocked(state, || roll.has_helper())
+                    && state.scheduler.progress == self.progress
+            };
         self.suspect = if is_stuck { self.suspect + 1 } else { 0 };
         // The first look may have caught a thread between two things.
         if self.suspect == 2 && state.stall.report.is_none() {
@@ -107,10 +113,12 @@ impl Monitor {
         }
         let is_first_look = self.values.is_empty();
         let news = state.scheduler.jobs().map(|job| {
-            let values = job.variables().into_iter().enumerate();
-            values
-                .filter(|&(place, value)| self.values.insert((job.number(), place, value)))
-                .count()
+            let values = job.reachable_words().into_iter().enumerate();
+            let news =
+                values.filter(|&(place, value)| self.values.insert((job.number(), place, value)));
+            // A pointer that moves on through the heap is no count.
+            news.map(|(_, value)| if HEAP.contains(&value) { VALUES_OF_A_COMPUTATION } else { 1 })
+                .sum::<usize>()
         });
         news.max() >= Some(VALUES_OF_A_COMPUTATION) && !is_first_look
     }
@@ -118,7 +126,7 @@ impl Monitor {
     fn report(&self, state: &mut State, awaited: &[Awaited]) {
         let contexts: Vec<_> = state.dpas.iter().map(|(id, _)| id).collect();
         // A fault has been explained already, and is reason enough.
-        if contexts.iter().any(|&id| state.check_alive(id).is_err()) {
+        if !contexts.is_empty() && contexts.iter().all(|&id| state.check_alive(id).is_err()) {
             return;
         }
         let report = format!("nothing has moved for {:?}. {}", self.limit, state.picture(awaited));

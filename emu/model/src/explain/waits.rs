@@ -51,18 +51,23 @@ impl Waits {
             false => wait.last - wait.first >= period && wait.polls >= POLLS_OF_A_WAIT,
         })
     }
+}
 
+/// The host threads that the device knows to wait, so that the others can be looked at without its lock.
+pub(super) struct Roll {
+    /// Each with whether it only counts while it is blocked: one that has armed an engine may go on working.
+    waiters: Vec<(i32, bool)>,
+    main_uses_device: bool,
+}
+
+impl Roll {
     /// Whether a thread of the program is doing something other than wait.
     pub fn has_helper(&self) -> bool {
         // Without `/proc` there is no telling, and a report could be false.
         let Ok(threads) = fs::read_dir("/proc/self/task") else { return true };
-        let threads = threads.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-        let waits = |thread| {
-            self.all
-                .iter()
-                .any(|it| it.thread == thread && (it.is_asleep || it.polls >= POLLS_OF_A_WAIT))
-        };
-        threads.filter(|&thread| !waits(thread)).any(|thread| self.may_act(thread))
+        let mut threads =
+            threads.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        threads.any(|thread| !self.waiters.contains(&(thread, false)) && self.may_act(thread))
     }
 
     fn may_act(&self, thread: i32) -> bool {
@@ -77,7 +82,8 @@ impl Waits {
             // With no time limit, only another thread can end its sleep.
             Ok(libc::SYS_futex) => call.get(4) != Some(&"0x0") && !is_harness,
             Ok(libc::SYS_rt_sigtimedwait) => false,
-            _ => true,
+            Ok(libc::SYS_clock_nanosleep) | Err(_) => true,
+            Ok(_) => !self.waiters.contains(&(thread, true)),
         }
     }
 }
@@ -90,6 +96,10 @@ impl State {
         let fresh = Wait { thread, awaited, is_asleep, polls: 1, first: *tick, last: *tick };
         match all.iter_mut().find(|wait| wait.thread == thread) {
             Some(wait) if wait.is_asleep || is_asleep => *wait = fresh,
+            // It is reading its results, piece by piece.
+            Some(wait) if matches!((wait.awaited, awaited), (Awaited::Heap(_, a), Awaited::Heap(_, b)) if a != b) => {
+                *wait = fresh
+            }
             Some(wait) => {
                 *wait = Wait { polls: wait.polls.saturating_add(1), first: wait.first, ..fresh }
             }
@@ -101,6 +111,17 @@ impl State {
     pub(crate) fn end_wait(&mut self) {
         let thread = os::thread_id();
         self.stall.waits.all.retain(|wait| wait.thread != thread);
+    }
+
+    pub(super) fn roll(&self) -> Roll {
+        let Waits { all, main_uses_device, .. } = &self.stall.waits;
+        let waiters = all.iter().filter_map(|wait| match wait.awaited {
+            Awaited::Engine(id) if wait.is_asleep => {
+                self.engines.get(id).ok()?.is_armed().then_some((wait.thread, true))
+            }
+            _ => (wait.is_asleep || wait.polls >= POLLS_OF_A_WAIT).then_some((wait.thread, false)),
+        });
+        Roll { waiters: waiters.collect(), main_uses_device: *main_uses_device }
     }
 
     /// Whether the host would be glad of the news. An idle engine is no wait.

@@ -74,7 +74,8 @@ fn serve(listener: &TcpListener, image: &Arc<Image>) {
 /// Begins or ends a session, with no breakpoints. It begins with the device stopped.
 fn attach(image: &Arc<Image>, is_attached: bool) {
     let mut state = take_turn();
-    state.debugger = Some(Debugger { is_attached, ..Debugger::new(image.clone()) });
+    let overflow = state.debugger.take().and_then(|debugger| debugger.overflow);
+    state.debugger = Some(Debugger { is_attached, overflow, ..Debugger::new(image.clone()) });
     state.set_halt(is_attached.then_some(Halt::NoJob));
 }
 

@@ -5,7 +5,7 @@ use crate::ErrorKind::{ConnectionAborted, ConnectionReset};
 use crate::explain::finding;
 use crate::state::CHANGED;
 use crate::wire::{Body, Link};
-use crate::{Connection, ConnectionNews, Error, Id, Rdma, Result, State};
+use crate::{Connection, ConnectionNews, Dpa, Error, Id, Rdma, Result, State};
 
 impl State {
     /// Ends a connection for the program. Its pending work fails. Doing so again does nothing.
@@ -109,6 +109,22 @@ impl State {
             why => ConnectionAborted.because(why),
         };
         self.lose_connection(id, error);
+    }
+
+    /// Fails the host's connections to a context that has died, so that nobody waits for its messages.
+    pub(crate) fn desert_host_peers(&mut self, base: Id<Dpa>, cause: &str) {
+        let dpa = |connection: &Connection| self.rdmas.get(connection.rdma).ok()?.dpa;
+        let is_deserted = |it: &Connection| {
+            let peer = self.connections.get(it.peer.id).ok().filter(|_| it.peer.link.is_none());
+            dpa(it).is_none() && peer.and_then(dpa).is_some_and(|dpa| self.base_of(dpa) == Ok(base))
+        };
+        let deserted: Vec<_> =
+            self.connections.iter().filter(|(_, it)| is_deserted(it)).map(|(id, _)| id).collect();
+        let why =
+            format!("the peer's DPA has stopped: {}", cause.lines().next().unwrap_or_default());
+        deserted
+            .into_iter()
+            .for_each(|id| self.lose_connection(id, ConnectionAborted.because(&why)));
     }
 
     /// Ends all that went over a link.

@@ -17,6 +17,18 @@ pub(crate) enum Local {
 impl Local {
     pub const NONE: Self = Self::Segment(Segment { mmap: Id::NULL, address: 0, len: 0 });
 
+    pub fn segments(&self) -> &[Segment] {
+        match self {
+            Self::Segment(segment) => std::slice::from_ref(segment),
+            Self::List(list) => list,
+            Self::Captured(_) => &[],
+        }
+    }
+
+    pub fn ranges(&self) -> Vec<std::ops::Range<u64>> {
+        self.segments().iter().map(|it| it.address..it.address.saturating_add(it.len)).collect()
+    }
+
     #[inline(always)]
     pub fn len(&self) -> u64 {
         match self {

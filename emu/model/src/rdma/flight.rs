@@ -52,7 +52,8 @@ impl State {
             );
         }
         match (work.report, &work.local) {
-            _ if !is_strict() || !work.op.carries_data() || work.op.len == 0 => {}
+            _ if !is_strict() || work.op.len == 0 => {}
+            (_, local) if !work.op.carries_data() => self.observe_fill(&local.ranges()),
             (Report::Task(task), local) => {
                 let checksum = self.checksum(local, function);
                 self.flights.tasks.insert(task.raw(), (local.clone(), function, checksum));
@@ -94,6 +95,15 @@ impl State {
             trace.mark("receive", len, 0, Some((name, false)));
         }
         name
+    }
+
+    /// Stops watching the sources in a range that the device is about to fill: that is not the host's doing.
+    #[cold]
+    pub(super) fn observe_fill(&mut self, filled: &[Range<u64>]) {
+        let is_hit = |source: Range<u64>| {
+            filled.iter().any(|it| it.start < source.end && source.start < it.end)
+        };
+        self.flights.tasks.retain(|_, (local, ..)| !local.ranges().into_iter().any(is_hit));
     }
 
     fn checksum(&self, local: &Local, function: Function) -> Option<u32> {
@@ -165,11 +175,7 @@ impl State {
         if !is_strict() {
             return;
         }
-        let uses = |local: &Local| match local {
-            Local::Segment(segment) => is_doomed(*segment),
-            Local::List(list) => list.iter().copied().any(&is_doomed),
-            Local::Captured(_) => false,
-        };
+        let uses = |local: &Local| local.segments().iter().copied().any(&is_doomed);
         let mut users =
             self.rdmas.iter().filter(|(_, rdma)| rdma.running).filter_map(|(id, rdma)| {
                 let receive =

@@ -131,6 +131,16 @@ impl State {
             }
             return Ok(false);
         }
+        if self.is_watched {
+            let receive = connection
+                .claimed
+                .as_ref()
+                .or(rdma.receives.front())
+                .filter(|_| op.verb == Verb::Send);
+            let mut filled = receive.map(|it| it.buffer.ranges()).unwrap_or_default();
+            filled.push(op.address..op.address.saturating_add(op.len));
+            self.observe_fill(&filled);
+        }
         if op.verb == Verb::Write {
             let part = self
                 .reach(id, op, Permissions::REMOTE_WRITE)?
