@@ -1,5 +1,6 @@
 //! What must hold on any device. `cargo xtask test --device NAME` runs these on a card.
 
+mod compute;
 mod entries;
 mod host_rdma;
 mod memory;

@@ -3,6 +3,8 @@
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
+use dpa_rv64::Engine;
+
 use crate::ErrorKind::BadConfig;
 use crate::Result;
 use crate::error::warn;
@@ -23,6 +25,7 @@ pub struct Settings {
     pub side: Side,
     pub(crate) names: [String; 3],
     pub(crate) workers: usize,
+    pub(crate) engine: Engine,
     pub(crate) rpc_timeout: Duration,
     pub(crate) watchdog: Option<Duration>,
     pub(crate) stall: Duration,
@@ -59,6 +62,7 @@ impl Settings {
             names: ["emu0", "emu1", "emu2"].map(String::from),
             workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)),
             rpc_timeout: Duration::from_secs(6),
+            engine: Engine::ALL[0].1,
             watchdog: None,
             stall: Duration::from_secs(2),
             is_strict: false,
@@ -100,6 +104,17 @@ impl Settings {
             "WORKERS" => {
                 let workers = value.parse().ok().filter(|workers| (1..=256).contains(workers));
                 self.workers = workers.ok_or("it must be a number from 1 to 256")?;
+            }
+            "ENGINE" => {
+                let names = || {
+                    Engine::ALL
+                        .iter()
+                        .map(|(name, _)| format!("`{name}`"))
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                };
+                let found = Engine::ALL.iter().find(|(name, _)| *name == value);
+                self.engine = found.ok_or_else(|| format!("this build has only {}", names()))?.1;
             }
             "RPC_TIMEOUT" => self.rpc_timeout = seconds(value)?,
             "WATCHDOG" => self.watchdog = Some(seconds(value)?),

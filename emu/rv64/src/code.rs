@@ -7,6 +7,30 @@ use crate::{compressed, decode};
 /// Marks a half-word at which no instruction begins.
 const NO_START: u32 = u32::MAX;
 
+/// What runs the instructions. All give the same results, traps and counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    /// The reference.
+    Interpreter,
+    /// The interpreter, until another thread has compiled what is hot.
+    #[cfg(feature = "jit")]
+    Jit,
+    /// Compiles all that it meets, at once. It is for testing the compiler.
+    #[cfg(feature = "jit")]
+    Eager,
+}
+
+impl Engine {
+    /// Each that this build has, with its name. The fastest is first.
+    pub const ALL: &[(&str, Self)] = &[
+        #[cfg(feature = "jit")]
+        ("jit", Self::Jit),
+        #[cfg(feature = "jit")]
+        ("eager", Self::Eager),
+        ("interp", Self::Interpreter),
+    ];
+}
+
 /// Decoded instructions, in address order, with direct jumps resolved.
 #[derive(Debug)]
 pub struct Code {
@@ -17,6 +41,8 @@ pub struct Code {
     pub(crate) addresses: Vec<u64>,
     /// For each half-word, the index of the instruction that begins there.
     starts: Vec<u32>,
+    #[cfg(feature = "jit")]
+    pub(crate) jit: Option<crate::jit::Jit>,
 }
 
 impl Code {
@@ -28,7 +54,14 @@ impl Code {
         assert!(bytes.len() < 1 << 30, "too much code");
         let halves: Vec<u16> = bytes.as_chunks().0.iter().map(|&b| u16::from_le_bytes(b)).collect();
         let starts = vec![NO_START; halves.len()];
-        let mut code = Self { base, slots: Vec::new(), addresses: Vec::new(), starts };
+        let mut code = Self {
+            base,
+            slots: Vec::new(),
+            addresses: Vec::new(),
+            starts,
+            #[cfg(feature = "jit")]
+            jit: None,
+        };
         let address = |half: usize| base.wrapping_add(2 * half as u64);
 
         let mut at = 0;
@@ -46,6 +79,24 @@ impl Code {
         code.resolve_jumps();
         interpret::fuse(&mut code.slots);
         code
+    }
+
+    /// Has `engine` run it, in place of the interpreter.
+    #[must_use]
+    pub fn with_engine(self, engine: Engine) -> Self {
+        match engine {
+            Engine::Interpreter => self,
+            #[cfg(feature = "jit")]
+            _ => Self { jit: Some(crate::jit::Jit::new(&self, engine == Engine::Eager)), ..self },
+        }
+    }
+
+    /// How many stretches of it have been compiled so far.
+    pub fn compiled(&self) -> usize {
+        #[cfg(feature = "jit")]
+        return self.jit.as_ref().map_or(0, |jit| jit.compiled());
+        #[cfg(not(feature = "jit"))]
+        0
     }
 
     fn push(&mut self, op: Op, address: u64) -> u32 {

@@ -5,11 +5,13 @@ use crate::{Code, Memory};
 
 /// The return address of the outermost function. Not zero, so that a null call is a trap.
 pub(crate) const OUTERMOST: u64 = !0xff;
+pub(crate) const NO_TAIL_CALL: u32 = u32::MAX;
 /// Frames are at least 16 bytes, so this holds every call of an 8 KiB stack.
-const CALLS_KEPT: usize = 512;
+pub(crate) const CALLS_KEPT: usize = 512;
 
 /// The integer registers.
 #[derive(Debug)]
+#[repr(transparent)]
 pub struct Registers(
     // A slot for every `u8`, so that indexing needs no check.
     pub(crate) [u64; 256],
@@ -64,6 +66,8 @@ pub enum Counter {
 /// What lies beyond the instruction set.
 pub trait Env {
     /// Serves a [`host_call`](crate::host_call). `site` is the address of the jump that led to it.
+    ///
+    /// It may read any register, and change only the arguments.
     fn call(&mut self, number: u16, site: u64, registers: &mut Registers) -> Flow;
 
     /// Reads a counter.
@@ -158,14 +162,17 @@ pub struct Hart {
     pub(crate) next: usize,
     pub(crate) stack_limit: u64,
     pub(crate) retired: u64,
+    /// While compiled code runs: the fuel that it has left, and what its helpers need.
+    #[cfg(feature = "jit")]
+    pub(crate) compiled: (i64, usize),
     /// The address and value of the last load-reserved.
     pub(crate) reservation: Option<(u64, u64)>,
     /// Calls in progress, kept here so that a backtrace survives a damaged stack.
-    calls: [u32; CALLS_KEPT],
-    depth: usize,
+    pub(crate) calls: [u32; CALLS_KEPT],
+    pub(crate) depth: usize,
     /// The two ends of the last plain jump, and the one that led to the last host call, if one did.
     pub(crate) last_jump: [u32; 2],
-    pub(crate) tail_call: Option<u32>,
+    pub(crate) tail_call: u32,
 }
 
 impl Default for Hart {
@@ -175,11 +182,13 @@ impl Default for Hart {
             next: 0,
             stack_limit: 0,
             retired: 0,
+            #[cfg(feature = "jit")]
+            compiled: (0, 0),
             reservation: None,
             calls: [0; CALLS_KEPT],
             depth: 0,
             last_jump: [u32::MAX; 2],
-            tail_call: None,
+            tail_call: NO_TAIL_CALL,
         }
     }
 }
@@ -198,19 +207,29 @@ impl Hart {
         self.registers.0[SP as usize] = stack.end;
         self.stack_limit = stack.start;
         self.reservation = None;
-        self.depth = 0;
+        (self.depth, self.tail_call) = (0, NO_TAIL_CALL);
         Ok(())
     }
 
     /// Runs about `fuel` instructions: it may go on until the next jump is taken.
     ///
     /// `code` must be the one given to [`enter`](Self::enter).
+    #[inline]
     pub fn run(&mut self, code: &Code, memory: &Memory, env: &mut dyn Env, fuel: u64) -> Exit {
-        crate::interpret::run(self, code, memory, env, fuel)
+        let exit = match () {
+            #[cfg(feature = "jit")]
+            () if let Some(jit) = &code.jit => jit.run(self, code, memory, env, fuel),
+            () => crate::interpret::run(self, code, memory, env, fuel),
+        };
+        if exit != Exit::Paused {
+            self.tail_call = NO_TAIL_CALL;
+        }
+        exit
     }
 
     /// Runs one instruction. Returns why it cannot go on, if it cannot.
     pub fn step(&mut self, code: &Code, memory: &Memory, env: &mut dyn Env) -> Option<Exit> {
+        self.tail_call = NO_TAIL_CALL;
         crate::interpret::step(self, code, memory, env)
     }
 
@@ -248,18 +267,17 @@ impl Hart {
     pub fn callers<'a>(&'a self, code: &'a Code) -> impl Iterator<Item = u64> + 'a {
         let depths = (0..self.depth).rev().take(CALLS_KEPT);
         let calls = depths.map(|depth| self.calls[depth % CALLS_KEPT]);
-        let before = code.slots.get(self.next.wrapping_sub(1));
-        let is_in_call = before.is_some_and(|slot| slot.op.kind == Kind::HostCall);
-        let tail_call = self.tail_call.filter(|_| is_in_call);
+        let tail_call = Some(self.tail_call).filter(|&index| index != NO_TAIL_CALL);
         tail_call.into_iter().chain(calls).map(|index| code.addresses[index as usize])
     }
 
     /// The address of the jump or call that has led to the host call at `index`.
     pub(crate) fn find_site(&mut self, code: &Code, index: usize) -> u64 {
         let [from, to] = std::mem::replace(&mut self.last_jump, [u32::MAX; 2]);
-        self.tail_call = (to as usize == index).then_some(from);
+        let jump = (to as usize == index).then_some(from);
+        self.tail_call = jump.unwrap_or(NO_TAIL_CALL);
         let call = self.depth.checked_sub(1).map(|depth| self.calls[depth % CALLS_KEPT]);
-        code.addresses[self.tail_call.or(call).map_or(index, |site| site as usize)]
+        code.addresses[jump.or(call).map_or(index, |site| site as usize)]
     }
 
     #[inline(always)]

@@ -9,13 +9,15 @@ mod compressed;
 mod decode;
 mod hart;
 mod interpret;
+#[cfg(feature = "jit")]
+mod jit;
 mod memory;
 mod op;
 mod shared;
 mod stack;
 mod unwritten;
 
-pub use code::Code;
+pub use code::{Code, Engine};
 pub use decode::host_call;
 pub use hart::{Access, Counter, Effect, Env, Exit, Flow, Hart, Registers, Trap};
 pub use memory::{GRANULE, Memory, Protection};

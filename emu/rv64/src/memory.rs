@@ -12,7 +12,11 @@ use crate::Shared;
 pub const GRANULE: u64 = 128;
 
 const SPACE: u64 = 1 << 32;
-const TABLE: usize = (SPACE / GRANULE) as usize;
+/// The last bytes are never mapped, so that a range which wraps around begins in no mapping.
+pub(crate) const NEVER_MAPPED: u64 = 4096;
+const GRANULES: usize = (SPACE / GRANULE) as usize;
+/// The bytes of one table. The reservation has the read table, the write table, then the memory.
+pub(crate) const TABLE: usize = GRANULES * size_of::<u32>();
 /// A multiple of every page size that Linux uses.
 const LARGEST_PAGE: u64 = 64 << 10;
 
@@ -27,11 +31,10 @@ pub enum Protection {
 
 /// A 4 GiB address space that many host threads may use at once.
 ///
-/// Two tables say how many bytes of each granule can be read and written. The host's pages stay
+/// Two tables say, for each granule, where its mapping ends for reading and for writing. The host's pages stay
 /// mapped whatever the tables say, so an access that races with [`unmap`](Self::unmap) is harmless.
 #[derive(Debug)]
 pub struct Memory {
-    /// The read table, the write table, then the bytes.
     reservation: *mut u8,
 }
 
@@ -67,6 +70,9 @@ impl Memory {
     /// The bytes of address space that each `Memory` takes. Only touched pages take real memory.
     pub const RESERVATION: usize = 2 * TABLE + SPACE as usize;
 
+    /// No mapping reaches past this address.
+    pub const END: u64 = SPACE - NEVER_MAPPED;
+
     /// Reserves an address space in which nothing is mapped.
     pub fn new() -> io::Result<Self> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
@@ -86,23 +92,18 @@ impl Memory {
         Ok(Self { reservation: start.cast() })
     }
 
-    /// Each granule that `start..end` touches, with the number of its bytes below `end`.
-    fn granules(start: u64, end: u64) -> impl Iterator<Item = (usize, u8)> {
-        (start / GRANULE..end.div_ceil(GRANULE))
-            .map(move |granule| (granule as usize, (end - granule * GRANULE).min(GRANULE) as u8))
-    }
-
     fn set_limits(&self, protection: Protection, address: u64, len: u64, open: bool) {
-        assert!(address.is_multiple_of(GRANULE) && address <= SPACE && len <= SPACE - address);
-        for (granule, bytes) in Self::granules(address, address + len) {
-            self.view().table(protection)[granule].store(if open { bytes } else { 0 }, Relaxed);
-        }
+        let end = address.checked_add(len).filter(|&end| end <= Self::END);
+        let end = end.filter(|_| address.is_multiple_of(GRANULE)).expect("the range can be mapped");
+        let granules = (address / GRANULE) as usize..end.div_ceil(GRANULE) as usize;
+        let limit = if open { end as u32 } else { 0 };
+        self.view().table(protection)[granules].iter().for_each(|it| it.store(limit, Relaxed));
     }
 
     /// Opens a range to the program, and returns its bytes for the caller to fill.
     ///
     /// # Panics
-    /// If the range leaves the address space or does not begin at a multiple of [`GRANULE`].
+    /// If the range passes [`END`](Self::END) or does not begin at a multiple of [`GRANULE`].
     pub fn map(&self, address: u64, len: u64, protection: Protection) -> Shared<'_> {
         self.set_limits(Protection::Read, address, len, true);
         self.set_limits(Protection::ReadWrite, address, len, protection == Protection::ReadWrite);
@@ -110,7 +111,7 @@ impl Memory {
         unsafe { Shared::from_raw(self.view().host(address), len as usize) }
     }
 
-    /// Closes a range, and gives its whole pages back to the system. Panics as `map` does.
+    /// Closes a whole mapping, and gives its whole pages back to the system. Panics as `map` does.
     pub fn unmap(&self, address: u64, len: u64) {
         self.set_limits(Protection::Read, address, len, false);
         self.set_limits(Protection::ReadWrite, address, len, false);
@@ -128,16 +129,11 @@ impl Memory {
         }
     }
 
-    /// The bytes of a range, if the program could use every one of them as `protection` says.
+    /// The bytes of a range, if it lies in one mapping that the program could use as `protection` says.
     #[inline(always)]
     pub fn bytes(&self, address: u64, len: u64, protection: Protection) -> Option<Shared<'_>> {
         let end = address.checked_add(len).filter(|&end| end <= SPACE)?;
-        let table = self.view().table(protection);
-        let limit = |granule: u64| u64::from(table[granule as usize % TABLE].load(Relaxed));
-        let last = end.saturating_sub(1) / GRANULE;
-        let open = len == 0
-            || last * GRANULE + limit(last) >= end
-                && (address / GRANULE..last).all(|at| limit(at) == GRANULE);
+        let open = len == 0 || end <= self.view().limit(address, protection);
         // SAFETY: the range is inside the reservation.
         open.then(|| unsafe { Shared::from_raw(self.view().host(address), len as usize) })
     }
@@ -154,10 +150,22 @@ pub(crate) struct View<'a>(*mut u8, PhantomData<&'a Memory>);
 
 impl<'a> View<'a> {
     #[inline(always)]
-    fn table(self, protection: Protection) -> &'a [AtomicU8; TABLE] {
+    fn table(self, protection: Protection) -> &'a [AtomicU32; GRANULES] {
         let offset = if protection == Protection::Read { 0 } else { TABLE };
         // SAFETY: both tables lie at the start of the reservation, which lives for `'a`.
         unsafe { &*self.0.add(offset).cast() }
+    }
+
+    /// The end of the mapping of the granule that the low half of `address` is in.
+    #[inline(always)]
+    fn limit(self, address: u64, protection: Protection) -> u64 {
+        self.table(protection)[(address as u32 / GRANULE as u32) as usize].load(Relaxed).into()
+    }
+
+    /// The start of the reservation.
+    #[cfg(feature = "jit")]
+    pub(crate) fn start(self) -> *mut u8 {
+        self.0
     }
 
     #[inline(always)]
@@ -169,14 +177,11 @@ impl<'a> View<'a> {
     #[inline(always)]
     pub(crate) fn cell<C: Cell>(self, address: u64, protection: Protection) -> Option<&'a C> {
         let size = size_of::<C>() as u64;
-        if address & (!(SPACE - 1) | (size - 1)) != 0 {
-            return None;
-        }
-        // An aligned cell lies within one granule.
-        let limit =
-            self.table(protection)[(address as u32 / GRANULE as u32) as usize].load(Relaxed);
+        // An aligned cell cannot wrap around, and one beyond the space is past every limit.
+        let is_open =
+            address.is_multiple_of(size) && address | (size - 1) < self.limit(address, protection);
         // SAFETY: the address is aligned and inside the reservation, and every `Cell` is an atomic.
-        (address % GRANULE + size <= limit.into()).then(|| unsafe { &*self.host(address).cast() })
+        is_open.then(|| unsafe { &*self.host(address).cast() })
     }
 }
 

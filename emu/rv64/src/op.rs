@@ -96,6 +96,45 @@ impl Op {
         }
     }
 
+    /// Whether it is an instruction that only computes, from one register and perhaps its immediate.
+    pub fn computes_from_one(&self) -> bool {
+        use Kind::*;
+        matches!(
+            self.kind,
+            Addi | Slti
+                | Sltiu
+                | Xori
+                | Ori
+                | Andi
+                | Slli
+                | Srli
+                | Srai
+                | Addiw
+                | Slliw
+                | Srliw
+                | Sraiw
+                | SlliUw
+                | Rori
+                | Roriw
+                | Bclri
+                | Bexti
+                | Binvi
+                | Bseti
+                | Clz
+                | Clzw
+                | Ctz
+                | Ctzw
+                | Cpop
+                | Cpopw
+                | SextB
+                | SextH
+                | ZextH
+                | OrcB
+                | Rev8
+                | AddiSp
+        )
+    }
+
     pub fn is_branch(&self) -> bool {
         use Kind::*;
         matches!(self.kind, Beq | Bne | Blt | Bge | Bltu | Bgeu)

@@ -190,41 +190,8 @@ impl Taint {
 /// The unknown bits of what `op` computes from `values`.
 fn result(op: Op, values: [u64; 2], a: Unknown, b: Unknown) -> Unknown {
     use Kind::*;
-    let takes_immediate = matches!(
-        op.kind,
-        Addi | Slti
-            | Sltiu
-            | Xori
-            | Ori
-            | Andi
-            | Slli
-            | Srli
-            | Srai
-            | Addiw
-            | Slliw
-            | Srliw
-            | Sraiw
-            | SlliUw
-            | Rori
-            | Roriw
-            | Bclri
-            | Bexti
-            | Binvi
-            | Bseti
-            | Clz
-            | Clzw
-            | Ctz
-            | Ctzw
-            | Cpop
-            | Cpopw
-            | SextB
-            | SextH
-            | ZextH
-            | OrcB
-            | Rev8
-    );
     let (b, second) =
-        if takes_immediate { (Unknown::default(), op.imm as u64) } else { (b, values[1]) };
+        if op.computes_from_one() { (Unknown::default(), op.imm as u64) } else { (b, values[1]) };
     let either = a.bits | b.bits;
     if either == 0 || compute(&op, 0, 0).is_none() {
         return Unknown::default();

@@ -1,17 +1,21 @@
-//! The interpreter against `qemu-riscv64`, on seeded random programs.
+//! The engines against `qemu-riscv64`, on seeded random programs.
 
 mod support;
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use dpa_rv64::{Exit, Memory, Protection, Trap};
+use dpa_rv64::{Engine, Exit, Memory, Protection, Trap};
 use fastrand::Rng;
+use support::elf::executable;
+use support::encode::*;
 use support::isa::{Needs, Pattern, patterns};
-use support::{DATA, TEXT, assemble, length, run};
+use support::{DATA, TEXT, assemble, length, run_with};
 
 const PROGRAMS: u64 = 200;
-/// How often each program uses each instruction.
+/// A compiler that is not itself optimised takes seconds for each.
+const COMPILED_PROGRAMS: u64 = if cfg!(debug_assertions) { 1 } else { PROGRAMS };
+/// How often each program but the first uses each instruction.
 const ROUNDS: usize = 8;
 /// Loads and stores stay in the first half. The second holds operands and is never written.
 const SCRATCH: u32 = 8192;
@@ -23,30 +27,6 @@ const ECALL: u32 = 0x73;
 struct Program {
     rng: Rng,
     text: Vec<u32>,
-}
-
-fn with(word: u32, low: u32, width: u32, value: u32) -> u32 {
-    let mask = ((1 << width) - 1) << low;
-    word & !mask | value << low & mask
-}
-
-/// Spreads `value` over an instruction. `places` names the bit of `value` for each bit from `top`.
-fn scatter(word: u32, top: u32, places: &[u32], value: i32) -> u32 {
-    let bits = places.iter().zip((0..=top).rev());
-    bits.fold(word, |word, (place, at)| with(word, at, 1, (value >> place) as u32))
-}
-
-fn addi(rd: u32, rs1: u32, imm: i32) -> u32 {
-    (imm as u32) << 20 | rs1 << 15 | rd << 7 | 0x13
-}
-
-fn store_offset(word: u32, offset: u32) -> u32 {
-    with(with(word, 25, 7, offset >> 5), 7, 5, offset)
-}
-
-fn jal(word: u32, offset: i32) -> u32 {
-    let places = [20, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 11, 19, 18, 17, 16, 15, 14, 13, 12];
-    scatter(word, 31, &places, offset)
 }
 
 impl Program {
@@ -150,10 +130,7 @@ impl Program {
                 );
                 self.text.push(word);
             }
-            Needs::Branch => self.jump(4096, |offset| {
-                let word = scatter(word, 31, &[12, 10, 9, 8, 7, 6, 5], offset);
-                scatter(word, 11, &[4, 3, 2, 1, 11], offset)
-            }),
+            Needs::Branch => self.jump(4096, |offset| branch(word, offset)),
             Needs::Jump => self.jump(16384, |offset| jal(word, offset)),
             Needs::ShortBranch => self.jump(256, |offset| {
                 scatter(scatter(word, 12, &[8, 4, 3], offset), 6, &[7, 6, 2, 1, 5], offset)
@@ -177,7 +154,7 @@ impl Program {
     fn generate(seed: u64, patterns: &[Pattern]) -> (Vec<u8>, Vec<u8>) {
         let mut program = Self { rng: Rng::with_seed(seed), text: vec![addi(DIGEST, 0, 0)] };
         (1..DIGEST).for_each(|register| program.load_operand(register));
-        let mut order = patterns.repeat(ROUNDS);
+        let mut order = patterns.repeat(if seed == 0 { 1 } else { ROUNDS });
         program.rng.shuffle(&mut order);
         order.iter().for_each(|pattern| program.emit(pattern));
 
@@ -203,21 +180,6 @@ impl Program {
     }
 }
 
-/// A static Linux executable with one segment for each of `data` and `text`.
-fn executable(text: &[u8], data: &[u8]) -> Vec<u8> {
-    let mut file = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x02\0\xf3\0\x01\0\0\0".to_vec();
-    file.extend([TEXT, 64, 0, 0x0038_0040_0000_0001, 2].map(u64::to_le_bytes).concat());
-    let (text_len, data_len) = (text.len() as u64, data.len() as u64);
-    for (flags, at, address, len) in
-        [(5, 4096 + data_len, TEXT, text_len), (6, 4096, DATA, data_len)]
-    {
-        let header: [u64; 7] = [flags << 32 | 1, at, address, address, len, len, 4096];
-        file.extend(header.map(u64::to_le_bytes).concat());
-    }
-    file.resize(4096, 0);
-    [&file, data, text].concat()
-}
-
 #[test]
 #[ignore = "needs qemu-riscv64"]
 fn random_programs_leave_the_same_registers_and_memory() {
@@ -231,7 +193,7 @@ fn random_programs_leave_the_same_registers_and_memory() {
 
     for seed in 0..PROGRAMS {
         let (text, data) = Program::generate(seed, &patterns);
-        std::fs::write(&path, executable(&text, &data)).unwrap();
+        std::fs::write(&path, executable(TEXT, &[(TEXT, &text, 0), (DATA, &data, 0)])).unwrap();
         std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o700)).unwrap();
         let qemu = Command::new("qemu-riscv64")
             .args(["-cpu", "rv64,zba=true,zbb=true,zbs=true"])
@@ -240,12 +202,16 @@ fn random_programs_leave_the_same_registers_and_memory() {
             .expect("qemu-riscv64 runs");
         assert!(qemu.status.success(), "seed {seed}: {qemu:?}");
 
-        let bytes = memory.map(DATA, data.len() as u64, Protection::ReadWrite);
-        bytes.write(&data);
-        let (exit, _) = run(&text, &memory, &[], u64::MAX);
-        assert_eq!(exit, Exit::Trap(Trap::Ecall), "seed {seed}");
-        assert_eq!(qemu.stdout.len(), SCRATCH as usize);
-        let differs = qemu.stdout.iter().zip(bytes.to_vec()).position(|(&a, b)| a != b);
-        assert_eq!(differs, None, "seed {seed}: first byte that differs");
+        for &(name, engine) in
+            Engine::ALL.iter().filter(|it| it.0 != "eager" || seed < COMPILED_PROGRAMS)
+        {
+            let bytes = memory.map(DATA, data.len() as u64, Protection::ReadWrite);
+            bytes.write(&data);
+            let (exit, _) = run_with(engine, &text, &memory, &[], u64::MAX);
+            assert_eq!(exit, Exit::Trap(Trap::Ecall), "seed {seed}");
+            assert_eq!(qemu.stdout.len(), SCRATCH as usize);
+            let differs = qemu.stdout.iter().zip(bytes.to_vec()).position(|(&a, b)| a != b);
+            assert_eq!(differs, None, "seed {seed}, {name}: first byte that differs");
+        }
     }
 }

@@ -2,6 +2,7 @@
 #![no_std]
 #![allow(missing_docs, reason = "each entry is explained by its test")]
 
+pub mod compute;
 pub mod features;
 pub mod in_c;
 pub mod mistakes;

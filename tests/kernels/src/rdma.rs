@@ -94,3 +94,19 @@ pub fn post_adds(port: Port, to: Region<u64, Remote>, count: u64, event: RemoteE
     connection.signal_set(event, 10);
     connection.signal_add(event, 5);
 }
+
+/// Sends to `receiver` one message at a time, each when `count` says that the last has been taken.
+#[kernel]
+pub fn flood(
+    port: Port,
+    receiver: RdmaHandle,
+    message: Region<u64>,
+    count: EventHandle,
+    messages: u64,
+) {
+    for sent in 0..messages {
+        receiver.receive(message);
+        port.open().post(Work::send(message).unreported());
+        count.wait_gt(sent);
+    }
+}

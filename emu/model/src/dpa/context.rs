@@ -96,7 +96,7 @@ impl Program {
         memory
             .map(DATA.start, executable.data.len, Protection::ReadWrite)
             .write(&executable.data.bytes);
-        let code = Code::new(TEXT.start, executable.code());
+        let code = Code::new(TEXT.start, executable.code()).with_engine(settings()?.engine);
         let address = |name: &str| {
             let address = executable.address_of(name).filter(|&address| code.contains(address));
             address.ok_or_else(|| {

@@ -8,7 +8,7 @@ use dpa_rv64::{GRANULE, Memory, Protection};
 use crate::ErrorKind::{InvalidValue, NoMemory};
 use crate::Result;
 
-pub(crate) const HEAP: Range<u64> = 0xc000_0000..0x1_0000_0000;
+pub(crate) const HEAP: Range<u64> = 0xc000_0000..Memory::END;
 /// What fresh memory holds, so that a program that counts on zeros fails here too.
 pub(crate) const DIRT: u8 = 0xa5;
 /// Left unmapped after each allocation, so that an overrun does not land in the next.

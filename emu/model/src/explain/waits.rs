@@ -8,7 +8,7 @@ use crate::{Condition, Dpa, Engine, Event, Id, State, os};
 const POLLS_OF_A_WAIT: u32 = 3;
 
 /// The threads of the device, of the safe API and of UCX, which start nothing of their own accord.
-const SERVANTS: [&str; 3] = ["dpa-emu-", "doca-rdma\n", "async\n"];
+const SERVANTS: [&str; 4] = ["dpa-emu-", "rv64-compiler\n", "doca-rdma\n", "async\n"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Awaited {

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{AcqRel, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
 
 use super::{Cpu, Handler, Ip, Next, Step, atomic, single};
-use crate::hart::OUTERMOST;
+use crate::hart::{NO_TAIL_CALL, OUTERMOST};
 use crate::memory::Cell;
 use crate::op::Kind;
 use crate::{Access, Counter, Exit, Flow, Protection, Trap};
@@ -114,7 +114,7 @@ steps! { |cpu, op|
             return Next::Following;
         }
         cpu.hart.push_call(op.index(cpu.run.code));
-        cpu.hart.tail_call = None;
+        cpu.hart.tail_call = NO_TAIL_CALL;
         cpu.move_on(op, stub);
         cpu.leave(stub.following(), Exit::Paused)
     };

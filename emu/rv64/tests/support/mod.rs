@@ -1,9 +1,11 @@
 //! What the engine's tests share.
 #![allow(dead_code, reason = "each test program uses a part")]
 
+pub mod elf;
+pub mod encode;
 pub mod isa;
 
-use dpa_rv64::{Code, Counter, Env, Exit, Flow, Hart, Memory, Registers};
+use dpa_rv64::{Code, Counter, Engine, Env, Exit, Flow, Hart, Memory, Registers};
 
 pub const TEXT: u64 = 0x4000_0000;
 pub const DATA: u64 = 0x5000_0000;
@@ -34,7 +36,17 @@ pub fn length(instruction: u32) -> usize {
 
 /// Runs `text` with no stack until it stops or has used `fuel`.
 pub fn run(text: &[u8], memory: &Memory, arguments: &[u64], fuel: u64) -> (Exit, Hart) {
-    let code = Code::new(TEXT, text);
+    run_with(Engine::Interpreter, text, memory, arguments, fuel)
+}
+
+pub fn run_with(
+    engine: Engine,
+    text: &[u8],
+    memory: &Memory,
+    arguments: &[u64],
+    fuel: u64,
+) -> (Exit, Hart) {
+    let code = Code::new(TEXT, text).with_engine(engine);
     let mut hart = Hart::default();
     hart.enter(&code, TEXT, 0..0).unwrap();
     hart.registers.arguments()[..arguments.len()].copy_from_slice(arguments);

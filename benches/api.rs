@@ -1,0 +1,68 @@
+//! What the safe API adds to an operation.
+#![allow(unsafe_code, reason = "an allocator that counts")]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use doca::{Access, Buf, Device, Mmap, Rdma, RdmaOptions};
+
+use crate::run::{figure, part};
+use crate::table::{Table, Target};
+
+pub const OPERATIONS: u64 = 1_000_000;
+
+thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: each call is passed on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promises are the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(start, layout) }
+    }
+}
+
+/// The nanoseconds of one write of 8 B with the wait for it, and the allocations of all of them.
+pub fn safely() -> Result<[f64; 2]> {
+    let (device, options) =
+        (Device::first_with_dpa()?, RdmaOptions::default().access(Access::all()));
+    let (near, far) = (Rdma::new(&device, options)?, Rdma::new(&device, options)?);
+    let (connection, _other_end) = near.connect_local(&far)?;
+    let memory = Mmap::<u64, _>::host(&device, 1, Access::all())?;
+    let remote = Mmap::<u64, _>::import(&device, &memory.export()?)?;
+    let write = |buf, _| connection.write(buf, &remote, 0).wait(Duration::from_secs(10));
+    let buf = (0..1000).try_fold(Buf::copy_of(&device, &7u64.to_ne_bytes())?, write)?;
+    let (before, start) = (ALLOCATIONS.get(), Instant::now());
+    let _buf = (0..OPERATIONS).try_fold(buf, write)?;
+    let figures = [
+        start.elapsed().as_secs_f64() * 1e9 / OPERATIONS as f64,
+        (ALLOCATIONS.get() - before) as f64,
+    ];
+    ensure!(memory.to_vec()? == [7], "the write has not landed");
+    Ok(figures)
+}
+
+pub fn rows(table: &mut Table) -> Result<()> {
+    let work = "Write of 8 B by the safe API, against the C ABI";
+    table.compare(
+        work,
+        "ns",
+        Target::AtMost(1.05),
+        || figure(part("safe", &[0])),
+        || figure(part("c", &[])),
+    )?;
+    table.limit("Allocations in a million of them", "", 0.0, figure(part("safe", &[1]))?);
+    Ok(())
+}

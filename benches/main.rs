@@ -1,0 +1,89 @@
+//! The software device beside the fastest peers. `cargo xtask bench` runs this.
+//!
+//! Each measurement is a process of its own, often this program again with `--part`.
+
+mod api;
+mod c_api;
+mod chart;
+mod compute;
+#[path = "../emu/rv64/tests/support/elf.rs"]
+mod elf;
+mod messages;
+mod run;
+mod scale;
+mod table;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use clap::Parser;
+
+use crate::table::Table;
+
+#[derive(Parser)]
+struct Options {
+    #[arg(long, default_value_t = 7)]
+    rounds: u32,
+    #[arg(long)]
+    chart: Option<PathBuf>,
+    /// Make one measurement, and print its figure
+    #[arg(long, num_args = 1..)]
+    part: Vec<String>,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+    groups: Vec<String>,
+}
+
+type Group = fn(&mut Table) -> Result<()>;
+
+const GROUPS: [(&str, Group); 5] = [
+    ("compute", compute::rows),
+    ("ping-pong", messages::in_one_process),
+    ("wire", messages::between_processes),
+    ("api", api::rows),
+    ("scale", scale::rows),
+];
+
+fn part(name: &str, numbers: &[u64]) -> Result<String> {
+    Ok(match (name, numbers) {
+        ("compute", &[which, rounds]) => compute::on_the_device(which, rounds)?.to_string(),
+        ("safe", &[figure]) => api::safely()?[figure as usize].to_string(),
+        ("c", []) => c_api::write_time(api::OPERATIONS)?.to_string(),
+        ("busy", []) => scale::busy_work()?.to_string(),
+        ("message", &[threads, allocations]) => {
+            scale::message_time(threads, allocations)?.to_string()
+        }
+        ("idle", &[figure]) => scale::idle()?[figure as usize].to_string(),
+        _ => bail!("there is no such part"),
+    })
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    if let [name, numbers @ ..] = &options.part[..] {
+        let numbers = numbers.iter().map(|it| it.parse()).collect::<Result<Vec<_>, _>>()?;
+        println!("{}", part(name, &numbers)?);
+        return Ok(());
+    }
+    for (tool, package) in
+        [("ucx_perftest", "ucx-utils"), ("qemu-riscv64", "qemu-user"), ("taskset", "util-linux")]
+    {
+        ensure!(
+            dpacc_build::tools::which(tool).is_some(),
+            "{tool} is missing. To get it: sudo apt-get install {package}"
+        );
+    }
+    println!("These are figures of the software device on this machine, and not of a card.\n");
+    let mut table = Table::new(options.rounds);
+    for (name, rows) in GROUPS {
+        if options.groups.is_empty() || options.groups.iter().any(|wanted| wanted == name) {
+            rows(&mut table)?;
+        }
+    }
+    if let Some(file) = options.chart {
+        std::fs::write(file, chart::draw(&table.rows))?;
+    }
+    ensure!(table.rows.iter().all(|row| row.is_met()), "a target was missed");
+    Ok(())
+}

@@ -1,0 +1,127 @@
+//! Messages, against UCX's own benchmark.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use dpacc_build::Tool;
+use serde_json::Value;
+
+use crate::run::{Server, free_port, timed};
+use crate::table::Target::{AtLeast, AtMost};
+use crate::table::{Table, median};
+
+const PING_PONG: &str = env!("CARGO_BIN_EXE_dpa-ping-pong");
+const RDMA: &str = env!("CARGO_BIN_EXE_dpa-rdma");
+const SHARED_MEMORY: &str = "posix,cma";
+/// The columns of `ucx_perftest`'s last line: the overall latency in microseconds, and MiB a second.
+const LATENCY: usize = 3;
+const BANDWIDTH: usize = 5;
+
+fn reported(tool: Tool, pointer: &str) -> Result<f64> {
+    let report: Value = serde_json::from_str(&tool.args(["--format", "json"]).read()?)?;
+    report
+        .pointer(pointer)
+        .and_then(Value::as_f64)
+        .with_context(|| format!("{report} has no {pointer}"))
+}
+
+fn ping_pong(iterations: u64) -> Tool {
+    Tool::new(PING_PONG).args(["--iterations", &iterations.to_string()])
+}
+
+fn ucx(transport: &str, test: &str, (size, iterations): (u64, u64), column: usize) -> Result<f64> {
+    let port = free_port()?;
+    let perftest =
+        |core| Tool::new("ucx_perftest").env("UCX_TLS", transport).args(["-p", &port, "-c", core]);
+    let (_server, start) = (Server::start(perftest("0"))?, Instant::now());
+    let test = format!("127.0.0.1 -t {test} -s {size} -n {iterations} -w 1000 -f -v");
+    let table = loop {
+        match perftest("1").args(test.split(' ')).read() {
+            // The server may not be listening yet.
+            Err(_) if start.elapsed() < Duration::from_secs(5) => {
+                std::thread::sleep(Duration::from_millis(20))
+            }
+            outcome => break outcome?,
+        }
+    };
+    let figure =
+        table.lines().last().and_then(|row| row.split(',').nth(column)?.trim().parse().ok());
+    figure.with_context(|| format!("cannot read {table}"))
+}
+
+pub fn in_one_process(table: &mut Table) -> Result<()> {
+    for mode in ["event", "poll"] {
+        let ours = || {
+            Ok(1e9 / reported(ping_pong(3_000_000).args(["--mode", mode]), "/round_trips_per_sec")?)
+        };
+        let peer = || Ok(2e3 * ucx(SHARED_MEMORY, "ucp_am_lat", (8, 1_000_000), LATENCY)?);
+        table.compare(
+            &format!("Round trip of 8 B, {mode} mode, against `ucp_am_lat`"),
+            "ns",
+            AtMost(1.0),
+            ours,
+            peer,
+        )?;
+    }
+    for mode in ["event", "poll"] {
+        let count = |kernel| {
+            reported(
+                ping_pong(100_000).args(["--mode", mode, "--kernel", kernel]),
+                "/instructions_per_round_trip",
+            )
+        };
+        table.add(
+            &format!("Rust kernel against C, {mode} mode"),
+            "instructions",
+            AtMost(1.0),
+            &[(count("rust")?, count("c")?)],
+        );
+    }
+    let whole_run = |engine| {
+        let times =
+            (0..21).map(|_| Ok(timed(Tool::new(PING_PONG).env("DPA_EMU_ENGINE", engine))?.1));
+        Ok(median(times.collect::<Result<Vec<_>>>()?))
+    };
+    table.compare(
+        "The default run, against the interpreter alone",
+        "ms",
+        AtMost(1.1),
+        || whole_run("jit"),
+        || whole_run("interp"),
+    )
+}
+
+/// Half a round trip between DPA threads of two processes, in nanoseconds.
+fn send_time(transport: &str, iterations: u64) -> Result<f64> {
+    let address = format!("127.0.0.1:{}", free_port()?);
+    let side = |role| ping_pong(iterations).env("UCX_TLS", transport).arg(role).arg(&address);
+    let _server = Server::start(side("--listen"))?;
+    Ok(0.5e9 / reported(side("--connect"), "/round_trips_per_sec")?)
+}
+
+fn write_bandwidth(transport: &str, iterations: u64) -> Result<f64> {
+    let flags =
+        format!("write --size 65536 --iterations {iterations} -cm -lp {} --role", free_port()?);
+    let side = |role| Tool::new(RDMA).env("UCX_TLS", transport).args(flags.split(' ')).arg(role);
+    let _server = Server::start(side("responder"))?;
+    reported(side("requester").args(["-sa", "127.0.0.1"]), "/measured/mib_per_sec")
+}
+
+pub fn between_processes(table: &mut Table) -> Result<()> {
+    for (name, transport, most, count) in
+        [("shared memory", SHARED_MEMORY, 2.0, 1_000_000), ("TCP", "tcp", 1.3, 50_000)]
+    {
+        let peer = || Ok(1e3 * ucx(transport, "ucp_am_lat", (8, count), LATENCY)?);
+        table.compare(
+            &format!("Send of 8 B over {name}, against `ucp_am_lat`"),
+            "ns",
+            AtMost(most),
+            || send_time(transport, count),
+            peer,
+        )?;
+        let peer = || ucx(transport, "ucp_am_bw", (65536, 20_000), BANDWIDTH);
+        let work = format!("Write of 64 KiB over {name}, against `ucp_am_bw`");
+        table.compare(&work, "MiB/s", AtLeast(0.8), || write_bandwidth(transport, 20_000), peer)?;
+    }
+    Ok(())
+}

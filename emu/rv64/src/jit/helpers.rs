@@ -1,0 +1,55 @@
+//! What compiled code calls for what it does not do itself. Each answers whether it may go on.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::{Code, Env, Flow, Hart, Memory, interpret};
+
+pub(super) struct Frame<'a> {
+    pub code: &'a Code,
+    pub memory: &'a Memory,
+    pub env: &'a mut dyn Env,
+    /// A panic cannot unwind through machine code, so it is carried around it.
+    pub panic: Option<Box<dyn Any + Send>>,
+}
+
+pub(super) type Helper = unsafe extern "C" fn(&mut Hart, u64, u64) -> u64;
+
+/// # Safety
+/// The hart must be in compiled code that `enter` has called.
+#[inline(always)]
+unsafe fn with_frame(hart: &mut Hart, help: impl FnOnce(&mut Hart, &mut Frame<'_>) -> bool) -> u64 {
+    // SAFETY: `enter` has put the address of its frame there, and does not touch it meanwhile.
+    let frame =
+        unsafe { &mut *std::ptr::with_exposed_provenance_mut::<Frame<'_>>(hart.compiled.1) };
+    let outcome = catch_unwind(AssertUnwindSafe(|| help(hart, frame)));
+    outcome.map_err(|panic| frame.panic = Some(panic)).unwrap_or(false).into()
+}
+
+/// # Safety
+/// As for `with_frame`.
+pub(super) unsafe extern "C" fn host_call(hart: &mut Hart, number: u64, site: u64) -> u64 {
+    // SAFETY: the caller vouches for the hart.
+    unsafe {
+        with_frame(hart, |hart, frame| {
+            frame.env.call(number as u16, site, &mut hart.registers) == Flow::Continue
+        })
+    }
+}
+
+/// Interprets the instruction at `index`, which does not jump. One that would trap changes nothing.
+///
+/// # Safety
+/// As for `with_frame`.
+pub(super) unsafe extern "C" fn interpret_one(hart: &mut Hart, index: u64, _: u64) -> u64 {
+    let step = |hart: &mut Hart, frame: &mut Frame<'_>| {
+        // The compiled code counts it.
+        let retired = hart.retired;
+        hart.next = index as usize;
+        let exit = interpret::step(hart, frame.code, frame.memory, frame.env);
+        hart.retired = retired;
+        exit.is_none()
+    };
+    // SAFETY: the caller vouches for the hart.
+    unsafe { with_frame(hart, step) }
+}

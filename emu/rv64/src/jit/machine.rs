@@ -1,0 +1,135 @@
+//! Cranelift, set up for this processor, and memory for what it makes.
+
+use std::sync::OnceLock;
+
+use cranelift_codegen::Context;
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature};
+use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+
+use crate::Hart;
+
+/// Takes the hart, the start of the memory's reservation, the fuel and a region. Returns a `Status`.
+type Trampoline = unsafe extern "C" fn(*mut Hart, *mut u8, i64, usize) -> u64;
+
+pub(super) struct Machine {
+    isa: OwnedTargetIsa,
+    pub trampoline: Trampoline,
+}
+
+/// Machine code, in pages of its own that are never writable and executable at once.
+pub(super) struct Text {
+    address: usize,
+    len: usize,
+}
+
+impl Text {
+    fn new(code: &[u8]) -> Option<Self> {
+        let (len, flags) = (code.len(), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: a new anonymous mapping aliases nothing.
+        let start = unsafe {
+            libc::mmap(std::ptr::null_mut(), len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
+        };
+        let text = (start != libc::MAP_FAILED)
+            .then(|| Self { address: start.expose_provenance(), len })?;
+        // SAFETY: the mapping is ours, and has room for the code.
+        let sealed = unsafe {
+            std::ptr::copy_nonoverlapping(code.as_ptr(), start.cast(), len);
+            #[cfg(target_arch = "aarch64")]
+            {
+                unsafe extern "C" {
+                    fn __clear_cache(start: *mut libc::c_void, end: *mut libc::c_void);
+                }
+                __clear_cache(start, start.add(len));
+            }
+            libc::mprotect(start, len, libc::PROT_READ | libc::PROT_EXEC)
+        };
+        (sealed == 0).then_some(text)
+    }
+
+    pub fn address(&self) -> usize {
+        self.address
+    }
+}
+
+impl Drop for Text {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and each hart that runs it borrows the `Code` that owns it.
+        unsafe { libc::munmap(std::ptr::with_exposed_provenance_mut(self.address), self.len) };
+    }
+}
+
+fn signature(convention: CallConv, parameters: usize) -> Signature {
+    let word = AbiParam::new(I64);
+    Signature { params: vec![word; parameters], returns: vec![word], call_conv: convention }
+}
+
+/// That of every region: it takes the first three of what the trampoline does, and may end in another.
+pub(super) fn region_signature() -> Signature {
+    signature(CallConv::Tail, 3)
+}
+
+fn compile(
+    isa: &OwnedTargetIsa,
+    signature: Signature,
+    build: impl FnOnce(&mut FunctionBuilder<'_>),
+) -> Option<Text> {
+    let (mut context, mut scratch) = (Context::new(), FunctionBuilderContext::new());
+    context.func.signature = signature;
+    let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
+    let entry = builder.create_block();
+    builder.append_block_params_for_function_params(entry);
+    builder.switch_to_block(entry);
+    build(&mut builder);
+    builder.seal_all_blocks();
+    builder.finalize(isa.frontend_config());
+    let compiled = context.compile(&**isa, &mut Default::default()).ok()?;
+    // Every address is a constant in the code, so there is nothing to link.
+    Text::new(compiled.code_buffer()).filter(|_| compiled.buffer.relocs().is_empty())
+}
+
+impl Machine {
+    /// There is none if Cranelift does not know the processor, or the system forbids new code.
+    #[inline]
+    pub fn get() -> Option<&'static Self> {
+        static MACHINE: OnceLock<Option<Machine>> = OnceLock::new();
+        MACHINE.get_or_init(Self::new).as_ref()
+    }
+
+    fn new() -> Option<Self> {
+        let mut flags = settings::builder();
+        // Tail calls need frame pointers.
+        let chosen = [
+            ("opt_level", "speed"),
+            ("preserve_frame_pointers", "true"),
+            ("enable_verifier", "false"),
+            ("unwind_info", "false"),
+        ];
+        chosen.into_iter().try_for_each(|(name, value)| flags.set(name, value).ok())?;
+        let isa = cranelift_native::builder().ok()?.finish(settings::Flags::new(flags)).ok()?;
+        let text = compile(&isa, signature(isa.default_call_conv(), 4), |builder| {
+            let parameters =
+                builder.block_params(builder.current_block().expect("the entry")).to_vec();
+            let region = builder.import_signature(region_signature());
+            let call = builder.ins().call_indirect(region, parameters[3], &parameters[..3]);
+            let status = builder.inst_results(call)[0];
+            builder.ins().return_(&[status]);
+        })?;
+        let start =
+            std::ptr::with_exposed_provenance::<()>(std::mem::ManuallyDrop::new(text).address());
+        // SAFETY: the code has just been made with that signature, and is never unmapped.
+        let trampoline = unsafe { std::mem::transmute::<*const (), Trampoline>(start) };
+        Some(Self { isa, trampoline })
+    }
+
+    pub fn helper_signature(&self) -> Signature {
+        signature(self.isa.default_call_conv(), 3)
+    }
+
+    /// Compiles the region that `build` describes, beginning in its entry block.
+    pub fn compile(&self, build: impl FnOnce(&mut FunctionBuilder<'_>)) -> Option<Text> {
+        compile(&self.isa, region_signature(), build)
+    }
+}

@@ -1,0 +1,204 @@
+//! Each engine against single steps, on seeded programs that loop, call, pause and trap at random.
+
+mod support;
+
+use dpa_rv64::{
+    Code, Counter, Engine, Env, Exit, Flow, Hart, Memory, Protection, Registers, host_call,
+};
+use fastrand::Rng;
+use support::encode::{addi, branch, jal, store_offset, with};
+use support::isa::{Needs, Pattern, patterns};
+use support::{DATA, RET, TEXT, assemble};
+
+const PROGRAMS: u64 = if cfg!(debug_assertions) { 40 } else { 3000 };
+const INSTRUCTIONS: u64 = 3000;
+const FUNCTIONS: usize = 6;
+const STUBS: usize = 2;
+/// Memory that can be written, memory that cannot, and the stack. Each has a register that points into it.
+const AREAS: [(u64, u64, Protection, u32); 3] = [
+    (DATA, 300, Protection::ReadWrite, 8),
+    (DATA + 384, 100, Protection::Read, 9),
+    (DATA + 4096, 512, Protection::ReadWrite, 2),
+];
+
+/// Keeps all that it is told, and serves a few bytes past the first area as a device would.
+#[derive(Default, PartialEq, Debug)]
+struct Recorder(Vec<[u64; 4]>);
+
+impl Env for Recorder {
+    fn call(&mut self, number: u16, site: u64, registers: &mut Registers) -> Flow {
+        self.0.push([number.into(), site, registers.sp(), registers.arguments()[1]]);
+        registers.arguments()[0] = self.0.len() as u64;
+        if self.0.len().is_multiple_of(3) { Flow::Pause } else { Flow::Continue }
+    }
+
+    fn counter(&mut self, _: Counter) -> u64 {
+        self.0.len() as u64
+    }
+
+    fn load(&mut self, address: u64, _: usize) -> Option<u64> {
+        (DATA + 320..DATA + 352).contains(&address).then_some(0x80)
+    }
+
+    fn store(&mut self, address: u64, size: usize, value: u64, site: u64) -> Option<()> {
+        self.load(address, size).map(|_| self.0.push([address, size as u64, value, site]))
+    }
+}
+
+fn generate(rng: &mut Rng, patterns: &[Pattern]) -> Vec<u32> {
+    let mut starts = vec![2 * STUBS];
+    (0..FUNCTIONS)
+        .for_each(|n| starts.push(starts[n] + rng.usize(4..if n % 2 == 0 { 20 } else { 130 })));
+    let callees: Vec<_> =
+        (0..STUBS).map(|stub| 2 * stub).chain(starts[..FUNCTIONS].iter().copied()).collect();
+    let mut text: Vec<_> = (0..STUBS).flat_map(|number| [host_call(number as u16), RET]).collect();
+    for function in starts.windows(2) {
+        while text.len() < function[1] - 1 {
+            let distance = |to: usize| 4 * (to as i32 - text.len() as i32);
+            let near = distance(rng.usize(function[0]..function[1]));
+            let far = distance(callees[rng.usize(..callees.len())]);
+            text.extend(match rng.u8(..40) {
+                0 | 1 => vec![jal(0xef, far)],
+                2 => vec![jal(0x6f, if rng.bool() { far } else { near })],
+                3 => vec![
+                    5 << 7 | 0x17,
+                    with(5 << 15 | rng.u32(..2) << 7 | 0x67, 20, 12, far as u32),
+                ],
+                4 => vec![5 << 7 | 0x17, addi(5, 5, far), 5 << 15 | rng.u32(..2) << 7 | 0x67],
+                5 => vec![addi(2, 2, 16 * rng.i32(-4..4))],
+                6 => vec![addi(8, 8, rng.i32(-2..3) << rng.u32(2..4))],
+                7 => vec![if rng.bool() { RET } else { 0xc020_2573 }],
+                _ => vec![instruction(rng, patterns, near)],
+            });
+        }
+        text.truncate(function[1] - 1);
+        text.push(RET);
+    }
+    text
+}
+
+fn instruction(rng: &mut Rng, patterns: &[Pattern], near: i32) -> u32 {
+    let wants_arithmetic = rng.bool();
+    let fits = |it: &&Pattern| it.bits & 3 == 3 && (it.needs == Needs::Nothing) == wants_arithmetic;
+    let pattern = rng.choice(patterns.iter().filter(fits).collect::<Vec<_>>()).unwrap();
+    let fields =
+        rng.u32(10..18) << 7 | rng.u32(10..18) << 15 | rng.u32(10..18) << 20 | rng.u32(..) << 25;
+    let word = fields & !pattern.mask | pattern.bits;
+    let based = with(word, 15, 5, AREAS[rng.usize(..3)].3);
+    let mut offset =
+        |size: u32| (rng.i32(-40..80) & -(size as i32) | i32::from(rng.u8(..30) == 0)) as u32;
+    match pattern.needs {
+        Needs::Load(size) => with(based, 20, 12, offset(size)),
+        Needs::Store(size) => store_offset(based, offset(size)),
+        Needs::Atomic => based,
+        Needs::Branch => branch(word, near),
+        Needs::Nothing => word,
+        _ => addi(10, 0, 1),
+    }
+}
+
+struct Machine {
+    code: Code,
+    memory: Memory,
+    hart: Hart,
+    env: Recorder,
+}
+
+impl Machine {
+    fn new(text: &[u32], engine: Engine) -> Self {
+        let code = Code::new(TEXT, &assemble(text)).with_engine(engine);
+        let memory = Memory::new().unwrap();
+        AREAS.iter().for_each(|&(address, len, protection, _)| {
+            memory.map(address, len, protection).fill(0xc3)
+        });
+        Self { code, memory, hart: Hart::default(), env: Recorder::default() }
+    }
+
+    fn enter(&mut self, address: u64, mut registers: [u64; 32]) {
+        self.hart.enter(&self.code, address, AREAS[2].0..AREAS[2].0 + 448).unwrap();
+        registers[1..3].copy_from_slice(&self.hart.registers.all()[1..3]);
+        (registers[8], registers[9]) = (DATA + 256, AREAS[1].0 + 32);
+        self.hart.registers.set_all(&registers);
+    }
+
+    fn state(&self) -> impl PartialEq + std::fmt::Debug {
+        let bytes = AREAS.map(|(address, len, ..)| {
+            self.memory.bytes(address, len, Protection::Read).unwrap().to_vec()
+        });
+        (
+            self.hart.pc(&self.code),
+            self.hart.retired(),
+            self.hart.callers(&self.code).collect::<Vec<_>>(),
+            &self.env,
+            bytes,
+        )
+    }
+
+    /// Steps until it has done what the other did in a run that ended in `exit`.
+    fn catch_up(&mut self, retired: u64, exit: Exit) -> Exit {
+        while self.hart.retired() < retired || exit != Exit::OutOfFuel {
+            if let Some(exit) = self.hart.step(&self.code, &self.memory, &mut self.env) {
+                return exit;
+            }
+            assert!(self.hart.retired() <= retired);
+        }
+        Exit::OutOfFuel
+    }
+}
+
+/// Returns how many regions were compiled, and the kinds of exit that were met.
+fn compare(seed: u64, engine: Engine, patterns: &[Pattern]) -> (usize, [usize; 3]) {
+    let rng = &mut Rng::with_seed(seed);
+    let text = generate(rng, patterns);
+    let (mut tried, mut reference) =
+        (Machine::new(&text, engine), Machine::new(&text, Engine::Interpreter));
+    let entries = [(); 3].map(|()| TEXT + 4 * rng.u64(4..text.len() as u64));
+    let (mut exit, mut exits) = (Exit::Returned, [0; 3]);
+    for _ in 0..INSTRUCTIONS / 10 {
+        if exit != Exit::Paused && (exit != Exit::OutOfFuel || rng.u8(..8) == 0) {
+            let registers = std::array::from_fn(|_| (rng.i64(..) >> rng.u32(..64)) as u64);
+            let entry = entries[rng.usize(..3)];
+            tried.enter(entry, registers);
+            reference.enter(entry, registers);
+        }
+        exit = tried.hart.run(&tried.code, &tried.memory, &mut tried.env, rng.u64(1..200));
+        assert_eq!(reference.catch_up(tried.hart.retired(), exit), exit, "seed {seed}");
+        assert_eq!(tried.state(), reference.state(), "seed {seed}");
+        // Elsewhere, a register that is about to be overwritten may differ.
+        if matches!(exit, Exit::Returned | Exit::Paused) {
+            assert_eq!(tried.hart.registers.all(), reference.hart.registers.all(), "seed {seed}");
+        }
+        exits[[Exit::Returned, Exit::Paused].iter().position(|it| *it == exit).unwrap_or(2)] += 1;
+    }
+    (tried.code.compiled(), exits)
+}
+
+#[test]
+fn the_engines_agree_on_results_traps_calls_and_counts() {
+    let patterns = patterns();
+    for &(name, engine) in Engine::ALL {
+        let runs: Vec<_> = (0..PROGRAMS).map(|seed| compare(seed, engine, &patterns)).collect();
+        assert!((0..3).all(|kind| runs.iter().any(|(_, exits)| exits[kind] > 0)));
+        assert!(name != "eager" || runs.iter().all(|&(compiled, _)| compiled > 0));
+    }
+}
+
+#[test]
+#[cfg(feature = "jit")]
+fn a_hot_loop_is_compiled_while_it_runs_and_a_cold_one_is_not() {
+    let text = [addi(10, 10, -1), branch(10 << 15 | 0x1063, -4), RET];
+    let mut machine = Machine::new(&text, Engine::Jit);
+    let mut count_down = |turns: u64| {
+        let before = machine.hart.retired();
+        machine.enter(TEXT, [turns; 32]);
+        assert_eq!(
+            machine.hart.run(&machine.code, &machine.memory, &mut machine.env, u64::MAX),
+            Exit::Returned
+        );
+        assert_eq!(machine.hart.retired() - before, 2 * turns + 1);
+        machine.code.compiled()
+    };
+    assert_eq!(count_down(1000), 0);
+    assert!((0..10_000).any(|_| count_down(1_000_000) > 0));
+    count_down(1_000_000);
+}
