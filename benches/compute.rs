@@ -15,6 +15,7 @@ use crate::table::{Table, Target};
 /// For each kernel, what keeps qemu busy for about half a second.
 const ROUNDS: [u64; 5] = [300, 250, 700, 150, 150];
 const START: u64 = 0x5000_0000;
+const ARGUMENTS: u64 = 0x5800_0000;
 const MEMORY: u64 = 0x6000_0000;
 
 pub fn on_the_device(which: u64, rounds: u64) -> Result<u64> {
@@ -36,7 +37,7 @@ fn for_qemu(image: &Image, which: u64, rounds: u64) -> Result<Vec<u8>> {
     };
     let (call, store, system_call) = (0x0002_80e7, 0x00a5_b023, 0x73);
     let start = [
-        &[set(10, which), set(11, MEMORY), set(12, rounds), set(5, entry)].concat()[..],
+        &[set(10, ARGUMENTS), set(5, entry)].concat()[..],
         &[call],
         &set(11, MEMORY),
         &[store],
@@ -51,6 +52,8 @@ fn for_qemu(image: &Image, which: u64, rounds: u64) -> Result<Vec<u8>> {
         &[
             (TEXT.start, &executable.text.bytes, 0),
             (START, &start, 0),
+            // So many words go by reference.
+            (ARGUMENTS, &[which, MEMORY, rounds].map(u64::to_le_bytes).concat(), 0),
             (MEMORY, &[], 8 * WORDS as u64),
             (DATA.start, &executable.data.bytes, executable.data.len),
         ],

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use dpacc_build::Tool;
 use serde_json::Value;
 
-use crate::run::{Server, free_port, timed};
+use crate::run::{Server, free_port, on_cores, timed};
 use crate::table::Target::{AtLeast, AtMost};
 use crate::table::{Table, median};
 
@@ -94,17 +94,21 @@ pub fn in_one_process(table: &mut Table) -> Result<()> {
 /// Half a round trip between DPA threads of two processes, in nanoseconds.
 fn send_time(transport: &str, iterations: u64) -> Result<f64> {
     let address = format!("127.0.0.1:{}", free_port()?);
-    let side = |role| ping_pong(iterations).env("UCX_TLS", transport).arg(role).arg(&address);
-    let _server = Server::start(side("--listen"))?;
-    Ok(0.5e9 / reported(side("--connect"), "/round_trips_per_sec")?)
+    let side = |core, role| {
+        on_cores(core, &ping_pong(iterations)).env("UCX_TLS", transport).arg(role).arg(&address)
+    };
+    let _server = Server::start(side("0", "--listen"))?;
+    Ok(0.5e9 / reported(side("1", "--connect"), "/round_trips_per_sec")?)
 }
 
 fn write_bandwidth(transport: &str, iterations: u64) -> Result<f64> {
     let flags =
         format!("write --size 65536 --iterations {iterations} -cm -lp {} --role", free_port()?);
-    let side = |role| Tool::new(RDMA).env("UCX_TLS", transport).args(flags.split(' ')).arg(role);
-    let _server = Server::start(side("responder"))?;
-    reported(side("requester").args(["-sa", "127.0.0.1"]), "/measured/mib_per_sec")
+    let side = |core, role| {
+        on_cores(core, &Tool::new(RDMA)).env("UCX_TLS", transport).args(flags.split(' ')).arg(role)
+    };
+    let _server = Server::start(side("0", "responder"))?;
+    reported(side("1", "requester").args(["-sa", "127.0.0.1"]), "/measured/mib_per_sec")
 }
 
 pub fn between_processes(table: &mut Table) -> Result<()> {

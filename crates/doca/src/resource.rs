@@ -103,22 +103,26 @@ impl Label {
         self.family.dpa.store(dpa, Relaxed);
     }
 
+    #[inline]
     pub fn call(&self, function: &'static str, call: impl FnOnce() -> u32) -> Result<()> {
         let _alone = self.family.lock.lock();
         self.call_unlocked(function, call)
     }
 
-    /// For the few functions that any thread may call at any time.
+    /// For the few functions that any thread may call at any time, and for callers with a lock of their own.
     #[inline]
     pub fn call_unlocked(&self, function: &'static str, call: impl FnOnce() -> u32) -> Result<()> {
         match Code(call()) {
             Code(sys::DOCA_SUCCESS) => Ok(()),
-            code => {
-                let error = Error::of_call(function, &self.name, code);
-                // After a fault, that is the news, and not which call met it.
-                self.check_alive().and(Err(error))
-            }
+            code => Err(self.explain(function, code)),
         }
+    }
+
+    #[cold]
+    fn explain(&self, function: &'static str, code: Code) -> Error {
+        let error = Error::of_call(function, &self.name, code);
+        // After a fault, that is the news, and not which call met it.
+        self.check_alive().err().unwrap_or(error)
     }
 
     /// Fails if a kernel of the family has faulted. It does not wait for another thread's call.

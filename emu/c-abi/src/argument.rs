@@ -169,7 +169,7 @@ impl<T> Argument for Bytes<T> {
 // In each of these, `len` must be the length that the caller gave with the pointer.
 impl<T> Bytes<T> {
     pub fn shared(&self, len: usize) -> Result<dpa_emu::Shared<'_>> {
-        InvalidValue.unless(len <= isize::MAX as usize, format_args!("{len} is no length"))?;
+        dpa_emu::require!(InvalidValue, len <= isize::MAX as usize, "{len} is no length")?;
         // SAFETY: the caller vouched for this many bytes.
         Ok(unsafe { dpa_emu::Shared::from_raw(self.0.cast(), len) })
     }
@@ -183,9 +183,10 @@ impl<T> Bytes<T> {
     /// Writes `text` as a C string.
     pub fn set_text(&self, len: u32, text: &str) -> Result<()> {
         let needed = text.len() + 1;
-        InvalidValue.unless(
+        dpa_emu::require!(
+            InvalidValue,
             needed <= len as usize,
-            format_args!("the buffer has {len} bytes, and {needed} are needed"),
+            "the buffer has {len} bytes, and {needed} are needed"
         )?;
         self.shared(needed)?.write(&[text.as_bytes(), &[0]].concat());
         Ok(())

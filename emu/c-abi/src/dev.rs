@@ -58,7 +58,7 @@ export! {
 
     /// Whether it has this PCI address, with or without the domain.
     fn doca_devinfo_is_equal_pci_addr(info: Info, address: String, equal: Out<u8>) {
-        InvalidValue.unless(matches!(address.len(), 7 | 12), format_args!("`{address}` is no PCI address"))?;
+        dpa_emu::require!(InvalidValue, matches!(address.len(), 7 | 12), "`{address}` is no PCI address")?;
         equal.set(info.0.pci_address().ends_with(&address.to_lowercase()).into())
     }
 

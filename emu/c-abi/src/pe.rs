@@ -95,7 +95,7 @@ export! {
 
     /// With DOCA_PE_EVENT_MODE_PROGRESS_ALL, a request also clears.
     fn doca_pe_set_event_mode(pe: Id<Engine>, mode: u32) {
-        InvalidValue.unless(mode <= c::DOCA_PE_EVENT_MODE_PROGRESS_ALL, format_args!("{mode} is no event mode"))?;
+        dpa_emu::require!(InvalidValue, mode <= c::DOCA_PE_EVENT_MODE_PROGRESS_ALL, "{mode} is no event mode")?;
         with(|state| state.engine(pe).map(|engine| engine.clears_itself = mode > 0))
     }
 

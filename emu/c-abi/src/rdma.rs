@@ -23,9 +23,10 @@ fn configure(rdma: Id<Rdma>, change: impl FnOnce(&mut RdmaSettings)) -> Result<(
 }
 
 fn is_dynamic(transport: u32) -> Result<bool> {
-    NotSupported.unless(
+    dpa_emu::require!(
+        NotSupported,
         transport <= c::DOCA_RDMA_TRANSPORT_TYPE_DC,
-        format_args!("{transport} is no transport"),
+        "{transport} is no transport"
     )?;
     Ok(transport == c::DOCA_RDMA_TRANSPORT_TYPE_DC)
 }

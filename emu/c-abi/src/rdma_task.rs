@@ -25,7 +25,7 @@ fn id<T>(task: *mut T) -> Id<Task> {
 fn operands<T>(id: Id<Task>, kind: TaskKind, access: impl FnOnce(&mut Operands) -> T) -> Result<T> {
     with(|state| {
         let task = state.task(id)?;
-        InvalidValue.unless(task.kind == kind, format_args!("{id} is no {kind:?} task"))?;
+        dpa_emu::require!(InvalidValue, task.kind == kind, "{id} is no {kind:?} task")?;
         Ok(access(&mut task.operands))
     })
 }

@@ -1,6 +1,6 @@
 //! The clock of every time limit. It stands still while a debugger has stopped the device.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -28,4 +28,17 @@ pub(crate) fn set_stopped(is_stopped: bool) {
     let (before, since) = &mut *STOPS.lock();
     *before += since.map_or(Duration::ZERO, |since| since.elapsed());
     *since = is_stopped.then(Instant::now);
+}
+
+/// The same clock for the kernels' counters. It begins with the first look at it.
+#[inline]
+pub(crate) fn nanoseconds() -> u64 {
+    static POWER_ON: AtomicU64 = AtomicU64::new(0);
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    let now =
+        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64 - time_stopped().as_nanos() as u64;
+    if POWER_ON.load(Relaxed) == 0 {
+        POWER_ON.compare_exchange(0, now, Relaxed, Relaxed).ok();
+    }
+    now.saturating_sub(POWER_ON.load(Relaxed))
 }

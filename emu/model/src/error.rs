@@ -3,6 +3,14 @@
 use std::fmt;
 use std::io::Write;
 
+/// As [`ErrorKind::unless`], with a format whose arguments cost nothing while all is fine.
+#[macro_export]
+macro_rules! require {
+    ($kind:expr, $fine:expr, $($why:tt)+) => {
+        if $fine { $crate::Result::Ok(()) } else { Err($kind.because(format_args!($($why)+))) }
+    };
+}
+
 /// The result of a call to the device.
 pub type Result<T> = std::result::Result<T, Error>;
 

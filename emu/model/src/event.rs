@@ -129,10 +129,9 @@ impl State {
             Location::RemoteNet => (None, None),
         };
         let event = self.events.get_mut(id)?;
-        BadState.unless(!event.started, format_args!("{id} is already started"))?;
+        require!(BadState, !event.started, "{id} is already started")?;
         let side = if publishes { &mut event.publishers } else { &mut event.subscribers };
-        AlreadyExists
-            .unless(!side.contains(&location), format_args!("{id} has this location already"))?;
+        require!(AlreadyExists, !side.contains(&location), "{id} has this location already")?;
         side.push(location);
         event.functions.extend(function);
         event.dpas.extend(dpa);
@@ -142,9 +141,9 @@ impl State {
     /// Makes it usable.
     pub fn event_start(&mut self, id: Id<Event>) -> Result<()> {
         let event = self.events.get_mut(id)?;
-        BadState.unless(!event.started, format_args!("{id} is already started"))?;
+        require!(BadState, !event.started, "{id} is already started")?;
         let complete = !event.publishers.is_empty() && !event.subscribers.is_empty();
-        BadState.unless(complete, format_args!("{id} needs a publisher and a subscriber"))?;
+        require!(BadState, complete, "{id} needs a publisher and a subscriber")?;
         (event.secret, event.started) = (Key::new_secret()?, true);
         Ok(())
     }
@@ -166,7 +165,7 @@ impl State {
     #[inline]
     pub(crate) fn started_event(&mut self, id: Id<Event>) -> Result<&mut Event> {
         let event = self.events.get_mut(id)?;
-        BadState.unless(event.started, format_args!("{id} is not started"))?;
+        require!(BadState, event.started, "{id} is not started")?;
         Ok(event)
     }
 
@@ -175,8 +174,11 @@ impl State {
     pub(crate) fn event_of(&mut self, id: Id<Event>, dpa: Id<Dpa>) -> Result<&mut Event> {
         let base = self.base_of(dpa)?;
         let event = self.started_event(id)?;
-        let why = format_args!("{dpa} is neither a publisher nor a subscriber of {id}");
-        InvalidValue.unless(event.dpas.contains(&base), why)?;
+        require!(
+            InvalidValue,
+            event.dpas.contains(&base),
+            "{dpa} is neither a publisher nor a subscriber of {id}"
+        )?;
         Ok(event)
     }
 
@@ -221,7 +223,7 @@ impl State {
     }
 
     fn release(&mut self, id: Id<Event>, ready: impl Fn(Condition) -> bool) {
-        let Ok(event) = self.events.get_mut(id) else { return };
+        let Some(event) = self.events.find_mut(id) else { return };
         let started = event.started;
         let released: Vec<_> =
             event.waiters.extract_if(.., |(condition, _)| ready(*condition)).collect();
@@ -242,8 +244,11 @@ impl State {
     /// Its descriptor, which stays in place until it is stopped.
     pub fn event_export(&mut self, id: Id<Event>) -> Result<&[u8]> {
         let event = self.started_event(id)?;
-        let why = format_args!("{id} does not have the network as a publisher");
-        NotPermitted.unless(event.publishers.contains(&Location::RemoteNet), why)?;
+        require!(
+            NotPermitted,
+            event.publishers.contains(&Location::RemoteNet),
+            "{id} does not have the network as a publisher"
+        )?;
         Ok(event.descriptor.get_or_insert(Descriptor::of(id, event.secret)?.to_bytes(Kind::Event)))
     }
 

@@ -66,8 +66,7 @@ impl State {
 
     /// Checks that a function is open.
     pub fn check_open(&self, function: Function) -> Result<()> {
-        InvalidValue
-            .unless(self.opened[function.0] > 0, format_args!("{} is not open", function.name()))
+        require!(InvalidValue, self.opened[function.0] > 0, "{} is not open", function.name())
     }
 
     /// Undoes one [`open`](Self::open).

@@ -1,6 +1,6 @@
 //! Failures on demand, so that a program's error paths can be tested.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// Something that can be made to go wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,14 +40,24 @@ pub fn arm(plan: &str) -> Result<(), String> {
         }
     }
     COUNTDOWNS.iter().zip(counts).for_each(|(countdown, count)| countdown.store(count, Relaxed));
+    IS_PLANNED.store(counts.iter().any(|&count| count > 0), Relaxed);
     Ok(())
+}
+
+static IS_PLANNED: AtomicBool = AtomicBool::new(false);
+
+/// Whether anything is to go wrong.
+#[inline(always)]
+pub(crate) fn is_planned() -> bool {
+    IS_PLANNED.load(Relaxed)
 }
 
 impl Mishap {
     /// Counts one chance, and says whether this is the planned one.
-    #[inline]
+    #[inline(always)]
     pub fn strikes(self) -> bool {
         let countdown = &COUNTDOWNS[self as usize];
-        countdown.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)) == Ok(1)
+        is_planned()
+            && countdown.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)) == Ok(1)
     }
 }

@@ -4,11 +4,14 @@
 //! [`Id`], so a stale or foreign handle is an error and never a dangling pointer. Kernels run
 //! outside that lock, on a few worker threads, and take it for each call that they make.
 
+#[macro_use]
+mod error;
+
 mod bytes;
 mod clock;
 mod descriptor;
 mod dpa;
-mod error;
+
 mod event;
 mod exec;
 mod explain;

@@ -9,7 +9,7 @@ use crate::descriptor::{Descriptor, Key, Kind};
 use crate::dpa::Program;
 use crate::state::unused;
 use crate::table::{Table, objects};
-use crate::{Dpa, Function, HostMemory, Id, Result, State};
+use crate::{Dpa, Error, Function, HostMemory, Id, Result, State};
 
 /// DOCA's access flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,9 +25,11 @@ impl Permissions {
     const KNOWN: u32 = 127;
 
     pub(crate) fn checked(self) -> Result<Self> {
-        InvalidValue.unless(
+        require!(
+            InvalidValue,
             self.0 & !Self::KNOWN == 0,
-            format_args!("{:#x} has unknown access flags", self.0),
+            "{:#x} has unknown access flags",
+            self.0
         )?;
         Ok(self)
     }
@@ -81,6 +83,7 @@ pub(crate) struct Segment {
 pub(crate) const HANDLE_BITS: u32 = 27;
 const SLOT_BITS: u32 = 18;
 
+#[inline(always)]
 fn short_handle(id: Id<Mmap>) -> u32 {
     let generation = id.generation() % ((1 << (HANDLE_BITS - SLOT_BITS)) - 1) + 1;
     generation << SLOT_BITS | id.index() as u32
@@ -123,7 +126,7 @@ impl Table<Mmap> {
         function: Function,
     ) -> Result<&Mmap> {
         let mmap = self.get(id)?;
-        BadState.unless(mmap.started, format_args!("{id} is stopped"))?;
+        require!(BadState, mmap.started, "{id} is stopped")?;
         if !mmap.functions.contains(&function) {
             return Err(NotPermitted
                 .because(format_args!("{id} is not registered with {}", function.name())));
@@ -140,31 +143,61 @@ impl Table<Mmap> {
 
     /// The bytes of `segment`, if `function` may use them as `needed` says.
     #[inline(always)]
+    pub fn find_bytes(
+        &self,
+        segment: Segment,
+        function: Function,
+        needed: Permissions,
+    ) -> Option<Shared<'_>> {
+        if segment.len == 0 {
+            return Some(Shared::EMPTY);
+        }
+        let mmap = self.find(segment.mmap)?;
+        let offset = segment.address.wrapping_sub(mmap.address);
+        let is_allowed = mmap.started
+            && mmap.permissions.0 & needed.0 == needed.0
+            && (mmap.functions.first() == Some(&function) || mmap.functions.contains(&function))
+            && offset <= mmap.len
+            && segment.len <= mmap.len - offset;
+        match &mmap.backing {
+            Backing::Host(memory) if is_allowed => {
+                memory.bytes().part(offset as usize, segment.len as usize)
+            }
+            Backing::Heap(_, program) if is_allowed => {
+                program.memory.bytes(segment.address, segment.len, Protection::ReadWrite)
+            }
+            _ => None,
+        }
+    }
+
+    /// The same, or else why not.
+    #[inline(always)]
     pub fn bytes(
         &self,
         segment: Segment,
         function: Function,
         needed: Permissions,
     ) -> Result<Shared<'_>> {
-        if segment.len == 0 {
-            return Ok(Shared::EMPTY);
+        match self.find_bytes(segment, function, needed) {
+            Some(bytes) => Ok(bytes),
+            None => Err(self.refusal(segment, function, needed)),
         }
-        let (id, mmap) = (segment.mmap, self.holding(segment, function)?);
-        let bytes = match &mmap.backing {
-            Backing::Host(memory) => {
-                memory.bytes().part((segment.address - mmap.address) as usize, segment.len as usize)
-            }
-            Backing::Heap(_, program) => {
-                program.memory.bytes(segment.address, segment.len, Protection::ReadWrite)
-            }
-            _ => {
-                return Err(NotPermitted.because(format_args!(
-                    "{id} is a peer's memory, where local memory is needed"
-                )));
-            }
-        };
-        mmap.permissions.require(needed, id)?;
-        bytes.ok_or_else(|| BadState.because(format_args!("the memory of {id} has been freed")))
+    }
+
+    #[cold]
+    fn refusal(&self, segment: Segment, function: Function, needed: Permissions) -> Error {
+        let id = segment.mmap;
+        let found = self.holding(segment, function).and_then(|mmap| {
+            require!(
+                NotPermitted,
+                !mmap.is_imported(),
+                "{id} is a peer's memory, where local memory is needed"
+            )?;
+            mmap.permissions.require(needed, id)
+        });
+        found
+            .err()
+            .unwrap_or_else(|| BadState.because(format_args!("the memory of {id} has been freed")))
     }
 
     /// Tells strict mode that the device has filled `segment`.
@@ -250,8 +283,8 @@ impl State {
 
     fn mmap_to_set_up(&mut self, id: Id<Mmap>) -> Result<&mut Mmap> {
         let mmap = self.mmaps.get_mut(id)?;
-        NotPermitted.unless(!mmap.is_imported(), format_args!("{id} is imported"))?;
-        BadState.unless(!mmap.started, format_args!("{id} is already started"))?;
+        require!(NotPermitted, !mmap.is_imported(), "{id} is imported")?;
+        require!(BadState, !mmap.started, "{id} is already started")?;
         Ok(mmap)
     }
 
@@ -272,11 +305,11 @@ impl State {
             && len != 0
             && len <= i64::MAX as u64
             && address.checked_add(len).is_some();
-        InvalidValue
-            .unless(sound, format_args!("{len} bytes at {address:#x} are no memory range"))?;
-        AlreadyExists.unless(
+        require!(InvalidValue, sound, "{len} bytes at {address:#x} are no memory range")?;
+        require!(
+            AlreadyExists,
             matches!(mmap.backing, Backing::Unset),
-            format_args!("{id} has its range already"),
+            "{id} has its range already"
         )?;
         (mmap.backing, mmap.address, mmap.len) = (backing, address, len);
         Ok(())
@@ -315,9 +348,10 @@ impl State {
             !matches!(mmap.backing, Backing::Heap(..)),
             "an mmap of the DPA's heap takes no device",
         )?;
-        AlreadyExists.unless(
+        require!(
+            AlreadyExists,
             !mmap.functions.contains(&function),
-            format_args!("{id} has this device already"),
+            "{id} has this device already"
         )?;
         mmap.functions.push(function);
         Ok(())
@@ -344,10 +378,7 @@ impl State {
     /// Stops and forgets it.
     pub fn mmap_destroy(&mut self, id: Id<Mmap>) -> Result<()> {
         let bufs = self.mmaps.get(id)?.bufs;
-        NotPermitted.unless(
-            bufs == 0,
-            format_args!("{bufs} buffers still lie in {id}: release them first"),
-        )?;
+        require!(NotPermitted, bufs == 0, "{bufs} buffers still lie in {id}: release them first")?;
         unused(id, self.buf_arrays.name_of(|array| array.uses(id)))?;
         self.mmap_stop(id)?;
         self.mmaps.remove(id).map(drop)
@@ -355,10 +386,12 @@ impl State {
 
     fn mmap_on(&mut self, id: Id<Mmap>, function: Function) -> Result<&mut Mmap> {
         let mmap = self.mmaps.get_mut(id)?;
-        BadState.unless(mmap.started, format_args!("{id} is not started"))?;
-        NotFound.unless(
+        require!(BadState, mmap.started, "{id} is not started")?;
+        require!(
+            NotFound,
             mmap.functions.contains(&function),
-            format_args!("{id} is not registered with {}", function.name()),
+            "{id} is not registered with {}",
+            function.name()
         )?;
         Ok(mmap)
     }
@@ -371,10 +404,11 @@ impl State {
     /// Its descriptor, which stays in place until it is stopped.
     pub fn mmap_export(&mut self, id: Id<Mmap>, function: Function) -> Result<&[u8]> {
         let mmap = self.mmap_on(id, function)?;
-        NotPermitted.unless(!mmap.is_imported(), format_args!("{id} is imported"))?;
-        NotPermitted.unless(
+        require!(NotPermitted, !mmap.is_imported(), "{id} is imported")?;
+        require!(
+            NotPermitted,
             mmap.permissions.0 & Permissions::ANY_REMOTE != 0,
-            format_args!("{id} has no RDMA permission"),
+            "{id} has no RDMA permission"
         )?;
         let descriptor =
             Descriptor { address: mmap.address, len: mmap.len, ..Descriptor::of(id, mmap.secret)? };

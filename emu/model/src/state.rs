@@ -105,7 +105,11 @@ pub(crate) fn give_way(state: &mut Guard) {
     if WAITING.load(Relaxed) > 0 {
         // A waiter that still spins takes it at once. One that sleeps is handed it.
         MutexGuard::unlocked_fair(state, || {
-            (0..100).take_while(|_| WAITING.load(Relaxed) > 0).for_each(|_| std::hint::spin_loop());
+            (0..20).take_while(|_| WAITING.load(Relaxed) > 0).for_each(|_| std::hint::spin_loop());
+            // One that has not taken it by now may need this very core.
+            if WAITING.load(Relaxed) > 0 {
+                std::thread::yield_now();
+            }
         });
     }
     // A thread that was woken from a condition variable is waiting too.

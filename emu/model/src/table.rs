@@ -162,6 +162,23 @@ impl<T: Object> Table<T> {
         Ok(id)
     }
 
+    /// For those who have no use for the reason why there is none.
+    #[inline(always)]
+    pub fn find(&self, id: Id<T>) -> Option<&T> {
+        match self.slots.get(id.index()) {
+            Some((current, value)) if current.0 == id.0 => value.as_ref(),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn find_mut(&mut self, id: Id<T>) -> Option<&mut T> {
+        match self.slots.get_mut(id.index()) {
+            Some((current, value)) if current.0 == id.0 => value.as_mut(),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     pub fn get(&self, id: Id<T>) -> Result<&T> {
         match self.slots.get(id.index()) {

@@ -121,7 +121,7 @@ impl Code {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn index_of(&self, address: u64) -> Option<usize> {
         // An odd offset rotates into a number that is far out of range.
         let half = usize::try_from(address.wrapping_sub(self.base).rotate_right(1)).ok()?;

@@ -195,7 +195,7 @@ impl Default for Hart {
 
 impl Hart {
     /// Prepares a call of the function at `address`, with the stack pointer at `stack.end`.
-    #[inline]
+    #[inline(always)]
     pub fn enter(
         &mut self,
         code: &Code,
@@ -214,14 +214,14 @@ impl Hart {
     /// Runs about `fuel` instructions: it may go on until the next jump is taken.
     ///
     /// `code` must be the one given to [`enter`](Self::enter).
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, code: &Code, memory: &Memory, env: &mut dyn Env, fuel: u64) -> Exit {
         let exit = match () {
             #[cfg(feature = "jit")]
             () if let Some(jit) = &code.jit => jit.run(self, code, memory, env, fuel),
             () => crate::interpret::run(self, code, memory, env, fuel),
         };
-        if exit != Exit::Paused {
+        if !matches!(exit, Exit::Paused) {
             self.tail_call = NO_TAIL_CALL;
         }
         exit

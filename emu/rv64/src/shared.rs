@@ -2,7 +2,7 @@
 #![allow(unsafe_code, reason = "copies to and from guest memory")]
 
 use std::ptr;
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 
 /// A range of bytes that others may read and write at any time, so it is only ever copied.
 ///
@@ -55,6 +55,10 @@ impl<'a> Shared<'a> {
     #[inline]
     pub fn copy_from(self, source: Shared<'_>) {
         assert!(source.len() <= self.len());
+        // A word is what most small messages are, and a call would cost more than its copy.
+        if let (Some(from), Some(to)) = (source.word(), self.part(0, 8).and_then(Self::word)) {
+            return to.store(from.load(Relaxed), Relaxed);
+        }
         // SAFETY: both ranges hold that many bytes, and atomics may be written while shared.
         unsafe { ptr::copy(source.start(), self.start(), source.len()) }
     }
@@ -102,6 +106,7 @@ impl<'a> Shared<'a> {
     }
 
     /// The bytes as one word, if they are eight and aligned.
+    #[inline(always)]
     pub fn word(self) -> Option<&'a AtomicU64> {
         let word = self.start().cast::<u64>();
         // SAFETY: size and alignment are checked, and the bytes live for `'a`.

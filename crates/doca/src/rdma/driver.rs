@@ -38,10 +38,21 @@ pub(super) struct Driver {
 
 /// A driver, and whatever has to live for it to be used.
 #[derive(Clone)]
-pub(super) struct Handle {
+pub(super) struct Handle(Arc<Holdings>);
+
+/// Behind one count, since each operation takes a copy.
+pub(super) struct Holdings {
     pub driver: Arc<Driver>,
     pub kept: Kept,
     context: Kept,
+}
+
+impl std::ops::Deref for Handle {
+    type Target = Holdings;
+
+    fn deref(&self) -> &Holdings {
+        &self.0
+    }
 }
 
 impl std::fmt::Debug for Handle {
@@ -65,7 +76,7 @@ impl Handle {
             .name("doca-rdma".into())
             .spawn(move || running.run(&bell))
             .map_err(|error| Error::of_io("cannot start a thread for RDMA", error))?;
-        Ok(Self { driver, context: kept.keep(), kept })
+        Ok(Self(Arc::new(Holdings { driver, context: kept.keep(), kept })))
     }
 
     /// A handle that keeps the context alive, and runs `teardown` when its last copy goes.
@@ -77,7 +88,7 @@ impl Handle {
         let kept = Kept::new(self.kept.label().clone(), vec![self.context.keep()], move |_| {
             teardown(&driver)
         });
-        Self { kept, ..self.clone() }
+        Self(Arc::new(Holdings { driver: self.driver.clone(), kept, context: self.context.keep() }))
     }
 }
 
@@ -87,6 +98,9 @@ impl Driver {
         let State { engine, watch } = &mut *guard;
         let engine = engine.as_mut().expect("a handle keeps its context open");
         let result = work(engine);
+        if engine.tickets.to_wake.is_empty() && !engine.needs_driving() {
+            return result;
+        }
         let until = engine.tickets.next_deadline();
         let is_sooner = until.is_some_and(|until| watch.until.is_none_or(|old| until < old));
         let must_kick = is_sooner || (!watch.device && engine.needs_driving());

@@ -87,13 +87,13 @@ impl Engine {
         })
     }
 
+    #[inline]
     pub fn connection(&self, lane: usize) -> Result<*mut doca_rdma_connection> {
         let raw = self.lanes[lane].connection.0;
-        crate::error::ensure(
-            lane == RECEIVES || !raw.is_null(),
-            "this side has closed the connection",
-        )
-        .map(|()| raw)
+        if lane != RECEIVES && raw.is_null() {
+            return Err(Error::Invalid("this side has closed the connection".into()));
+        }
+        Ok(raw)
     }
 
     pub fn is_idle(&self, lane: usize) -> bool {

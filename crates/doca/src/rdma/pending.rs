@@ -93,6 +93,10 @@ impl<T> Pending<T> {
     /// Blocks until the operation ends, or fails with [`Error::Timeout`] after `limit`.
     pub fn wait(&mut self, limit: Duration) -> Result<T, Failed> {
         thread_local!(static WAKER: Waker = Arc::new(Unpark(thread::current())).into());
+        // What is done already needs no look at the clock.
+        if let Some(result) = self.look(None) {
+            return result;
+        }
         let start = clock::now();
         let deadline = start + limit.min(LONGEST_LIMIT);
         let mut now = start;

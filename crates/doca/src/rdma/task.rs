@@ -7,16 +7,18 @@ use doca_sys::{self as sys, doca_buf, doca_data, doca_task};
 use super::callbacks::Raw;
 use super::context::Context;
 use super::tickets::Done;
-use crate::resource::{Label, Resource};
-use crate::{Buf, DeviceCopy, Lend, Mmap, Place, RemoteEvent, Result};
+use crate::resource::{Kept, Resource};
+use crate::{Buf, DeviceCopy, Error, Lend, Mmap, Place, RemoteEvent, Result};
 
 /// A range of an mmap.
 #[derive(Clone)]
-pub(super) struct Span {
-    mmap: Resource<sys::doca_mmap>,
+pub(super) struct Span<M = Resource<sys::doca_mmap>> {
+    mmap: M,
     address: u64,
     len: usize,
 }
+
+type Borrowed<'a> = Span<&'a Resource<sys::doca_mmap>>;
 
 impl Span {
     /// `len` bytes from element `start` on.
@@ -25,17 +27,33 @@ impl Span {
         start: usize,
         len: usize,
     ) -> Result<Self> {
-        let size = mmap.len() * size_of::<T>();
-        let offset = start.saturating_mul(size_of::<T>());
-        crate::error::ensure(
-            offset <= size && len <= size - offset,
-            format_args!("{len} bytes at element {start} lie outside a region of {size} bytes"),
-        )?;
-        Ok(Self {
-            mmap: mmap.resource.clone(),
-            address: mmap.handle().address() + offset as u64,
+        Span::within(mmap, start, len).map(|Span { mmap, address, len }| Self {
+            mmap: mmap.clone(),
+            address,
             len,
         })
+    }
+
+    fn borrow(&self) -> Borrowed<'_> {
+        Span { mmap: &self.mmap, address: self.address, len: self.len }
+    }
+}
+
+impl<'a> Borrowed<'a> {
+    #[inline]
+    fn within<T: DeviceCopy, P: Place>(
+        mmap: &'a Mmap<T, P>,
+        start: usize,
+        len: usize,
+    ) -> Result<Self> {
+        let size = mmap.len() * size_of::<T>();
+        let offset = start.saturating_mul(size_of::<T>());
+        if offset > size || len > size - offset {
+            return Err(Error::Invalid(format!(
+                "{len} bytes at element {start} lie outside a region of {size} bytes"
+            )));
+        }
+        Ok(Self { mmap: &mmap.resource, address: mmap.handle().address() + offset as u64, len })
     }
 }
 
@@ -72,7 +90,7 @@ pub(super) struct Task {
     raw: Raw<doca_task>,
     receive: Raw<sys::doca_rdma_task_receive>,
     /// Each is released under its mmap's lock, since DOCA counts them there.
-    bufs: [Option<(Label, Raw<doca_buf>)>; 2],
+    bufs: [Option<(Kept, Raw<doca_buf>)>; 2],
 }
 
 impl Drop for Task {
@@ -81,8 +99,8 @@ impl Drop for Task {
             // SAFETY: the task is ours, and not in flight.
             unsafe { sys::doca_task_free(self.raw.0) };
         }
-        for (label, buf) in self.bufs.iter().flatten() {
-            if let Err(error) = call!(label, doca_buf_dec_refcount(buf.0, ptr::null_mut())) {
+        for (mmap, buf) in self.bufs.iter().flatten() {
+            if let Err(error) = call!(mmap, doca_buf_dec_refcount(buf.0, ptr::null_mut())) {
                 log::error!("{error}");
             }
         }
@@ -99,7 +117,12 @@ pub(super) struct Route {
 
 impl Task {
     /// A `doca_buf` that holds `span` as data, or as room. No bytes need no buffer.
-    fn buf(&mut self, context: &Context, span: &Span, is_data: bool) -> Result<*mut doca_buf> {
+    fn buf(
+        &mut self,
+        context: &Context,
+        span: Borrowed<'_>,
+        is_data: bool,
+    ) -> Result<*mut doca_buf> {
         if span.len == 0 {
             return Ok(ptr::null_mut());
         }
@@ -116,8 +139,7 @@ impl Task {
                 filled
             )
         )?;
-        self.bufs[usize::from(self.bufs[0].is_some())] =
-            Some((span.mmap.label().clone(), Raw(buf)));
+        self.bufs[usize::from(self.bufs[0].is_some())] = Some((span.mmap.keep(), Raw(buf)));
         Ok(buf)
     }
 
@@ -132,23 +154,26 @@ impl Task {
         let (rdma, to, data) =
             (&context.rdma, route.connection, doca_data { u64_: route.key as u64 });
         let local = match (verb, buf) {
-            (Verb::Receive, Some(buf)) => Span::of(&buf.mmap, 0, buf.capacity())?,
-            (_, Some(buf)) => Span::of(&buf.mmap, 0, buf.len)?,
-            (Verb::Receive | Verb::Send(_), None) => Span::of(&context.words, 0, 0)?,
-            (_, None) => Span::of(&context.words, route.word, 8)?,
+            (Verb::Receive, Some(buf)) => Span::within(&buf.mmap, 0, buf.capacity())?,
+            (_, Some(buf)) => Span::within(&buf.mmap, 0, buf.len)?,
+            (Verb::Receive | Verb::Send(_), None) => Span::within(&context.words, 0, 0)?,
+            (_, None) => Span::within(&context.words, route.word, 8)?,
         };
         let is_source = matches!(verb, Verb::Send(_) | Verb::Write(..) | Verb::EventSet(..));
-        let local = it.buf(context, &local, is_source)?;
+        let local = it.buf(context, local, is_source)?;
         let remote = match verb {
-            Verb::Write(span, _) => it.buf(context, span, false)?,
+            Verb::Write(span, _) => it.buf(context, span.borrow(), false)?,
             Verb::Read(span) | Verb::FetchAdd(span, _) | Verb::CompareSwap(span, ..) => {
-                it.buf(context, span, true)?
+                it.buf(context, span.borrow(), true)?
             }
             _ => ptr::null_mut(),
         };
         macro_rules! task {
             ($as_task:ident, $allocate:ident($($argument:expr),*)) => {{
-                let task = get!(rdma, $allocate(rdma.raw(), $($argument,)* data))?;
+                let mut task = ptr::null_mut();
+                // SAFETY: the engine's lock is held, and the operation keeps all that it names alive.
+                let allocate = || unsafe { sys::$allocate(rdma.raw(), $($argument,)* data, &mut task) };
+                rdma.label().call_unlocked(stringify!($allocate), allocate)?;
                 // SAFETY: the task has just been allocated.
                 it.raw.0 = unsafe { sys::$as_task(task) };
                 task
@@ -235,14 +260,17 @@ impl Task {
                 )
             }
         }
-        call!(rdma, doca_task_submit(it.raw.0)).map(|()| it)
+        // SAFETY: the task is ours, and the engine's lock is held.
+        let submit = || unsafe { sys::doca_task_submit(it.raw.0) };
+        rdma.label().call_unlocked("doca_task_submit", submit)?;
+        Ok(it)
     }
 
     /// What came of it, once DOCA has called back.
     pub fn result(self, context: &Context, verb: &Verb, word: usize) -> Result<Done> {
         // SAFETY: the task is ours until it is dropped.
         let status = || unsafe { sys::doca_task_get_status(self.raw.0) };
-        context.rdma.label().call(verb.name(), status)?;
+        context.rdma.label().call_unlocked(verb.name(), status)?;
         let mut value = [0];
         match verb {
             Verb::Receive => return self.arrival(context),

@@ -120,9 +120,11 @@ impl Parser {
         let clashes = |other: &Param| {
             other.long == param.long || !param.short.is_empty() && other.short == param.short
         };
-        NotPermitted.unless(
+        dpa_emu::require!(
+            NotPermitted,
             !self.params.iter().any(clashes),
-            format_args!("a name of --{} is taken", param.long),
+            "a name of --{} is taken",
+            param.long
         )?;
         self.params.push(param);
         Ok(())
@@ -166,9 +168,11 @@ impl Parser {
                 text.ok_or_else(|| InvalidValue.because(format!("{flag} needs a value")))?,
             )?;
             let again = given.iter().any(|(other, _)| other.long == param.long);
-            InvalidValue.unless(
+            dpa_emu::require!(
+                InvalidValue,
                 !again || param.repeats,
-                format_args!("--{} is given more than once", param.long),
+                "--{} is given more than once",
+                param.long
             )?;
             match (param.action, value) {
                 (Action::Help | Action::Version, value) => return Ok(vec![(param, value)]),

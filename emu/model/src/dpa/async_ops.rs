@@ -68,9 +68,10 @@ impl State {
     pub fn async_ops_attach(&mut self, id: Id<AsyncOps>, completion: Id<Completion>) -> Result<()> {
         let (queue, theirs) =
             (self.async_ops.unstarted(id)?, self.completions.get(completion)?.owner);
-        InvalidValue.unless(
+        require!(
+            InvalidValue,
             theirs == queue.owner,
-            format_args!("{completion} and {id} belong to different contexts"),
+            "{completion} and {id} belong to different contexts"
         )?;
         queue.completion = Some(completion);
         Ok(())
@@ -105,7 +106,7 @@ impl State {
         }
         let queue = self.async_ops.get_mut(id)?;
         if let Some(&(Operation::Wait(event, _), _)) = queue.operations.front()
-            && let Ok(event) = self.events.get_mut(event)
+            && let Some(event) = self.events.find_mut(event)
         {
             event
                 .waiters
@@ -129,9 +130,11 @@ impl State {
         flush: bool,
     ) -> Result<()> {
         let queue = self.async_ops.started(id)?;
-        Full.unless(
+        require!(
+            Full,
             queue.operations.len() < queue.size as usize,
-            format_args!("{id} is full: it holds {}", queue.size),
+            "{id} is full: it holds {}",
+            queue.size
         )?;
         queue.operations.push_back(operation);
         self.scheduler.progress += 1;
@@ -143,7 +146,7 @@ impl State {
     }
 
     fn work_through(&mut self, id: Id<AsyncOps>) {
-        while let Ok(queue) = self.async_ops.get_mut(id)
+        while let Some(queue) = self.async_ops.find_mut(id)
             && queue.flushed > 0
             && !queue.waiting
         {
@@ -171,9 +174,12 @@ impl State {
         let function = self.dpas.get(owner)?.function;
         let from = self.mmaps.bytes(from, function, Permissions::READ)?;
         let to = self.mmaps.bytes(target, function, Permissions::WRITE)?;
-        InvalidValue.unless(
+        require!(
+            InvalidValue,
             from.len() <= to.len(),
-            format_args!("{} bytes do not fit in a buffer of {}", from.len(), to.len()),
+            "{} bytes do not fit in a buffer of {}",
+            from.len(),
+            to.len()
         )?;
         to.copy_from(from);
         self.mmaps.note_written(Segment { len: from.len() as u64, ..target });
@@ -181,7 +187,7 @@ impl State {
     }
 
     fn retire_operation(&mut self, id: Id<AsyncOps>, outcome: Result<()>, reported: bool) {
-        let Ok(queue) = self.async_ops.get_mut(id) else { return };
+        let Some(queue) = self.async_ops.find_mut(id) else { return };
         let site = queue.operations.pop_front().map_or(0, |(_, site)| site);
         let (completion, user_data, owner) =
             (queue.completion.unwrap_or(Id::NULL), queue.user_data, queue.owner);

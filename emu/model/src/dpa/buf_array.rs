@@ -86,9 +86,10 @@ impl State {
             .checked_mul(size)
             .and_then(|all| all.checked_add(offset))
             .is_some_and(|end| end <= len);
-        NoMemory.unless(
+        require!(
+            NoMemory,
             fits,
-            format_args!("{count} buffers of {size} bytes at offset {offset} do not fit in {mmap}"),
+            "{count} buffers of {size} bytes at offset {offset} do not fit in {mmap}"
         )?;
 
         let address = self.heap_allocate(dpa, HEAD + count * BUF as u64)?;

@@ -62,10 +62,12 @@ impl Queue {
     /// Says whether the thread is to be woken, or returns `None` if there is no room.
     #[inline(always)]
     fn push(&mut self, element: Element) -> Option<bool> {
-        (self.elements.len() < self.size as usize).then(|| {
-            self.elements.push_back(element);
-            std::mem::take(&mut self.armed)
-        })
+        if self.elements.len() >= self.size as usize {
+            return None;
+        }
+        // Filled in its place, since a copy of what was just written field by field is slow.
+        *self.elements.push_back_mut(Element::default()) = element;
+        Some(std::mem::take(&mut self.armed))
     }
 
     #[inline(always)]
@@ -159,8 +161,7 @@ impl Completion {
 impl State {
     fn check_same_context(&self, owner: Id<Dpa>, thread: Id<Thread>) -> Result<()> {
         let theirs = self.thread_owner(thread)?;
-        InvalidValue
-            .unless(theirs == owner, format_args!("{thread} belongs to {theirs}, not to {owner}"))
+        require!(InvalidValue, theirs == owner, "{thread} belongs to {theirs}, not to {owner}")
     }
 
     /// Makes a queue of at least `size` elements.
@@ -216,9 +217,12 @@ impl State {
     }
 
     /// Adds an element. An overflow ends the queue's context.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn complete(&mut self, id: Id<Completion>, element: Element) {
-        let Ok(completion) = self.completions.started(id) else { return };
+        let Some(completion @ Completion { started: true, .. }) = self.completions.find_mut(id)
+        else {
+            return;
+        };
         match (completion.queue.push(element), completion.thread) {
             (Some(true), Some(thread)) => self.wake(thread),
             (Some(_), _) => {}
@@ -271,8 +275,7 @@ impl State {
     pub(crate) fn element(&self, base: Id<Dpa>, handle: u64) -> Result<Element> {
         let id =
             self.completions.id_at(((handle ^ ELEMENT_TAG) >> 32) as usize).unwrap_or(Id::NULL);
-        let completion =
-            self.completions.get(id).ok().filter(|it| self.base_of(it.owner) == Ok(base));
+        let completion = self.completions.find(id).filter(|it| self.base_of(it.owner) == Ok(base));
         let why = || {
             InvalidValue
                 .because(format!("{handle:#x} is no completion element, or has been acknowledged"))

@@ -14,7 +14,7 @@ use crate::exec::{Stacks, Window};
 use crate::explain::is_strict;
 use crate::mmap::Backing;
 use crate::state::unused;
-use crate::table::objects;
+use crate::table::{Table, objects};
 use crate::{Function, FunctionKind, Id, Output, Result, State, settings};
 
 /// An image, as a program hands it to a context.
@@ -58,7 +58,7 @@ pub(crate) struct Process {
 pub struct Dpa {
     pub(crate) function: Function,
     /// For an extension, the context that it extends.
-    base: Option<Id<Dpa>>,
+    pub(crate) base: Option<Id<Dpa>>,
     app: Option<App>,
     output: Arc<Output>,
     process: Option<Process>,
@@ -79,6 +79,14 @@ impl Dpa {
 
     pub(crate) fn allocations(&self) -> usize {
         self.process.as_ref().map_or(0, |process| process.heap.len())
+    }
+}
+
+impl Table<Dpa> {
+    /// The process of a base context that is started.
+    #[inline(always)]
+    pub fn process_of(&mut self, base: Id<Dpa>) -> Option<&mut Process> {
+        self.find_mut(base)?.process.as_mut()
     }
 }
 
@@ -134,9 +142,8 @@ impl State {
 
     fn dpa_to_set_up(&mut self, id: Id<Dpa>) -> Result<&mut Dpa> {
         let dpa = self.dpas.get_mut(id)?;
-        NotPermitted
-            .unless(dpa.base.is_none(), format_args!("{id} is an extension: set up its base"))?;
-        BadState.unless(dpa.process.is_none(), format_args!("{id} is already started"))?;
+        require!(NotPermitted, dpa.base.is_none(), "{id} is an extension: set up its base")?;
+        require!(BadState, dpa.process.is_none(), "{id} is already started")?;
         Ok(dpa)
     }
 
@@ -156,10 +163,11 @@ impl State {
         self.scheduler.start()?;
         let dpa = self.dpa_to_set_up(id)?;
         let (image, name) = (dpa.app()?.image.clone(), dpa.function.name());
-        let why = format_args!(
+        require!(
+            Driver,
+            dpa.function.kind() == FunctionKind::Physical,
             "{name} is a scalable function: make the context on a physical function, and extend it to {name}"
-        );
-        Driver.unless(dpa.function.kind() == FunctionKind::Physical, why)?;
+        )?;
         let program = Arc::new(Program::load(image.clone(), dpa.output.clone())?);
         if let Some(port) = settings()?.gdb.filter(|_| self.debugger.is_none()) {
             self.serve_gdb(port, image)?;
@@ -182,10 +190,12 @@ impl State {
         self.check_open(function)?;
         self.live_process(id)?;
         let base = self.dpas.get(id)?;
-        BadState.unless(base.base.is_none(), format_args!("{id} is itself an extension"))?;
-        InvalidValue.unless(
+        require!(BadState, base.base.is_none(), "{id} is itself an extension")?;
+        require!(
+            InvalidValue,
             base.function != function,
-            format_args!("{id} is on {} already", function.name()),
+            "{id} is on {} already",
+            function.name()
         )?;
         let (app, output) = (base.app.clone(), base.output.clone());
         let extension =
@@ -250,7 +260,7 @@ impl State {
 
     /// For destroying a child: DOCA answers `BadState` if its context has gone before it.
     pub(crate) fn check_parent(&self, id: Id<Dpa>) -> Result<()> {
-        BadState.unless(self.dpas.get(id).is_ok(), format_args!("{id} was destroyed first"))
+        require!(BadState, self.dpas.get(id).is_ok(), "{id} was destroyed first")
     }
 
     /// Fails with the report of the fault, if one has ended the context.
@@ -285,8 +295,7 @@ impl State {
         let found = self.dpas.get(id)?.app()?.image.manifest().entries.get(entry);
         let found = found.ok_or_else(|| InvalidValue.because("the image has no such entry"))?;
         let marker = if kind == EntryKind::Rpc { "__dpa_rpc__" } else { "__dpa_global__" };
-        InvalidValue
-            .unless(found.kind == kind, format_args!("`{}` is not marked {marker}", found.name))?;
+        require!(InvalidValue, found.kind == kind, "`{}` is not marked {marker}", found.name)?;
         Ok(found)
     }
 }

@@ -19,7 +19,7 @@ objects!(HashTable = "hash table");
 impl HashTable {
     pub(crate) fn add(&mut self, key: u32, value: u64) -> Result<()> {
         let fits = self.entries.len() < self.capacity || self.entries.contains_key(&key);
-        Full.unless(fits, format_args!("the hash table is full: it holds {} keys", self.capacity))?;
+        require!(Full, fits, "the hash table is full: it holds {} keys", self.capacity)?;
         self.entries.insert(key, value);
         Ok(())
     }

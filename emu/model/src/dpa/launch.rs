@@ -53,14 +53,18 @@ impl State {
         let Launch { dpa, threads, after, then, .. } = launch;
         self.live_process(dpa)?;
         self.check_entry(dpa, launch.entry, EntryKind::Global)?;
-        let why = format_args!("a launch has 1 to {MAX_LAUNCH_THREADS} threads, not {threads}");
-        InvalidValue.unless((1..=MAX_LAUNCH_THREADS).contains(&threads), why)?;
+        require!(
+            InvalidValue,
+            (1..=MAX_LAUNCH_THREADS).contains(&threads),
+            "a launch has 1 to {MAX_LAUNCH_THREADS} threads, not {threads}"
+        )?;
         then.map(|(event, _)| self.event_of(event, dpa).map(drop)).transpose()?;
         let mut wait = None;
         if let Some((event, threshold)) = after {
-            InvalidValue.unless(
+            require!(
+                InvalidValue,
                 threshold <= MAX_THRESHOLD,
-                format_args!("a launch's threshold is at most {MAX_THRESHOLD}"),
+                "a launch's threshold is at most {MAX_THRESHOLD}"
             )?;
             if self.event_of(event, dpa)?.value < threshold {
                 wait = Some((event, Condition::Greater(threshold - 1, u64::MAX)));
@@ -82,7 +86,7 @@ impl State {
 
     /// Begins a launch, or drops it if what it waited for will never be `met`.
     pub(crate) fn end_wait_of_launch(&mut self, id: Id<Running>, met: bool) {
-        let Ok(running) = self.launches.get_mut(id) else { return };
+        let Some(running) = self.launches.find_mut(id) else { return };
         if !met {
             self.launches.remove(id).ok();
             return;
@@ -101,7 +105,7 @@ impl State {
     }
 
     pub(crate) fn launch_thread_returned(&mut self, id: Id<Running>) {
-        let Ok(running) = self.launches.get_mut(id) else { return };
+        let Some(running) = self.launches.find_mut(id) else { return };
         running.unfinished -= 1;
         if running.unfinished == 0
             && let Ok(Running { launch: Launch { then: Some((event, update)), .. }, .. }) =
@@ -129,7 +133,7 @@ impl State {
     }
 
     pub(crate) fn rpc_returned(&mut self, id: Id<Rpc>, result: u64) {
-        if let Ok(rpc) = self.rpcs.get_mut(id) {
+        if let Some(rpc) = self.rpcs.find_mut(id) {
             rpc.result = Some(result);
             CHANGED.notify_all();
         }

@@ -37,9 +37,11 @@ pub const MAX_QUEUE: u32 = 1 << 22;
 
 /// DOCA rounds the size of a queue up to a power of two.
 pub(crate) fn queue_size(wanted: u32) -> Result<u32> {
-    let why =
-        format_args!("a queue of {wanted} entries was asked for: it may have 1 to {MAX_QUEUE}");
-    InvalidValue.unless((1..=MAX_QUEUE).contains(&wanted), why)?;
+    require!(
+        InvalidValue,
+        (1..=MAX_QUEUE).contains(&wanted),
+        "a queue of {wanted} entries was asked for: it may have 1 to {MAX_QUEUE}"
+    )?;
     Ok(wanted.next_power_of_two())
 }
 
@@ -50,7 +52,7 @@ macro_rules! started_checks {
             #[inline(always)]
             pub fn started(&mut self, id: $crate::Id<$type>) -> $crate::Result<&mut $type> {
                 let object = self.get_mut(id)?;
-                $crate::ErrorKind::BadState.unless(object.started, format_args!("{id} is not started"))?;
+                require!($crate::ErrorKind::BadState, object.started, "{id} is not started")?;
                 Ok(object)
             }
 

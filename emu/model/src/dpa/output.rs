@@ -52,7 +52,7 @@ impl Output {
 
     /// Sets that level.
     pub fn set_level(&self, level: LogLevel) -> Result<()> {
-        InvalidValue.unless(level.name().is_some(), format_args!("{} is no log level", level.0))?;
+        require!(InvalidValue, level.name().is_some(), "{} is no log level", level.0)?;
         self.0.lock().level = Some(level);
         Ok(())
     }

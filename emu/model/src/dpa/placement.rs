@@ -51,11 +51,10 @@ impl State {
         let (size, base) = (self.group_size(id)?, self.base_of(self.thread_owner(member)?)?);
         self.check_parent(self.groups.get(id)?.owner)?;
         let same = self.base_of(self.groups.get(id)?.owner)? == base;
-        InvalidValue
-            .unless(same, format_args!("{member} and {id} belong to different contexts"))?;
+        require!(InvalidValue, same, "{member} and {id} belong to different contexts")?;
         let (group, thread) = (self.groups.get_mut(id)?, self.threads.unstarted(member)?);
-        BadState.unless(!group.started, format_args!("{id} is already started"))?;
-        BadState.unless(thread.place.is_none(), format_args!("{member} is in a group already"))?;
+        require!(BadState, !group.started, "{id} is already started")?;
+        require!(BadState, thread.place.is_none(), "{member} is in a group already")?;
         let slot = group.members.get_mut(rank as usize).filter(|slot| slot.is_none());
         *slot.ok_or_else(|| InvalidValue.because(format!("{id} has no free rank {rank}")))? =
             Some(member);
@@ -67,10 +66,10 @@ impl State {
     pub fn group_start(&mut self, id: Id<Group>) -> Result<()> {
         self.check_parent(self.groups.get(id)?.owner)?;
         let group = self.groups.get_mut(id)?;
-        BadState.unless(!group.started, format_args!("{id} is already started"))?;
+        require!(BadState, !group.started, "{id} is already started")?;
         for (rank, member) in group.members.iter().enumerate() {
             let started = member.is_some_and(|member| self.threads.started(member).is_ok());
-            BadState.unless(started, format_args!("rank {rank} of {id} has no started thread"))?;
+            require!(BadState, started, "rank {rank} of {id} has no started thread")?;
         }
         group.started = true;
         Ok(())
@@ -86,7 +85,7 @@ impl State {
     pub fn group_destroy(&mut self, id: Id<Group>) -> Result<()> {
         let group = self.groups.remove(id)?;
         for member in group.members.into_iter().flatten() {
-            if let Ok(thread) = self.threads.get_mut(member) {
+            if let Some(thread) = self.threads.find_mut(member) {
                 thread.place = None;
             }
         }
@@ -101,8 +100,12 @@ impl State {
 
     /// Sets or clears its unit.
     pub fn affinity_set(&mut self, id: Id<Affinity>, unit: Option<u32>) -> Result<()> {
-        let why = format_args!("the execution units are 0 to {}", UNITS.available - 1);
-        InvalidValue.unless(unit.is_none_or(|unit| unit < UNITS.available), why)?;
+        require!(
+            InvalidValue,
+            unit.is_none_or(|unit| unit < UNITS.available),
+            "the execution units are 0 to {}",
+            UNITS.available - 1
+        )?;
         self.affinities.get_mut(id)?.unit = unit;
         Ok(())
     }

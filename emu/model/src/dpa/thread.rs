@@ -47,10 +47,7 @@ impl State {
     /// Makes a thread with no function yet.
     pub fn thread_create(&mut self, owner: Id<Dpa>) -> Result<Id<Thread>> {
         let count = self.live_process(owner)?.threads;
-        NoMemory.unless(
-            count < MAX_THREADS,
-            format_args!("a DPA context has at most {MAX_THREADS} threads"),
-        )?;
+        require!(NoMemory, count < MAX_THREADS, "a DPA context has at most {MAX_THREADS} threads")?;
         let id = self.threads.insert(Thread {
             owner,
             started: false,
@@ -78,9 +75,12 @@ impl State {
         argument: u64,
     ) -> Result<()> {
         let found = self.check_entry(self.threads.get(id)?.owner, entry, EntryKind::Global)?;
-        let why =
-            format_args!("`{}` takes more than the one 64-bit argument of a thread", found.name);
-        InvalidValue.unless(found.packed_words() <= 1, why)?;
+        require!(
+            InvalidValue,
+            found.packed_words() <= 1,
+            "`{}` takes more than the one 64-bit argument of a thread",
+            found.name
+        )?;
         self.threads.unstarted(id)?.function = Some((entry, argument));
         Ok(())
     }
@@ -112,7 +112,7 @@ impl State {
     pub fn thread_start(&mut self, id: Id<Thread>) -> Result<()> {
         self.live_process(self.threads.get(id)?.owner)?;
         let thread = self.threads.unstarted(id)?;
-        BadState.unless(thread.function.is_some(), format_args!("{id} has no function"))?;
+        require!(BadState, thread.function.is_some(), "{id} has no function")?;
         thread.started = true;
         Ok(())
     }
@@ -121,7 +121,7 @@ impl State {
     pub fn thread_run(&mut self, id: Id<Thread>) -> Result<()> {
         self.live_process(self.threads.get(id)?.owner)?;
         let thread = self.threads.started(id)?;
-        BadState.unless(thread.phase == Phase::Held, format_args!("{id} has been run already"))?;
+        require!(BadState, thread.phase == Phase::Held, "{id} has been run already")?;
         thread.phase = Phase::Asleep;
         Ok(())
     }
@@ -151,7 +151,7 @@ impl State {
 
     #[inline(never)]
     pub(crate) fn wake(&mut self, id: Id<Thread>) {
-        let Ok(thread) = self.threads.get_mut(id) else { return };
+        let Some(thread) = self.threads.find_mut(id) else { return };
         match (thread.phase, thread.function) {
             (Phase::Asleep, Some((entry, argument))) => {
                 thread.phase = Phase::Active { again: false };
@@ -175,7 +175,7 @@ impl State {
     /// Ends the current wake-up. It sleeps, unless it was woken meanwhile or asks to go `again`.
     #[inline]
     pub(crate) fn reschedule(&mut self, id: Id<Thread>, again: bool, site: u32) {
-        let Ok(thread) = self.threads.get_mut(id) else { return };
+        let Some(thread) = self.threads.find_mut(id) else { return };
         thread.last_site = Some(site);
         if std::mem::replace(&mut thread.phase, Phase::Asleep) == (Phase::Active { again: true })
             || again
@@ -185,20 +185,19 @@ impl State {
     }
 
     pub(crate) fn finish(&mut self, id: Id<Thread>, site: u32) {
-        if let Ok(thread) = self.threads.get_mut(id) {
+        if let Some(thread) = self.threads.find_mut(id) {
             (thread.phase, thread.last_site) = (Phase::Finished, Some(site));
         }
     }
 
     pub(crate) fn name_thread(&self, id: Id<Thread>) -> String {
-        let entry =
-            self.threads.get(id).ok().and_then(|it| self.entry_name(it.owner, it.function?.0));
+        let entry = self.threads.find(id).and_then(|it| self.entry_name(it.owner, it.function?.0));
         format!("{id} (`{}`)", entry.unwrap_or("?"))
     }
 
     /// Who it is and where it rescheduled, if it is asleep after a run.
     pub(super) fn sleeper(&self, id: Id<Thread>) -> Option<impl FnOnce() -> String> {
-        let thread = self.threads.get(id).ok().filter(|it| it.phase == Phase::Asleep)?;
+        let thread = self.threads.find(id).filter(|it| it.phase == Phase::Asleep)?;
         let site = thread.last_site?;
         Some(move || {
             format!("{} rescheduled{}", self.name_thread(id), self.at(Some(thread.owner), site))

@@ -10,10 +10,16 @@ use crate::ErrorKind::{InvalidValue, NotPermitted};
 use crate::dpa::{Element, HEAP, Program};
 use crate::explain::finding;
 use crate::inject::Mishap;
-use crate::{Condition, Dpa, Event, Id, LogLevel, Result, State, Update};
+use crate::{Condition, Dpa, Id, LogLevel, Result, State, Update};
+
+#[derive(Debug)]
+pub(super) enum Failure {
+    Trap(Trap),
+    Other(String),
+}
 
 /// Why a job's turn ended.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stop {
     Returned,
     Preempted,
@@ -22,13 +28,13 @@ pub(super) enum Stop {
     /// It looked for news and found none.
     Polled,
     Yielded,
-    Wait(Id<Event>, Condition),
-    Rescheduled {
-        again: bool,
-    },
+    /// It waits for what its context says.
+    Wait,
+    Rescheduled,
+    Retriggered,
     Finished,
-    Trap(Trap),
-    Fault(Box<str>),
+    /// Its context has the cause.
+    Failed,
 }
 
 /// A call's result, or `None` if the job's turn is over.
@@ -102,14 +108,20 @@ impl Calls<'_> {
     /// Writes a result through a kernel's pointer.
     #[inline(always)]
     fn give(&self, address: u64, value: u64) -> Result<()> {
-        let word = self
+        let Some(bytes) = self
             .program
             .memory
             .bytes(address, 8, Protection::ReadWrite)
-            .and_then(|bytes| bytes.word());
-        let why =
-            || InvalidValue.because(format_args!("its result cannot be written to {address:#x}"));
-        word.ok_or_else(why)?.store(value, std::sync::atomic::Ordering::Relaxed);
+            .filter(|_| address.is_multiple_of(8))
+        else {
+            return Err(
+                InvalidValue.because(format_args!("its result cannot be written to {address:#x}"))
+            );
+        };
+        bytes
+            .word()
+            .into_iter()
+            .for_each(|word| word.store(value, std::sync::atomic::Ordering::Relaxed));
         self.program.note_written(address, 8);
         Ok(())
     }
@@ -173,16 +185,19 @@ impl Calls<'_> {
                 allowed.and_then(|()| self.pause(Stop::Yielded))
             }
             Call::Finish => self.only_in_thread().and_then(|()| self.pause(Stop::Finished)),
-            Call::Reschedule | Call::Retrigger => self
-                .only_in_thread()
-                .and_then(|()| self.pause(Stop::Rescheduled { again: call == Call::Retrigger })),
+            Call::Reschedule | Call::Retrigger => self.only_in_thread().and_then(|()| {
+                self.pause(if call == Call::Retrigger {
+                    Stop::Retriggered
+                } else {
+                    Stop::Rescheduled
+                })
+            }),
             Call::Fatal => self.fatal(first as u8),
             _ => {
-                return self
-                    .context
-                    .element
-                    .filter(|(handle, _)| *handle == first)
-                    .and_then(|(_, element)| field(call, element));
+                return match &self.context.element {
+                    Some((handle, element)) if *handle == first => field(call, *element),
+                    _ => None,
+                };
             }
         })
     }
@@ -193,7 +208,8 @@ impl Calls<'_> {
             "" => format!("it raised the fatal error {code:#x}"),
             message => format!("{message} (fatal error {code:#x})"),
         };
-        self.pause(Stop::Fault(why.into()))
+        let stop = self.context.fail(Failure::Other(why));
+        self.pause(stop)
     }
 
     /// Serves any other call.
@@ -251,15 +267,19 @@ impl Calls<'_> {
                 self.context.element = None;
                 completion.acknowledge(id, operand)?;
             }
-            _ => completion.arm().into_iter().for_each(|thread| state.wake(thread)),
+            _ if let Some(thread) = completion.arm() => state.wake(thread),
+            _ => {}
         }
         DONE
     }
 
     #[inline(never)]
     fn select(&mut self, state: &State, id: Id<Dpa>) -> Served {
-        let why = format_args!("{id} is neither this context nor an extension of it");
-        InvalidValue.unless(state.base_of(id)? == self.context.base, why)?;
+        require!(
+            InvalidValue,
+            state.base_of(id)? == self.context.base,
+            "{id} is neither this context nor an extension of it"
+        )?;
         self.context.device = id;
         DONE
     }
@@ -288,7 +308,10 @@ impl Calls<'_> {
             Call::EventGet => self.give(operand, value).and_then(|()| self.found_nothing(id.raw())),
             _ => match Condition::Greater(operand, arguments.next()?) {
                 condition if condition.holds(value) => DONE,
-                condition => self.pause(Stop::Wait(id, condition)),
+                condition => {
+                    self.context.awaited = (id, condition);
+                    self.pause(Stop::Wait)
+                }
             },
         }
     }
@@ -302,8 +325,7 @@ impl Calls<'_> {
     ) -> Served {
         let (id, key, operand) = (arguments.id()?, arguments.next()? as u32, arguments.next()?);
         let base = state.base_of(state.hash_tables.get(id)?.owner)?;
-        NotPermitted
-            .unless(base == self.context.base, format_args!("{id} belongs to another context"))?;
+        require!(NotPermitted, base == self.context.base, "{id} belongs to another context")?;
         let table = state.hash_tables.get_mut(id)?;
         match call {
             Call::HashAdd => table.add(key, operand).and(DONE),

@@ -21,10 +21,10 @@ impl Stop {
             Self::Preempted | Self::Interrupted => "run",
             Self::Polled => "poll",
             Self::Yielded => "run, then yield",
-            Self::Wait(..) => "run, then wait",
-            Self::Rescheduled { .. } => "run, then reschedule",
+            Self::Wait => "run, then wait",
+            Self::Rescheduled | Self::Retriggered => "run, then reschedule",
             Self::Finished => "run, then finish",
-            Self::Trap(_) | Self::Fault(_) => "run, then fault",
+            Self::Failed => "run, then fault",
         }
     }
 }
@@ -89,8 +89,8 @@ impl Worker {
             trace.end_turn(stop.name(), job.site(), is_empty_poll);
         }
         stop = self.sample(&mut job, stop);
-        if state.debugger.is_some() {
-            stop = hold_at_fault(state, &mut job, stop);
+        if stop == Stop::Failed && state.halt_at_fault(&mut job) {
+            stop = Stop::Interrupted;
         }
         // The host must not find work held back that a card would have done at once.
         while state.shuffle.is_none() && !state.flights.held.is_empty() {
@@ -100,25 +100,10 @@ impl Worker {
     }
 }
 
-/// Lets a debugger look at a job that has faulted, before the job is gone.
-fn hold_at_fault(state: &mut Guard, job: &mut Job, stop: Stop) -> Stop {
-    let why = match &stop {
-        Stop::Trap(trap) => state.explain(job, *trap),
-        Stop::Fault(why) => why.to_string(),
-        _ => return stop,
-    };
-    if !state.halt_at_fault(job, &why) {
-        return stop;
-    }
-    job.context.watch().doom = Some(why.into());
-    Stop::Interrupted
-}
-
 /// Runs a job an instruction at a time, for at most so many `steps` that another job could see.
 fn step_through(state: &mut Guard, job: &mut Job, mut steps: u32) -> Stop {
-    if let Some(why) = job.context.watch().doom.take() {
-        job.context.watch().was_examined = true;
-        return Stop::Fault(why);
+    if job.context.watch().was_examined {
+        return Stop::Failed;
     }
     let (is_strict, others) = (is_strict(), state.scheduler.ready.len());
     for _ in 0..SLICE / 8 {

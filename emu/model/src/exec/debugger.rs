@@ -109,8 +109,10 @@ impl State {
         if self.debugger.as_mut().and_then(|it| it.stepping.take_if(|it| *it == number)).is_none() {
             return false;
         }
-        let has_ended =
-            matches!(stop, Some(Stop::Returned | Stop::Rescheduled { .. } | Stop::Finished));
+        let has_ended = matches!(
+            stop,
+            Some(Stop::Returned | Stop::Rescheduled | Stop::Retriggered | Stop::Finished)
+        );
         self.set_halt(Some(if has_ended { Halt::NoJob } else { Halt::Stepped(number) }));
         true
     }
@@ -127,12 +129,13 @@ impl State {
     }
 
     /// Stops at a job's fault, unless nobody is there to look or somebody has looked already.
-    pub(super) fn halt_at_fault(&mut self, job: &mut Job, why: &str) -> bool {
+    pub(super) fn halt_at_fault(&mut self, job: &mut Job) -> bool {
         let debugger =
             self.debugger.as_mut().filter(|it| it.is_attached && !job.context.watch().was_examined);
         let Some(debugger) = debugger else { return false };
         debugger.favoured = Some(job.number());
-        report("gdb", format_args!("stopped at a fault of {}: {why}", job.name()));
+        job.context.watch().was_examined = true;
+        report("gdb", format_args!("stopped at a fault of {}: {}", job.name(), self.explain(job)));
         self.set_halt(Some(Halt::Fault(job.number())));
         true
     }

@@ -1,14 +1,11 @@
 //! What a running job finds beyond the instruction set, and when that takes the lock.
 
-use std::sync::LazyLock;
-use std::time::Instant;
-
 use dpa_linker::DeviceCall as Call;
 use dpa_rv64::{Counter, Env, Exit, Flow, Registers};
 use parking_lot::MutexGuard;
 
 use super::arguments::Arguments;
-use super::calls::{Calls, Served, Stop};
+use super::calls::{Calls, Failure, Served, Stop};
 use super::job::Context;
 use super::window;
 use crate::ErrorKind::{BadState, NotSupported};
@@ -45,7 +42,7 @@ impl<'a> Host<'a> {
             Exit::Returned => Stop::Returned,
             Exit::OutOfFuel => Stop::Preempted,
             Exit::Paused => self.calls.stop,
-            Exit::Trap(trap) => Stop::Trap(trap),
+            Exit::Trap(trap) => self.calls.context.fail(Failure::Trap(trap)),
         }
     }
 
@@ -55,14 +52,25 @@ impl<'a> Host<'a> {
         &mut self,
         call: impl FnOnce(&mut Calls<'a>, &mut State) -> Result<T>,
     ) -> Result<T> {
-        let mut taken = None;
-        let state = match &mut self.held {
-            Some(state) => state,
-            None => taken.insert(take_turn()),
-        };
-        BadState
-            .unless(!state.scheduler.workers[self.worker].cancelled, "the job was cancelled")?;
-        call(&mut self.calls, state)
+        match &mut self.held {
+            Some(state) if !state.scheduler.workers[self.worker].cancelled => {
+                call(&mut self.calls, state)
+            }
+            _ => self.with_own_lock(call),
+        }
+    }
+
+    #[inline(never)]
+    fn with_own_lock<T>(
+        &mut self,
+        call: impl FnOnce(&mut Calls<'a>, &mut State) -> Result<T>,
+    ) -> Result<T> {
+        let state = self
+            .held
+            .is_none()
+            .then(take_turn)
+            .filter(|state| !state.scheduler.workers[self.worker].cancelled);
+        call(&mut self.calls, &mut *state.ok_or_else(|| BadState.because("the job was cancelled"))?)
     }
 
     #[inline(always)]
@@ -122,7 +130,7 @@ impl<'a> Host<'a> {
 
     #[cold]
     fn refuse(&mut self, call: &str, error: crate::Error) -> Flow {
-        self.calls.stop = Stop::Fault(format!("{call}: {error}").into());
+        self.calls.stop = self.calls.context.fail(Failure::Other(format!("{call}: {error}")));
         Flow::Pause
     }
 
@@ -158,14 +166,11 @@ impl Env for Host<'_> {
                 }
             };
         }
-        with_own_copies!(DeviceSet LocalStorage GetCompletion ElementKind Acknowledge Receive Send Arm Reschedule)
+        with_own_copies!(DeviceSet LocalStorage GetCompletion ElementKind Acknowledge Receive Send Arm Reschedule EventAdd EventWait)
     }
 
     fn counter(&mut self, counter: Counter) -> u64 {
-        static POWER_ON: LazyLock<Instant> = LazyLock::new(clock::now);
-        let start = *POWER_ON;
-        let elapsed = clock::now() - start;
-        let nanoseconds = elapsed.as_secs() * 1_000_000_000 + u64::from(elapsed.subsec_nanos());
+        let nanoseconds = clock::nanoseconds();
         match counter {
             Counter::Cycle => nanoseconds * CYCLES_PER_10_NS / 10,
             Counter::Time => nanoseconds / 1000,

@@ -4,6 +4,7 @@ use dpa_linker::layout::{DATA, STACK_SIZE, TEXT};
 use dpa_rv64::{Access, Trap};
 
 use super::Job;
+use super::calls::Failure;
 use super::job::STACKS;
 use super::window;
 use crate::explain::blame;
@@ -35,7 +36,12 @@ impl State {
     }
 
     #[cold]
-    pub(super) fn explain(&self, job: &Job, trap: Trap) -> String {
+    pub(super) fn explain(&self, job: &Job) -> String {
+        let trap = match &job.context.failure {
+            Some(Failure::Trap(trap)) => *trap,
+            Some(Failure::Other(why)) => return why.clone(),
+            None => unreachable!("a job that fails leaves the cause"),
+        };
         match trap {
             Trap::Memory { access, address, size } => {
                 let verb = match access {

@@ -7,9 +7,10 @@ use std::time::Duration;
 use dpa_linker::layout::STACK_SIZE;
 use dpa_rv64::{Hart, Protection, Registers, Taint};
 
+use super::calls::{Failure, Stop};
 use super::window::Window;
-use crate::dpa::{DIRT, Element, HEAP, Program, Rpc, Running};
-use crate::{Dpa, Id, State, Thread};
+use crate::dpa::{DIRT, Element, HEAP, Process, Program, Rpc, Running};
+use crate::{Condition, Dpa, Event, Id, State, Thread};
 
 /// Each stack has an unmapped twin below it. What lies just below the heap counts as the heap's.
 pub(super) const STACKS: Range<u64> = 0x9000_0000..HEAP.start - (1 << 20);
@@ -46,6 +47,9 @@ pub(super) struct Context {
     /// Its last turn was a whole slice.
     pub is_busy: bool,
     pub number: u64,
+    /// What goes with the `Stop` of its last turn.
+    pub awaited: (Id<Event>, Condition),
+    pub failure: Option<Failure>,
     /// Its first argument.
     pub argument: u64,
     /// Where it last called the device, and how many registers that call read.
@@ -63,12 +67,17 @@ pub(super) struct Watch {
     pub taint: Option<Taint>,
     /// The instructions since its last empty poll.
     pub since_poll: u64,
-    /// The fault at which a debugger has stopped it, and whether that stop is over.
-    pub doom: Option<Box<str>>,
+    /// A debugger has stopped at its fault, which takes effect in its next turn.
     pub was_examined: bool,
 }
 
 impl Context {
+    #[cold]
+    pub fn fail(&mut self, failure: Failure) -> Stop {
+        self.failure = Some(failure);
+        Stop::Failed
+    }
+
     pub fn watch(&mut self) -> &mut Watch {
         self.watch.get_or_insert_default()
     }
@@ -106,6 +115,8 @@ impl Stacks {
             running_time: Duration::ZERO,
             is_busy: false,
             number: 0,
+            awaited: (Id::NULL, Condition::Equal(0, 0)),
+            failure: None,
             argument: 0,
             site: 0,
             arguments_read: 0,
@@ -170,15 +181,16 @@ impl State {
     /// Queues a run of an entry of `dpa`. Nothing runs on a context that has faulted.
     #[inline(always)]
     pub(crate) fn start_job(&mut self, dpa: Id<Dpa>, start: Start, arguments: &[u64]) {
-        let Ok(base) = self.base_of(dpa) else { return };
-        let Some(process) = self.process_mut(base).ok().filter(|process| process.fault.is_none())
-        else {
+        let Some(base) = self.dpas.find(dpa).map(|it| it.base.unwrap_or(dpa)) else { return };
+        let Some(process @ Process { fault: None, .. }) = self.dpas.process_of(base) else {
             return;
         };
         let stacks = &mut process.stacks;
-        let Some(mut job) =
-            stacks.idle.pop().or_else(|| stacks.make(&process.program, base, start))
-        else {
+        let found = match stacks.idle.pop() {
+            None => stacks.make(&process.program, base, start),
+            idle => idle,
+        };
+        let Some(mut job) = found else {
             let most = stacks.made;
             return self.end_context(
                 base,
@@ -186,7 +198,10 @@ impl State {
             );
         };
         let context = &mut job.context;
-        (context.start, context.element, context.running_time) = (start, None, Duration::ZERO);
+        (context.element, context.running_time) = (None, Duration::ZERO);
+        // Field by field, since a copy of what was just written so would stall the processor.
+        (context.start.origin, context.start.entry) = (start.origin, start.entry);
+        (context.start.place, context.start.local_storage) = (start.place, start.local_storage);
         context.device = if process.extensions == 0 { base } else { Id::NULL };
         context.is_busy = false;
         context.last_error.clear();
@@ -204,12 +219,13 @@ impl State {
     /// Keeps a job's stack for the next.
     #[inline(always)]
     pub(super) fn recycle(&mut self, mut job: Box<Job>) {
-        if job.context.watch.take().is_some() {
+        if job.context.watch.is_some() {
+            (job.context.watch, job.context.failure) = (None, None);
             self.keep_cached_lines(&mut job.context);
         }
         job.context.window.discard();
         // The context may have been stopped, and even started again, while the job ran.
-        if let Ok(process) = self.process_mut(job.context.base)
+        if let Some(process) = self.dpas.process_of(job.context.base)
             && Arc::ptr_eq(&process.program, &job.program)
         {
             process.stacks.idle.push(job);

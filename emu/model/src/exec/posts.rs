@@ -71,7 +71,19 @@ impl Calls<'_> {
             _ => {
                 let connection = state.connection_by_number(id, arguments.next()? as u32)?;
                 let (work, flush) = self.work(state, call, arguments)?;
-                state.post_work(connection, Work { site: self.context.site, ..work }, flush)
+                let site = self.context.site;
+                if let (
+                    Call::Send | Call::SendImmediate | Call::BufSend | Call::BufSendImmediate,
+                    true,
+                ) = (call, flush)
+                    && let Local::Segment(source) = work.local
+                    && state
+                        .send_directly(connection, source, (&work.op, work.report, site))
+                        .is_some()
+                {
+                    return Ok(());
+                }
+                state.post_work(connection, Work { site, ..work }, flush)
             }
         }
     }
@@ -94,9 +106,12 @@ impl Calls<'_> {
             }
             Write | BufWrite | WriteImmediate | BufWriteImmediate | Read | BufRead => {
                 let [mut to, from] = self.buffers(bufs, arguments)?;
-                InvalidValue.unless(
+                require!(
+                    InvalidValue,
                     from[2] <= to[2],
-                    format_args!("{} bytes do not fit in a buffer of {}", from[2], to[2]),
+                    "{} bytes do not fit in a buffer of {}",
+                    from[2],
+                    to[2]
                 )?;
                 to[2] = from[2];
                 if matches!(call, Read | BufRead) {
@@ -152,10 +167,11 @@ impl Calls<'_> {
         let value = state.event_of(event, self.context.base)?.value;
         let mut condition = Condition::Different(operand, u64::MAX);
         if call == Call::PostWaitGreater {
-            let why = format_args!(
+            require!(
+                InvalidValue,
+                operand.max(value) <= LARGEST_WAITED_FOR,
                 "the threshold is {operand} and the event is {value}: neither may be above {LARGEST_WAITED_FOR}"
-            );
-            InvalidValue.unless(operand.max(value) <= LARGEST_WAITED_FOR, why)?;
+            )?;
             condition = Condition::Greater(operand, u64::MAX);
         }
         state.async_ops_post(id, (Operation::Wait(event, condition), self.context.site), true)

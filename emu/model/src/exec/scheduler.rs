@@ -54,26 +54,28 @@ impl Scheduler {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn rouse(worker: &mut Worker) {
         if std::mem::take(&mut worker.asleep) {
             worker.wake.notify_one();
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn make_ready(&mut self, job: Box<Job>) {
         self.ready.push_back(job);
         self.rouse_first();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn rouse_first(&mut self) {
-        self.workers.first_mut().into_iter().for_each(Self::rouse);
+        if let [first, ..] = &mut self.workers[..] {
+            Self::rouse(first);
+        }
     }
 
     /// Something has changed that a polling job may be waiting for.
-    #[inline]
+    #[inline(always)]
     pub fn note_progress(&mut self) {
         (self.idle_turns, self.progress) = (0, self.progress + 1);
         if !self.ready.is_empty() {
@@ -81,7 +83,7 @@ impl Scheduler {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self, worker: usize) -> Option<Box<Job>> {
         let from_ready = worker == 0
             && !self.ready.is_empty()
@@ -129,7 +131,7 @@ impl Scheduler {
     }
 
     /// Whether a job that was cancelled is still executing.
-    #[inline]
+    #[inline(always)]
     pub fn is_cancelling(&self) -> bool {
         self.workers.iter().any(|worker| worker.cancelled)
     }

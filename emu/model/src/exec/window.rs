@@ -50,15 +50,18 @@ pub(super) fn open(state: &State, base: Id<Dpa>, handle: u32, address: u64) -> R
     let mmap = state
         .mmaps
         .holding(Segment { mmap: id, address, len: 0 }, state.dpas.get(base)?.function)?;
-    NotPermitted.unless(
+    require!(
+        NotPermitted,
         matches!(mmap.backing, Backing::Host(_)),
-        format_args!("{id} is not the host's memory"),
+        "{id} is not the host's memory"
     )?;
-    let why =
-        format_args!("{id} begins at {:#x}, and a window needs a multiple of {LINE}", mmap.address);
-    InvalidValue.unless(mmap.address.is_multiple_of(LINE), why)?;
-    InvalidValue
-        .unless(mmap.len < 1 << OFFSET_BITS, format_args!("{id} is too large for a window"))?;
+    require!(
+        InvalidValue,
+        mmap.address.is_multiple_of(LINE),
+        "{id} begins at {:#x}, and a window needs a multiple of {LINE}",
+        mmap.address
+    )?;
+    require!(InvalidValue, mmap.len < 1 << OFFSET_BITS, "{id} is too large for a window")?;
     Ok(TAG | u64::from(handle) << OFFSET_BITS | (address - mmap.address))
 }
 

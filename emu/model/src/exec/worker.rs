@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
 
-use super::calls::Stop;
+use super::calls::{Failure, Stop};
 use super::env::Host;
 use super::{Job, Origin};
 use crate::event::Waiter;
@@ -26,6 +26,8 @@ const POLLS_BEFORE_NAP: usize = 4096;
 const NAP: Duration = Duration::from_millis(1);
 /// How long worker 0 polls the wire before it sleeps.
 const WAIT_FOR_REPLY: Duration = Duration::from_micros(100);
+/// A yield is a system call, and a reply that came meanwhile would wait for its end.
+const LOOKS_BEFORE_YIELD: u32 = 64;
 /// Running time is sampled every so many turns, a prime so that no cycle of jobs falls in step.
 const TURNS_PER_SAMPLE: u32 = 1021;
 /// A whole slice counts as this many turns.
@@ -65,15 +67,18 @@ impl Worker {
                 continue;
             };
             let before = job.hart.retired();
-            let stop =
-                match (!job.context.is_busy).then(|| self.run(&mut job, Some(state), SHORT_TURN)) {
-                    Some(Stop::Preempted) | None => {
-                        // So long a way between two polls is work.
-                        state.scheduler.progress += 1;
-                        MutexGuard::unlocked(state, || self.run(&mut job, None, SLICE))
-                    }
-                    Some(stop) => stop,
-                };
+            let stop = match if job.context.is_busy {
+                Stop::Preempted
+            } else {
+                self.run(&mut job, Some(state), SHORT_TURN)
+            } {
+                Stop::Preempted => {
+                    // So long a way between two polls is work.
+                    state.scheduler.progress += 1;
+                    self.run_unlocked(state, &mut job)
+                }
+                stop => stop,
+            };
             let stop = self.sample(&mut job, stop);
             self.end_turn(state, job, stop, before);
         }
@@ -89,7 +94,7 @@ impl Worker {
         before: u64,
     ) {
         job.context.is_busy = matches!(stop, Stop::Preempted);
-        if let Ok(process) = state.process_mut(job.context.base) {
+        if let Some(process) = state.dpas.process_of(job.context.base) {
             process.instructions += job.hart.retired() - before;
         }
         let slot = &mut state.scheduler.workers[self.index];
@@ -116,7 +121,7 @@ impl Worker {
         give_way(state);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&self, job: &mut Job, held: Option<&mut Guard>, fuel: u64) -> Stop {
         let Job { hart, context, program, .. } = job;
         let mut host = Host::new(context, program, self.index, held);
@@ -124,13 +129,29 @@ impl Worker {
         host.stop(exit)
     }
 
+    #[inline(never)]
+    fn run_unlocked(&self, state: &mut Guard, job: &mut Job) -> Stop {
+        MutexGuard::unlocked(state, || self.run(job, None, SLICE))
+    }
+
     /// A thread that has just sent to another process is likely to be woken by the reply.
     pub(super) fn idle(&self, state: &mut Guard) {
         if self.index == 0 && state.wire.is_in_use() {
-            let start = Instant::now();
-            while state.scheduler.is_empty() && start.elapsed() < WAIT_FOR_REPLY {
-                if !state.attend() {
+            let mut start = None;
+            for look in 1u32.. {
+                let had_news = state.attend();
+                if !state.scheduler.is_empty() {
+                    return;
+                }
+                if had_news || !look.is_multiple_of(LOOKS_BEFORE_YIELD) {
+                    give_way(state);
+                } else if start.get_or_insert_with(Instant::now).elapsed() < WAIT_FOR_REPLY {
                     MutexGuard::unlocked(state, std::thread::yield_now);
+                } else {
+                    break;
+                }
+                if !state.scheduler.is_empty() {
+                    return;
                 }
             }
         }
@@ -178,10 +199,9 @@ impl Worker {
                 if job.context.running_time > limit
                     && matches!(stop, Stop::Preempted | Stop::Interrupted | Stop::Polled) =>
             {
-                Stop::Fault(
-                    format!("the watchdog ended it after {limit:?} of running without a break")
-                        .into(),
-                )
+                job.context.fail(Failure::Other(format!(
+                    "the watchdog ended it after {limit:?} of running without a break"
+                )))
             }
             _ => stop,
         }
@@ -203,7 +223,7 @@ impl Job {
 
 impl State {
     /// Does with a job what the end of its turn calls for.
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self, mut job: Box<Job>, stop: Stop) {
         let scheduler = &mut self.scheduler;
         match stop {
@@ -219,19 +239,19 @@ impl State {
                 job.context.polled_at = scheduler.progress;
                 return scheduler.make_ready(job);
             }
-            Stop::Wait(id, condition) => {
+            Stop::Wait => {
+                let (id, condition) = job.context.awaited;
                 return match self.started_event(id) {
                     Ok(event) if condition.holds(event.value) => self.scheduler.make_ready(job),
                     Ok(event) => event.waiters.push((condition, Waiter::Job(job))),
                     Err(error) => self.fault(job, &error.to_string()),
                 };
             }
-            Stop::Fault(why) => return self.fault(job, &why),
-            Stop::Trap(trap) => {
-                let why = self.explain(&job, trap);
+            Stop::Failed => {
+                let why = self.explain(&job);
                 return self.fault(job, &why);
             }
-            Stop::Returned | Stop::Finished | Stop::Rescheduled { .. } => {}
+            Stop::Returned | Stop::Finished | Stop::Rescheduled | Stop::Retriggered => {}
         }
 
         if let Some(site) = job.context.window.unsaved_store() {
@@ -252,7 +272,9 @@ impl State {
         }
         self.recycle(job);
         match (origin, stop) {
-            (Origin::Thread(id), Stop::Rescheduled { again }) => self.reschedule(id, again, site),
+            (Origin::Thread(id), Stop::Rescheduled | Stop::Retriggered) => {
+                self.reschedule(id, stop == Stop::Retriggered, site)
+            }
             (Origin::Thread(id), _) => self.finish(id, site),
             (Origin::Launch(id), _) => self.launch_thread_returned(id),
             (Origin::Rpc(id), _) => self.rpc_returned(id, result),

@@ -86,10 +86,11 @@ impl Buf {
 
     fn check_window(&self) -> Result<()> {
         let Self { head, len, data, data_len, .. } = *self;
-        let why = format_args!(
+        require!(
+            InvalidValue,
+            is_inside((data, data_len), (head, len)),
             "{data_len} bytes of data at {data:#x} are outside their buffer, which is {len} bytes at {head:#x}"
-        );
-        InvalidValue.unless(is_inside((data, data_len), (head, len)), why)
+        )
     }
 }
 
@@ -116,10 +117,7 @@ impl State {
     /// Forgets it. All its buffers must be back.
     pub fn inventory_destroy(&mut self, id: Id<Inventory>) -> Result<()> {
         let used = self.inventories.get(id)?.used;
-        InUse.unless(
-            used == 0,
-            format_args!("{used} buffers of {id} are still out: release them first"),
-        )?;
+        require!(InUse, used == 0, "{used} buffers of {id} are still out: release them first")?;
         self.inventories.remove(id).map(drop)
     }
 
@@ -132,13 +130,15 @@ impl State {
         (data, data_len): (u64, u64),
     ) -> Result<Id<Buf>> {
         let (inventory, memory) = (self.inventories.get_mut(id)?, self.mmaps.get_mut(mmap)?);
-        NotPermitted.unless(inventory.started, format_args!("{id} is not started"))?;
-        NotPermitted.unless(memory.started, format_args!("{mmap} is not started"))?;
-        let why = format_args!(
+        require!(NotPermitted, inventory.started, "{id} is not started")?;
+        require!(NotPermitted, memory.started, "{mmap} is not started")?;
+        require!(
+            InvalidValue,
+            is_inside((head, len), (memory.address, memory.len)),
             "{len} bytes at {head:#x} are outside {mmap}, which is {} bytes at {:#x}",
-            memory.len, memory.address
-        );
-        InvalidValue.unless(is_inside((head, len), (memory.address, memory.len)), why)?;
+            memory.len,
+            memory.address
+        )?;
         let buf = Buf {
             head,
             len,
@@ -151,9 +151,11 @@ impl State {
             inventory: id,
         };
         buf.check_window()?;
-        NoMemory.unless(
+        require!(
+            NoMemory,
             inventory.used < inventory.size,
-            format_args!("all {} buffers of {id} are out", inventory.size),
+            "all {} buffers of {id} are out",
+            inventory.size
         )?;
         let made = self.bufs.insert(buf)?;
         inventory.used += 1;
@@ -173,15 +175,14 @@ impl State {
 
     fn list_head(&mut self, id: Id<Buf>) -> Result<&mut Buf> {
         let buf = self.bufs.get_mut(id)?;
-        NotPermitted
-            .unless(buf.previous.is_none(), format_args!("{id} is not the head of its list"))
+        require!(NotPermitted, buf.previous.is_none(), "{id} is not the head of its list")
             .map(|()| buf)
     }
 
     /// Adds a reference, and returns the count from before.
     pub fn buf_retain(&mut self, id: Id<Buf>) -> Result<u16> {
         let count = &mut self.list_head(id)?.references;
-        TooBig.unless(*count < u16::MAX, format_args!("{id} has too many references"))?;
+        require!(TooBig, *count < u16::MAX, "{id} has too many references")?;
         Ok(std::mem::replace(count, *count + 1))
     }
 
@@ -206,9 +207,10 @@ impl State {
     /// Appends the list `second` to the list `first`.
     pub fn buf_chain(&mut self, first: Id<Buf>, second: Id<Buf>) -> Result<()> {
         self.list_head(first)?;
-        BadState.unless(
+        require!(
+            BadState,
             self.list_head(second)?.references == 1,
-            format_args!("{second} has other references"),
+            "{second} has other references"
         )?;
         InvalidValue.unless(first != second, "a list cannot be chained to itself")?;
         let last = self.buf_list(first).last().unwrap_or(first);
@@ -242,8 +244,13 @@ impl State {
             return segment(id).map(Local::Segment);
         }
         let list = self.buf_list(id).map(segment).collect::<Result<Vec<_>>>()?;
-        let why = format_args!("a list has {} buffers, where {most} are allowed", list.len());
-        InvalidValue.unless(list.len() <= most as usize, why).map(|()| Local::List(list))
+        require!(
+            InvalidValue,
+            list.len() <= most as usize,
+            "a list has {} buffers, where {most} are allowed",
+            list.len()
+        )
+        .map(|()| Local::List(list))
     }
 
     /// Widens the windows of a list over `len` bytes that have arrived.

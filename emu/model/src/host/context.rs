@@ -101,10 +101,7 @@ impl State {
         } else {
             "running"
         };
-        BadState.unless(
-            state == ContextState::Idle,
-            format_args!("{name} is {doing}: this needs it idle"),
-        )?;
+        require!(BadState, state == ContextState::Idle, "{name} is {doing}: this needs it idle")?;
         Ok(context)
     }
 
@@ -146,11 +143,10 @@ pub fn start_context(id: Id<Context>) -> Result<(bool, Option<Callback>)> {
     let to = match owner {
         Owner::Rdma(rdma) => {
             let is_driven = engine.is_some() || state.rdmas.get(rdma)?.dpa.is_some();
-            NotConnected.unless(
+            require!(
+                NotConnected,
                 is_driven,
-                format_args!(
-                    "{rdma} has no data path: connect it to a progress engine, or to a DPA"
-                ),
+                "{rdma} has no data path: connect it to a progress engine, or to a DPA"
             )?;
             state.rdma_start(rdma).map(|()| ContextState::Running)
         }

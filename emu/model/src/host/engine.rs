@@ -108,9 +108,10 @@ impl Engine {
 pub fn progress(id: Id<Engine>, mut call: impl FnMut(Callback)) -> Result<bool> {
     let mut state = lock()?;
     let engine = state.engines.get(id)?;
-    NotPermitted.unless(
+    require!(
+        NotPermitted,
         !engine.is_reporting,
-        format_args!("{id} was called from one of its callbacks, or by two threads"),
+        "{id} was called from one of its callbacks, or by two threads"
     )?;
     if engine.news.is_empty() {
         state.note_wait(Awaited::Engine(id), false);
@@ -191,7 +192,7 @@ impl State {
     }
 
     pub(crate) fn post_news(&mut self, context: Id<Context>, news: News) {
-        let engine = self.contexts.get(context).ok().and_then(|context| context.engine);
+        let engine = self.contexts.find(context).and_then(|context| context.engine);
         if let Some(engine) = engine.and_then(|engine| self.engines.get_mut(engine).ok()) {
             engine.news.push_back(news);
             self.scheduler.progress += 1;

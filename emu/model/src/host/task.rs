@@ -93,9 +93,10 @@ impl State {
         // Each command brings its own callback.
         InvalidValue
             .unless(kind == TaskKind::Command || !callbacks.contains(&0), "a callback is null")?;
-        InvalidValue.unless(
+        require!(
+            InvalidValue,
             (1..=MAX_QUEUE).contains(&size),
-            format_args!("there may be 1 to {MAX_QUEUE} tasks of a kind"),
+            "there may be 1 to {MAX_QUEUE} tasks of a kind"
         )?;
         pools.retain(|pool| pool.kind != kind);
         pools.push(Pool { kind, callbacks, size, used: 0, spares: VecDeque::new() });
@@ -118,16 +119,14 @@ impl State {
         user_data: u64,
     ) -> Result<Id<Task>> {
         if let Owner::Rdma(rdma) = self.running_context(context)?.owner {
-            BadState.unless(
+            require!(
+                BadState,
                 self.rdmas.get(rdma)?.dpa.is_none(),
-                format_args!("the data path of {rdma} is on the DPA"),
+                "the data path of {rdma} is on the DPA"
             )?;
         }
         let pool = self.contexts.get_mut(context)?.pool(kind)?;
-        NoMemory.unless(
-            pool.used < pool.size,
-            format_args!("all {} {kind:?} tasks are in use", pool.size),
-        )?;
+        require!(NoMemory, pool.used < pool.size, "all {} {kind:?} tasks are in use", pool.size)?;
         let task = Task {
             kind,
             context,
@@ -153,7 +152,7 @@ impl State {
     fn held_task(&mut self, id: Id<Task>) -> Result<&mut Task> {
         let task = self.tasks.get_mut(id)?;
         let why = if task.stage == Stage::Free { "has been freed" } else { "is in flight" };
-        BadState.unless(task.stage == Stage::Held, format_args!("{id} {why}")).map(|()| task)
+        require!(BadState, task.stage == Stage::Held, "{id} {why}").map(|()| task)
     }
 
     /// Starts a task. One that makes no sense is refused if `checked`, and otherwise fails.
@@ -175,7 +174,7 @@ impl State {
     }
 
     pub(crate) fn task_finish(&mut self, id: Id<Task>, status: Result<()>) {
-        let Ok(task) = self.tasks.get_mut(id) else { return };
+        let Some(task) = self.tasks.find_mut(id) else { return };
         task.status = status;
         let context = task.context;
         self.post_news(context, News::Task(id));

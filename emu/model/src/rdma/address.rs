@@ -33,7 +33,7 @@ objects!(Address = "RDMA address");
 
 /// One of the GIDs by which this process can be reached.
 pub fn gid(index: u32) -> Result<[u8; 16]> {
-    InvalidValue.unless(index < RdmaSettings::GIDS, format_args!("there is no GID {index}"))?;
+    require!(InvalidValue, index < RdmaSettings::GIDS, "there is no GID {index}")?;
     let own = wire::own_addresses()?;
     Ok(match own[index as usize % own.len()] {
         IpAddr::V4(ip) => ip.to_ipv6_mapped().octets(),
@@ -72,8 +72,7 @@ impl State {
         let caller = self
             .connections
             .name_of(|it| it.origin == Origin::Call(id) && it.phase == Phase::Connecting);
-        BadState
-            .unless(caller.is_none(), format_args!("a connection to {id} is still being made"))?;
+        require!(BadState, caller.is_none(), "a connection to {id} is still being made")?;
         self.addresses.remove(id).map(drop)
     }
 }

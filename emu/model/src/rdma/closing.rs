@@ -22,7 +22,7 @@ impl State {
 
     /// Closes a connection, and tells its peer `why`, which is empty if nothing is wrong.
     pub(super) fn hang_up(&mut self, id: Id<Connection>, why: &str, error: Error) {
-        let Ok(connection) = self.connections.get_mut(id) else { return };
+        let Some(connection) = self.connections.find_mut(id) else { return };
         let (peer, done) = (connection.peer, connection.incoming.report());
         let is_told =
             !matches!(connection.phase, Phase::Exported | Phase::Closed) && peer.id != Id::NULL;
@@ -39,7 +39,7 @@ impl State {
             return;
         };
         let (owner, origin) = (connection.rdma, connection.origin);
-        let Ok(rdma) = self.rdmas.get_mut(owner) else { return };
+        let Some(rdma) = self.rdmas.find_mut(owner) else { return };
         connection.phase = Phase::Closed;
         rdma.waiting.retain(|&other| other != id);
         let (dpa, unflushed) = (rdma.dpa, connection.queue.len() - connection.flushed);
@@ -73,7 +73,7 @@ impl State {
 
     /// Closes a connection that the program did not ask to, and tells the program.
     pub(super) fn lose_connection(&mut self, id: Id<Connection>, error: Error) {
-        let Ok(connection) = self.connections.get(id) else { return };
+        let Some(connection) = self.connections.find(id) else { return };
         let (rdma, phase, is_managed) =
             (connection.rdma, connection.phase, connection.is_managed());
         self.close_connection(id, error.clone());
@@ -93,7 +93,7 @@ impl State {
     }
 
     pub(super) fn hear_close(&mut self, id: Id<Connection>, from: Peer, done: u32, why: &str) {
-        let Ok(connection) = self.connections.get_mut(id) else { return };
+        let Some(connection) = self.connections.find_mut(id) else { return };
         connection.callers.retain(|&caller| caller != from);
         // A caller that has not been accepted knows only the link to its peer.
         let is_peer = connection.peer == from || connection.peer == Peer { id: Id::NULL, ..from };
@@ -113,9 +113,9 @@ impl State {
 
     /// Fails the host's connections to a context that has died, so that nobody waits for its messages.
     pub(crate) fn desert_host_peers(&mut self, base: Id<Dpa>, cause: &str) {
-        let dpa = |connection: &Connection| self.rdmas.get(connection.rdma).ok()?.dpa;
+        let dpa = |connection: &Connection| self.rdmas.find(connection.rdma)?.dpa;
         let is_deserted = |it: &Connection| {
-            let peer = self.connections.get(it.peer.id).ok().filter(|_| it.peer.link.is_none());
+            let peer = self.connections.find(it.peer.id).filter(|_| it.peer.link.is_none());
             dpa(it).is_none() && peer.and_then(dpa).is_some_and(|dpa| self.base_of(dpa) == Ok(base))
         };
         let deserted: Vec<_> =
@@ -140,12 +140,12 @@ impl State {
 
     /// Fails a context's receives if no peer is left to fill them.
     pub(super) fn check_deserted(&mut self, id: Id<Rdma>, error: &Error) {
-        let Ok(rdma) = self.rdmas.get_mut(id) else { return };
+        let Some(rdma) = self.rdmas.find_mut(id) else { return };
         let all = rdma
             .connections
             .iter()
             .chain(&rdma.shadows)
-            .filter_map(|&id| self.connections.get(id).ok());
+            .filter_map(|&id| self.connections.find(id));
         let phases: Vec<_> = all
             .map(|connection| connection.phase)
             .filter(|&phase| phase != Phase::Closed)

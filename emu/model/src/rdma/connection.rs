@@ -158,7 +158,7 @@ impl State {
         let context = self.rdmas.get_mut(rdma)?;
         let (mut number, most) = (context.connections.len(), context.settings.connections);
         if number == usize::from(most) {
-            let is_free = |&id: &_| self.connections.get(id).is_ok_and(|it| it.released);
+            let is_free = |&id: &_| self.connections.find(id).is_some_and(|it| it.released);
             let full = || Full.because(format!("{rdma} has all of its {most} connections"));
             number = context.connections.iter().position(is_free).ok_or_else(full)?;
         }
@@ -192,7 +192,7 @@ impl State {
     /// What carries a connection: `process`, or UCX's name for its transport.
     pub fn connection_route(&self, id: Id<Connection>) -> Result<&str> {
         let connection = self.connections.get(id)?;
-        BadState.unless(connection.peer != Peer::UNKNOWN, format_args!("{id} is not connected"))?;
+        require!(BadState, connection.peer != Peer::UNKNOWN, "{id} is not connected")?;
         connection.peer.link.map_or(Ok("process"), |link| Ok(&self.wire.links.get(link)?.transport))
     }
 
@@ -209,15 +209,16 @@ impl State {
     fn check_exported(&mut self, rdma: Id<Rdma>, id: Id<Connection>) -> Result<()> {
         self.running_rdma(rdma)?;
         let connection = self.connections.get(id)?;
-        InvalidValue.unless(connection.rdma == rdma, format_args!("{id} is not one of {rdma}"))?;
-        BadState.unless(
+        require!(InvalidValue, connection.rdma == rdma, "{id} is not one of {rdma}")?;
+        require!(
+            BadState,
             connection.phase == Phase::Exported,
-            format_args!("{id} is connected already, or closed"),
+            "{id} is connected already, or closed"
         )
     }
 
     fn answers_to(&self, id: Id<Connection>, secret: u128) -> Option<&Connection> {
-        let connection = self.connections.get(id).ok();
+        let connection = self.connections.find(id);
         connection.filter(|it| {
             it.origin == Origin::Export && it.secret == secret && it.phase != Phase::Closed
         })
@@ -259,7 +260,7 @@ impl State {
 
     /// Says something to a connection's peer, along with how much of its work is done.
     pub(super) fn tell(&mut self, id: Id<Connection>, body: Body<'_>) {
-        let Ok(connection) = self.connections.get_mut(id) else { return };
+        let Some(connection) = self.connections.find_mut(id) else { return };
         let (peer, done) = (connection.peer, connection.incoming.report());
         self.say(peer, done, body);
     }
@@ -300,8 +301,11 @@ impl State {
             "one side's transport is RC and the other's is DC",
         )?;
         if dynamic {
-            let why = format_args!("a DC target serves at most {MOST_SHADOWS} initiators at once");
-            Full.unless(context.shadows.len() < MOST_SHADOWS, why)?;
+            require!(
+                Full,
+                context.shadows.len() < MOST_SHADOWS,
+                "a DC target serves at most {MOST_SHADOWS} initiators at once"
+            )?;
             let shadow = self.connections.insert(Connection::new(
                 rdma,
                 number,
@@ -336,7 +340,7 @@ impl State {
     }
 
     pub(super) fn make_ready(&mut self, id: Id<Connection>) {
-        let Ok(connection) = self.connections.get_mut(id) else { return };
+        let Some(connection) = self.connections.find_mut(id) else { return };
         connection.phase = Phase::Ready;
         if connection.is_managed() {
             self.announce(id, ConnectionNews::Established);

@@ -57,12 +57,13 @@ impl RdmaSettings {
         let lists = [self.receive_list, self.send_list];
         InvalidValue.unless(lists.iter().all(|len| (1..=Self::LONGEST_LIST).contains(len)), why)?;
         InvalidValue.unless(self.rnr_retries <= Self::FOR_EVER, "a retry count is at most 7")?;
-        let why = format_args!(
+        require!(
+            InvalidValue,
+            self.gid_index < Self::GIDS,
             "there is no GID {}: the software device has 0 to {}",
             self.gid_index,
             Self::GIDS - 1
-        );
-        InvalidValue.unless(self.gid_index < Self::GIDS, why)?;
+        )?;
         Ok(self)
     }
 }
@@ -147,7 +148,7 @@ impl State {
     #[inline(always)]
     pub(crate) fn running_rdma(&mut self, id: Id<Rdma>) -> Result<&mut Rdma> {
         let rdma = self.rdmas.get_mut(id)?;
-        BadState.unless(rdma.running, format_args!("{id} is not started"))?;
+        require!(BadState, rdma.running, "{id} is not started")?;
         Ok(rdma)
     }
 
@@ -178,9 +179,10 @@ impl State {
         self.live_process(dpa)?;
         let (theirs, rdma) = (self.dpas.get(dpa)?.function, self.idle_rdma(id)?);
         let (ours, name) = (rdma.function.name(), theirs.name());
-        InvalidValue.unless(
+        require!(
+            InvalidValue,
             theirs == rdma.function,
-            format_args!("{id} is on {ours} and {dpa} on {name}: extend the DPA context to {ours}"),
+            "{id} is on {ours} and {dpa} on {name}: extend the DPA context to {ours}"
         )?;
         (rdma.dpa, rdma.completion) = (Some(dpa), None);
         Ok(())
@@ -189,11 +191,11 @@ impl State {
     /// Says where its completions go.
     pub fn rdma_attach(&mut self, id: Id<Rdma>, completion: Id<Completion>) -> Result<()> {
         let (owner, rdma) = (self.completions.get(completion)?.owner, self.idle_rdma(id)?);
-        BadState
-            .unless(rdma.dpa.is_some(), format_args!("the data path of {id} is not on the DPA"))?;
-        InvalidValue.unless(
+        require!(BadState, rdma.dpa.is_some(), "the data path of {id} is not on the DPA")?;
+        require!(
+            InvalidValue,
             rdma.dpa == Some(owner),
-            format_args!("{completion} and {id} belong to different contexts"),
+            "{completion} and {id} belong to different contexts"
         )?;
         rdma.completion = Some(completion);
         Ok(())
@@ -223,9 +225,7 @@ impl State {
     /// The handle by which a kernel names it.
     pub fn rdma_handle(&mut self, id: Id<Rdma>) -> Result<u64> {
         let on_dpa = self.running_rdma(id)?.dpa.is_some();
-        BadState
-            .unless(on_dpa, format_args!("the data path of {id} is not on the DPA"))
-            .map(|()| id.raw())
+        require!(BadState, on_dpa, "the data path of {id} is not on the DPA").map(|()| id.raw())
     }
 
     /// Ends its connections. The host's tasks fail, and what kernels have posted is dropped.

@@ -37,8 +37,8 @@ impl State {
     /// Hears of each post while the device is watched.
     #[cold]
     pub(super) fn observe_post(&mut self, id: Id<Connection>, work: &Work) {
-        let Ok(connection) = self.connections.get(id) else { return };
-        let Ok(function) = self.rdmas.get(connection.rdma).map(|rdma| rdma.function) else {
+        let Some(connection) = self.connections.find(id) else { return };
+        let Some(function) = self.rdmas.find(connection.rdma).map(|rdma| rdma.function) else {
             return;
         };
         let number = connection.retired.wrapping_add(connection.queue.len() as u32);
@@ -135,7 +135,7 @@ impl State {
     }
 
     fn is_in_flight(&self, flight: &Flight) -> bool {
-        self.connections.get(flight.connection).is_ok_and(|it| {
+        self.connections.find(flight.connection).is_some_and(|it| {
             let place = flight.number.wrapping_sub(it.retired) as usize;
             // Another process may have had it long before it says so.
             let has_left =
@@ -146,7 +146,7 @@ impl State {
 
     /// The context of a segment's memory, and its addresses, if it is in a heap.
     fn in_heap(&self, segment: Segment) -> Option<(Id<Dpa>, Range<u64>)> {
-        let Backing::Heap(dpa, _) = self.mmaps.get(segment.mmap).ok()?.backing else { return None };
+        let Backing::Heap(dpa, _) = self.mmaps.find(segment.mmap)?.backing else { return None };
         Some((
             self.base_of(dpa).ok()?,
             segment.address..segment.address.saturating_add(segment.len),
@@ -183,7 +183,7 @@ impl State {
                 let posts = rdma
                     .connections
                     .iter()
-                    .filter_map(|&id| self.connections.get(id).ok())
+                    .filter_map(|&id| self.connections.find(id))
                     .flat_map(|it| &it.queue);
                 let mut posts =
                     posts.filter(|it| uses(&it.local)).map(|it| (it.op.verb.name(), it.site));

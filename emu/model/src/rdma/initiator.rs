@@ -19,19 +19,21 @@ impl Rdma {
 
 impl State {
     /// Queues work. It is held back until this or later work on the context has `flush`.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn post_work(&mut self, id: Id<Connection>, work: Work, flush: bool) -> Result<()> {
         let connection = self.connections.get_mut(id)?;
         let (owner, number) = (connection.rdma, connection.number);
         let rdma = self.rdmas.get_mut(owner)?;
         let depth = rdma.settings.send_queue;
-        NotConnected.unless(
+        require!(
+            NotConnected,
             connection.phase != Phase::Exported,
-            format_args!("connection {number} of {owner} is not connected"),
+            "connection {number} of {owner} is not connected"
         )?;
-        Full.unless(
+        require!(
+            Full,
             connection.queue.len() < depth as usize,
-            format_args!("the send queue of {owner} is full: it holds {depth}"),
+            "the send queue of {owner} is full: it holds {depth}"
         )?;
         InvalidValue.unless(work.op.len <= LONGEST_MESSAGE, "a message is at most 1 GiB")?;
         self.scheduler.progress += 1;
@@ -77,7 +79,7 @@ impl State {
     }
 
     fn flush(&mut self, id: Id<Connection>) {
-        let Ok(connection) = self.connections.get_mut(id) else { return };
+        let Some(connection) = self.connections.find_mut(id) else { return };
         let fresh = connection.queue.len()
             - std::mem::replace(&mut connection.flushed, connection.queue.len());
         if self.flights.are_slow && connection.queue.back().is_some_and(|work| work.site != 0) {
@@ -98,9 +100,8 @@ impl State {
     ///
     /// A card would read it later, but NVIDIA's samples change it at once and expect the old value.
     fn capture(&mut self, id: Id<Connection>, count: usize) {
-        let Ok(connection) = self.connections.get_mut(id) else { return };
-        let Some(rdma) = self.rdmas.get(connection.rdma).ok().filter(|rdma| rdma.dpa.is_some())
-        else {
+        let Some(connection) = self.connections.find_mut(id) else { return };
+        let Some(rdma) = self.rdmas.find(connection.rdma).filter(|rdma| rdma.dpa.is_some()) else {
             return;
         };
         for work in
@@ -117,11 +118,15 @@ impl State {
 
     /// Carries out flushed work in order. Says whether it all got done.
     pub(super) fn advance(&mut self, id: Id<Connection>) -> bool {
-        if self.connections.get(id).is_ok_and(|it| it.peer.link.is_some() && it.failure.is_none()) {
+        if self
+            .connections
+            .find(id)
+            .is_some_and(|it| it.peer.link.is_some() && it.failure.is_none())
+        {
             self.transmit(id);
             return false;
         }
-        while let Ok(connection) = self.connections.get_mut(id)
+        while let Some(connection) = self.connections.find_mut(id)
             && connection.flushed > 0
             && let Some(work) = connection.queue.pop_front()
         {
@@ -129,7 +134,7 @@ impl State {
             match self.attempt(id, &work).transpose() {
                 Some(outcome) => self.retire(id, &work, outcome),
                 None => {
-                    if let Ok(connection) = self.connections.get_mut(id) {
+                    if let Some(connection) = self.connections.find_mut(id) {
                         connection.queue.push_front(work);
                         connection.flushed += 1;
                     }
@@ -158,7 +163,7 @@ impl State {
                 self.rdmas.get(owner)?.check_patience().map(|()| None)
             };
         }
-        if op.verb == Verb::Read {
+        if matches!(op.verb, Verb::Read) {
             let bytes = self.reach(target, op, Permissions::REMOTE_READ)?;
             return self.mmaps.store(local, 0, Source::Shared(bytes)).map(Some);
         }
@@ -172,31 +177,43 @@ impl State {
 
     #[inline(always)]
     pub(super) fn retire(&mut self, id: Id<Connection>, work: &Work, outcome: Result<()>) {
-        let Ok(connection) = self.connections.get_mut(id) else { return };
-        let index = connection.retired;
-        connection.retired = index.wrapping_add(1);
-        let (owner, user_data) = (connection.rdma, connection.number);
         if let Err(error) = &outcome {
             self.note_failure(id, work, error);
         }
-        let kind = match (work.report, outcome) {
-            (Report::Failure, Ok(())) => return,
-            (Report::Task(task), outcome) => return self.work_done(task, &work.op, outcome),
-            (_, Ok(())) => ElementKind::Sent,
-            (_, Err(_)) => ElementKind::SendError,
+        self.count_retired(id, (work.report, work.site), outcome.is_ok());
+        if let Report::Task(task) = work.report {
+            self.work_done(task, &work.op, outcome);
+        }
+    }
+
+    /// Counts work that has left the queue, and gives a kernel its completion if one is due.
+    #[inline(always)]
+    pub(super) fn count_retired(
+        &mut self,
+        id: Id<Connection>,
+        (report, site): (Report, u32),
+        has_succeeded: bool,
+    ) {
+        let Some(connection) = self.connections.find_mut(id) else { return };
+        let index = connection.retired;
+        connection.retired = index.wrapping_add(1);
+        let kind = match (report, has_succeeded) {
+            (Report::Failure, true) | (Report::Task(_), _) => return,
+            (_, true) => ElementKind::Sent,
+            (_, false) => ElementKind::SendError,
         };
-        let Ok(rdma) = self.rdmas.get(owner) else { return };
-        let work_index = index % rdma.settings.send_queue;
+        let Some(rdma) = self.rdmas.find(connection.rdma) else { return };
+        let (user_data, work_index) = (connection.number, index & (rdma.settings.send_queue - 1));
         self.complete(
             rdma.completion.unwrap_or(Id::NULL),
-            Element { kind, user_data, work_index, site: work.site, ..Element::default() },
+            Element { kind, user_data, work_index, site, ..Element::default() },
         );
     }
 
     /// Fails the connection. A kernel sees only that its work failed, so the cause is printed, once.
     #[cold]
     fn note_failure(&mut self, id: Id<Connection>, work: &Work, error: &crate::Error) {
-        let Ok(connection) = self.connections.get_mut(id) else { return };
+        let Some(connection) = self.connections.find_mut(id) else { return };
         connection.failure.get_or_insert_with(|| {
             IoFailed.because(format!("earlier work on the connection has failed: {error}"))
         });
@@ -204,7 +221,7 @@ impl State {
             && !std::mem::replace(&mut connection.is_failure_told, true)
         {
             let (verb, number, rdma) = (work.op.verb.name(), connection.number, connection.rdma);
-            let at = self.at(self.rdmas.get(rdma).ok().and_then(|it| it.dpa), work.site);
+            let at = self.at(self.rdmas.find(rdma).and_then(|it| it.dpa), work.site);
             warn(format_args!(
                 "the {verb} posted{at} on connection {number} of {rdma} failed, as will all later work: {error}"
             ));

@@ -47,9 +47,10 @@ impl State {
         )?;
         let (context, has_callbacks) = (rdma.context, rdma.settings.callbacks.is_some());
         let is_heard = has_callbacks && self.contexts.get(context)?.engine.is_some();
-        BadState.unless(
+        require!(
+            BadState,
             is_heard,
-            format_args!("{id} needs a progress engine and connection callbacks for this"),
+            "{id} needs a progress engine and connection callbacks for this"
         )?;
         self.rdmas.get_mut(id)
     }
@@ -113,9 +114,10 @@ impl State {
             // The caller has left meanwhile, and the news of that is on its way.
             return Ok(());
         }
-        BadState.unless(
+        require!(
+            BadState,
             connection.phase == Phase::Requested,
-            format_args!("{id} is not waiting for an answer"),
+            "{id} is not waiting for an answer"
         )?;
         if accepted {
             self.make_ready(id);

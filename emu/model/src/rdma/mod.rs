@@ -5,6 +5,7 @@ mod closing;
 mod connection;
 mod context;
 mod data;
+mod direct;
 mod flight;
 mod initiator;
 mod manager;

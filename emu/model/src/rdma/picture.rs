@@ -13,7 +13,7 @@ impl State {
                 .connections
                 .iter()
                 .chain(&rdma.shadows)
-                .filter_map(|&id| self.connections.get(id).ok());
+                .filter_map(|&id| self.connections.find(id));
             !rdma.ports.is_empty()
                 || all.any(|it| {
                     it.phase == Phase::Exported && it.callers.iter().all(|it| it.link.is_some())
@@ -27,7 +27,7 @@ impl State {
             is_watched
                 || rdma
                     .completion
-                    .and_then(|id| self.completions.get(id).ok())
+                    .and_then(|id| self.completions.find(id))
                     .is_none_or(|it| it.is_armed())
         };
         self.urom_workers.len() > 0
@@ -39,8 +39,7 @@ impl State {
         picture.list("RDMA context", running(), |(id, rdma)| {
             let reports =
                 rdma.completion.map(|it| format!(", reports to {it}")).unwrap_or_default();
-            let connections =
-                rdma.connections.iter().filter_map(|&id| self.connections.get(id).ok());
+            let connections = rdma.connections.iter().filter_map(|&id| self.connections.find(id));
             let connections = connections.take(4).map(|it| {
                 let (number, posts, depth) = (it.number, it.queue.len(), rdma.settings.send_queue);
                 let state = match (&it.failure, it.phase) {
@@ -70,7 +69,7 @@ impl State {
         connection: &Connection,
         picture: &mut Picture,
     ) {
-        let Ok(rdma) = self.rdmas.get(connection.rdma) else { return };
+        let Some(rdma) = self.rdmas.find(connection.rdma) else { return };
         let name = |index: usize| {
             let work = &connection.queue[index];
             let by = if matches!(work.report, Report::Task(_)) { " by the host" } else { "" };
@@ -82,7 +81,7 @@ impl State {
                 format!("{} was never flushed", name(connection.flushed))
             });
         }
-        let target = self.connections.get(connection.peer.id).ok().filter(|it| it.peer.id == id);
+        let target = self.connections.find(connection.peer.id).filter(|it| it.peer.id == id);
         match target.filter(|_| connection.peer.link.is_none()).map(|it| it.rdma) {
             _ if connection.flushed == 0 => {}
             _ if connection.phase != Phase::Ready => picture.suspect(Cause::NotConnected, || {

@@ -54,7 +54,7 @@ impl State {
     /// Sends what has been flushed, as far as there is room. Says whether it sent anything.
     pub(crate) fn transmit(&mut self, id: Id<Connection>) -> bool {
         for count in 0.. {
-            let Ok(connection) = self.connections.get(id) else { return count > 0 };
+            let Some(connection) = self.connections.find(id) else { return count > 0 };
             let Connection { outgoing, phase: Phase::Ready, failure: None, .. } = connection else {
                 return count > 0;
             };
@@ -89,7 +89,7 @@ impl State {
         let (work, function) = (&queue[outgoing.sent], self.rdmas.get(connection.rdma)?.function);
         let (op, offset) = (work.op, outgoing.offset);
         let len = (op.len - offset).min(self.wire.links.get(link)?.part.into());
-        let wanted = if op.verb == Verb::Read { len } else { 0 };
+        let wanted = if matches!(op.verb, Verb::Read) { len } else { 0 };
         let number = connection.retired.wrapping_add(outgoing.sent as u32);
         let body =
             Body::Work { number, op, offset: offset as u32, wanted: wanted as u32, data: &[] };
@@ -125,7 +125,7 @@ impl State {
     /// Retires what the peer says that it has done.
     #[inline(always)]
     pub(super) fn settle_work(&mut self, id: Id<Connection>, done: u32) -> Result<()> {
-        while let Ok(connection) = self.connections.get_mut(id)
+        while let Some(connection) = self.connections.find_mut(id)
             && connection.failure.is_none()
             && connection.retired != done
         {
@@ -193,7 +193,7 @@ impl State {
         )?;
         outgoing.answered += len;
         let work = &queue[0];
-        if work.op.verb == Verb::Read {
+        if matches!(work.op.verb, Verb::Read) {
             outgoing.asked = outgoing.asked.saturating_sub(len);
         }
         // A kernel's atomic has no place for its result.
@@ -283,7 +283,8 @@ impl State {
     pub(crate) fn pay_acks(&mut self) {
         self.wire.urgent = false;
         while let Some(id) = self.wire.owing.pop() {
-            if self.connections.get(id).is_ok_and(|it| it.incoming.done != it.incoming.reported) {
+            if self.connections.find(id).is_some_and(|it| it.incoming.done != it.incoming.reported)
+            {
                 self.tell(id, Body::Ack);
             }
         }

@@ -35,7 +35,7 @@ impl State {
         let depth = rdma.settings.receive_queue;
         // The host's receives are limited by its number of tasks.
         let has_room = task.is_some() || rdma.receives.len() < depth as usize;
-        Full.unless(has_room, format_args!("the receive queue of {id} is full: it holds {depth}"))?;
+        require!(Full, has_room, "the receive queue of {id} is full: it holds {depth}")?;
         if let Some(error) = rdma.deserted.clone() {
             self.fail_receive(id, Receive { buffer, task, site }, &error);
             return Ok(());
@@ -48,7 +48,7 @@ impl State {
     }
 
     fn call_senders(&mut self, id: Id<Rdma>) {
-        while let Ok(rdma) = self.rdmas.get_mut(id)
+        while let Some(rdma) = self.rdmas.find_mut(id)
             && !rdma.receives.is_empty()
             && let Some(waiting) = rdma.waiting.pop_front()
         {
@@ -63,11 +63,10 @@ impl State {
     pub(crate) fn acknowledge_receives(&mut self, id: Id<Rdma>, count: u32) -> Result<()> {
         let (used, acknowledged) = &mut self.running_rdma(id)?.received;
         let open = used.wrapping_sub(*acknowledged);
-        InvalidValue.unless(
+        require!(
+            InvalidValue,
             count <= open,
-            format_args!(
-                "{count} receives of {id} were acknowledged, but only {open} had been used"
-            ),
+            "{count} receives of {id} were acknowledged, but only {open} had been used"
         )?;
         *acknowledged = acknowledged.wrapping_add(count);
         Ok(())
@@ -136,12 +135,12 @@ impl State {
                 .claimed
                 .as_ref()
                 .or(rdma.receives.front())
-                .filter(|_| op.verb == Verb::Send);
+                .filter(|_| matches!(op.verb, Verb::Send));
             let mut filled = receive.map(|it| it.buffer.ranges()).unwrap_or_default();
             filled.push(op.address..op.address.saturating_add(op.len));
             self.observe_fill(&filled);
         }
-        if op.verb == Verb::Write {
+        if matches!(op.verb, Verb::Write) {
             let part = self
                 .reach(id, op, Permissions::REMOTE_WRITE)?
                 .part(offset as usize, data.len() as usize);
@@ -164,11 +163,13 @@ impl State {
         let Some(receive) = connection.claimed.take().or_else(|| rdma.receives.pop_front()) else {
             return Ok(false);
         };
-        if op.verb == Verb::Send {
+        if matches!(op.verb, Verb::Send) {
             let (room, to) = (receive.buffer.len(), (&receive.buffer, rdma.function));
-            let fits = TooBig.unless(
+            let fits = require!(
+                TooBig,
                 op.len <= room,
-                format_args!("a message of {} bytes met a receive of {room}", op.len),
+                "a message of {} bytes met a receive of {room}",
+                op.len
             );
             if let Err(error) = fits.and_then(|()| self.mmaps.store(to, offset, data)) {
                 return Err(self.blame(owner, receive, data, error));
@@ -227,7 +228,7 @@ impl State {
         if let Some(task) = receive.task {
             return self.task_finish(task, Err(super::task::status(error.clone())));
         }
-        let (site, dpa) = (receive.site, self.rdmas.get(id).ok().and_then(|rdma| rdma.dpa));
+        let (site, dpa) = (receive.site, self.rdmas.find(id).and_then(|rdma| rdma.dpa));
         warn(format_args!("the receive posted{} on {id} failed: {error}", self.at(dpa, site)));
         self.complete_receive(
             id,
@@ -236,8 +237,8 @@ impl State {
     }
 
     #[inline(always)]
-    fn complete_receive(&mut self, id: Id<Rdma>, element: Element) {
-        let Ok(rdma) = self.rdmas.get_mut(id) else { return };
+    pub(super) fn complete_receive(&mut self, id: Id<Rdma>, element: Element) {
+        let Some(rdma) = self.rdmas.find_mut(id) else { return };
         let work_index = rdma.received.0 & (rdma.settings.receive_queue - 1);
         rdma.received.0 = rdma.received.0.wrapping_add(1);
         let completion = rdma.completion.unwrap_or(Id::NULL);

@@ -62,9 +62,12 @@ impl State {
     }
 
     fn aim(&self, verb: Verb, remote: Segment, len: u64) -> Result<Op> {
-        let why =
-            format_args!("{len} bytes do not fit in the {} that the peer's buffer has", remote.len);
-        InvalidValue.unless(len <= remote.len, why)?;
+        require!(
+            InvalidValue,
+            len <= remote.len,
+            "{len} bytes do not fit in the {} that the peer's buffer has",
+            remote.len
+        )?;
         let key = if len == 0 { Default::default() } else { self.mmaps.remote_key(remote.mmap)? };
         Ok(Op { key, address: remote.address, ..Op::new(verb, len) })
     }
@@ -150,9 +153,10 @@ impl State {
             };
         }
         let connection = operands.connection;
-        InvalidValue.unless(
+        require!(
+            InvalidValue,
             self.connections.get(connection)?.rdma == id,
-            format_args!("{connection} is not one of {id}"),
+            "{connection} is not one of {id}"
         )?;
         match self.plan(rdma, kind, &operands) {
             Ok((op, local)) => {
@@ -190,7 +194,7 @@ impl State {
             (_, Some(_)) => Arrival::SendImmediate,
             (_, None) => Arrival::Send,
         };
-        if op.verb == Verb::Send {
+        if matches!(op.verb, Verb::Send) {
             let filled = operands.destination;
             self.buf_grow(filled, op.len);
         }

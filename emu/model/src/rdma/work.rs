@@ -53,7 +53,7 @@ impl Op {
 
     #[inline(always)]
     pub fn needs_receive(&self) -> bool {
-        self.verb == Verb::Send || self.immediate.is_some()
+        matches!(self.verb, Verb::Send) || self.immediate.is_some()
     }
 
     #[inline(always)]

@@ -52,9 +52,10 @@ impl State {
         failure
             .as_ref()
             .map_or(Ok(()), |why| Err(BadState.because(format!("{id} has stopped, as {why}"))))?;
-        InvalidValue.unless(
+        require!(
+            InvalidValue,
             plugin.is_power_of_two() && start.plugins & plugin != 0,
-            format_args!("{id} has no plugin {plugin:#x}"),
+            "{id} has no plugin {plugin:#x}"
         )?;
         let task = self.task_create(*context, TaskKind::Command, Operands::default(), 0)?;
         let mut room = Box::new(Room { user_data: [0; _], payload: [0; _], response: [0; _] });

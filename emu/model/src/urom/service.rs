@@ -27,15 +27,13 @@ pub struct UromService {
 objects!(UromService = "UROM service");
 
 pub(super) fn power_of_two(count: u32) -> Result<u32> {
-    InvalidValue
-        .unless(count.is_power_of_two(), format_args!("{count} is not a power of two"))
-        .map(|()| count)
+    require!(InvalidValue, count.is_power_of_two(), "{count} is not a power of two").map(|()| count)
 }
 
 /// Starts or finds the service, with the device unlocked meanwhile.
 pub(crate) fn start(state: &mut Guard, id: Id<UromService>) -> Result<()> {
     let (settings, service) = (settings()?, state.urom_services.get(id)?);
-    BadState.unless(service.function.is_some(), format_args!("{id} has no device"))?;
+    require!(BadState, service.function.is_some(), "{id} has no device")?;
     let address = service.address.clone().or(settings.urom.clone());
     let link = MutexGuard::unlocked(state, || match &address {
         Some(address) => dpa_urom::Service::remote(address).map_err(|error| {
@@ -106,7 +104,7 @@ impl State {
     /// The plugins of a running service.
     pub fn urom_plugins(&self, id: Id<UromService>) -> Result<&[PluginInfo]> {
         let service = self.urom_services.get(id)?;
-        BadState.unless(service.link.is_some(), format_args!("{id} is not running"))?;
+        require!(BadState, service.link.is_some(), "{id} is not running")?;
         NotFound.unless(
             !service.plugins.is_empty(),
             "the service has no plugins: put them in a folder that UROM_PLUGIN_PATH names",

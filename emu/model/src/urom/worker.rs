@@ -130,12 +130,13 @@ impl State {
             .link
             .clone()
             .ok_or_else(|| BadState.because(format!("the service of {id} is not running")))?;
-        InvalidValue.unless(start.plugins != 0, format_args!("{id} has no plugins"))?;
+        require!(InvalidValue, start.plugins != 0, "{id} has no plugins")?;
         let running =
             self.urom_workers.iter().filter(|it| it.1.service == *its && it.1.has_process).count();
-        Full.unless(
+        require!(
+            Full,
             running < service.max_workers as usize,
-            format_args!("the service may have only {running} workers"),
+            "the service may have only {running} workers"
         )?;
         let start = start.clone();
         os::spawn("dpa-urom".into(), move || listen(id, link, start).unwrap_or_else(warn))?;
@@ -148,7 +149,7 @@ impl State {
         let worker = self.urom_workers.get_mut(id)?;
         let context = worker.context;
         worker.commands = Some(commands).filter(|_| {
-            self.contexts.get(context).is_ok_and(|it| it.state == ContextState::Starting)
+            self.contexts.find(context).is_some_and(|it| it.state == ContextState::Starting)
         });
         self.post_news(context, News::Becomes(context, ContextState::Running));
         Ok(())

@@ -32,8 +32,12 @@ fn outer_addresses() -> Result<Vec<IpAddr>> {
         all.iter().filter(|it| it.name == name && !(it.is_link_local() && it.ip().is_ipv6()));
     let mut found: Vec<_> = usable.map(|it| it.ip()).collect();
     found.sort();
-    let why = format_args!("DPA_EMU_NET names `{name}`, which is no interface with an IP address");
-    BadConfig.unless(!found.is_empty(), why).map(|()| found)
+    require!(
+        BadConfig,
+        !found.is_empty(),
+        "DPA_EMU_NET names `{name}`, which is no interface with an IP address"
+    )
+    .map(|()| found)
 }
 
 /// Those, and then loopback.

@@ -166,7 +166,12 @@ impl<'a> Frame<'a> {
                 let (op, data) = (read_op(&mut fields)?, fields.0);
                 let fits = u64::from(offset) + u64::from(wanted) + data.len() as u64 <= op.len
                     && (op.carries_data() || data.is_empty())
-                    && wanted <= if op.verb == Verb::Read { super::link::LONGEST_PART } else { 0 };
+                    && wanted
+                        <= if matches!(op.verb, Verb::Read) {
+                            super::link::LONGEST_PART
+                        } else {
+                            0
+                        };
                 InvalidValue.unless(fits, "a message is outside its own operation")?;
                 Body::Work { number, op, offset, wanted, data }
             }

@@ -95,10 +95,11 @@ impl<'a> Handshake<'a> {
         else {
             return Err(aborted("it gave no address"));
         };
-        let why = format_args!(
+        require!(
+            ConnectionAborted,
+            release == ours,
             "it has UCX {release} and this process has {ours}, which are incompatible"
-        );
-        ConnectionAborted.unless(release == ours, why)?;
+        )?;
         self.refusing(with(|state| state.link_connect(id, ticket, &worker)))?;
         self.say(&Greeting::Ready);
         ConnectionAborted.unless(self.hear()? == Greeting::Ready, "it did not finish its handshake")

@@ -115,7 +115,7 @@ impl Wire {
 
     /// Shuts its sockets. Their watchers end the link, once its last frames have been taken.
     pub(super) fn hang_up(&mut self, id: Id<Link>, why: &str) {
-        let Ok(link) = self.links.get_mut(id) else { return };
+        let Some(link) = self.links.find_mut(id) else { return };
         link.end.get_or_insert_with(|| why.into());
         for socket in &link.sockets {
             socket.shutdown(Shutdown::Both).ok();
@@ -165,6 +165,11 @@ impl Wire {
         self.rouse();
     }
 
+    #[inline(always)]
+    pub(super) fn has_chores(&self) -> bool {
+        !(self.filled.is_empty() && self.waiting.is_empty() && self.owing.is_empty())
+    }
+
     /// Sends what was made while the worker was out.
     #[inline]
     pub(super) fn empty_outboxes(&mut self) {
@@ -202,9 +207,10 @@ impl State {
     pub(super) fn link_begin(&mut self, peer: Identity) -> Result<Id<Link>> {
         let links = &mut self.wire.links;
         let known = links.iter().find(|(_, link)| link.peer == peer).map(|it| it.0);
-        Full.unless(
+        require!(
+            Full,
             known.is_some() || links.len() < MOST_LINKS,
-            format_args!("a process can be connected to at most {MOST_LINKS} others"),
+            "a process can be connected to at most {MOST_LINKS} others"
         )?;
         let secret = os::secret()? as u64;
         let id = known.map_or_else(

@@ -20,6 +20,7 @@ use crate::{Id, Result, State, os};
 const STAND_BY: Duration = Duration::from_millis(1);
 /// How long it goes on polling after the last event.
 const SPIN: Duration = Duration::from_micros(100);
+const LOOKS_BEFORE_YIELD: u32 = 16;
 /// How long an ending process waits for its peers to take its last messages.
 const FAREWELL: Duration = Duration::from_millis(500);
 
@@ -41,7 +42,8 @@ fn serve(events: &OwnedFd, bell: &OwnedFd) {
             MutexGuard::unlocked(&mut state, || os::wait_for(bell, None, Some(STAND_BY)));
             continue;
         }
-        if state.pump() {
+        // A yield is a system call, and a message that came meanwhile would wait for its end.
+        if (0..LOOKS_BEFORE_YIELD).any(|_| state.pump()) {
             give_way(&mut state);
             last_event = Instant::now();
             continue;
@@ -132,6 +134,9 @@ impl State {
             }
         }
         self.wire.worker = Some(worker);
+        if !busy && !self.wire.has_chores() {
+            return false;
+        }
         self.wire.empty_outboxes();
         if self.wire.urgent {
             self.pay_acks();

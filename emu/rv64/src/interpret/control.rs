@@ -14,6 +14,12 @@ const INPUT_BEFORE: i32 = 0x80;
 const OUTPUT_BEFORE: i32 = 0x40;
 const WRITE_THEN_READ: i32 = 0x12;
 
+/// Whether a fence with these sets is no more than an acquire and a release.
+#[cfg(feature = "jit")]
+pub(crate) fn is_light_fence(sets: i32) -> bool {
+    sets & (INPUT_BEFORE | OUTPUT_BEFORE) == 0 && sets & WRITE_THEN_READ != WRITE_THEN_READ
+}
+
 macro_rules! steps {
     (|$cpu:ident, $op:ident| $($name:ident => $body:expr;)*) => {$(
         pub(super) struct $name;

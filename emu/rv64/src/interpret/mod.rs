@@ -11,6 +11,8 @@ mod control;
 use std::marker::PhantomData;
 
 pub(crate) use arithmetic::compute;
+#[cfg(feature = "jit")]
+pub(crate) use control::is_light_fence;
 
 use crate::memory::View;
 use crate::op::{Kind, Op};

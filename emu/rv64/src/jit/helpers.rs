@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::{Code, Env, Flow, Hart, Memory, interpret};
+use crate::{Code, Counter, Env, Flow, Hart, Memory, interpret};
 
 pub(super) struct Frame<'a> {
     pub code: &'a Code,
@@ -35,6 +35,23 @@ pub(super) unsafe extern "C" fn host_call(hart: &mut Hart, number: u64, site: u6
             frame.env.call(number as u16, site, &mut hart.registers) == Flow::Continue
         })
     }
+}
+
+/// # Safety
+/// As for `with_frame`.
+pub(super) unsafe extern "C" fn read_cycles(hart: &mut Hart, register: u64, _: u64) -> u64 {
+    let read = |hart: &mut Hart, frame: &mut Frame<'_>| {
+        hart.registers.0[usize::from(register as u8)] = frame.env.counter(Counter::Cycle);
+        true
+    };
+    // SAFETY: the caller vouches for the hart.
+    unsafe { with_frame(hart, read) }
+}
+
+/// A fence that orders only memory, and no load after a store.
+pub(super) extern "C" fn light_fence(_: &mut Hart, _: u64, _: u64) -> u64 {
+    std::sync::atomic::fence(std::sync::atomic::Ordering::AcqRel);
+    1
 }
 
 /// Interprets the instruction at `index`, which does not jump. One that would trap changes nothing.

@@ -56,6 +56,8 @@ struct Shared {
 pub(crate) struct Jit {
     shared: Arc<Shared>,
     heat: Box<[AtomicU32]>,
+    /// The entries again, by instruction, which spares each turn two look-ups.
+    known: Box<[AtomicUsize]>,
     is_eager: bool,
 }
 
@@ -96,7 +98,12 @@ impl Jit {
             texts: Mutex::default(),
             is_busy: AtomicBool::new(false),
         });
-        Self { shared, heat: code.slots.iter().map(|_| AtomicU32::new(0)).collect(), is_eager }
+        Self {
+            shared,
+            known: code.slots.iter().map(|_| AtomicUsize::new(0)).collect(),
+            heat: code.slots.iter().map(|_| AtomicU32::new(0)).collect(),
+            is_eager,
+        }
     }
 
     pub fn compiled(&self) -> usize {
@@ -135,10 +142,18 @@ impl Jit {
 
     #[inline(always)]
     fn code_at(&self, index: usize) -> usize {
-        self.shared.entry(index).map_or(0, |entry| entry.load(Acquire))
+        let known = self.known[index].load(Acquire);
+        if known != 0 {
+            return known;
+        }
+        let found = self.shared.entry(index).map_or(0, |entry| entry.load(Acquire));
+        if found != 0 {
+            self.known[index].store(found, Release);
+        }
+        found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn run(
         &self,
         hart: &mut Hart,
@@ -147,57 +162,83 @@ impl Jit {
         env: &mut dyn Env,
         fuel: u64,
     ) -> Exit {
-        let end = hart.retired.saturating_add(fuel.clamp(1, i64::MAX as u64));
-        let (mut work, mut sample) = (HEAT_OF_A_START, SAMPLE);
+        let fuel = fuel.clamp(1, i64::MAX as u64);
+        let (end, mut frame) =
+            (hart.retired.saturating_add(fuel), Frame { code, memory, env, panic: None });
+        let status = match self.code_at(hart.next) {
+            0 => None,
+            entry => Some(enter(entry, hart, &mut frame, fuel as i64)),
+        };
+        match status {
+            // The usual way through a short turn.
+            Some(Status::Paused) => Exit::Paused,
+            _ => self.go_on(hart, &mut frame, end, status),
+        }
+    }
+
+    /// Runs until the hart's count is `end`, after compiled code has left with `status`, if any has run.
+    #[inline(never)]
+    fn go_on(
+        &self,
+        hart: &mut Hart,
+        frame: &mut Frame<'_>,
+        end: u64,
+        mut status: Option<Status>,
+    ) -> Exit {
+        let interpret = |hart: &mut Hart, frame: &mut Frame<'_>, fuel| {
+            interpret::run(hart, frame.code, frame.memory, frame.env, fuel)
+        };
+        let mut work = HEAT_OF_A_START;
         loop {
+            let exit = match status {
+                Some(Status::Paused) => Exit::Paused,
+                Some(Status::Returned) => Exit::Returned,
+                // Up to the next jump that is taken, whose target is a fair place for a region.
+                Some(Status::Refused) => interpret(hart, frame, 1),
+                _ => Exit::OutOfFuel,
+            };
+            if exit != Exit::OutOfFuel || hart.retired >= end {
+                return exit;
+            }
+            let sample = if self.is_eager {
+                1
+            } else if status.is_some() {
+                SHORT_SAMPLE
+            } else {
+                SAMPLE
+            };
             if self.code_at(hart.next) == 0 {
                 self.warm(hart.next, work);
             }
             let left = end - hart.retired;
-            let exit = match self.code_at(hart.next) {
-                0 => {
-                    let chain =
-                        if self.is_eager { 1 } else { std::mem::replace(&mut sample, SAMPLE) };
-                    work = chain as u32;
-                    Some(interpret::run(hart, code, memory, env, chain.min(left)))
-                        .filter(|&exit| exit != Exit::OutOfFuel)
-                }
-                entry => {
-                    (work, sample) = (SAMPLE as u32, SHORT_SAMPLE);
-                    match enter(entry, hart, Frame { code, memory, env, panic: None }, left as i64)
-                    {
-                        Status::Arrived => None,
-                        Status::Refused => finish_block(hart, code, memory, env),
-                        Status::Paused => Some(Exit::Paused),
-                        Status::Returned => Some(Exit::Returned),
-                    }
-                }
+            (work, status) = match self.code_at(hart.next) {
+                0 => match interpret(hart, frame, sample.min(left)) {
+                    Exit::OutOfFuel => (sample as u32, None),
+                    exit => return exit,
+                },
+                entry => (SAMPLE as u32, Some(enter(entry, hart, frame, left as i64))),
             };
-            if let Some(exit) = exit.or((hart.retired >= end).then_some(Exit::OutOfFuel)) {
-                return exit;
-            }
         }
     }
 }
 
-/// Interprets up to the next jump that is taken, whose target is a fair place for a region.
-#[inline(never)]
-fn finish_block(hart: &mut Hart, code: &Code, memory: &Memory, env: &mut dyn Env) -> Option<Exit> {
-    Some(interpret::run(hart, code, memory, env, 1)).filter(|&exit| exit != Exit::OutOfFuel)
-}
-
 /// Runs the machine code at `entry`, which one of a `Jit`'s regions for `frame.code` begins with.
 #[inline(always)]
-fn enter(entry: usize, hart: &mut Hart, mut frame: Frame<'_>, fuel: i64) -> Status {
+fn enter(entry: usize, hart: &mut Hart, frame: &mut Frame<'_>, fuel: i64) -> Status {
     let trampoline = Machine::get().expect("it has compiled the entry").trampoline;
     let memory = frame.memory.view().start();
-    hart.compiled.1 = (&raw mut frame).expose_provenance();
+    hart.compiled.1 = std::ptr::from_mut(frame).expose_provenance();
     // SAFETY: the code was made for this `Code`, and lives as long. It touches the hart, and guest
     // memory only where the tables allow. Its helpers find the frame, which outlives the call.
     let status = unsafe { trampoline(hart, memory, fuel, entry) };
     hart.retired += (fuel - hart.compiled.0) as u64;
-    if let Some(panic) = frame.panic {
+    if let Some(panic) = frame.panic.take() {
         std::panic::resume_unwind(panic);
     }
-    [Status::Arrived, Status::Refused, Status::Paused, Status::Returned][status as usize % 4]
+    match status {
+        0 => Status::Arrived,
+        1 => Status::Refused,
+        2 => Status::Paused,
+        _ => Status::Returned,
+    }
 }

@@ -135,13 +135,32 @@ pub(super) struct Block {
     /// The index of the instruction that `end` describes. All before it go straight on.
     pub last: usize,
     pub end: End,
-    /// The registers whose values at its start the program may use, and those that the region does.
+    /// The registers whose values at its start the program may use.
     pub live: Set,
-    pub wanted: Set,
+    /// Those of them that its innermost loop reads, which come to it in variables. More would not
+    /// fit in the host's registers.
+    pub carried: Set,
 }
 
 pub(super) struct Region {
     pub blocks: Vec<Block>,
+}
+
+impl Block {
+    fn ops<'a>(&self, listing: &'a Listing) -> &'a [Op] {
+        &listing.ops[self.start.index
+            ..self.last + usize::from(!matches!(self.end, End::Go(_) | End::Refuse))]
+    }
+
+    /// Whether it lies between a jump back, which ends the block `tail`, and that jump's target.
+    fn is_in_loop(&self, head: Place, tail: &Self) -> bool {
+        let index = if self.start.caller == head.caller {
+            Some(self.last)
+        } else {
+            self.start.caller.filter(|_| head.caller.is_none())
+        };
+        index.is_some_and(|index| (head.index..=tail.last).contains(&index))
+    }
 }
 
 impl End {
@@ -243,7 +262,7 @@ impl Search<'_> {
             _ if matches!(op.kind, Jalr | CallRegister | Return) => End::Indirect,
             _ => End::Refuse,
         };
-        Block { start, last, end, live: 0, wanted: 0 }
+        Block { start, last, end, live: 0, carried: 0 }
     }
 }
 
@@ -257,6 +276,7 @@ impl Region {
             region.blocks.push(search.block(place));
         }
         while region.spread_liveness(listing) {}
+        region.choose_carried(listing);
         let first = &region.blocks[0];
         (first.last > start || !matches!(first.end, End::Refuse)).then_some(region)
     }
@@ -266,34 +286,51 @@ impl Region {
         edge.block.map_or(ALL, |block| self.blocks[block].live)
     }
 
+    fn choose_carried(&mut self, listing: &Listing) {
+        let back = self.blocks.iter().flat_map(|tail| {
+            tail.end.edges().filter(|it| it.goes_back).map(move |it| (it.to, tail))
+        });
+        let mut loops: Vec<_> = back.collect();
+        loops.sort_by_key(|(head, tail)| (head.caller.is_none(), tail.last - head.index));
+        let innermost = |block: &Block| {
+            loops.iter().find(|(head, tail)| block.is_in_loop(*head, tail)).map(|it| it.0)
+        };
+        let heads: Vec<_> = self.blocks.iter().map(innermost).collect();
+        let mut reads = HashMap::<_, Set>::new();
+        for (block, head) in self.blocks.iter().zip(&heads) {
+            *reads.entry(head).or_default() |=
+                block.ops(listing).iter().fold(0, |all, op| all | uses(op).0);
+        }
+        // Loading costs less than keeping a value across a call.
+        for (_, head) in self
+            .blocks
+            .iter()
+            .zip(&heads)
+            .filter(|(block, head)| head.is_none() || matches!(block.end, End::HostCall(..)))
+        {
+            reads.insert(head, 0);
+        }
+        self.blocks
+            .iter_mut()
+            .zip(&heads)
+            .for_each(|(block, head)| block.carried = block.live & reads[head]);
+    }
+
     /// Makes one pass over the blocks, and says whether it has changed anything.
     fn spread_liveness(&mut self, listing: &Listing) -> bool {
         let mut has_changed = false;
         for number in (0..self.blocks.len()).rev() {
-            let Block { start, last, end, .. } = self.blocks[number];
-            let mut wanted = end
-                .edges()
-                .filter_map(|edge| edge.block)
-                .fold(0, |all, it| all | self.blocks[it].wanted);
+            let end = self.blocks[number].end;
             let mut live = match end {
                 End::Go(_) | End::Jump(_) | End::Branch { .. } => {
                     end.edges().fold(0, |all, it| all | self.live_after(it))
                 }
                 _ => ALL,
             };
-            if let End::HostCall(..) = end {
-                // They are loaded anew after it.
-                wanted = 0;
+            for (reads, writes) in self.blocks[number].ops(listing).iter().rev().map(uses) {
+                live = live & !writes | reads;
             }
-            let has_last = !matches!(end, End::Go(_) | End::Refuse);
-            for (reads, writes) in
-                listing.ops[start.index..last + usize::from(has_last)].iter().rev().map(uses)
-            {
-                (live, wanted) = (live & !writes | reads, wanted & !writes | reads);
-            }
-            let block = &mut self.blocks[number];
-            has_changed |= (block.live, block.wanted) != (live, wanted);
-            (block.live, block.wanted) = (live, wanted);
+            has_changed |= std::mem::replace(&mut self.blocks[number].live, live) != live;
         }
         has_changed
     }

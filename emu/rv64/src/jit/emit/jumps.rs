@@ -63,6 +63,7 @@ impl Emitter<'_, '_> {
         } else {
             self.charge();
         }
+        self.hold(self.region.blocks[block].carried);
         self.f.ins().jump(self.blocks[block], &[]);
     }
 
@@ -107,8 +108,6 @@ impl Emitter<'_, '_> {
             it.leave(Status::Paused);
         });
         self.at.executed += 1 + i64::from(is_call);
-        // It may have changed the arguments, and loading the rest costs less than keeping them across it.
-        self.reload(edge.block.map_or(0, |block| self.region.blocks[block].wanted));
         self.follow(edge);
     }
 

@@ -1,6 +1,6 @@
 //! Turns a region into Cranelift's instructions.
 //!
-//! Registers live in variables. A block stores those that it has changed, and that are still of use,
+//! A block loads the registers that its loop does not carry. It stores those that it has changed, and that are still of use,
 //! as it ends, so an exit has only that block's own to store.
 
 mod access;
@@ -17,8 +17,8 @@ use super::helpers::{self, Helper};
 use super::machine::{Machine, region_signature};
 use super::region::{Block, Place, Region, Set, written};
 use super::{Shared, Status, arithmetic};
-use crate::Hart;
 use crate::op::{Kind, Op};
+use crate::{Hart, interpret};
 
 const TRUSTED: MemFlagsData = MemFlagsData::trusted();
 
@@ -30,6 +30,8 @@ struct Point {
     executed: i64,
     /// The registers whose values the hart lacks.
     dirty: Set,
+    /// Those whose variables have their values.
+    held: Set,
 }
 
 struct Emitter<'a, 'b> {
@@ -75,7 +77,7 @@ pub(super) fn region(
         helper: f.import_signature(machine.helper_signature()),
         next_region: f.import_signature(region_signature()),
         exit: f.create_block(),
-        at: Point { place: region.blocks[0].start, executed: 0, dirty: 0 },
+        at: Point { place: region.blocks[0].start, executed: 0, dirty: 0, held: 0 },
         checked: Vec::new(),
         f,
         shared,
@@ -85,7 +87,7 @@ pub(super) fn region(
     };
     emitter.f.def_var(emitter.fuel, fuel);
     emitter.check_fuel();
-    emitter.reload(region.blocks[0].wanted);
+    emitter.hold(region.blocks[0].carried);
     emitter.f.ins().jump(emitter.blocks[0], &[]);
     region.blocks.iter().enumerate().for_each(|(number, block)| emitter.block(number, block));
     emitter.exit_block();
@@ -103,10 +105,10 @@ impl Emitter<'_, '_> {
 
     fn get(&mut self, register: u8) -> Value {
         if register == 0 {
-            self.constant(0)
-        } else {
-            self.f.use_var(self.registers[usize::from(register)])
+            return self.constant(0);
         }
+        self.hold(1 << register);
+        self.f.use_var(self.registers[usize::from(register)])
     }
 
     /// Gives `op` its result.
@@ -114,6 +116,7 @@ impl Emitter<'_, '_> {
         if let Some(register) = written(op) {
             self.f.def_var(self.registers[usize::from(register)], value);
             self.at.dirty |= 1 << register;
+            self.at.held |= 1 << register;
         }
     }
 
@@ -134,8 +137,10 @@ impl Emitter<'_, '_> {
         self.at.dirty &= !set;
     }
 
-    fn reload(&mut self, set: Set) {
-        for register in members(set) {
+    /// Loads those of these registers that are not in their variables.
+    fn hold(&mut self, set: Set) {
+        for register in members(set & !self.at.held) {
+            self.at.held |= 1 << register;
             let value = self.f.ins().load(I64, TRUSTED, self.hart, offset_of_register(register));
             self.f.def_var(self.registers[usize::from(register)], value);
         }
@@ -209,13 +214,14 @@ impl Emitter<'_, '_> {
         self.flush(Set::MAX);
         let [address, first, second] =
             [helper as usize as u64, arguments[0], arguments[1]].map(|it| self.constant(it));
+        self.at.held = 0;
         let call = self.f.ins().call_indirect(self.helper, address, &[self.hart, first, second]);
         self.f.inst_results(call)[0]
     }
 
     fn block(&mut self, number: usize, block: &Block) {
         self.f.switch_to_block(self.blocks[number]);
-        self.at = Point { place: block.start, executed: 0, dirty: 0 };
+        self.at = Point { place: block.start, executed: 0, dirty: 0, held: block.carried };
         self.checked.clear();
         while self.at.place.index < block.last {
             self.instruction(block.last);
@@ -235,11 +241,16 @@ impl Emitter<'_, '_> {
                 self.constant(listing.addresses[index].wrapping_add_signed(op.imm.into()))
             }
             Kind::AtomicW | Kind::AtomicD | Kind::Fence | Kind::Cycle | Kind::Time => {
-                let is_done = self.call(helpers::interpret_one, [index as u64, 0]);
+                let is_done = match op.kind {
+                    Kind::Fence if interpret::is_light_fence(op.imm) => {
+                        self.call(helpers::light_fence, [0, 0])
+                    }
+                    Kind::Cycle => self.call(helpers::read_cycles, [op.rd.into(), 0]),
+                    _ => self.call(helpers::interpret_one, [index as u64, 0]),
+                };
                 self.unless(is_done, |it| it.leave(Status::Refused));
                 // Another thread may free memory, and tell this one so through an atomic.
-                self.checked.clear();
-                return self.reload(written(op).map_or(0, |register| 1 << register));
+                return self.checked.clear();
             }
             _ if op.access().is_some() => return self.access(op, last),
             kind => {
