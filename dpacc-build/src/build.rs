@@ -29,6 +29,7 @@ pub struct Build {
     /// What to run when the stored image is stale.
     pub(crate) refresh: String,
     extra_c_files: Vec<PathBuf>,
+    pub(crate) cmake_projects: Vec<PathBuf>,
     pub(crate) verbose: bool,
 }
 
@@ -64,7 +65,14 @@ impl Build {
     pub fn at(folder: impl AsRef<Path>) -> Self {
         let folder = std::path::absolute(&folder).unwrap_or(folder.as_ref().into());
         let refresh = "cargo xtask build-dpa".into();
-        Self { folder, c_flags: Vec::new(), refresh, extra_c_files: Vec::new(), verbose: false }
+        Self {
+            folder,
+            c_flags: Vec::new(),
+            refresh,
+            extra_c_files: Vec::new(),
+            cmake_projects: Vec::new(),
+            verbose: false,
+        }
     }
 
     /// Adds a C file from outside `c/`. A relative path starts at the crate.
@@ -73,7 +81,27 @@ impl Build {
         self
     }
 
-    /// Adds an option of the C compiler, such as `-DNAME=1`.
+    /// Adds a folder of C headers. A relative path starts at the crate.
+    pub fn include(self, folder: impl AsRef<Path>) -> Self {
+        let mut flag = OsString::from("-I");
+        flag.push(self.folder.join(folder));
+        self.c_flag(flag)
+    }
+
+    /// Defines a macro for the C files, and for any CMake project.
+    pub fn define(self, name: &str, value: impl std::fmt::Display) -> Self {
+        self.c_flag(format!("-D{name}={value}"))
+    }
+
+    /// Builds the CMake project in `folder` for the DPA, and links each static library that it makes.
+    ///
+    /// A relative path starts at the crate. Name the folder of its headers with [`include`](Self::include).
+    pub fn cmake(mut self, folder: impl AsRef<Path>) -> Self {
+        self.cmake_projects.push(self.folder.join(folder));
+        self
+    }
+
+    /// Adds an option of the C compiler, such as `-O1`.
     pub fn c_flag(mut self, flag: impl Into<OsString>) -> Self {
         self.c_flags.push(flag.into());
         self
@@ -92,14 +120,6 @@ impl Build {
         if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "none") {
             return;
         }
-        for name in tools::VARIABLES {
-            println!("cargo::rerun-if-env-changed={name}");
-        }
-        // A new file in `c/` is a change too. Cargo would take a missing folder for one each time.
-        [self.folder.join("c"), Stored(&self).folder()]
-            .iter()
-            .filter(|f| f.exists())
-            .for_each(|f| watch(f));
         let work = cargo_path("OUT_DIR");
         let done =
             Backend::for_build_script().map_err(Error::Invalid).and_then(|backend| match backend {
@@ -107,6 +127,19 @@ impl Build {
                 Backend::Doca(sdk) => self.embed_dpacc(&sdk, &work),
             });
         done.unwrap_or_else(|error| fail(&error));
+
+        // Only now, since cargo would show these lines above a compiler's error.
+        for name in tools::VARIABLES {
+            println!("cargo::rerun-if-env-changed={name}");
+        }
+        // A new file in a folder is a change too. Cargo would take a missing one for a change each time.
+        let folders =
+            [self.folder.join("c"), Stored(&self).folder(), self.folder.join("Cargo.toml")];
+        folders
+            .iter()
+            .chain(&self.cmake_projects)
+            .filter(|path| path.exists())
+            .for_each(|path| watch(path));
     }
 
     fn embed_open(&self, work: &Path) -> Result<()> {
@@ -138,6 +171,10 @@ impl Build {
         })?;
         self.warn(&stale.unwrap_or_default());
         built.sources.iter().for_each(|source| watch(source));
+        // A new release of a dependency has other paths, so none of the sources would change.
+        Some(self.krate()?.workspace()?.join("Cargo.lock"))
+            .filter(|lock| lock.exists())
+            .inspect(|lock| watch(lock));
         Ok(built.image)
     }
 
@@ -211,6 +248,11 @@ impl Build {
     pub(crate) fn run(&self, tool: Tool) -> Result<()> {
         self.show(&tool);
         Ok(tool.run().map(drop)?)
+    }
+
+    /// The same for a compiler, whose errors say more than its command line.
+    pub(crate) fn compile(&self, compiler: Tool) -> Result<()> {
+        self.run(compiler).map_err(Error::into_diagnostics)
     }
 
     pub(crate) fn warn(&self, text: &str) {

@@ -21,6 +21,9 @@ pub enum Error {
     /// A tool failed.
     #[error(transparent)]
     Tool(#[from] dpa_linker::ToolError),
+    /// A kernel does not compile. This is what the compiler wrote.
+    #[error("the kernels do not compile for the DPA:\n\n{0}")]
+    Compile(String),
     /// What was built does not suit the DPA.
     #[error(transparent)]
     Image(#[from] dpa_linker::ImageError),
@@ -35,6 +38,18 @@ pub enum Error {
     /// The sources or the settings ask for what cannot be done.
     #[error("{0}")]
     Invalid(String),
+}
+
+impl Error {
+    /// Keeps only what a compiler has written, if it has run and found fault.
+    pub(crate) fn into_diagnostics(self) -> Self {
+        let Self::Tool(failure) = &self else { return self };
+        // Rust calls the linker's relaxation unstable, which is nothing that a user could mend.
+        let is_ours = |paragraph: &&str| paragraph.contains("`-Ctarget-feature`: `relax`");
+        let paragraphs: Vec<_> = failure.output().split("\n\n").filter(|it| !is_ours(it)).collect();
+        let text = paragraphs.join("\n\n");
+        if text.contains("error") { Self::Compile(text) } else { self }
+    }
 }
 
 pub(crate) fn invalid<T>(why: impl Into<String>) -> Result<T> {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use dpa_linker::{DeviceCall, Image, Input, Manifest, Tool};
 
-use crate::c::Clang;
-use crate::error::{Result, fresh_folder, invalid, on, prerequisites, read, write};
+use crate::c::{Clang, cmake};
+use crate::error::{Error, Result, fresh_folder, invalid, on, prerequisites, read, write};
 use crate::meta::Meta;
 use crate::{Build, Toolchain, header, tools};
 
@@ -23,12 +23,12 @@ pub(crate) fn build(build: &Build, work: &Path) -> Result<Built> {
     let c_files = build.c_files();
     // Look for every tool first, so that a missing one costs no build.
     tools::lld()?;
-    let clang = (!c_files.is_empty())
+    let clang = (!c_files.is_empty() || !build.cmake_projects.is_empty())
         .then(|| Clang::new(&objects, c_flags(build, &krate.workspace()?, &objects)?))
         .transpose()?;
 
     let (cargo, library) = krate.compile(Toolchain::Open, work)?;
-    build.run(cargo)?;
+    build.compile(cargo)?;
     let mut sources = prerequisites(&library.with_extension("d"))?;
     let mut meta = Meta::default();
     meta.read(&library)?;
@@ -39,11 +39,14 @@ pub(crate) fn build(build: &Build, work: &Path) -> Result<Built> {
         for (index, source) in c_files.iter().enumerate() {
             let object = objects.join(format!("{index}.o"));
             build.show(&clang.command(source, &object));
-            build.warn(&clang.compile(source, &object)?);
+            build.warn(&clang.compile(source, &object).map_err(Error::into_diagnostics)?);
             sources.extend(prerequisites(&clang.rules())?);
             meta.read(&object)?;
             inputs.push(Input::File(object));
         }
+        let libraries = cmake::build(build, &clang, work)?;
+        sources.extend(libraries.sources);
+        inputs.extend(libraries.archives.into_iter().map(Input::File));
         inputs.push(Input::File(clang.libc()?));
     }
     inputs.push(Input::File(library));

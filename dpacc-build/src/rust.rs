@@ -106,6 +106,9 @@ impl Crate {
     /// The command that builds the static library, and where that will be.
     pub fn compile(&self, toolchain: Toolchain, work: &Path) -> Result<(Tool, PathBuf)> {
         let library = work.join("cargo").join(TARGET).join(format!("release/lib{}.a", self.name));
-        Ok((self.cargo("rustc", toolchain, work)?.arg("--crate-type=staticlib"), library))
+        Ok((
+            self.cargo("rustc", toolchain, work)?.args(["--quiet", "--crate-type=staticlib"]),
+            library,
+        ))
     }
 }

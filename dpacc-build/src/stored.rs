@@ -64,7 +64,10 @@ impl Stored<'_> {
             self.0.c_files().iter().map(|file| relative(file, &self.0.folder)).collect();
         let prelude = header::generate(&meta::Meta::default())?;
         let fixed = (dpa_linker::SCRIPT, c::LIBC, c::FLAGS, crate::rust::PROFILE, calls, prelude);
-        Ok(hash(format!("{:?}", (fixed, headers.collect::<Vec<_>>(), c_files, &self.0.c_flags))))
+        let chosen = format!("{:?}", (&self.0.c_flags, &self.0.cmake_projects));
+        // The crate may be moved.
+        let chosen = chosen.replace(&*self.0.folder.to_string_lossy(), ".");
+        Ok(hash(format!("{:?}", (fixed, headers.collect::<Vec<_>>(), c_files, chosen))))
     }
 
     pub fn save(&self, Built { image, sources }: &Built) -> Result<()> {

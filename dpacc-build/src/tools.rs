@@ -95,7 +95,7 @@ pub enum Core {
 #[derive(Clone, Debug)]
 pub struct Rustc {
     pub(crate) sysroot: PathBuf,
-    host: String,
+    pub(crate) host: String,
     commit: String,
     /// Its release, such as `1.95.0`.
     pub release: String,
@@ -123,7 +123,7 @@ impl Rustc {
     }
 
     /// Whether the standard library for `target` is installed.
-    pub fn has_target(&self, target: &str) -> bool {
+    fn has_target(&self, target: &str) -> bool {
         library(&self.sysroot, target, "libcore-").is_some()
     }
 

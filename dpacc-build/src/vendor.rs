@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use dpa_abi::Sdk;
 use dpa_linker::Tool;
 
+use crate::c::{Clang, cmake};
 use crate::error::{Error, Result, fresh_folder, invalid, on, prerequisites, write};
 use crate::meta::{Kind, Meta, RustEntry};
 use crate::tools::{self, Rustc};
@@ -80,7 +81,7 @@ pub(crate) fn build(build: &Build, sdk: &Sdk, work: &Path, dry: bool) -> Result<
     let dpacc = Dpacc::probe(build, sdk, &folder)?;
 
     let (cargo, library) = krate.compile(Toolchain::Dpacc, work)?;
-    build.run(cargo)?;
+    build.compile(cargo)?;
     let mut meta = Meta::default();
     meta.read(&library)?;
 
@@ -91,11 +92,36 @@ pub(crate) fn build(build: &Build, sdk: &Sdk, work: &Path, dry: bool) -> Result<
         write(&folder.join(header::NAME), header::generate(&meta)?)?;
     }
     if !meta.rust.is_empty() {
-        steps.extend(device_library(&dpacc, &name, &library, &meta.rust)?);
+        let symbols: Vec<_> = meta.rust.iter().map(|entry| entry.name.as_str()).collect();
+        let object = folder.join("rust.o");
+        steps.extend(tools::lld()?.localise(
+            Rustc::find()?.objcopy()?,
+            &library,
+            &symbols,
+            &object,
+        ));
+        steps.extend(device_library(&dpacc, &name, object)?);
         write(&folder.join("entries.c"), entry_file(&meta.rust))?;
         files.push("entries.c".into());
         archives.push(format!("{name}_host.a"));
         libraries = format!("-L. -l{name} ");
+    }
+
+    let mut sources = [prerequisites(&library.with_extension("d"))?, build.c_files()].concat();
+    if !build.cmake_projects.is_empty() {
+        let built =
+            cmake::build(build, &Clang::new(&folder.join("clang"), build.c_flags.clone())?, work)?;
+        let name = format!("{}_cmake", krate.name);
+        let object = folder.join("cmake.o");
+        let join = tools::lld()?
+            .join(&[], &object)
+            .arg("--strip-debug")
+            .arg("--whole-archive")
+            .args(built.archives);
+        steps.extend([join].into_iter().chain(device_library(&dpacc, &name, object)?));
+        archives.push(format!("{name}_host.a"));
+        libraries += &format!("-L. -l{name} ");
+        sources.extend(built.sources);
     }
 
     let mut last = dpacc.tool(&libraries).args(&files).args(["-o", &archives[0], "-I."]);
@@ -110,7 +136,6 @@ pub(crate) fn build(build: &Build, sdk: &Sdk, work: &Path, dry: bool) -> Result<
     for step in steps.into_iter().chain([last]) {
         if dry { build.show(&step) } else { build.run(step)? }
     }
-    let sources = [prerequisites(&library.with_extension("d"))?, build.c_files()].concat();
     Ok(Built { folder, archives, sources })
 }
 
@@ -130,33 +155,16 @@ fn device_options(build: &Build) -> Result<String> {
     Ok(options)
 }
 
-/// The steps that make `lib{name}.a` of the Rust object.
+/// The steps that make `lib{name}.a` of an object that dpacc has not compiled.
 ///
 /// dpacc looks for its own metadata in a device library, so it makes some from a file of nothing.
-fn device_library(
-    dpacc: &Dpacc<'_>,
-    name: &str,
-    library: &Path,
-    entries: &[RustEntry],
-) -> Result<Vec<Tool>> {
-    let folder = dpacc.folder;
-    let symbols: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
-    let object = folder.join("rust.o");
-    let mut steps =
-        Vec::from(tools::lld()?.localise(Rustc::find()?.objcopy()?, library, &symbols, &object));
-
+fn device_library(dpacc: &Dpacc<'_>, name: &str, object: PathBuf) -> Result<Vec<Tool>> {
+    let (folder, anchor, mut steps) = (dpacc.folder, format!("{name}_anchor.c"), Vec::new());
     write(
-        &folder.join("anchor.c"),
+        &folder.join(&anchor),
         format!("int {name}_anchor(void);\nint {name}_anchor(void) {{ return 0; }}\n"),
     )?;
-    steps.push(dpacc.tool("").args([
-        "anchor.c",
-        "--gen-libs",
-        "-o",
-        name,
-        "--keep",
-        "--keep-dir=.",
-    ]));
+    steps.push(dpacc.tool("").args([&anchor, "--gen-libs", "-o", name, "--keep", "--keep-dir=."]));
     let members = [folder.join(format!("{name}.lib.device.o")), object];
     steps.push(dpa_linker::archive(&folder.join(format!("lib{name}.a")), &members));
     Ok(steps)

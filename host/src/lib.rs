@@ -4,6 +4,7 @@
 
 pub mod doctor;
 pub mod inspect;
+pub mod new;
 mod patience;
 pub mod ping_pong;
 pub mod program;

@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches};
+use clap_complete::Shell;
 use log::LevelFilter;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -114,6 +115,26 @@ pub fn parse_with<T: FromArgMatches>(
     command: clap::Command,
     words: impl Iterator<Item = OsString>,
 ) -> T {
+    let words: Vec<_> = words.collect();
+    let flag = clap::Arg::new("completions")
+        .long("completions")
+        .value_name("SHELL")
+        .help("Print completions for this shell");
+    let flag = flag.value_parser(clap::value_parser!(Shell)).exclusive(true);
+    let mut command = command.arg(flag.clone());
+    // It stands alone, whatever else the program requires.
+    if words.iter().any(|word| word.as_encoded_bytes().starts_with(b"--completions")) {
+        let name = command.get_name().to_owned();
+        let shell = clap::Command::new("completions")
+            .arg(flag)
+            .get_matches_from(&words)
+            .remove_one("completions");
+        let mut script = Vec::new();
+        shell.into_iter().for_each(|shell: Shell| {
+            clap_complete::generate(shell, &mut command, &name, &mut script)
+        });
+        std::process::exit((!print(&String::from_utf8_lossy(&script))).into());
+    }
     T::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit())
 }
 

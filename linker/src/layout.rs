@@ -9,6 +9,6 @@ pub const DATA: Range<u64> = 0x8000_0000..0x8800_0000;
 /// The bytes of each thread's stack.
 pub const STACK_SIZE: u64 = 8192;
 /// The longest name of an entry, in bytes.
-pub const MAX_NAME: usize = 256;
+pub(crate) const MAX_NAME: usize = 256;
 /// The most bytes of arguments to one entry. They are copied to its stack.
-pub const MAX_ARGUMENTS: u64 = 2048;
+pub(crate) const MAX_ARGUMENTS: u64 = 2048;

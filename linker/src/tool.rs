@@ -13,6 +13,13 @@ pub struct ToolError {
     output: String,
 }
 
+impl ToolError {
+    /// What the program printed.
+    pub fn output(&self) -> &str {
+        &self.output
+    }
+}
+
 /// A command line.
 #[derive(Debug)]
 pub struct Tool(pub Command);

@@ -1,12 +1,48 @@
-//! Installing, with no checkout and no RISC-V tools.
+//! Installing with no checkout, and making projects with what was installed.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::projects;
 use crate::sdk::Project;
-use crate::support::{assert_has, cargo, kept_folder, program, root};
+use crate::support::{Run, assert_has, cargo, kept_folder, program, root};
 
-#[test]
-#[ignore = "needs git and UCX"]
-fn cargo_installs_the_programs_from_a_git_url() {
-    let project = Project::new();
+const PROGRAMS: [&str; 4] = ["cargo-dpa", "dpa-ping-pong", "dpa-rdma", "dpa-rdmo"];
+
+/// Cargo, with one folder and one profile for all these builds, so that they share other people's crates.
+pub fn sharing_cargo(folder: &Path) -> Run {
+    let cargo = cargo().in_folder(folder).env("CARGO_TARGET_DIR", kept_folder("install"));
+    cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0")
+}
+
+/// Cargo would take our crates for unchanged, as it looks at the sources of the last run.
+fn forget_our_crates() {
+    let built = fs::read_dir(kept_folder("install").join("debug/.fingerprint"));
+    for built in built.into_iter().flatten().flatten() {
+        if ["doca", "dpa", "rdmo"]
+            .iter()
+            .any(|ours| built.file_name().to_string_lossy().starts_with(ours))
+        {
+            fs::remove_dir_all(built.path()).unwrap();
+        }
+    }
+}
+
+fn check_programs(bin: &Path) {
+    let run = |name: &str| program(bin.join(name)).in_folder(bin);
+    assert_has(run("dpa-ping-pong").ok().stdout, &["100 pings and 100 pongs"]);
+    assert_has(run("dpa-rdma").arg("send").ok().stdout, &["Hi DOCA RDMA!"]);
+    // It has no plugin file and no worker program beside it.
+    assert_has(run("dpa-rdmo").ok().stdout, &["every byte checked"]);
+    for name in PROGRAMS {
+        assert_has(
+            run(name).words("--completions bash").ok().stdout,
+            &["complete -F", name, "--format"],
+        );
+    }
+}
+
+fn from_git(project: &Project) {
     // The files as they are now, committed or not.
     let git = |words| {
         let git = program("git").in_folder(root()).env("GIT_DIR", project.path("repository"));
@@ -17,24 +53,62 @@ fn cargo_installs_the_programs_from_a_git_url() {
     git("--work-tree=. commit --quiet --no-gpg-sign --message=all");
     let url = format!("file://{}", project.path("repository").display());
     let install =
-        cargo().words("install --locked --debug dpa-host --git").arg(url).in_folder(&project.0);
-    let install = install.words("--root .").env("DPA_LLD", "no-such-lld");
-    // Cargo would take our crates for unchanged, as it looks at the checkout of the last run.
-    let target = kept_folder("install");
-    for built in
-        std::fs::read_dir(target.join("debug/.fingerprint")).into_iter().flatten().flatten()
-    {
-        if ["doca", "dpa", "rdmo"]
-            .iter()
-            .any(|ours| built.file_name().to_string_lossy().starts_with(ours))
-        {
-            std::fs::remove_dir_all(built.path()).unwrap();
+        sharing_cargo(project.0.path()).words("install --locked --debug --root git dpa-host --git");
+    install.arg(&url).env("DPA_LLD", "no-such-lld").ok();
+    check_programs(&project.path("git/bin"));
+
+    let new = |name: &str, language: &str| {
+        let folder = project.path("my projects").join(name);
+        program(project.path("git/bin/cargo-dpa"))
+            .words("dpa new --lang")
+            .arg(language)
+            .arg(&folder)
+            .ok();
+        assert_has(
+            fs::read_to_string(folder.join("Cargo.toml")).unwrap(),
+            &[&format!("git = \"{url}\"")],
+        );
+        // The releases that are built already.
+        fs::copy(root().join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
+        folder
+    };
+    projects::in_rust(&new("in rust", "rust"));
+    projects::in_c(&new("in c", "c"));
+}
+
+fn from_packages(project: &Project) {
+    let package = cargo()
+        .words("package --workspace --no-verify --allow-dirty --target-dir")
+        .arg(project.path("made"));
+    package.words("--exclude xtask --exclude dpa-test-kernels --exclude dpa-example*").ok();
+    let mut patches = String::from("[patch.crates-io]\n");
+    let mut host = PathBuf::new();
+    for file in fs::read_dir(project.path("made/package")).unwrap().map(|it| it.unwrap().path()) {
+        let Some(folder) = file.file_name().unwrap().to_str().unwrap().strip_suffix(".crate")
+        else {
+            continue;
+        };
+        program("tar").in_folder(&project.0).arg("-xf").arg(&file).ok();
+        match folder.rsplit_once('-').unwrap().0 {
+            "dpa-host" => host = project.path(folder),
+            name => patches += &format!("{name}.path = {:?}\n", project.path(folder)),
         }
     }
-    install.env("CARGO_TARGET_DIR", target).ok();
-    std::fs::remove_dir_all(project.path("repository")).unwrap();
-    let run = program(project.path("bin/dpa-ping-pong")).in_folder(&project.0);
-    assert_has(run.ok().stdout, &["100 pings and 100 pongs"]);
-    // It has no plugin file and no worker program beside it.
-    assert_has(program(project.path("bin/dpa-rdmo")).ok().stdout, &["every byte checked"]);
+    project.write("patches.toml", &patches);
+    let install = sharing_cargo(project.0.path())
+        .words("install --debug --root packages --config patches.toml --path");
+    install.arg(host).env("DPA_LLD", "no-such-lld").ok();
+    check_programs(&project.path("packages/bin"));
+    program(project.path("packages/bin/cargo-dpa")).in_folder(&project.0).words("new third").ok();
+    assert_has(fs::read_to_string(project.path("third/Cargo.toml")).unwrap(), &["doca = \"0."]);
+}
+
+/// One test, since the builds take turns anyway.
+#[test]
+#[ignore = "needs git, UCX, clang and CMake"]
+fn what_is_installed_from_git_or_from_packages_works_and_makes_projects_that_do() {
+    let project = Project::new();
+    forget_our_crates();
+    from_git(&project);
+    from_packages(&project);
 }

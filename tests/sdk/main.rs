@@ -3,6 +3,7 @@
 mod driver;
 mod headers;
 mod install;
+mod projects;
 mod route;
 #[path = "../support/sdk.rs"]
 mod sdk;

@@ -15,7 +15,7 @@ use clap::Parser;
 use dpacc_build::{Build, Tool, Toolchain};
 
 /// The crates that hold kernels. Each has its image checked in.
-const KERNEL_CRATES: [&str; 2] = ["dpa-kernels", "tests/kernels"];
+const KERNEL_CRATES: [&str; 3] = ["dpa-kernels", "examples/kernels", "tests/kernels"];
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "The project's own tasks")]

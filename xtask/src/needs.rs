@@ -9,7 +9,9 @@ use dpacc_build::tools::{self, Rustc, TARGET, which};
 use crate::run;
 
 /// A program, and Debian's package that has it.
-const PROGRAMS: [(&str, &str); 9] = [
+const PROGRAMS: [(&str, &str); 11] = [
+    ("cmake", "cmake"),
+    ("make", "make"),
     ("gdb-multiarch", "gdb-multiarch"),
     ("qemu-riscv64", "qemu-user"),
     ("ld.lld", "lld"),

@@ -1,5 +1,6 @@
 //! Compiles C kernels with clang.
 
+pub(crate) mod cmake;
 mod debug_info;
 mod scan;
 
@@ -8,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use dpa_linker::Tool;
 
-use crate::error::{Result, on, write};
+use crate::error::{Result, make_folder, on, write};
 use crate::{meta, tools};
 
 pub(crate) const LIBC: &str = include_str!("libc.c");
@@ -40,6 +41,7 @@ impl Clang {
     /// Puts the device's headers in `work`, where the intermediate files will go too.
     pub fn new(work: &Path, flags: Vec<OsString>) -> Result<Self> {
         let program = tools::clang()?;
+        make_folder(work)?;
         on(work, dpa_abi::write_headers(&work.join("include")))?;
         Ok(Self { program, work: work.into(), flags })
     }

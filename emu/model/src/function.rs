@@ -65,7 +65,7 @@ impl State {
     }
 
     /// Checks that a function is open.
-    pub fn check_open(&self, function: Function) -> Result<()> {
+    pub(crate) fn check_open(&self, function: Function) -> Result<()> {
         require!(InvalidValue, self.opened[function.0] > 0, "{} is not open", function.name())
     }
 

@@ -211,7 +211,8 @@ impl Hart {
         Ok(())
     }
 
-    /// Runs about `fuel` instructions: it may go on until the next jump is taken.
+    /// Runs about `fuel` instructions: it may go on until the next loop or call. After a trap or
+    /// [`Exit::OutOfFuel`], a register that is about to be overwritten may be stale.
     ///
     /// `code` must be the one given to [`enter`](Self::enter).
     #[inline(always)]

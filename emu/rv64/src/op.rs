@@ -135,6 +135,11 @@ impl Op {
         )
     }
 
+    /// Whether a function that begins with it and `next` is only a host call.
+    pub fn begins_stub(&self, next: &Self) -> bool {
+        (self.kind, next.kind, next.imm) == (Kind::HostCall, Kind::Return, 0)
+    }
+
     pub fn is_branch(&self) -> bool {
         use Kind::*;
         matches!(self.kind, Beq | Bne | Blt | Bge | Bltu | Bgeu)

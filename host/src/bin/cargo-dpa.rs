@@ -3,11 +3,20 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use dpa_host::new::Language;
 use dpa_host::program::{self, Format};
 
 #[derive(clap::Parser)]
 #[command(name = "cargo-dpa", bin_name = "cargo dpa", about = "Tools for DPA programs")]
 enum Command {
+    /// Make a project with a kernel, a host program, a test and a CI workflow
+    New {
+        /// The folder to make. Its last part names the package
+        name: PathBuf,
+        /// The language of the kernel
+        #[arg(long, value_enum, default_value_t = Language::Rust)]
+        lang: Language,
+    },
     /// Check the toolchain, the SDK, the devices and UCX, and say how to mend each problem
     Doctor {
         /// How to print the result
@@ -30,6 +39,7 @@ fn main() -> ExitCode {
         std::env::args_os().enumerate().filter(|(index, word)| *index != 1 || word != "dpa");
     let command = <Command as clap::CommandFactory>::command().version(program::version());
     match program::parse_with(command, words.map(|(_, word)| word)) {
+        Command::New { name, lang } => dpa_host::new::main(&name, lang),
         Command::Doctor { format } => dpa_host::doctor::main(format),
         Command::Inspect { file, format } => dpa_host::inspect::main(&file, format),
     }

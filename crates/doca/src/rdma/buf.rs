@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::{ptr, slice};
 
 use crate::error::ensure;
-use crate::{Access, Device, Host, Lend, Mmap, Result};
+use crate::{Access, Device, DeviceCopy, Host, Lend, Mmap, Result};
 
 /// Registered bytes that no peer can reach. An operation takes the buffer and gives it back, so
 /// whoever holds one may use it as a slice. Registering is slow on a card: reuse buffers.
@@ -25,6 +25,22 @@ impl Buf {
         let mut buf = Self::new(device, bytes.len())?;
         buf.copy_from_slice(bytes);
         Ok(buf)
+    }
+
+    /// Registers a copy of one value, such as a request that a kernel will read.
+    pub fn of<T: DeviceCopy>(device: &Device, value: &T) -> Result<Self> {
+        // SAFETY: a `DeviceCopy` type has no padding, so each of its bytes is initialised.
+        let bytes =
+            unsafe { std::slice::from_raw_parts(std::ptr::from_ref(value).cast(), size_of::<T>()) };
+        Self::copy_of(device, bytes)
+    }
+
+    /// Its bytes as one value, which must be just as long.
+    pub fn value<T: DeviceCopy>(&self) -> Result<T> {
+        let (len, size) = (self.len, size_of::<T>());
+        crate::error::ensure(len == size, format_args!("{len} bytes are no value of {size}"))?;
+        // SAFETY: there are that many bytes, and any bytes are a value of a `DeviceCopy` type.
+        Ok(unsafe { self.as_ptr().cast::<T>().read_unaligned() })
     }
 
     /// The length that it was made with, which is the longest message that it can receive.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::clock;
 use crate::{
-    Channel, Connection, Device, DeviceCopy, Error, Local, Meeting, Mmap, Rdma, Remote,
-    RemoteEvent, Result, SyncEvent,
+    Channel, Connection, ConnectionId, Device, DeviceCopy, Dpa, DpaRdma, Error, Local, Meeting,
+    Mmap, Rdma, Remote, RemoteEvent, Result, SyncEvent,
 };
 
 const MOST_OFFERED: usize = 255;
@@ -32,12 +32,12 @@ impl Offer {
     }
 }
 
-/// The other side of [`Rdma::meet`].
+/// The other side of [`Rdma::meet`], or of [`DpaRdma::meet`], whose connection is a number for kernels.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Peer {
+pub struct Peer<C = Connection> {
     /// The connection to it, which both sides have made.
-    pub connection: Connection,
+    pub connection: C,
     /// For whatever else the two have to agree on.
     pub channel: Channel,
     device: Device,
@@ -54,7 +54,7 @@ fn nth<'a>(list: &'a [Vec<u8>], index: usize, what: &str) -> Result<&'a Vec<u8>>
     list.get(index).ok_or_else(missing)
 }
 
-impl Peer {
+impl<C> Peer<C> {
     /// One of the mmaps that it offered, counted from 0.
     pub fn memory<T: DeviceCopy>(&self, index: usize) -> Result<Mmap<T, Remote>> {
         Mmap::import(&self.device, nth(&self.offer.memory, index, "mmaps")?)
@@ -64,18 +64,59 @@ impl Peer {
     pub fn event(&self, index: usize) -> Result<RemoteEvent> {
         RemoteEvent::import(&self.device, nth(&self.offer.events, index, "sync events")?)
     }
+
+    /// The same, for the kernels of `dpa` to signal.
+    pub fn event_for(&self, dpa: &Dpa, index: usize) -> Result<RemoteEvent> {
+        RemoteEvent::import_for(dpa, nth(&self.offer.events, index, "sync events")?)
+    }
 }
 
 impl Rdma {
     /// Connects to whoever is at the other side of `meeting`, and swaps offers, within `limit`.
     pub fn meet(&self, meeting: &mut Meeting, offer: &Offer, limit: Duration) -> Result<Peer> {
+        let endpoint = self.endpoint()?;
+        Peer::meet(
+            self.device(),
+            endpoint.descriptor(),
+            |theirs| endpoint.connect(theirs),
+            (meeting, offer, limit),
+        )
+    }
+}
+
+impl DpaRdma {
+    /// As [`Rdma::meet`]. The other side may be either kind of context.
+    pub fn meet(
+        &self,
+        meeting: &mut Meeting,
+        offer: &Offer,
+        limit: Duration,
+    ) -> Result<Peer<ConnectionId>> {
+        let endpoint = self.endpoint()?;
+        let descriptor = endpoint.descriptor().to_vec();
+        Peer::meet(
+            &self.device,
+            &descriptor,
+            |theirs| endpoint.connect(theirs),
+            (meeting, offer, limit),
+        )
+    }
+}
+
+impl<C> Peer<C> {
+    fn meet(
+        device: &Device,
+        descriptor: &[u8],
+        connect: impl FnOnce(&[u8]) -> Result<C>,
+        (meeting, offer, limit): (&mut Meeting, &Offer, Duration),
+    ) -> Result<Self> {
         let (start, lists) = (clock::now(), [&offer.memory, &offer.events]);
         let left = || limit.saturating_sub(clock::since(start));
         let why =
             format_args!("an offer holds at most {MOST_OFFERED} mmaps, and as many sync events");
         crate::error::ensure(lists.iter().all(|list| list.len() <= MOST_OFFERED), why)?;
-        let (endpoint, mut channel) = (self.endpoint()?, meeting.open(limit)?);
-        let connection = endpoint.connect(&channel.swap(endpoint.descriptor(), left())?)?;
+        let mut channel = meeting.open(limit)?;
+        let connection = connect(&channel.swap(descriptor, left())?)?;
         // The counts follow the connect, so each side knows by them that the other is ready.
         let counts = channel.swap(&lists.map(|list| list.len() as u8), left())?;
         let &[memory, events] = counts.as_slice() else {
@@ -84,6 +125,6 @@ impl Rdma {
         lists.into_iter().flatten().try_for_each(|descriptor| channel.send(descriptor, left()))?;
         let mut list = |count| (0..count).map(|_| channel.receive(left())).collect::<Result<_>>();
         let offer = Offer { memory: list(memory)?, events: list(events)? };
-        Ok(Peer { connection, channel, device: self.device().clone(), offer })
+        Ok(Peer { connection, channel, device: device.clone(), offer })
     }
 }

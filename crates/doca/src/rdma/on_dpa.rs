@@ -11,6 +11,7 @@ use crate::{Completion, ConnectionId, RdmaHandle, RdmaOptions, Result};
 pub struct DpaRdma {
     resource: Resource<sys::doca_rdma>,
     handle: RdmaHandle,
+    pub(super) device: crate::Device,
 }
 
 lends!(DpaRdma => RdmaHandle);
@@ -36,7 +37,7 @@ impl Completion {
         let rdma =
             rdma.ending_with(|label, raw| call!(label, doca_ctx_stop(sys::doca_rdma_as_ctx(raw))));
         let handle = RdmaHandle::from_raw(get!(rdma, doca_rdma_get_dpa_handle(raw))?);
-        Ok(DpaRdma { resource: rdma, handle })
+        Ok(DpaRdma { resource: rdma, handle, device: device.clone() })
     }
 }
 

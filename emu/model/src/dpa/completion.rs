@@ -1,4 +1,4 @@
-//! Completion queues, and notifications, which wake a thread without an element.
+//! Completion queues.
 
 use std::collections::VecDeque;
 
@@ -109,15 +109,7 @@ pub struct Completion {
     queue: Queue,
 }
 
-/// A way to wake a thread.
-pub struct Notification {
-    pub(crate) owner: Id<Dpa>,
-    pub(crate) started: bool,
-    /// The thread that it wakes.
-    pub thread: Id<Thread>,
-}
-
-objects!(Completion = "completion", Notification = "notification");
+objects!(Completion = "completion");
 
 /// An element's handle: this tag, its queue's slot, and its number.
 const ELEMENT_TAG: u64 = 0xe1 << 56;
@@ -159,7 +151,7 @@ impl Completion {
 }
 
 impl State {
-    fn check_same_context(&self, owner: Id<Dpa>, thread: Id<Thread>) -> Result<()> {
+    pub(super) fn check_same_context(&self, owner: Id<Dpa>, thread: Id<Thread>) -> Result<()> {
         let theirs = self.thread_owner(thread)?;
         require!(InvalidValue, theirs == owner, "{thread} belongs to {theirs}, not to {owner}")
     }
@@ -281,46 +273,6 @@ impl State {
                 .because(format!("{handle:#x} is no completion element, or has been acknowledged"))
         };
         completion.and_then(|completion| completion.queue.find(handle as u32)).ok_or_else(why)
-    }
-
-    /// Makes a notification for a thread.
-    pub fn notification_create(
-        &mut self,
-        owner: Id<Dpa>,
-        thread: Id<Thread>,
-    ) -> Result<Id<Notification>> {
-        self.live_process(owner)?;
-        self.check_same_context(owner, thread)?;
-        self.notifications.insert(Notification { owner, started: false, thread })
-    }
-
-    /// A notification, for its getters.
-    pub fn notification(&self, id: Id<Notification>) -> Result<&Notification> {
-        self.notifications.get(id)
-    }
-
-    /// Makes it usable.
-    pub fn notification_start(&mut self, id: Id<Notification>) -> Result<()> {
-        let notification = self.notifications.unstarted(id)?;
-        self.threads.started(notification.thread)?;
-        notification.started = true;
-        Ok(())
-    }
-
-    /// The handle by which a kernel names it.
-    pub fn notification_handle(&mut self, id: Id<Notification>) -> Result<u64> {
-        self.notifications.started(id).map(|_| id.raw())
-    }
-
-    /// Undoes its start.
-    pub fn notification_stop(&mut self, id: Id<Notification>) -> Result<()> {
-        self.notifications.get_mut(id)?.started = false;
-        Ok(())
-    }
-
-    /// Forgets it.
-    pub fn notification_destroy(&mut self, id: Id<Notification>) -> Result<()> {
-        self.notifications.remove(id).map(drop)
     }
 }
 

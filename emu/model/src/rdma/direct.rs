@@ -5,7 +5,7 @@
 
 use super::connection::Phase;
 use super::{LONGEST_MESSAGE, Local, Op, Report, Verb};
-use crate::dpa::{Element, ElementKind};
+use crate::dpa::Element;
 use crate::mmap::Segment;
 use crate::{Connection, Id, Permissions, State, inject};
 
@@ -37,11 +37,7 @@ impl State {
         let bytes = self.mmaps.find_bytes(source, sender.function, Permissions::READ)?;
         self.mmaps.find_bytes(room, receiver.function, Permissions::WRITE)?.copy_from(bytes);
 
-        let kind = if op.immediate.is_some() {
-            ElementKind::ReceivedImmediate
-        } else {
-            ElementKind::Received
-        };
+        let kind = op.received_kind();
         let (user_data, immediate) = (to.number, op.immediate.unwrap_or(0));
         let element = Element {
             kind,
@@ -51,6 +47,7 @@ impl State {
             site: receive.site,
             ..Element::default()
         };
+        self.scheduler.progress += 1;
         self.rdmas.find_mut(target)?.receives.pop_front();
         self.complete_receive(target, element);
         self.count_retired(id, (report, site), true);

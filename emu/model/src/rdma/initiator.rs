@@ -2,8 +2,8 @@
 
 use super::connection::Phase;
 use super::data::Source;
-use super::{LONGEST_MESSAGE, Local, Report, Verb, Work};
-use crate::ErrorKind::{ConnectionAborted, Full, InvalidValue, IoFailed, NotConnected};
+use super::{Local, Report, Verb, Work};
+use crate::ErrorKind::{ConnectionAborted, Full, IoFailed, NotConnected};
 use crate::dpa::{Element, ElementKind};
 use crate::error::warn;
 use crate::inject::Mishap;
@@ -35,7 +35,7 @@ impl State {
             connection.queue.len() < depth as usize,
             "the send queue of {owner} is full: it holds {depth}"
         )?;
-        InvalidValue.unless(work.op.len <= LONGEST_MESSAGE, "a message is at most 1 GiB")?;
+        work.op.check_len()?;
         self.scheduler.progress += 1;
         if Mishap::Disconnect.strikes() {
             self.break_connection(

@@ -186,11 +186,7 @@ impl State {
         } else if let Some(task) = receive.task {
             self.receive_done(task, id, op);
         } else {
-            let kind = match (op.verb, op.immediate) {
-                (Verb::Write, _) => ElementKind::ReceivedWriteImmediate,
-                (_, Some(_)) => ElementKind::ReceivedImmediate,
-                (_, None) => ElementKind::Received,
-            };
+            let kind = op.received_kind();
             let (user_data, immediate) = (connection.number, op.immediate.unwrap_or(0));
             self.complete_receive(
                 owner,

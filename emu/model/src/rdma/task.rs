@@ -1,7 +1,7 @@
 //! Turns the host's RDMA tasks into work, and its outcome into their results.
 
 use super::connection::Origin;
-use super::{LONGEST_MESSAGE, Local, Op, Report, Verb, Work};
+use super::{Local, Op, Report, Verb, Work};
 use crate::ErrorKind::{Again, ConnectionAborted, ConnectionReset, Full, InvalidValue, IoFailed};
 use crate::mmap::Segment;
 use crate::{Buf, Connection, Error, Id, Rdma, RemoteEvent, Result, State, Task, TaskKind};
@@ -129,7 +129,7 @@ impl State {
                 (event(Verb::EventSet(crate::bytes::Reader(&value).u64()?))?, Local::NONE)
             }
         };
-        InvalidValue.unless(op.len <= LONGEST_MESSAGE, "a message is at most 1 GiB")?;
+        op.check_len()?;
         op.immediate = matches!(kind, SendImmediate | WriteImmediate).then_some(it.immediate);
         Ok((op, local))
     }

@@ -1,8 +1,10 @@
 //! What is posted.
 
 use super::Local;
+use crate::ErrorKind::InvalidValue;
 use crate::descriptor::Key;
-use crate::{Id, Task};
+use crate::dpa::ElementKind;
+use crate::{Id, Result, Task};
 
 /// The longest message, as on a card.
 pub const LONGEST_MESSAGE: u64 = 1 << 30;
@@ -59,6 +61,21 @@ impl Op {
     #[inline(always)]
     pub fn carries_data(&self) -> bool {
         matches!(self.verb, Verb::Send | Verb::Write)
+    }
+
+    /// What a kernel that receives it is told.
+    #[inline(always)]
+    pub fn received_kind(&self) -> ElementKind {
+        match (self.verb, self.immediate) {
+            (Verb::Write, _) => ElementKind::ReceivedWriteImmediate,
+            (_, Some(_)) => ElementKind::ReceivedImmediate,
+            (_, None) => ElementKind::Received,
+        }
+    }
+
+    #[inline(always)]
+    pub fn check_len(&self) -> Result<()> {
+        InvalidValue.unless(self.len <= LONGEST_MESSAGE, "a message is at most 1 GiB")
     }
 
     /// How many bytes the target sends back.

@@ -257,7 +257,7 @@ pub(crate) fn fuse(slots: &mut [Slot]) {
         let (op, kinds) = (slots[index - 1].op, (slots[index - 1].op.kind, slots[index].op.kind));
         let callee =
             slots.get((index - 1).wrapping_add_signed(op.imm as isize)..).unwrap_or_default();
-        let is_stub = matches!(callee, [call, back, ..] if (call.op.kind, back.op.kind, back.op.imm) == (Kind::HostCall, Kind::Return, 0));
+        let is_stub = matches!(callee, [call, back, ..] if call.op.begins_stub(&back.op));
         let fused = match op.kind {
             Kind::Call if is_stub => Some(single::<CallOfStub> as Handler),
             _ => pairs!(

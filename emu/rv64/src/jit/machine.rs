@@ -104,7 +104,7 @@ impl Machine {
         let chosen = [
             ("opt_level", "speed"),
             ("preserve_frame_pointers", "true"),
-            ("enable_verifier", "false"),
+            ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
             ("unwind_info", "false"),
         ];
         chosen.into_iter().try_for_each(|(name, value)| flags.set(name, value).ok())?;

@@ -68,18 +68,19 @@ impl std::fmt::Debug for Jit {
 }
 
 impl Shared {
-    /// After a failure, as where the system forbids new machine code, it stays busy for good.
+    /// Where the system forbids new machine code, or there is too much of it, it stays busy for good.
     fn compile(&self, start: usize) -> Option<()> {
         let machine = Machine::get()?;
-        if let Some(region) = Region::find(&self.listing, start) {
+        self.texts.lock().ok().filter(|texts| texts.len() < MOST_REGIONS).map(drop)?;
+        let region = Region::find(&self.listing, start);
+        let outcome = region.map_or(Some(()), |region| {
             let text = machine.compile(|builder| emit::region(builder, machine, self, &region))?;
-            let (address, mut texts) =
-                (text.address(), self.texts.lock().ok().filter(|it| it.len() < MOST_REGIONS)?);
-            texts.push(text);
-            self.entry(start)?.store(address, Release);
-        }
+            let address = text.address();
+            self.texts.lock().ok()?.push(text);
+            self.entry(start).map(|entry| entry.store(address, Release))
+        });
         self.is_busy.store(false, Release);
-        Some(())
+        outcome
     }
 
     #[inline(always)]

@@ -39,7 +39,7 @@ impl Listing {
 
     /// Whether the function at `index` is only a host call and a return.
     fn is_stub(&self, index: usize) -> bool {
-        matches!(self.ops[index..], [call, back, ..] if (call.kind, back.kind, back.imm) == (Kind::HostCall, Kind::Return, 0))
+        matches!(self.ops[index..], [call, back, ..] if call.begins_stub(&back))
     }
 
     /// The target of the jump at `index`, if it is direct or the `auipc` before it makes it so.
