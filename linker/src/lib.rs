@@ -1,4 +1,13 @@
 //! Links DPA kernels, and reads, writes and checks the images that hold them.
+//!
+//! ```
+//! use dpa_linker::{Image, ImageError};
+//!
+//! assert_eq!(Image::parse(b"#!/bin/sh").unwrap_err(), ImageError::Foreign);
+//! // This program has no kernels in it.
+//! assert!(Image::find_all(&std::fs::read(std::env::current_exe()?)?).is_empty());
+//! # Ok::<(), std::io::Error>(())
+//! ```
 #![forbid(unsafe_code)]
 
 mod calls;

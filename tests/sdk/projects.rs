@@ -3,8 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use dpacc_build::{Build, Sdk};
+
 use crate::install::sharing_cargo;
-use crate::sdk::Project;
+use crate::sdk::{Project, prefix};
 use crate::support::{CARGO_DPA, assert_has, program};
 
 fn write(file: &Path, text: &str) {
@@ -120,6 +122,15 @@ pub fn in_c(folder: &Path) {
     edit(&shared, "    pub factor: u64,\n", "");
     edit(&shared, "    pub words", "    pub factor: u64,\n    pub words");
     assert_has(output(folder), &["[312110, 624220, "]);
+
+    // The route to a card takes the same sources, though its tool takes no space in an option.
+    fs::rename(at("kernels/my headers"), at("kernels/headers")).unwrap();
+    let (sdk, plain) = (Sdk::at(prefix()).unwrap(), Project::new());
+    std::os::unix::fs::symlink(folder, plain.path("link")).unwrap();
+    let build = Build::at(plain.path("link/kernels")).include("headers").c_file("more/extra.c");
+    let archive =
+        build.define("DEFINED", 1).cmake("bonus").archive(&sdk, &plain.path("work")).unwrap();
+    assert_has(program(CARGO_DPA).arg("inspect").arg(archive).ok().stdout, &["scale", "name"]);
 }
 
 #[test]

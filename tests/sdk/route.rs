@@ -11,7 +11,10 @@ use crate::support::{Run, assert_has, cargo, kept_folder, program, root};
 
 fn against(sdk: &Path) -> Run {
     let cargo = cargo().env("DPA_BACKEND", "doca").env("DOCA_ROOT", sdk);
-    cargo.env("CARGO_TARGET_DIR", kept_folder("route"))
+    cargo
+        .env("CARGO_TARGET_DIR", kept_folder("route"))
+        .env("CARGO_PROFILE_DEV_DEBUG", "false")
+        .env("CARGO_INCREMENTAL", "0")
 }
 
 /// A copy of the SDK in which `file` has one piece of text changed.
@@ -29,7 +32,7 @@ fn altered(file: &str, from: &str, to: &str) -> Project {
 #[test]
 #[ignore = "needs clang and libclang"]
 fn programs_build_against_an_sdk_that_matches_and_no_other() {
-    let build = "build --package dpa-host --bin dpa-ping-pong";
+    let build = "build --package dpa-host --bin dpa-ping-pong --no-default-features";
     against(prefix()).words(build).ok();
     let built = kept_folder("route").join("debug/dpa-ping-pong");
     assert_has(program("readelf").arg("-d").arg(&built).ok().stdout, &["libdoca_emu.so"]);
@@ -39,7 +42,8 @@ fn programs_build_against_an_sdk_that_matches_and_no_other() {
         assert_eq!((&report["emulated"], &report["ping_received"]), (&true.into(), &100.into()));
     }
 
-    let check = |sdk: &Project| against(sdk.0.path()).words("build --package doca");
+    let check =
+        |sdk: &Project| against(sdk.0.path()).words("build --package doca --no-default-features");
     check(&altered("include/doca_dev.h", "doca_devinfo_get_pci_func_type", "doca_not_yet")).ok();
     let differs = altered(
         "include/doca_dpa.h",
@@ -49,11 +53,15 @@ fn programs_build_against_an_sdk_that_matches_and_no_other() {
     assert_has(check(&differs).exits(101).stderr, &["doca_dpa_start: the SDK has `fn(i32)"]);
     let later = altered("include/doca_version.h", "DOCA_VERSION_MAJOR 3", "DOCA_VERSION_MAJOR 4");
     assert_has(check(&later).exits(101).stderr, &["holds DOCA 4.", "does not support"]);
-    let no_libclang =
-        against(prefix()).env("LIBCLANG_PATH", "/no/such").words("build --package doca");
+    let no_libclang = against(prefix())
+        .env("LIBCLANG_PATH", "/no/such")
+        .words("build --package doca --no-default-features");
     assert_has(no_libclang.exits(101).stderr, &["libclang", "apt-get install libclang-dev"]);
     assert_has(
-        against("/no/such".as_ref()).words("build --package doca").exits(101).stderr,
+        against("/no/such".as_ref())
+            .words("build --package doca --no-default-features")
+            .exits(101)
+            .stderr,
         &["DOCA_ROOT is"],
     );
 }

@@ -1,4 +1,8 @@
 //! DOCA's C ABI as dpa-rs knows it: its own headers, their Rust form, and where the SDK is.
+//!
+//! ```
+//! assert!(dpa_abi::host_headers().any(|name| name == "doca_dpa.h"));
+//! ```
 
 #[allow(missing_docs, non_camel_case_types, non_upper_case_globals, unsafe_code, reason = "generated")]
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks, clippy::allow_attributes_without_reason, reason = "generated")]

@@ -2,6 +2,16 @@
 //!
 //! They come from NVIDIA's libraries if the build finds an SDK, and from the software device if it
 //! does not. `DPA_BACKEND=doca` or `DPA_BACKEND=emu` forces one. Nothing falls back at run time.
+//!
+//! ```
+//! let (mut devices, mut count) = (std::ptr::null_mut(), 0);
+//! // SAFETY: both pointers are good for one write, and the list is destroyed once.
+//! unsafe {
+//!     assert_eq!(doca_sys::doca_devinfo_create_list(&mut devices, &mut count), doca_sys::DOCA_SUCCESS);
+//!     doca_sys::doca_devinfo_destroy_list(devices);
+//! }
+//! assert!(count > 0);
+//! ```
 #![allow(unsafe_code, reason = "this crate is the boundary with C")]
 
 #[cfg(not(doca_sdk))]

@@ -12,7 +12,18 @@
 //! # Ok::<(), doca::Error>(())
 //! ```
 //!
-//! Kernels start from [`Dpa`]. These rules hold throughout:
+//! Kernels start from [`Dpa`], with the image and the typed entries of a crate of kernels:
+//!
+//! ```
+//! use doca::{Device, Dpa};
+//! use dpa_test_kernels::{APP, features::ADD};
+//!
+//! let dpa = Dpa::new(&Device::first_with_dpa()?, APP)?;
+//! assert_eq!(dpa.rpc(ADD, (40, 2))?, 42);
+//! # Ok::<(), doca::Error>(())
+//! ```
+//!
+//! These rules hold throughout:
 //!
 //! - Each object keeps alive what it was made from, so any drop order is right. Forgetting one
 //!   leaks it and no more.

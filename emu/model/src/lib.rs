@@ -3,6 +3,14 @@
 //! All objects of a process live in one [`State`] behind one lock, and refer to each other by
 //! [`Id`], so a stale or foreign handle is an error and never a dangling pointer. Kernels run
 //! outside that lock, on a few worker threads, and take it for each call that they make.
+//!
+//! ```
+//! let event = dpa_emu::with(|state| state.event_create())?;
+//! dpa_emu::with(|state| state.event_destroy(event))?;
+//! let refusal = dpa_emu::with(|state| state.event_start(event)).unwrap_err();
+//! assert!(refusal.to_string().contains("the handle is stale"));
+//! # Ok::<(), dpa_emu::Error>(())
+//! ```
 
 #[macro_use]
 mod error;

@@ -23,6 +23,7 @@
 //! # }
 //! ```
 
+#[cfg(feature = "built-in")]
 mod built_in;
 mod error;
 mod initiator;
