@@ -20,7 +20,7 @@ fn dpa() -> Result<Dpa> {
 
 /// The millions of steps a second that 128 threads make.
 pub fn busy_work() -> Result<f64> {
-    const STEPS: u64 = 6_000_000;
+    const STEPS: u64 = 12_000_000;
     let (dpa, start) = (dpa()?, Instant::now());
     dpa.launch(CHURN, 128).start((STEPS,))?.wait(PATIENCE)?;
     Ok((128 * STEPS) as f64 / start.elapsed().as_secs_f64() / 1e6)

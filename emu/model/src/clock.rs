@@ -34,9 +34,7 @@ pub(crate) fn set_stopped(is_stopped: bool) {
 #[inline]
 pub(crate) fn nanoseconds() -> u64 {
     static POWER_ON: AtomicU64 = AtomicU64::new(0);
-    let time = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-    let now =
-        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64 - time_stopped().as_nanos() as u64;
+    let now = (crate::os::monotonic_time() - time_stopped()).as_nanos() as u64;
     if POWER_ON.load(Relaxed) == 0 {
         POWER_ON.compare_exchange(0, now, Relaxed, Relaxed).ok();
     }

@@ -108,9 +108,16 @@ impl<'a> Host<'a> {
         }
     }
 
+    /// With the lock held, which is the usual case, none of `make` has to allow for taking it.
     #[inline(never)]
     fn make_known<const CALL: usize>(&mut self, registers: &mut Registers) -> Flow {
-        self.make(const { Call::ALL[CALL] }, registers)
+        let call = const { &Call::ALL[CALL] };
+        match &self.held {
+            Some(state) if !state.scheduler.workers[self.worker].cancelled => {
+                self.make(*call, registers)
+            }
+            _ => self.make_any(Ok(call), registers),
+        }
     }
 
     #[inline(never)]

@@ -44,8 +44,8 @@ pub(super) struct Context {
     /// Its last error message, which explains a fatal error that follows.
     pub last_error: String,
     pub running_time: Duration,
-    /// Its last turn was a whole slice.
-    pub is_busy: bool,
+    /// How many of its last turns were whole slices.
+    pub slices: u32,
     pub number: u64,
     /// What goes with the `Stop` of its last turn.
     pub awaited: (Id<Event>, Condition),
@@ -113,7 +113,7 @@ impl Stacks {
             window: Window::default(),
             last_error: String::new(),
             running_time: Duration::ZERO,
-            is_busy: false,
+            slices: 0,
             number: 0,
             awaited: (Id::NULL, Condition::Equal(0, 0)),
             failure: None,
@@ -203,7 +203,7 @@ impl State {
         (context.start.origin, context.start.entry) = (start.origin, start.entry);
         (context.start.place, context.start.local_storage) = (start.place, start.local_storage);
         context.device = if process.extensions == 0 { base } else { Id::NULL };
-        context.is_busy = false;
+        context.slices = 0;
         context.last_error.clear();
         (context.argument, context.polled_at) = (arguments.first().copied().unwrap_or(0), 0);
         self.scheduler.progress += 1;

@@ -18,6 +18,10 @@ pub const WATCHDOG_WARNING: Duration = Duration::from_secs(12);
 
 /// The instructions in a time slice.
 pub(super) const SLICE: u64 = 50_000;
+/// Compiled code gets through a slice in microseconds. So while nothing else wants a turn, a job
+/// that has had this many in a row gets longer ones, and the workers seldom meet at the lock.
+const SLICES_BEFORE_LONG: u32 = 8;
+const LONG_SLICE: u64 = 16 * SLICE;
 /// A job that was woken runs this many with the lock held, which spares each of its calls the lock.
 pub(super) const SHORT_TURN: u64 = 1000;
 /// After this many empty polls, and one of each job, the worker naps until something changes.
@@ -67,7 +71,7 @@ impl Worker {
                 continue;
             };
             let before = job.hart.retired();
-            let stop = match if job.context.is_busy {
+            let stop = match if job.context.slices > 0 {
                 Stop::Preempted
             } else {
                 self.run(&mut job, Some(state), SHORT_TURN)
@@ -93,7 +97,8 @@ impl Worker {
         stop: Stop,
         before: u64,
     ) {
-        job.context.is_busy = matches!(stop, Stop::Preempted);
+        job.context.slices =
+            if stop == Stop::Preempted { job.context.slices.saturating_add(1) } else { 0 };
         if let Some(process) = state.dpas.process_of(job.context.base) {
             process.instructions += job.hart.retired() - before;
         }
@@ -131,7 +136,10 @@ impl Worker {
 
     #[inline(never)]
     fn run_unlocked(&self, state: &mut Guard, job: &mut Job) -> Stop {
-        MutexGuard::unlocked(state, || self.run(job, None, SLICE))
+        let is_alone = state.scheduler.ready.is_empty() && !state.wire.is_in_use();
+        let fuel =
+            if is_alone && job.context.slices >= SLICES_BEFORE_LONG { LONG_SLICE } else { SLICE };
+        MutexGuard::unlocked(state, || self.run(job, None, fuel))
     }
 
     /// A thread that has just sent to another process is likely to be woken by the reply.

@@ -40,7 +40,11 @@ impl State {
             self.fail_receive(id, Receive { buffer, task, site }, &error);
             return Ok(());
         }
-        rdma.receives.push_back(Receive { buffer, task, site });
+        // Filled in its place, since a copy of what was just written field by field is slow.
+        let receive = rdma
+            .receives
+            .push_back_mut(const { Receive { buffer: Local::NONE, task: None, site: 0 } });
+        (receive.buffer, receive.task, receive.site) = (buffer, task, site);
         if !rdma.waiting.is_empty() {
             self.call_senders(id);
         }
