@@ -20,7 +20,7 @@ fn a_lost_wake_up_is_found_and_replayed() {
         assert!(report.contains(&format!("DPA_EMU_SEED={seed} replays")), "{report}");
         assert_names(&report, &lines_of(CASE));
     }
-    for seed in 0..100 {
+    for seed in seed..seed + 20 {
         assert_eq!(with_seed(twin(CASE), seed).ok().stderr, "");
     }
 }

@@ -74,7 +74,9 @@ fn poll_mode_rests_before_the_watchdog_would_end_it() {
 #[test]
 fn memory_does_not_grow_with_the_iterations() {
     let peak = |iterations| {
-        let running = ping_pong(&format!("--iterations {iterations}")).start();
+        // The compiler takes its memory once, but a short run may end before it has.
+        let run = ping_pong(&format!("--iterations {iterations}")).env("DPA_EMU_ENGINE", "interp");
+        let running = run.start();
         // The field goes when the process ends.
         let mut peak = 0;
         eventually("its end", || {

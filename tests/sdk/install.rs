@@ -4,25 +4,22 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::projects;
-use crate::sdk::Project;
-use crate::support::{Run, assert_has, cargo, kept_folder, program, root};
+use crate::sdk::{Project, is_ours, warm_folder};
+use crate::support::{Run, assert_has, cargo, program, root};
 
 const PROGRAMS: [&str; 4] = ["cargo-dpa", "dpa-ping-pong", "dpa-rdma", "dpa-rdmo"];
 
 /// Cargo, with one folder and one profile for all these builds, so that they share other people's crates.
 pub fn sharing_cargo(folder: &Path) -> Run {
-    let cargo = cargo().in_folder(folder).env("CARGO_TARGET_DIR", kept_folder("install"));
+    let cargo = cargo().in_folder(folder).env("CARGO_TARGET_DIR", warm_folder("install"));
     cargo.env("CARGO_PROFILE_DEV_DEBUG", "false").env("CARGO_INCREMENTAL", "0")
 }
 
 /// Cargo would take our crates for unchanged, as it looks at the sources of the last run.
 fn forget_our_crates() {
-    let built = fs::read_dir(kept_folder("install").join("debug/.fingerprint"));
+    let built = fs::read_dir(warm_folder("install").join("debug/.fingerprint"));
     for built in built.into_iter().flatten().flatten() {
-        if ["doca", "dpa", "rdmo"]
-            .iter()
-            .any(|ours| built.file_name().to_string_lossy().starts_with(ours))
-        {
+        if is_ours(&built.file_name()) {
             fs::remove_dir_all(built.path()).unwrap();
         }
     }

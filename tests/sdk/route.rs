@@ -6,13 +6,13 @@ use dpa_linker::{Input, Linker};
 use dpacc_build::tools::which;
 use dpacc_build::{Build, Sdk};
 
-use crate::sdk::{Project, prefix};
+use crate::sdk::{Project, prefix, warm_folder};
 use crate::support::{Run, assert_has, cargo, kept_folder, program, root};
 
 fn against(sdk: &Path) -> Run {
     let cargo = cargo().env("DPA_BACKEND", "doca").env("DOCA_ROOT", sdk);
     cargo
-        .env("CARGO_TARGET_DIR", kept_folder("route"))
+        .env("CARGO_TARGET_DIR", warm_folder("route"))
         .env("CARGO_PROFILE_DEV_DEBUG", "false")
         .env("CARGO_INCREMENTAL", "0")
 }
@@ -34,7 +34,7 @@ fn altered(file: &str, from: &str, to: &str) -> Project {
 fn programs_build_against_an_sdk_that_matches_and_no_other() {
     let build = "build --package dpa-host --bin dpa-ping-pong --no-default-features";
     against(prefix()).words(build).ok();
-    let built = kept_folder("route").join("debug/dpa-ping-pong");
+    let built = warm_folder("route").join("debug/dpa-ping-pong");
     assert_has(program("readelf").arg("-d").arg(&built).ok().stdout, &["libdoca_emu.so"]);
     for kernel in ["rust", "c"] {
         let run = program(&built).words("-rdma_dev emu2 --format json --kernel").arg(kernel);

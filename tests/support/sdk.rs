@@ -19,6 +19,35 @@ pub fn prefix() -> &'static Path {
     &PREFIX
 }
 
+/// Whether a file in a target folder comes from a crate of this workspace.
+pub fn is_ours(name: &std::ffi::OsStr) -> bool {
+    let name = name.to_string_lossy();
+    ["doca", "dpa", "rdmo"].iter().any(|ours| name.trim_start_matches("lib").starts_with(ours))
+}
+
+/// A kept target folder that begins with other people's crates as the tests' own build has them.
+pub fn warm_folder(name: &str) -> PathBuf {
+    let folder = kept_folder(name);
+    for part in ["build", "deps", ".fingerprint"].map(|part| Path::new("debug").join(part)) {
+        if !folder.join(&part).exists() {
+            // The SDK's build adds to them, and must be over.
+            prefix();
+            std::fs::create_dir_all(folder.join(&part)).unwrap();
+            let built =
+                std::fs::read_dir(Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(&part));
+            let is_wanted = |it: &std::fs::DirEntry| {
+                let is_library = it.path().extension().is_some_and(|end| end != "o");
+                !is_ours(&it.file_name()) && (is_library || it.path().is_dir())
+            };
+            for entry in built.into_iter().flatten().flatten().filter(is_wanted) {
+                // What cannot be copied is only built again.
+                program("cp").arg("-a").arg(entry.path()).arg(folder.join(&part)).start().end();
+            }
+        }
+    }
+    folder
+}
+
 /// What pkg-config gives for all the SDK's libraries.
 pub fn flags() -> String {
     let packages = "--cflags --libs doca-common doca-dpa doca-rdma doca-argp doca-urom libflexio";
