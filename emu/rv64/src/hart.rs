@@ -207,7 +207,7 @@ impl Hart {
         self.registers.0[SP as usize] = stack.end;
         self.stack_limit = stack.start;
         self.reservation = None;
-        (self.depth, self.tail_call) = (0, NO_TAIL_CALL);
+        (self.depth, self.tail_call, self.last_jump) = (0, NO_TAIL_CALL, [u32::MAX; 2]);
         Ok(())
     }
 
