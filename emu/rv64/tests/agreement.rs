@@ -128,7 +128,8 @@ impl Machine {
         (
             self.hart.pc(&self.code),
             self.hart.retired(),
-            self.hart.callers(&self.code).collect::<Vec<_>>(),
+            // Past the depth that a stack allows, the oldest records are overwritten.
+            self.hart.callers(&self.code).take(256).collect::<Vec<_>>(),
             &self.env,
             bytes,
         )

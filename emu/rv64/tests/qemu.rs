@@ -13,8 +13,8 @@ use support::isa::{Needs, Pattern, patterns};
 use support::{DATA, TEXT, assemble, length, run_with};
 
 const PROGRAMS: u64 = 200;
-/// A compiler that is not itself optimised takes seconds for each.
-const COMPILED_PROGRAMS: u64 = if cfg!(debug_assertions) { 1 } else { PROGRAMS };
+/// Compiling all of one takes a second or more, and far longer with a compiler that is not optimised.
+const COMPILED_PROGRAMS: u64 = if cfg!(debug_assertions) { 1 } else { 12 };
 /// How often each program but the first uses each instruction.
 const ROUNDS: usize = 8;
 /// Loads and stores stay in the first half. The second holds operands and is never written.
