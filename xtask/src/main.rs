@@ -15,7 +15,16 @@ use clap::Parser;
 use dpacc_build::{Build, Tool, Toolchain};
 
 /// The crates that hold kernels. Each has its image checked in.
-const KERNEL_CRATES: [&str; 3] = ["dpa-kernels", "examples/kernels", "tests/kernels"];
+///
+/// `tests/released/0.1.0/image` is left out, because its image must never be rebuilt.
+const KERNEL_CRATES: [&str; 6] = [
+    "dpa-kernels",
+    "examples/kernels",
+    "tests/kernels",
+    "tests/released/0.1.0/examples/kernels",
+    "tests/released/0.1.0/tutorial/kernels",
+    "tests/released/0.1.0/tutorial/kernels-in-c",
+];
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "The project's own tasks")]

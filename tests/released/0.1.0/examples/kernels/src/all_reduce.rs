@@ -1,0 +1,56 @@
+//! One member of a ring that sums its members' vectors.
+
+use dpa_device::prelude::*;
+
+/// A member's place in the ring, and its means.
+#[derive(Clone, Copy, Debug, DeviceCopy)]
+#[repr(C)]
+pub struct Ring {
+    /// The context that the rest belongs to.
+    pub context: ContextHandle,
+    /// Where both directions complete.
+    pub completion: CompletionHandle,
+    /// Connected to both neighbours.
+    pub rdma: RdmaHandle,
+    /// Its own words at first, and the sums at the end.
+    pub vector: Region<u64>,
+    /// Room for a part of the vector.
+    pub inbox: Region<u64>,
+    /// The connection to the next member.
+    pub next: ConnectionId,
+    /// Its own number.
+    pub member: u16,
+    /// How many members there are.
+    pub members: u16,
+}
+
+/// Each part of the vector goes round once to gather its sum, and once more to hand that out.
+#[kernel]
+pub fn all_reduce(ring: Ring) {
+    ring.context.select();
+    let (members, len) = (usize::from(ring.members), ring.vector.len());
+    let part = |steps_back: usize| {
+        let index = (usize::from(ring.member) + 2 * members - steps_back) % members;
+        ring.vector.slice(len * index / members..len * (index + 1) / members)
+    };
+    for step in 0..2 * (members - 1) {
+        ring.rdma.receive(ring.inbox);
+        ring.rdma.connection(ring.next).post(Work::send(part(step)));
+        for _ in 0..2 {
+            assert!(!next_completion(ring.completion).is_error(), "a neighbour has gone");
+        }
+        let (own, arrived) = (part(step + 1).as_slice(), ring.inbox.as_slice());
+        for index in 0..own.len() {
+            let so_far = if step < members - 1 { own.get(index) } else { 0 };
+            own.set(index, so_far.wrapping_add(arrived.get(index)));
+        }
+    }
+}
+
+fn next_completion(completion: CompletionHandle) -> CompletionKind {
+    loop {
+        if let Some(element) = completion.poll() {
+            return element.kind();
+        }
+    }
+}

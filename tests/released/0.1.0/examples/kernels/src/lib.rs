@@ -1,0 +1,9 @@
+//! The kernels of the examples.
+#![no_std]
+#![forbid(unsafe_code)]
+
+pub mod all_reduce;
+pub mod checksum;
+pub mod kv;
+
+dpa_device::app!();

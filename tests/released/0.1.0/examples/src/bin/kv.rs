@@ -1,0 +1,108 @@
+//! A key-value server whose requests never reach the host's cores.
+//!
+//! It starts its client as another process, which checks each answer against a map of its own.
+
+use std::collections::HashMap;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use doca::{Access, Buf, Device, Dpa, Lend, Meeting, Offer, Rdma, RdmaOptions};
+use kernels::kv::{Lane, OPEN, Packet, SERVE};
+
+const THREADS: u32 = 4;
+const KEYS: u32 = 1000;
+const ROUNDS: u64 = 2500;
+const LIMIT: Duration = Duration::from_secs(30);
+
+fn main() -> Result<()> {
+    let device = Device::first_with_dpa()?;
+    match std::env::args().nth(1) {
+        Some(server) => client(&device, &server),
+        None => server(&device),
+    }
+}
+
+fn server(device: &Device) -> Result<()> {
+    let dpa = Dpa::new(device, kernels::APP)?;
+    let (table, answered) = (dpa.hash_table(KEYS)?, dpa.event_for_host()?);
+    let mut meeting = Meeting::host("127.0.0.1:0")?;
+    let mut client =
+        Command::new(std::env::current_exe()?).arg(meeting.address()?.to_string()).spawn()?;
+
+    let mut threads = Vec::new();
+    for _ in 0..THREADS {
+        let thread = dpa.thread(SERVE, ())?;
+        let packets = dpa.alloc::<Packet>(2)?.register(Access::LOCAL)?;
+        let completion = thread.completion(4)?;
+        let rdma = completion.rdma(RdmaOptions::default())?;
+        // The thread keeps alive all that it is lent.
+        let lane = Lane {
+            context: dpa.handle(),
+            table: thread.lend(&table),
+            completion: thread.lend(&completion),
+            rdma: thread.lend(&rdma),
+            packets: thread.lend(&packets),
+            answered: thread.lend(&answered),
+        };
+        thread.run(&lane)?;
+        rdma.meet(&mut meeting, &Offer::default(), LIMIT)?;
+        dpa.rpc(OPEN, (lane,))?;
+        threads.push(thread);
+    }
+
+    // Each of the client's own waits has a limit.
+    ensure!(client.wait()?.success(), "the client has failed");
+    let count = answered.wait_gt(ROUNDS * u64::from(THREADS) - 1, LIMIT)?;
+    println!("server: {THREADS} DPA threads answered {count} requests");
+    Ok(())
+}
+
+/// Returns the answer that is due, and does to `model` what the server will.
+fn apply(model: &mut HashMap<u32, u64>, Packet { kind, key, value }: Packet) -> Packet {
+    let before = match kind {
+        Packet::PUT => model.insert(key, value),
+        Packet::REMOVE => model.remove(&key),
+        _ => model.get(&key).copied(),
+    };
+    let kind = if before.is_some() { Packet::FOUND } else { Packet::ABSENT };
+    Packet { kind, key, value: before.unwrap_or(0) }
+}
+
+fn client(device: &Device, server: &str) -> Result<()> {
+    let rdma = Rdma::new(device, RdmaOptions::default().connections(THREADS as u16))?;
+    let mut meeting = Meeting::guest(server)?;
+    let lanes = (0..THREADS).map(|_| rdma.meet(&mut meeting, &Offer::default(), LIMIT));
+    let lanes = lanes.collect::<Result<Vec<_>, _>>()?;
+
+    let (mut model, start) = (HashMap::new(), Instant::now());
+    for _ in 0..ROUNDS {
+        // One request for each thread at once, with different keys, so that their order does not matter.
+        let (first, mut due, mut pending) = (fastrand::u32(..KEYS), HashMap::new(), Vec::new());
+        for (key, lane) in (first..).map(|key| key % KEYS).zip(&lanes) {
+            let request = Packet {
+                kind: fastrand::u32(Packet::GET..=Packet::REMOVE),
+                key,
+                value: fastrand::u64(..),
+            };
+            due.insert(key, apply(&mut model, request));
+            let answer = rdma.receive(Buf::new(device, size_of::<Packet>())?);
+            pending.push((lane.connection.send(Buf::of(device, &request)?), answer));
+        }
+        for (mut sent, mut answer) in pending {
+            sent.wait(LIMIT)?;
+            let answer: Packet = answer.wait(LIMIT)?.buf.value()?;
+            let expected = due.remove(&answer.key);
+            ensure!(
+                expected == Some(answer),
+                "the server says {answer:?}, and the host {expected:?}"
+            );
+        }
+    }
+    println!(
+        "client: each answer was right, in {:.1?}; {} keys are left",
+        start.elapsed(),
+        model.len()
+    );
+    Ok(())
+}

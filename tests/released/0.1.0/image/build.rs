@@ -1,0 +1,3 @@
+fn main() {
+    dpacc_build::Build::new().embed();
+}

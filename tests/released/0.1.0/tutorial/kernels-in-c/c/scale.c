@@ -1,0 +1,11 @@
+/* Each file in this folder is built for the DPA, with the types of src/shared.rs declared. */
+
+/* Multiplies each word, with the threads taking turns. */
+__dpa_global__ void scale(struct Job job)
+{
+	uint64_t *words = (uint64_t *)job.words.address;
+	unsigned int threads = doca_dpa_dev_num_threads();
+
+	for (uint64_t i = doca_dpa_dev_thread_rank(); i < job.words.len; i += threads)
+		words[i] *= job.factor;
+}
