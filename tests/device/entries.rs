@@ -67,6 +67,11 @@ fn messages_and_traces_reach_the_log_file() {
         files.map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap()).collect();
     assert_has(&text, &["0x51"]);
     assert!(!text.contains("nobody wants this"));
+    assert_eq!(
+        std::fs::read_dir(folder.path()).unwrap().count(),
+        2,
+        "traces have a file of their own"
+    );
 }
 
 #[test]
@@ -100,9 +105,10 @@ fn a_launch_waits_for_one_event_and_updates_another() {
 #[test]
 fn launched_threads_run_at_once_and_their_atomics_lose_nothing() {
     let dpa = dpa();
-    let (arrived, words) = (dpa.event_for_host().unwrap(), dpa.alloc(3).unwrap());
+    let (arrived, words) = (dpa.alloc(1).unwrap(), dpa.alloc(3).unwrap());
     let launch = dpa.launch(BARRIER, 16);
-    launch.start((launch.lend(&arrived), launch.lend(&words))).unwrap().wait(PATIENCE).unwrap();
+    let arguments = (launch.lend(&arrived).at(0), launch.lend(&words));
+    launch.start(arguments).unwrap().wait(PATIENCE).unwrap();
     assert_eq!(words.to_vec().unwrap(), [16_000, 0, 16_000]);
 }
 

@@ -45,3 +45,19 @@ fn a_buffer_array_cuts_an_mmap_into_equal_parts() {
     let sums = [0, 1, 2].map(|index| dpa.rpc(SUM_OF_BUFFER, (array.handle(), index)).unwrap());
     assert_eq!(sums, [3, 70, 1100]);
 }
+
+#[test]
+fn a_kernel_may_hold_windows_on_two_mmaps() {
+    let dpa = dpa();
+    let (to, from) = (host(dpa.device(), &[100; 20]), host(dpa.device(), &Vec::from_iter(0..20)));
+    let rpc = dpa.prepare_rpc(ADD_ACROSS_WINDOWS);
+    rpc.call((rpc.lend(&to), rpc.lend(&from))).unwrap();
+    assert_eq!(to.to_vec().unwrap(), Vec::from_iter(100..120));
+}
+
+#[test]
+fn a_mebibyte_comes_back_from_the_heap_unchanged() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let words: Vec<u64> = (0..1 << 17).map(|_| random.u64(..)).collect();
+    assert!(dpa().upload(&words).unwrap().to_vec().unwrap() == words);
+}

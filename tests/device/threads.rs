@@ -27,13 +27,13 @@ fn a_thread_runs_once_for_each_notification_and_keeps_its_storage() {
 #[test]
 fn the_threads_of_a_group_have_ranks() {
     let dpa = dpa();
-    let seen = dpa.event_for_host().unwrap();
     let threads = dpa.thread_group(COUNT_WAKES, &[Woken::zeroed(); 5]).unwrap();
     for (rank, thread) in (0..).zip(&threads) {
+        let seen = dpa.event_for_host().unwrap();
         let notification = thread.notification().unwrap();
         thread.run(&thread.lend(&seen)).unwrap();
         dpa.rpc(NOTIFY, (dpa.handle(), thread.lend(&notification))).unwrap();
-        seen.wait_gt(rank.into(), PATIENCE).unwrap();
+        seen.wait_gt(0, PATIENCE).unwrap();
         let woken = thread.local().unwrap();
         assert_eq!((woken.rank, woken.threads), (rank, 5));
     }

@@ -1,6 +1,7 @@
 //! What only the software device does, through the safe API and the C functions.
 
 mod access;
+mod card_rules;
 mod connecting;
 mod faults;
 mod guest;
@@ -9,6 +10,7 @@ mod misuse;
 mod peers;
 #[path = "../support/rig.rs"]
 mod rig;
+mod soundness;
 mod strictness;
 #[path = "../support/mod.rs"]
 mod support;

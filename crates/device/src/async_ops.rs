@@ -6,6 +6,9 @@ use crate::{AsyncOpsHandle, DeviceCopy, EventHandle, Local, Region, sys};
 /// What a thread can do with a queue of asynchronous operations.
 ///
 /// They are done in order, and each gives a completion.
+///
+/// **Not thread-safe.** One thread at a time may use a queue, so share one only under a
+/// [`SpinLock`](crate::SpinLock).
 pub trait AsyncOpsExt {
     /// Copies `from` over the start of `to`. Panics if `to` is shorter.
     fn copy<T: DeviceCopy>(self, to: Region<T, impl Local>, from: Region<T, impl Local>);

@@ -89,6 +89,9 @@ impl Drop for Element {
 
 /// What a kernel can do with a completion queue. To sleep on it, return [`Next::on`].
 ///
+/// **Not thread-safe.** One thread at a time may use a queue and its elements, so share one only under a
+/// [`SpinLock`](crate::SpinLock).
+///
 /// [`Next::on`]: crate::Next::on
 pub trait CompletionExt {
     /// Takes the next completion, if there is one.

@@ -1,17 +1,21 @@
 //! Sync events.
 
-use crate::intrinsics::memory_writeback;
+use crate::intrinsics::publish_stores;
 use crate::{EventHandle, sys};
 
 /// What a kernel can do with a sync event.
 ///
 /// Whoever sees an update also sees what the thread wrote to the heap before it.
+///
+/// **Not thread-safe.** Let one thread update an event and one wait on it. An owner reports that an
+/// event which the host can see loses updates from several threads. To count or to wait among
+/// threads, use [atomics](crate::DevAtomicExt) on the heap.
 pub trait EventExt {
     /// The value.
     fn get(self) -> u64;
     /// Sets the value.
     fn set(self, value: u64);
-    /// Adds to the value, atomically.
+    /// Adds to the value.
     fn add(self, value: u64);
     /// Waits until the value is greater than `threshold`. The watchdog bounds the wait.
     fn wait_gt(self, threshold: u64);
@@ -29,13 +33,13 @@ impl EventExt for EventHandle {
 
     #[inline]
     fn set(self, value: u64) {
-        memory_writeback();
+        publish_stores();
         sys::doca_dpa_dev_sync_event_update_set(self.raw(), value);
     }
 
     #[inline]
     fn add(self, value: u64) {
-        memory_writeback();
+        publish_stores();
         sys::doca_dpa_dev_sync_event_update_add(self.raw(), value);
     }
 

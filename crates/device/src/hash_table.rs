@@ -3,6 +3,9 @@
 use crate::{HashTableHandle, sys};
 
 /// What a kernel can do with a hash table.
+///
+/// **Not thread-safe.** One thread at a time may use a table, even to read it, so share one only under a
+/// [`SpinLock`](crate::SpinLock).
 pub trait HashTableExt {
     /// Maps `key` to `value`. A new key must fit in the table.
     fn insert(self, key: u32, value: u64);

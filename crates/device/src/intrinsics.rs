@@ -29,6 +29,15 @@ macro_rules! intrinsic {
     };
 }
 
+/// Makes this thread's heap stores visible to other threads, to the NIC and to the host.
+///
+/// The write-back alone would not do: on DPAs other than the BlueField-3's it is no instruction.
+#[inline(always)]
+pub(crate) fn publish_stores() {
+    memory_fence();
+    memory_writeback();
+}
+
 /// The rate of [`cycles`]: the clock of a BlueField-3's DPA.
 pub const CYCLES_PER_SECOND: u64 = 1_800_000_000;
 

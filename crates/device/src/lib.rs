@@ -26,6 +26,23 @@
 //!
 //! Handles and addresses are plain numbers, good for as long as the host keeps their objects.
 //! Memory that anyone else may write is read and written by copy, never through a reference.
+//!
+//! # Threads
+//!
+//! **No DOCA object is thread-safe.** Give each thread its own completion queue, RDMA context, hash
+//! table and sync event, or let them take turns under a [`SpinLock`]. Each entry writes its heap
+//! stores back before it returns or sleeps, so the host's copies then see them.
+//!
+//! # What is trusted
+//!
+//! Kernels and their arguments are trusted, as a device driver is. Handles and addresses are
+//! [`DeviceCopy`](trait@DeviceCopy), so safe code can make one from any bytes, or keep one after the
+//! host has freed its object. Using such a value is undefined on a card, and usually a fault on the
+//! software device. Never take a handle or an address from a peer's message.
+//!
+//! On the host, an access to a device address panics. A unit test may still make a [`DevSlice`] over
+//! an array of its own, with `from_raw`. An address that was forged from bytes to point into the
+//! host's memory cannot be told from that, and is not caught.
 #![no_std]
 
 mod async_ops;
@@ -38,6 +55,7 @@ mod memory;
 #[cfg(target_os = "none")]
 mod panic;
 mod rdma;
+mod spin_lock;
 mod sys;
 mod threads;
 mod window;
@@ -49,6 +67,7 @@ pub use event::EventExt;
 pub use hash_table::HashTableExt;
 pub use memory::{BufArrayExt, DevAtomicExt, DevPtrExt, DevSliceExt};
 pub use rdma::{Connection, RdmaExt, Work};
+pub use spin_lock::{SpinGuard, SpinLock};
 pub use threads::{ContextExt, Next, NotificationExt, num_threads, rank, yield_now};
 pub use window::{Window, WindowExt};
 
@@ -112,8 +131,8 @@ pub mod prelude {
     pub use crate::{
         AsyncOpsHandle, BufArrayHandle, CompletionHandle, CompletionKind, ConnectionId,
         ContextHandle, DevPtr, DevSlice, DeviceCopy, EventHandle, HashTableHandle, Heap, Host,
-        Next, NotificationHandle, RdmaHandle, Region, Remote, RemoteEventHandle, Work, c_entries,
-        kernel, num_threads, rank, rpc, shared, thread,
+        Next, NotificationHandle, RdmaHandle, Region, Remote, RemoteEventHandle, SpinLock, Work,
+        c_entries, kernel, num_threads, rank, rpc, shared, thread,
     };
 }
 

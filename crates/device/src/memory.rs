@@ -6,6 +6,25 @@ use core::sync::atomic::Ordering::SeqCst;
 
 use crate::{BufArrayHandle, DevPtr, DevSlice, DeviceCopy, MmapHandle, Place, Region};
 
+/// The pointer for an address. On the host it must not be a device address.
+#[inline(always)]
+#[cfg_attr(not(target_os = "none"), track_caller)]
+fn pointer<T>(address: u64) -> *mut T {
+    #[cfg(not(target_os = "none"))]
+    {
+        /// Where a DPA has its code, statics, stacks and heap. A Linux process of today has nothing there.
+        const DEVICE: core::ops::Range<u64> = 0x4000_0000..1 << 32;
+        /// What a zeroed handle points to.
+        const NULL: core::ops::Range<u64> = 0..0x1_0000;
+        assert!(
+            size_of::<T>() == 0 || !(DEVICE.contains(&address) || NULL.contains(&address)),
+            "{address:#x} is a device address, which only a kernel on the DPA can use: \
+             on the host, copy with `Buffer::read` and `Buffer::write`, or run the entry through its handle"
+        );
+    }
+    address as *mut T
+}
+
 /// What a kernel can do with one value in the heap.
 pub trait DevPtrExt<T> {
     /// A copy of the value.
@@ -16,15 +35,17 @@ pub trait DevPtrExt<T> {
 
 impl<T: DeviceCopy> DevPtrExt<T> for DevPtr<T> {
     #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), track_caller)]
     fn read(self) -> T {
         // SAFETY: a `DevPtr` is the address of a `T`, and any bits are one.
-        unsafe { (self.address() as *const T).read_volatile() }
+        unsafe { pointer::<T>(self.address()).read_volatile() }
     }
 
     #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), track_caller)]
     fn write(self, value: T) {
         // SAFETY: a `DevPtr` is the address of a `T` that is never lent out as a reference.
-        unsafe { (self.address() as *mut T).write_volatile(value) }
+        unsafe { pointer::<T>(self.address()).write_volatile(value) }
     }
 }
 
@@ -35,13 +56,17 @@ pub trait DevAtomicExt {
     /// Replaces.
     fn swap(self, value: u64) -> u64;
     /// Stores `new` if the word is `current`, and says whether it did.
+    ///
+    /// This compiles to LR/SC, which one owner says that a BlueField-3 lacks. The other two and
+    /// [`SpinLock`](crate::SpinLock) use AMOs.
     fn compare_exchange(self, current: u64, new: u64) -> Result<u64, u64>;
 }
 
 #[inline(always)]
-fn atomic<'a>(word: DevPtr<u64>) -> &'a AtomicU64 {
+#[track_caller]
+pub(crate) fn atomic<'a>(word: DevPtr<u64>) -> &'a AtomicU64 {
     // SAFETY: a `DevPtr<u64>` is the address of an aligned word.
-    unsafe { AtomicU64::from_ptr(word.address() as *mut u64) }
+    unsafe { AtomicU64::from_ptr(pointer(word.address())) }
 }
 
 impl DevAtomicExt for DevPtr<u64> {
@@ -113,7 +138,7 @@ impl<T: DeviceCopy, P: Place> BufArrayExt<T, P> for BufArrayHandle<T, P> {
         assert!(index < self.len(), "index out of bounds");
         // SAFETY: the handle is the address of a pointer to `len` buffers, each a run of `T` in `P`.
         unsafe {
-            let buf = (self.raw() as *const *const Buf).read().add(index).read();
+            let buf = pointer::<*const Buf>(self.raw()).read().add(index).read();
             let len = buf.len as usize / size_of::<T>();
             Region::from_raw(MmapHandle::from_raw(buf.mmap), buf.address, len)
         }

@@ -47,7 +47,7 @@ impl Work {
         Self::new(Verb::Send { from: At::of(from), immediate: None }, from)
     }
 
-    /// Sends `from`, with a number for the peer's completion.
+    /// Sends `from`, with a number for the peer's completion. DOCA gets the number as it is.
     #[inline(always)]
     pub fn send_immediate<T: DeviceCopy>(from: Region<T, impl Local>, immediate: u32) -> Self {
         Self::new(Verb::Send { from: At::of(from), immediate: Some(immediate) }, from)
@@ -95,6 +95,8 @@ impl Work {
 }
 
 /// One connection of an RDMA context. Whatever is posted through it is flushed.
+///
+/// **Not thread-safe**, as its [context](RdmaExt) is not.
 #[derive(Clone, Copy, Debug)]
 pub struct Connection {
     rdma: u64,
@@ -105,7 +107,6 @@ impl Connection {
     /// Starts one operation.
     #[inline(always)]
     pub fn post(self, work: Work) {
-        memory_writeback();
         self.enqueue(work, sys::FLUSH);
     }
 
@@ -124,18 +125,22 @@ impl Connection {
     /// Sets a peer's event, after all that was posted before. It gives no completion.
     #[inline]
     pub fn signal_set(self, event: RemoteEventHandle, value: u64) {
+        memory_writeback();
         sys::doca_dpa_dev_rdma_signal_set(self.rdma, self.id, event.raw(), value);
     }
 
     /// Adds to a peer's event, after all that was posted before. It gives no completion.
     #[inline]
     pub fn signal_add(self, event: RemoteEventHandle, value: u64) {
+        memory_writeback();
         sys::doca_dpa_dev_rdma_signal_add(self.rdma, self.id, event.raw(), value);
     }
 
     #[inline(always)]
     fn enqueue(self, Work { verb, len, flags }: Work, flush: u32) {
         let (Self { rdma, id }, flags) = (self, flags | flush);
+        // The NIC may read the buffer of a post that has not been flushed yet.
+        memory_writeback();
         match verb {
             Verb::Send { from, immediate: None } => {
                 sys::doca_dpa_dev_rdma_post_send(rdma, id, from.0, from.1, len, flags);
@@ -161,6 +166,9 @@ impl Connection {
 }
 
 /// What a kernel can do with an RDMA context.
+///
+/// **Not thread-safe.** One thread at a time may use a context and all its connections, so share one only under a
+/// [`SpinLock`](crate::SpinLock).
 pub trait RdmaExt {
     /// Offers `to` for the next message on any connection.
     fn receive<T: DeviceCopy>(self, to: Region<T, impl Local>);

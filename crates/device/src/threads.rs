@@ -1,5 +1,6 @@
 //! Who is running, and what happens when an entry returns.
 
+use crate::intrinsics::{memory_writeback, publish_stores};
 use crate::{CompletionHandle, ContextHandle, DeviceCopy, NotificationHandle, sys};
 
 /// What a thread does when its entry returns. It cannot sleep on a queue without arming it.
@@ -39,6 +40,7 @@ impl Next {
 #[doc(hidden)]
 #[inline(always)]
 pub fn leave(next: Next) {
+    memory_writeback();
     if next.finish {
         sys::doca_dpa_dev_thread_finish();
     } else {
@@ -89,6 +91,9 @@ impl ContextExt for ContextHandle {
 }
 
 /// What a kernel can do with a notification.
+///
+/// **Not thread-safe.** One thread at a time may use a notification, so share one only under a
+/// [`SpinLock`](crate::SpinLock).
 pub trait NotificationExt {
     /// Wakes its thread, which sees all that this one has written. Several may merge into one.
     fn notify(self);
@@ -97,7 +102,7 @@ pub trait NotificationExt {
 impl NotificationExt for NotificationHandle {
     #[inline]
     fn notify(self) {
-        crate::intrinsics::memory_writeback();
+        publish_stores();
         sys::doca_dpa_dev_thread_notify(self.raw());
     }
 }

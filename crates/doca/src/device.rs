@@ -43,25 +43,40 @@ pub struct Device {
 struct List {
     resource: Resource<*mut sys::doca_devinfo>,
     devices: Vec<(*mut sys::doca_devinfo, DeviceInfo)>,
+    /// Why the first device that is missing from `devices` could not be queried.
+    skipped: Option<Error>,
 }
 
 impl List {
     fn new() -> Result<Self> {
-        let (label, mut raw) = (Label::plain("the list of devices"), std::ptr::null_mut());
+        crate::sdk_log::enable();
+        let (label, mut raw) = (Label::device("the list of devices"), std::ptr::null_mut());
         let count: u32 = get!(label, doca_devinfo_create_list(&mut raw))?;
         let resource = Resource::new(label, raw, Vec::new(), |label, raw| {
             call!(label, doca_devinfo_destroy_list(raw))
         });
         // SAFETY: the list has that many entries.
         let entries = (0..count as usize).map(|index| unsafe { raw.add(index).read() });
-        let devices = entries
-            .map(|entry| Ok((entry, describe(resource.label(), entry)?)))
-            .collect::<Result<_>>()?;
-        Ok(Self { resource, devices })
+        let (mut devices, mut skipped) = (Vec::new(), None);
+        for entry in entries {
+            match describe(resource.label(), entry) {
+                Ok(info) => devices.push((entry, info)),
+                // One NIC in a bad state must not keep a program from the others.
+                Err(error) => {
+                    log::warn!("a device is skipped: {error}");
+                    skipped.get_or_insert(error);
+                }
+            }
+        }
+        Ok(Self { resource, devices, skipped })
     }
 
     fn open(&self, wanted: impl Fn(&DeviceInfo) -> bool, lack: &str) -> Result<Device> {
         let Some((entry, info)) = self.devices.iter().find(|(_, info)| wanted(info)) else {
+            // The device that was skipped may be the wanted one.
+            if let Some(error) = &self.skipped {
+                return Err(error.clone());
+            }
             let names: Vec<_> = self.devices.iter().map(|(_, info)| info.name.as_str()).collect();
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
             return Err(Error::NoDevice(match crate::emu::is_emulated() {
@@ -118,7 +133,7 @@ fn describe(list: &Label, entry: *mut sys::doca_devinfo) -> Result<DeviceInfo> {
 }
 
 impl Device {
-    /// Describes every device.
+    /// Describes every device. One that cannot be queried is left out, with a warning in `log`.
     pub fn list() -> Result<Vec<DeviceInfo>> {
         Ok(List::new()?.devices.into_iter().map(|(_, info)| info).collect())
     }

@@ -6,11 +6,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use doca_sys as sys;
-use dpa_types::raw::{Entry, RpcCall, RpcFn};
+use dpa_types::raw::Entry;
 
 use crate::error::ensure;
 use crate::resource::{Label, Resource};
-use crate::{App, ContextHandle, Device, Error, Result, Rpc, emu};
+use crate::{App, ContextHandle, Device, Error, Result, emu};
 
 /// An image, loaded on a device's DPA. A clone is the same context.
 #[derive(Clone, Debug)]
@@ -58,13 +58,17 @@ impl Dpa {
         Self::start(device, app, emu::forward_log)
     }
 
-    /// As [`new`](Self::new), but kernels' messages and traces go to a file.
+    /// As [`new`](Self::new), but kernels' messages go to the file `path`, and their traces to one
+    /// with `.trace` added to that name. DOCA opens each by itself, so they cannot share one.
     pub fn with_log_file(device: &Device, app: App, path: &Path) -> Result<Self> {
-        let path = CString::new(path.as_os_str().as_bytes())
-            .map_err(|error| Error::Invalid(error.to_string()))?;
+        let with_suffix = |suffix: &[u8]| {
+            CString::new([path.as_os_str().as_bytes(), suffix].concat())
+                .map_err(|error| Error::Invalid(error.to_string()))
+        };
+        let (log, trace) = (with_suffix(b"")?, with_suffix(b".trace")?);
         Self::start(device, app, |dpa| {
-            call!(dpa, doca_dpa_log_file_set_path(dpa.raw(), path.as_ptr()))?;
-            call!(dpa, doca_dpa_trace_file_set_path(dpa.raw(), path.as_ptr()))
+            call!(dpa, doca_dpa_log_file_set_path(dpa.raw(), log.as_ptr()))?;
+            call!(dpa, doca_dpa_trace_file_set_path(dpa.raw(), trace.as_ptr()))
         })
     }
 
@@ -158,25 +162,6 @@ impl Dpa {
     /// Fails with [`Error::Fault`] if a kernel has faulted.
     pub fn check(&self) -> Result<()> {
         self.resource.label().check_alive()
-    }
-
-    /// Runs an RPC with a tuple of arguments, and returns its result.
-    ///
-    /// DOCA sets the time limit: about 6 seconds on a card, and `DPA_EMU_RPC_TIMEOUT` on the
-    /// software device. Other threads' calls on this context wait meanwhile.
-    pub fn rpc<A>(&self, rpc: Rpc<A>, arguments: A) -> Result<u64> {
-        let mut result = 0;
-        self.entry_label("RPC", &rpc.entry)?.call("doca_dpa_rpc", || {
-            // SAFETY: the two types differ only in what their pointers point to, and the context is
-            // alive and has this entry.
-            unsafe {
-                let function =
-                    std::mem::transmute::<*const (), RpcFn>(sys::doca_dpa_rpc as *const ());
-                RpcCall { function, dpa: self.resource.raw().cast(), result: &mut result }
-                    .make(rpc, arguments)
-            }
-        })?;
-        Ok(result)
     }
 
     closes!();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use doca_sys::optional;
 
 use crate::resource::{Label, Resource};
-use crate::{Dpa, Error, Result};
+use crate::{Code, Dpa, Error, Result};
 
 /// Whether the program runs on the software device.
 pub fn is_emulated() -> bool {
@@ -60,6 +60,25 @@ pub fn stall() -> Option<String> {
 pub(crate) fn last_error() -> Option<String> {
     // SAFETY: the text lasts until this thread's next failed call.
     Some(unsafe { CStr::from_ptr(optional::dpa_emu_last_error()?()) }.to_string_lossy().into())
+}
+
+/// The level at which to log a message of the library's own.
+///
+/// The software device's messages only repeat the cause that each [`Error`] carries.
+pub(crate) fn sdk_log_level(severity: log::Level) -> log::Level {
+    if is_emulated() { log::Level::Debug } else { severity }
+}
+
+/// Why a connection could not be made or has ended, if the device knows.
+///
+/// # Safety
+/// The connection must be alive.
+pub(crate) unsafe fn connection_status(
+    connection: *const doca_sys::doca_rdma_connection,
+) -> Option<Code> {
+    // SAFETY: the caller vouches for the connection.
+    let code = unsafe { optional::dpa_emu_connection_status()?(connection) };
+    (code != doca_sys::DOCA_SUCCESS).then_some(Code(code))
 }
 
 /// The `log` target of kernels' messages.

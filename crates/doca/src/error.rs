@@ -119,10 +119,32 @@ impl Error {
     }
 }
 
-const START_CAUSES: &str = "DOCA's log gives the firmware's syndrome. Owners report 0x775dd0 for a base context \
-    on a scalable function (use the physical function), 0x269a7e for too many DPA processes on the card, and \
-    0x8f333 for a card that accepts only signed images. In DPU mode, an x86 host also needs a partition of \
-    execution units, or the card in NIC mode";
+/// The firmware's syndromes that owners have traced to a cause.
+const SYNDROMES: [(&str, &str); 3] = [
+    ("0x775dd0", "a base context cannot be on a scalable function: use the physical function"),
+    ("0x269a7e", "the card has too many DPA processes"),
+    ("0x8f333", "the card accepts only signed images"),
+];
+
+/// Stands in for the name of a call when a connection's peer has left.
+pub(crate) const DISCONNECTED: &str = "an operation";
+
+const START_CAUSES: &str = "in DPU mode, an x86 host needs a partition of execution units, or the card in \
+    NIC mode. A base context needs a physical function";
+
+/// The likely cause of a failure on a card, from the call and from what DOCA has logged about it.
+fn cause_on_card(call: &str, code: Code, sdk_log: &str) -> String {
+    let lower_case = sdk_log.to_lowercase();
+    let syndrome = SYNDROMES.into_iter().find(|(syndrome, _)| lower_case.contains(syndrome));
+    let known = syndrome.map(|(_, cause)| cause).or_else(|| known_cause(call, code));
+    // SAFETY: DOCA returns a static string for any code.
+    let meaning = unsafe { CStr::from_ptr(sys::doca_error_get_descr(code.0)) }.to_string_lossy();
+    let cause = known.unwrap_or(&meaning);
+    match sdk_log.trim_end() {
+        "" => cause.into(),
+        lines => format!("{cause}. DOCA's log says:\n{lines}"),
+    }
+}
 
 /// What is known to cause a failure on a card.
 fn known_cause(call: &str, code: Code) -> Option<&'static str> {
@@ -138,6 +160,7 @@ fn known_cause(call: &str, code: Code) -> Option<&'static str> {
         ("doca_rdma_connect", _) => {
             "the descriptor may be damaged, or the GID index may be wrong for this network"
         }
+        (DISCONNECTED, _) => "the peer has closed the connection, or is lost",
         _ => return None,
     })
 }
@@ -154,12 +177,10 @@ impl Error {
 
     /// Must be made before the thread's next call, which would replace the device's reason.
     pub(crate) fn of_call(call: &'static str, object: &str, code: Code) -> Self {
-        let meaning = || {
-            // SAFETY: DOCA returns a static string for any code.
-            unsafe { CStr::from_ptr(sys::doca_error_get_descr(code.0)) }.to_string_lossy().into()
-        };
-        let cause = crate::emu::last_error().or_else(|| known_cause(call, code).map(String::from));
-        Self::Call { call, object: object.into(), code, cause: cause.unwrap_or_else(meaning) }
+        let emulated_cause = crate::emu::last_error();
+        let sdk_log = crate::sdk_log::forward();
+        let cause = emulated_cause.unwrap_or_else(|| cause_on_card(call, code, &sdk_log));
+        Self::Call { call, object: object.into(), code, cause }
     }
 
     pub(crate) fn of_fault() -> Self {
@@ -171,7 +192,9 @@ impl Error {
                 folder.display()
             )
         };
-        Self::Fault { report: crate::emu::last_error().unwrap_or_else(on_card) }
+        let report = crate::emu::last_error().unwrap_or_else(on_card);
+        crate::sdk_log::forward();
+        Self::Fault { report }
     }
 }
 
@@ -180,7 +203,7 @@ pub(crate) fn ensure(fine: bool, why: impl fmt::Display) -> Result<()> {
     if fine { Ok(()) } else { Err(Error::Invalid(why.to_string())) }
 }
 
-/// Takes the news that something has begun for a success.
+/// Treats `DOCA_ERROR_IN_PROGRESS` as success.
 pub(crate) fn begun(outcome: Result<()>) -> Result<()> {
     match outcome {
         Err(error) if error.code() == Some(Code::IN_PROGRESS) => Ok(()),
@@ -193,11 +216,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_failed_start_on_a_card_lists_what_owners_have_met() {
-        let cause = known_cause("doca_dpa_start", Code::DRIVER).unwrap();
-        for known in ["0x775dd0", "0x269a7e", "0x8f333", "partition", "NIC mode"] {
-            assert!(cause.contains(known), "{known}");
-        }
-        assert_eq!(known_cause("doca_mmap_start", Code::DRIVER), None);
+    fn a_failed_start_on_a_card_is_explained_by_the_syndrome_that_was_logged() {
+        let log = "[DOCA][ERR][create] failed, syndrome 0x269A7E\n";
+        assert_eq!(
+            cause_on_card("doca_dpa_start", Code::DRIVER, log),
+            format!("the card has too many DPA processes. DOCA's log says:\n{}", log.trim_end())
+        );
+        let unknown = cause_on_card("doca_dpa_start", Code::DRIVER, "syndrome 0x1234");
+        assert!(unknown.contains("partition") && unknown.ends_with("0x1234"), "{unknown}");
+        let other_call = cause_on_card("doca_mmap_start", Code::DRIVER, "");
+        assert!(!other_call.contains("partition") && !other_call.contains("log"), "{other_call}");
     }
 }

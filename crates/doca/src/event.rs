@@ -1,8 +1,10 @@
 //! Sync events.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use doca_sys as sys;
+use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
 use crate::clock;
 use crate::resource::{Label, Resource};
@@ -25,12 +27,14 @@ pub enum Location<'a> {
     Net,
 }
 
-/// A 64-bit counter that starts at 0. A clone is the same event.
+/// A 64-bit counter that starts at 0. A clone is the same event, and any host thread may use it.
 #[derive(Clone, Debug)]
 pub struct SyncEvent {
     pub(crate) resource: Resource<sys::doca_sync_event>,
     /// Null unless a location is a DPA.
     handle: EventHandle,
+    /// DOCA does not let two threads use an event at once.
+    lock: Arc<ReentrantMutex<()>>,
 }
 
 lends!(SyncEvent => EventHandle);
@@ -66,7 +70,11 @@ impl SyncEvent {
         });
         match publisher {
             Location::Cpu(it) => {
-                call!(event, doca_sync_event_add_publisher_location_cpu(raw, it.resource.raw()))
+                call!(
+                    event,
+                    doca_sync_event_add_publisher_location_cpu(raw, it.resource.raw()),
+                    [it.resource]
+                )
             }
             Location::Dpa(it) => call!(
                 event,
@@ -76,7 +84,11 @@ impl SyncEvent {
         }?;
         match subscriber {
             Location::Cpu(it) => {
-                call!(event, doca_sync_event_add_subscriber_location_cpu(raw, it.resource.raw()))
+                call!(
+                    event,
+                    doca_sync_event_add_subscriber_location_cpu(raw, it.resource.raw()),
+                    [it.resource]
+                )
             }
             Location::Dpa(it) => call!(
                 event,
@@ -90,10 +102,15 @@ impl SyncEvent {
         let handle = dpa.map_or(Ok(0), |dpa| {
             get!(event, doca_sync_event_get_dpa_handle(raw, dpa.resource.raw()))
         })?;
-        Ok(Self { resource: event, handle: EventHandle::from_raw(handle) })
+        Ok(Self { resource: event, handle: EventHandle::from_raw(handle), lock: Arc::default() })
     }
 
-    /// Reads or updates it. These calls take no lock, so they work while an RPC is under way.
+    /// Keeps the host's other threads from using it.
+    pub(crate) fn lock(&self) -> ReentrantMutexGuard<'_, ()> {
+        self.lock.lock()
+    }
+
+    /// Reads or updates it. These calls take only the event's lock, so they work during an RPC.
     fn access(
         &self,
         name: &'static str,
@@ -102,7 +119,10 @@ impl SyncEvent {
         let mut value = 0;
         self.resource
             .label()
-            .call_unlocked(name, || call(self.resource.raw(), &mut value))
+            .call_unlocked(name, || {
+                let _alone = self.lock();
+                call(self.resource.raw(), &mut value)
+            })
             .map(|()| value)
     }
 
@@ -157,11 +177,11 @@ impl SyncEvent {
 
     /// The bytes with which a peer [imports](RemoteEvent::import) it. Its publisher must be `Net`.
     pub fn export(&self) -> Result<Vec<u8>> {
-        let mut start = std::ptr::null();
-        let len = get!(
-            self.resource,
-            doca_sync_event_export_to_remote_net(self.resource.raw(), &mut start)
-        )?;
+        let (mut start, mut len) = (std::ptr::null(), 0);
+        // SAFETY: the event is alive, and each pointer is good for one write.
+        self.access("doca_sync_event_export_to_remote_net", |event, _| unsafe {
+            sys::doca_sync_event_export_to_remote_net(event, &mut start, &mut len)
+        })?;
         // SAFETY: the call has just given these.
         Ok(unsafe { crate::mmap::descriptor(start, len) })
     }
@@ -217,10 +237,27 @@ impl RemoteEvent {
             label,
             doca_sync_event_remote_net_create_from_export(dev, bytes, len),
             doca_sync_event_remote_net_destroy,
-            [parent]
+            [parent, device.resource]
         )?;
         Ok(Self { resource, handle: RemoteEventHandle::default() })
     }
 
     closes!();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::resource::tests::assert_waits_for;
+
+    #[test]
+    fn host_threads_take_turns_at_an_event() {
+        let device = Device::first().unwrap();
+        let event = SyncEvent::new(Location::Net, Location::Cpu(&device)).unwrap();
+        let clone = event.clone();
+        assert_waits_for(event.lock(), || clone.set(2).unwrap());
+        assert_waits_for(event.lock(), || assert_eq!(clone.add(1).unwrap(), 2));
+        assert_waits_for(event.lock(), || assert_eq!(clone.get().unwrap(), 3));
+        assert_waits_for(event.lock(), || assert!(!clone.export().unwrap().is_empty()));
+    }
 }

@@ -1,13 +1,14 @@
 //! Running a kernel on many threads.
 
+use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use doca_sys as sys;
 use dpa_types::raw::{LaunchCall, LaunchFn};
-use parking_lot::Mutex;
 
-use crate::resource::Kept;
+use crate::resource::{Kept, Lent};
 use crate::{Dpa, Error, Kernel, Lend, Result, SyncEvent};
 
 /// How long a drop waits for a kernel that is still running.
@@ -23,7 +24,7 @@ pub struct Launch<A> {
     after: Option<(SyncEvent, u8)>,
     /// The event, the value, and whether that is added.
     then: Option<(SyncEvent, u64, bool)>,
-    lent: Mutex<Vec<Kept>>,
+    lent: Lent,
 }
 
 impl Dpa {
@@ -35,7 +36,7 @@ impl Dpa {
             threads,
             after: None,
             then: None,
-            lent: Mutex::default(),
+            lent: Lent::default(),
         }
     }
 }
@@ -47,25 +48,28 @@ impl<A> Launch<A> {
     }
 
     /// Sets `event` when its last thread is done. It counts as done when the event is that high.
+    ///
+    /// What it was lent is released then, so nothing else may raise the event while it runs.
     pub fn then_set(self, event: &SyncEvent, value: u64) -> Self {
         Self { then: Some((event.clone(), value, false)), ..self }
     }
 
     /// Adds to `event` when its last thread is done. It counts as done when the event has grown by
     /// that much, whoever added it.
+    ///
+    /// What it was lent is released then, so keep the objects yourself if launches share the event.
     pub fn then_add(self, event: &SyncEvent, value: u64) -> Self {
         Self { then: Some((event.clone(), value, true)), ..self }
     }
 
     /// Gives the handle of `object`, and keeps that alive until the kernel is done.
     pub fn lend<O: Lend>(&self, object: &O) -> O::Handle {
-        self.lent.lock().push(object.keep());
-        object.handle()
+        self.lent.lend(object)
     }
 
     /// Starts it with a tuple of arguments, and returns at once.
     pub fn start(&self, arguments: A) -> Result<Launched> {
-        let label = self.dpa.entry_label("kernel", &self.kernel.entry)?;
+        let label = self.dpa.entry_label("kernel", self.kernel.entry())?;
         let (done, value, adds) = self
             .then
             .clone()
@@ -87,26 +91,33 @@ impl<A> Launch<A> {
         });
         // Events belong to the base context, so that is where NVIDIA's programs launch too.
         let (dpa, threads) = (self.dpa.base().resource.raw().cast(), self.threads);
-        // SAFETY: the two types differ only in what their pointers point to, the context and the
-        // events are alive, and the context has this entry.
-        label.call(name, || unsafe {
-            let function = std::mem::transmute::<*const (), LaunchFn>(function);
-            LaunchCall { function, dpa, wait, done: (done.resource.raw().cast(), value), threads }
-                .make(self.kernel, arguments)
+        label.call(name, || {
+            let _events = (done.lock(), self.after.as_ref().map(|(event, _)| event.lock()));
+            let done = (done.resource.raw().cast(), value);
+            // SAFETY: the two types differ only in what their pointers point to, the context and the
+            // events are alive, and the context has this entry.
+            unsafe {
+                let function = std::mem::transmute::<*const (), LaunchFn>(function);
+                LaunchCall { function, dpa, wait, done, threads }.make(self.kernel, arguments)
+            }
         })?;
-        let mut lent = self.lent.lock().clone();
+        let mut lent = self.lent.share();
         lent.extend(self.after.iter().map(|(event, _)| event.keep()).chain([self.dpa.keep()]));
-        Ok(Launched { name: label.name().into(), done, goal, lent })
+        Ok(Launched { name: label.name().into(), done, goal, has_ended: false.into(), lent })
     }
 }
 
 /// A kernel that has been launched. Dropping it waits for the kernel, for two seconds at most.
+///
+/// If the kernel has not ended by then, a thread keeps what it was lent, and its context, until it does.
 #[derive(Debug)]
 #[must_use = "dropping it waits for the kernel"]
 pub struct Launched {
     name: String,
     done: SyncEvent,
     goal: u64,
+    /// A wait has seen it end. The event may have been set back since.
+    has_ended: AtomicBool,
     lent: Vec<Kept>,
 }
 
@@ -117,20 +128,23 @@ impl Launched {
             Err(Error::Timeout { .. }) => {
                 Err(Error::timeout(format!("{} is not done", self.name), limit))
             }
-            outcome => outcome.map(drop),
+            outcome => outcome.map(|_| self.has_ended.store(true, Relaxed)),
         }
     }
 
     fn end(&mut self) -> Result<()> {
         let lent = std::mem::take(&mut self.lent);
-        if lent.is_empty() {
-            return Ok(());
+        if lent.is_empty() || *self.has_ended.get_mut() {
+            return Kept::close_all(lent);
         }
-        // A fault has stopped the kernel, and is for the program's own waits to report.
-        let drained = self.wait(DRAIN).or_else(|error| {
-            if matches!(error, Error::Fault { .. }) { Ok(()) } else { Err(error) }
-        });
-        lent.into_iter().map(Kept::close).fold(drained, Result::and)
+        match self.wait(DRAIN) {
+            // A fault has stopped the kernel, and is for the program's own waits to report.
+            Ok(()) | Err(Error::Fault { .. }) => Kept::close_all(lent),
+            Err(error) => {
+                release_when_done(lent, self.done.clone(), self.goal);
+                Err(error)
+            }
+        }
     }
 
     /// Drops it, and returns the error that the drop would log.
@@ -138,6 +152,22 @@ impl Launched {
         let (ended, kept) = (self.end(), self.done.keep());
         drop(self);
         ended.and(kept.close())
+    }
+}
+
+/// Keeps `lent` until `done` reaches `goal` or the context faults, and for ever if neither can be seen.
+fn release_when_done(lent: Vec<Kept>, done: SyncEvent, goal: u64) {
+    let lent = ManuallyDrop::new(lent);
+    let watch = move || {
+        if let Ok(_) | Err(Error::Fault { .. }) =
+            done.wait_until(|value| value >= goal, Duration::MAX)
+        {
+            drop(done);
+            drop(ManuallyDrop::into_inner(lent));
+        }
+    };
+    if let Err(error) = std::thread::Builder::new().name("doca-launch".into()).spawn(watch) {
+        log::error!("what a running kernel was lent will never be freed: {error}");
     }
 }
 

@@ -30,6 +30,14 @@
 //! - A drop never panics. It logs a failure, which `close` returns instead.
 //! - Memory that a device or a peer may write is copied, and never lent as a slice.
 //! - Each wait has a time limit, and ends early if a kernel faults.
+//! - DOCA's own warnings and errors go to `log`, with the target `doca::sdk`.
+//!
+//! # What is trusted
+//!
+//! Kernels and their arguments are trusted, as a device driver is. A handle is plain data, so safe
+//! code can give a kernel one that is stale or made up, and a kernel can write to any memory that is
+//! registered with its device. The API cannot check that. Give kernels their handles by
+//! [`lend`](Lend), and never take one from a peer's message.
 #![allow(unsafe_code, reason = "this crate is the safe side of DOCA's C functions")]
 
 #[macro_use]
@@ -46,6 +54,9 @@ mod launch;
 mod mmap;
 mod queues;
 mod rdma;
+mod rpc;
+mod sdk_log;
+mod shared_copy;
 mod thread;
 pub mod urom;
 
@@ -63,6 +74,7 @@ pub use rdma::{
     Message, Offer, Peer, Pending, Rdma, RdmaOptions, Transport,
 };
 pub use resource::Lend;
+pub use rpc::PreparedRpc;
 pub use thread::Thread;
 
 /// The release of the DOCA SDK that the program was built against, if it was built against one.

@@ -9,6 +9,7 @@ use parking_lot::RwLock;
 use crate::buffer::{offset_of_range, size_of_many};
 use crate::error::ensure;
 use crate::resource::{Kept, Label, Resource};
+use crate::shared_copy::shared_copy;
 use crate::{
     BufArrayHandle, Buffer, Device, DeviceCopy, Dpa, Error, Heap, Host, Lend, Local, MmapHandle,
     Place, Region, Remote, Result,
@@ -35,8 +36,16 @@ impl Access {
     }
 }
 
-/// The host's memory is registered in whole pages, which also suits a kernel's window.
+/// A window needs its mmap aligned to a cache line, and registration is cheapest from a page's start.
 const PAGE: usize = 4096;
+/// A window writes back whole lines, also the last one of an mmap that ends inside it.
+const CACHE_LINE: usize = 64;
+
+/// The allocation behind a host mmap of `bytes` bytes.
+fn host_layout<T>(bytes: usize) -> Option<Layout> {
+    Layout::from_size_align(bytes.checked_next_multiple_of(CACHE_LINE)?, PAGE.max(align_of::<T>()))
+        .ok()
+}
 
 /// A registered run of `T`, in the place `P`.
 #[derive(Debug)]
@@ -70,23 +79,27 @@ impl<T: DeviceCopy> Buffer<T> {
             dpa.label(format!("an mmap of {bytes} bytes")),
             doca_mmap_create(),
             doca_mmap_destroy,
-            [self.resource]
+            [self.resource, dpa.device().resource]
         )?;
         call!(mmap, doca_mmap_set_dpa_memrange(mmap.raw(), dpa.resource.raw(), address, bytes))?;
         let started = Mmap::start(mmap, dpa.device(), access, address, self.len())?;
-        Ok(Mmap { buffer: Some(self), ..started })
+        Mmap { buffer: Some(self), ..started }.with_dpa_handle()
     }
 }
 
 impl<T: DeviceCopy> Mmap<T, Host> {
     /// Allocates `len` elements of the host's memory, all zero, and registers them with `device`.
     pub fn host(device: &Device, len: usize, access: Access) -> Result<Self> {
+        Self::for_host_only(device, len, access)?.with_dpa_handle()
+    }
+
+    /// As [`host`](Self::host), but no kernel can name it.
+    pub(crate) fn for_host_only(device: &Device, len: usize, access: Access) -> Result<Self> {
         // DOCA has no empty mmap.
         let bytes = size_of_many::<T>(len)?.max(1);
         let label = Label::plain(format!("an mmap of {bytes} bytes"));
         let no_room = || Error::Invalid(format!("the host has no room for {bytes} bytes"));
-        let layout =
-            Layout::from_size_align(bytes, PAGE.max(align_of::<T>())).map_err(|_| no_room())?;
+        let layout = host_layout::<T>(bytes).ok_or_else(no_room)?;
         // SAFETY: the layout is not empty.
         let start =
             ptr::NonNull::new(unsafe { alloc_zeroed(layout) }).ok_or_else(no_room)?.as_ptr();
@@ -99,7 +112,7 @@ impl<T: DeviceCopy> Mmap<T, Host> {
         let mmap =
             create!(label, doca_mmap_create(), doca_mmap_destroy, [memory, device.resource])?;
         call!(mmap, doca_mmap_set_memrange(mmap.raw(), start.cast(), bytes))?;
-        call!(mmap, doca_mmap_add_dev(mmap.raw(), device.resource.raw()))?;
+        call!(mmap, doca_mmap_add_dev(mmap.raw(), device.resource.raw()), [device.resource])?;
         Self::start(mmap, device, access, address as u64, len)
     }
 }
@@ -118,12 +131,8 @@ impl<T: DeviceCopy> Mmap<T, Remote> {
         )?;
         let mut address = ptr::null_mut();
         let bytes: usize = get!(mmap, doca_mmap_get_memrange(mmap.raw(), &mut address))?;
-        Self::started(
-            mmap,
-            device,
-            address.addr() as u64,
-            bytes.checked_div(size_of::<T>()).unwrap_or(0),
-        )
+        let len = bytes.checked_div(size_of::<T>()).unwrap_or(0);
+        Self::started(mmap, device, address.addr() as u64, len).with_dpa_handle()
     }
 }
 
@@ -136,8 +145,8 @@ impl<T: DeviceCopy, P: Place> Mmap<T, P> {
         len: usize,
     ) -> Result<Self> {
         call!(mmap, doca_mmap_set_permissions(mmap.raw(), access.to_c()))?;
-        call!(mmap, doca_mmap_start(mmap.raw()))?;
-        Self::started(mmap, device, address, len)
+        call!(mmap, doca_mmap_start(mmap.raw()), [device.resource])?;
+        Ok(Self::started(mmap, device, address, len))
     }
 
     fn started(
@@ -145,22 +154,24 @@ impl<T: DeviceCopy, P: Place> Mmap<T, P> {
         device: &Device,
         address: u64,
         len: usize,
-    ) -> Result<Self> {
-        let handle = match device.info().has_dpa {
-            true => {
-                get!(resource, doca_mmap_dev_get_dpa_handle(resource.raw(), device.resource.raw()))?
-            }
-            false => 0,
-        };
+    ) -> Self {
         // SAFETY: each constructor gives the range of the mmap, in its own place.
-        let handle = unsafe { Region::from_raw(MmapHandle::from_raw(handle), address, len) };
-        Ok(Self {
-            resource,
-            handle,
-            device: device.clone(),
-            buffer: None,
-            copying: RwLock::new(()),
-        })
+        let handle = unsafe { Region::from_raw(MmapHandle::default(), address, len) };
+        Self { resource, handle, device: device.clone(), buffer: None, copying: RwLock::new(()) }
+    }
+
+    /// Gets the handle by which kernels name it, if the device has a DPA.
+    fn with_dpa_handle(self) -> Result<Self> {
+        if !self.device.info().has_dpa {
+            return Ok(self);
+        }
+        let (mmap, device) = (&self.resource, &self.device.resource);
+        let raw = get!(mmap, doca_mmap_dev_get_dpa_handle(mmap.raw(), device.raw()), [device])?;
+        // SAFETY: it is the same range.
+        let handle = unsafe {
+            Region::from_raw(MmapHandle::from_raw(raw), self.handle.address(), self.len())
+        };
+        Ok(Self { handle, ..self })
     }
 
     /// The number of elements.
@@ -186,10 +197,11 @@ impl<T: DeviceCopy, P: Place> Mmap<T, P> {
         )?;
         call!(
             array,
-            doca_buf_arr_set_params(array.raw(), self.resource.raw(), each * size_of::<T>(), 0)
+            doca_buf_arr_set_params(array.raw(), self.resource.raw(), each * size_of::<T>(), 0),
+            [self.resource]
         )?;
         call!(array, doca_buf_arr_set_target_dpa(array.raw(), dpa.resource.raw()))?;
-        call!(array, doca_buf_arr_start(array.raw()))?;
+        call!(array, doca_buf_arr_start(array.raw()), [self.resource])?;
         let raw = get!(array, doca_buf_arr_get_dpa_handle(array.raw()))?;
         // SAFETY: each buffer is whole elements of this mmap.
         Ok(BufArray { resource: array, handle: unsafe { BufArrayHandle::from_raw(raw, count) } })
@@ -202,8 +214,9 @@ impl<T: DeviceCopy, P: Local> Mmap<T, P> {
     /// The bytes with which a peer [imports](Self::import) it. Whoever has them has its access.
     pub fn export(&self) -> Result<Vec<u8>> {
         let (mmap, mut start) = (&self.resource, ptr::null());
+        let device = &self.device.resource;
         let len =
-            get!(mmap, doca_mmap_export_rdma(mmap.raw(), self.device.resource.raw(), &mut start))?;
+            get!(mmap, doca_mmap_export_rdma(mmap.raw(), device.raw(), &mut start), [device])?;
         // SAFETY: the call has just given these.
         Ok(unsafe { descriptor(start, len) })
     }
@@ -221,11 +234,14 @@ impl<T: DeviceCopy, P: Local> Mmap<T, P> {
         let to = self.host_pointer(start, data.len())?;
         let _alone = self.copying.write();
         // SAFETY: the range is inside the allocation, which is never lent as a reference.
-        unsafe { ptr::copy_nonoverlapping(data.as_ptr(), to, data.len()) };
+        unsafe { shared_copy(data.as_ptr(), to, data.len()) };
         Ok(())
     }
 
     /// Fills `data` from the elements from `start` on.
+    ///
+    /// If a device or a peer writes meanwhile, `data` may be a mix of old and new. One element that
+    /// is an integer of up to 8 bytes is read whole.
     pub fn read(&self, start: usize, data: &mut [T]) -> Result<()> {
         if let Some(buffer) = &self.buffer {
             return buffer.read(start, data);
@@ -233,7 +249,7 @@ impl<T: DeviceCopy, P: Local> Mmap<T, P> {
         let from = self.host_pointer(start, data.len())?;
         let _no_writer = self.copying.read();
         // SAFETY: the range is inside the allocation, and any bits are a `T`.
-        unsafe { ptr::copy_nonoverlapping(from, data.as_mut_ptr(), data.len()) };
+        unsafe { shared_copy(from, data.as_mut_ptr(), data.len()) };
         Ok(())
     }
 
@@ -255,4 +271,15 @@ lends!(BufArray<T, P> => BufArrayHandle<T, P>, T: DeviceCopy, P: Place);
 
 impl<T: DeviceCopy, P: Place> BufArray<T, P> {
     closes!();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_back_of_the_last_line_stays_inside_the_allocation() {
+        let size = |bytes| host_layout::<u8>(bytes).map(|layout| layout.size());
+        assert_eq!([1, 64, 65, usize::MAX].map(size), [Some(64), Some(64), Some(128), None]);
+    }
 }

@@ -1,12 +1,10 @@
 //! DPA threads.
 
-use std::mem::take;
-
 use doca_sys as sys;
 use parking_lot::Mutex;
 
 use crate::error::ensure;
-use crate::resource::{Kept, Resource};
+use crate::resource::{Kept, Lent, Resource};
 use crate::{Buffer, DeviceCopy, Dpa, Lend, Result, ThreadEntry};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +28,7 @@ pub struct Thread<A: DeviceCopy, L: DeviceCopy = ()> {
     local: Buffer<L>,
     phase: Mutex<Phase>,
     /// Kept here, and not by `resource`, since its queues keep that.
-    lent: Mutex<Vec<Kept>>,
+    lent: Lent,
 }
 
 impl Dpa {
@@ -85,7 +83,7 @@ impl Dpa {
         });
         for (rank, thread) in (0..).zip(&threads) {
             call!(group, doca_dpa_thread_group_set_thread(raw, thread.resource.raw(), rank))?;
-            thread.lent.lock().push(group.keep());
+            thread.lent.push(group.keep());
         }
         let threads = threads.into_iter().map(Thread::start).collect::<Result<_>>()?;
         call!(group, doca_dpa_thread_group_start(raw)).map(|()| threads)
@@ -99,7 +97,7 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
         local: L,
         affinity: Option<Kept>,
     ) -> Result<Self> {
-        let label = dpa.entry_label("thread", &entry.entry)?;
+        let label = dpa.entry_label("thread", entry.entry())?;
         let (argument, local) = (dpa.alloc(1)?, dpa.upload(&[local])?);
         let raw = get!(label, doca_dpa_thread_create(dpa.resource.raw()))?;
         let parents = [argument.keep(), local.keep()].into_iter().chain(affinity).collect();
@@ -108,7 +106,11 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
         });
         call!(
             thread,
-            doca_dpa_thread_set_func_arg(raw, Some(entry.entry.key()), argument.handle().address())
+            doca_dpa_thread_set_func_arg(
+                raw,
+                Some(entry.entry().key()),
+                argument.handle().address()
+            )
         )?;
         call!(thread, doca_dpa_thread_set_local_storage(raw, local.handle().address()))?;
         Ok(Self {
@@ -117,7 +119,7 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
             argument,
             local,
             phase: Phase::Created.into(),
-            lent: Mutex::default(),
+            lent: Lent::default(),
         })
     }
 
@@ -129,8 +131,7 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
 
     /// Gives the handle of `object`, and keeps that alive until this thread is dropped.
     pub fn lend<O: Lend>(&self, object: &O) -> O::Handle {
-        self.lent.lock().push(object.keep());
-        object.handle()
+        self.lent.lend(object)
     }
 
     /// Gives it its argument, once, and lets it be woken. This does not enter its function.
@@ -155,7 +156,7 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
     pub fn stop(&self) -> Result<()> {
         let mut phase = self.phase.lock();
         if matches!(*phase, Phase::Started | Phase::Running) {
-            call!(self.resource, doca_dpa_thread_stop(self.resource.raw()))?;
+            stop!(self.resource, doca_dpa_thread_stop(self.resource.raw()))?;
         }
         *phase = Phase::Stopped;
         Ok(())
@@ -163,13 +164,13 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
 
     /// Stops it, and lets go of what it was lent. If it cannot be stopped, it keeps that for ever.
     fn end(&mut self) -> Result<()> {
-        let lent = take(self.lent.get_mut());
+        let lent = self.lent.take();
         if let Err(error) = self.stop() {
             *self.phase.get_mut() = Phase::Stopped;
             std::mem::forget(lent);
             return Err(error);
         }
-        lent.into_iter().map(Kept::close).fold(Ok(()), Result::and)
+        Kept::close_all(lent)
     }
 
     /// Drops it, and returns the error that the drop would log.

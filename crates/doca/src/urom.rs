@@ -68,13 +68,13 @@ impl Service {
             doca_urom_service_destroy,
             [device.resource]
         )?;
-        call!(it, doca_urom_service_set_dev(it.raw(), device.resource.raw()))?;
+        call!(it, doca_urom_service_set_dev(it.raw(), device.resource.raw()), [device.resource])?;
         call!(it, doca_urom_service_set_max_workers(it.raw(), 16))?;
         configure(&it)?;
         call!(it, doca_ctx_start(sys::doca_urom_service_as_ctx(it.raw())))?;
         Ok(Self {
             resource: it.ending_with(|label, raw| {
-                call!(label, doca_ctx_stop(sys::doca_urom_service_as_ctx(raw)))
+                stop!(label, doca_ctx_stop(sys::doca_urom_service_as_ctx(raw)))
             }),
         })
     }
@@ -213,12 +213,12 @@ impl Driven {
     }
 
     fn stop(&self) -> Result<()> {
-        if self.state()? != sys::DOCA_CTX_STATE_IDLE {
-            begun(call!(self.worker, doca_ctx_stop(self.context())))?;
+        // A failed query must not keep the worker from being stopped.
+        let is_idle = || self.state().is_ok_and(|state| state == sys::DOCA_CTX_STATE_IDLE);
+        if !is_idle() {
+            stop!(self.worker, doca_ctx_stop(self.context()))?;
         }
-        self.until("the UROM worker has not stopped", STOP, || {
-            Ok(self.state()? == sys::DOCA_CTX_STATE_IDLE)
-        })
+        self.until("the UROM worker has not stopped", STOP, || Ok(is_idle()))
     }
 
     fn new_task(&self) -> Result<*mut sys::doca_urom_worker_cmd_task> {

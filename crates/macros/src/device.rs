@@ -39,10 +39,14 @@ fn exported(entry: &Entry) -> TokenStream {
     }
     let words = entry.words();
     let call = quote!(#name(#(__words.take::<#parameters>(&mut __at)),*));
+    // DOCA does not promise that the host's copies see an entry's stores without this.
+    let write_back = quote!(::dpa_device::intrinsics::memory_writeback());
     let (output, body) = match entry.kind {
-        Kind::Rpc if entry.returns => (quote!(-> u64), call),
-        Kind::Rpc => (quote!(-> u64), quote!(#call; 0)),
-        _ => (quote!(), call),
+        Kind::Rpc if entry.returns => {
+            (quote!(-> u64), quote!(let __result = #call; #write_back; __result))
+        }
+        Kind::Rpc => (quote!(-> u64), quote!(#call; #write_back; 0)),
+        Kind::Kernel | Kind::Thread => (quote!(), quote!(#call; #write_back;)),
     };
     quote! {
         extern "C" fn __entry(mut __words: #private::raw::Words<{ #words }>) #output {

@@ -36,24 +36,21 @@ impl App {
 /// The entry of a DPA thread with argument `A` and local storage `L`.
 #[derive(Debug)]
 pub struct ThreadEntry<A, L = ()> {
-    #[doc(hidden)]
-    pub entry: Entry,
+    entry: Entry,
     types: PhantomData<(A, L)>,
 }
 
 /// An entry that the host calls and waits for. `A` is the tuple of its arguments.
 #[derive(Debug)]
 pub struct Rpc<A> {
-    #[doc(hidden)]
-    pub entry: Entry,
+    entry: Entry,
     pub(crate) call: unsafe fn(RpcCall, A) -> u32,
 }
 
 /// An entry that the host launches on many threads. `A` is the tuple of its arguments.
 #[derive(Debug)]
 pub struct Kernel<A> {
-    #[doc(hidden)]
-    pub entry: Entry,
+    entry: Entry,
     pub(crate) call: unsafe fn(LaunchCall, A) -> u32,
 }
 
@@ -79,9 +76,17 @@ impl<A> Kernel<A> {
     }
 }
 
-// Derived impls would ask the same of the type parameters.
-macro_rules! copyable {
+// Derived impls of `Copy` and `Clone` would ask the same of the type parameters.
+macro_rules! typed_handles {
     ($($name:ident<$($parameter:ident),*>),*) => {$(
+        impl<$($parameter),*> $name<$($parameter),*> {
+            /// Read only: a handle with another's entry would give a kernel the wrong types.
+            #[doc(hidden)]
+            pub const fn entry(&self) -> &Entry {
+                &self.entry
+            }
+        }
+
         impl<$($parameter),*> Copy for $name<$($parameter),*> {}
 
         impl<$($parameter),*> Clone for $name<$($parameter),*> {
@@ -91,4 +96,4 @@ macro_rules! copyable {
         }
     )*};
 }
-copyable!(ThreadEntry<A, L>, Rpc<A>, Kernel<A>);
+typed_handles!(ThreadEntry<A, L>, Rpc<A>, Kernel<A>);

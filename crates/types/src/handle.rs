@@ -1,4 +1,6 @@
 //! The numbers by which a kernel names what the host made.
+//!
+//! No DOCA object is thread-safe: one DPA thread at a time may use the object behind a handle.
 #![allow(unsafe_code, reason = "each handle is plain data")]
 
 use crate::{CType, DeviceCopy};
@@ -32,22 +34,22 @@ macro_rules! handles {
 handles! {
     /// A DPA context, base or extended.
     ContextHandle(u64) = "doca_dpa_dev_t";
-    /// A completion queue.
+    /// A completion queue. Not thread-safe: one DPA thread at a time may use it.
     CompletionHandle(u64) = "doca_dpa_dev_completion_t";
-    /// A way to wake a thread without a completion.
+    /// A way to wake a thread without a completion. Not thread-safe: one DPA thread at a time may use it.
     NotificationHandle(u64) = "doca_dpa_dev_notification_completion_t";
-    /// A queue of copies and waits.
+    /// A queue of copies and waits. Not thread-safe: one DPA thread at a time may use it.
     AsyncOpsHandle(u64) = "doca_dpa_dev_async_ops_t";
-    /// A hash table from `u32` to `u64`.
+    /// A hash table from `u32` to `u64`. Not thread-safe: one DPA thread at a time may use it.
     HashTableHandle(u64) = "doca_dpa_dev_hash_table_t";
-    /// An RDMA context on the DPA's data path.
+    /// An RDMA context on the DPA's data path. Not thread-safe: one DPA thread at a time may use it.
     RdmaHandle(u64) = "doca_dpa_dev_rdma_t";
     /// One connection of an RDMA context.
     ConnectionId(u32) = "uint32_t";
     /// Registered memory.
     MmapHandle(u32) = "doca_dpa_dev_mmap_t";
-    /// A sync event.
+    /// A sync event. Not thread-safe: one DPA thread at a time may use it.
     EventHandle(u64) = "doca_dpa_dev_sync_event_t";
-    /// A peer's sync event.
+    /// A peer's sync event. Not thread-safe: one DPA thread at a time may use it.
     RemoteEventHandle(u64) = "doca_dpa_dev_sync_event_remote_net_t";
 }

@@ -87,7 +87,7 @@ macro_rules! tasks {
 tasks! {
     receive = Receive
         (dst_buf = destination: Id<Buf>)
-        [len = len: u32, opcode = arrival: Arrival, immediate_data = immediate: u32, rdma_connection = connection: Id<Connection>];
+        [len = len: u32, opcode = arrival: Arrival, immediate_data = immediate: u32];
     send = Send
         (rdma_connection = connection: Id<Connection>, src_buf = source: Id<Buf>)
         [];
@@ -118,4 +118,12 @@ tasks! {
     remote_net_sync_event_notify_add = EventAdd
         (rdma_connection = connection: Id<Connection>, sync_event = event: Id<RemoteEvent>, result_buf = result: Id<Buf>, add_data = value: u64)
         [];
+}
+
+export! {
+    /// The connection that a message came by. It is valid only in the receive's success callback.
+    fn doca_rdma_task_receive_get_result_rdma_connection(task: *mut c::doca_rdma_task_receive) -> Id<Connection> {
+        with(|state| state.check_in_callback(id(task)))?;
+        operands(id(task), TaskKind::Receive, |operands| operands.connection)
+    }
 }

@@ -4,6 +4,10 @@
 //! [`Id`], so a stale or foreign handle is an error and never a dangling pointer. Kernels run
 //! outside that lock, on a few worker threads, and take it for each call that they make.
 //!
+//! This crate is the inside of `dpa-emu-abi`, and not for programs: use `doca`, or the C functions.
+//! It trusts its caller. Fields such as [`Context::on_state`] and [`App::token`] hold addresses that
+//! `dpa-emu-abi` calls or reads, so a wrong value there is undefined behaviour.
+//!
 //! ```
 //! let event = dpa_emu::with(|state| state.event_create())?;
 //! dpa_emu::with(|state| state.event_destroy(event))?;

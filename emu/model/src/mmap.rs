@@ -39,8 +39,11 @@ impl Permissions {
         if self.0 & needed.0 == needed.0 {
             return Ok(());
         }
-        let flag = ["LOCAL_READ_WRITE", "RDMA_READ", "RDMA_WRITE", "RDMA_ATOMIC"]
-            [needed.0.ilog2() as usize];
+        let names = ["LOCAL_READ_WRITE", "RDMA_READ", "RDMA_WRITE", "RDMA_ATOMIC"];
+        let names =
+            names.into_iter().chain(["PCI_READ_ONLY", "PCI_READ_WRITE", "PCI_RELAXED_ORDERING"]);
+        let lacking = names.enumerate().filter(|(bit, _)| (needed.0 & !self.0) >> bit & 1 == 1);
+        let flag = lacking.map(|(_, name)| name).collect::<Vec<_>>().join(" | ");
         Err(NotPermitted.because(format_args!("{owner} lacks the permission {flag}")))
     }
 }
@@ -59,6 +62,8 @@ pub struct Mmap {
     pub(crate) len: u64,
     pub(crate) functions: Vec<Function>,
     pub(crate) started: bool,
+    /// Whether the program has asked for the handle by which kernels name it.
+    has_handle: bool,
     permissions: Permissions,
     /// New at each start, so that a stop kills the old descriptors.
     secret: u128,
@@ -111,8 +116,9 @@ impl Table<Mmap> {
     /// The mmap that a kernel's handle names.
     #[inline(always)]
     pub fn by_handle(&self, handle: u32) -> Result<Id<Mmap>> {
-        let id =
-            self.id_at(handle as usize % (1 << SLOT_BITS)).filter(|&id| short_handle(id) == handle);
+        let id = self.id_at(handle as usize % (1 << SLOT_BITS)).filter(|&id| {
+            short_handle(id) == handle && self.find(id).is_none_or(|mmap| mmap.has_handle)
+        });
         id.ok_or_else(|| {
             InvalidValue.because(format_args!("{handle:#x} is no mmap handle, or a stale one"))
         })
@@ -256,6 +262,7 @@ impl State {
             len: 0,
             functions: Vec::new(),
             started: false,
+            has_handle: false,
             permissions: Permissions::WRITE,
             secret: 0,
             descriptor: None,
@@ -398,7 +405,8 @@ impl State {
 
     /// The handle by which a kernel names it.
     pub fn mmap_handle(&mut self, id: Id<Mmap>, function: Function) -> Result<u32> {
-        self.mmap_on(id, function).map(|_| short_handle(id))
+        self.mmap_on(id, function)?.has_handle = true;
+        Ok(short_handle(id))
     }
 
     /// Its descriptor, which stays in place until it is stopped.
@@ -413,5 +421,16 @@ impl State {
         let descriptor =
             Descriptor { address: mmap.address, len: mmap.len, ..Descriptor::of(id, mmap.secret)? };
         Ok(mmap.descriptor.get_or_insert(descriptor.to_bytes(Kind::Memory)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_names_each_permission_that_lacks() {
+        let refusal = Permissions(2).require(Permissions(2 | 4 | 32), "mmap 0").unwrap_err();
+        assert_eq!(refusal.to_string(), "mmap 0 lacks the permission RDMA_WRITE | PCI_READ_WRITE");
     }
 }

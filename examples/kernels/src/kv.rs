@@ -33,7 +33,7 @@ impl Packet {
 pub struct Lane {
     /// The context that the rest belongs to.
     pub context: ContextHandle,
-    /// What all threads share.
+    /// What all threads share, under [`TABLE_LOCK`].
     pub table: HashTableHandle,
     /// Wakes the thread.
     pub completion: CompletionHandle,
@@ -41,9 +41,12 @@ pub struct Lane {
     pub rdma: RdmaHandle,
     /// The request, and then the answer.
     pub packets: Region<Packet>,
-    /// Counts the answers of all threads.
+    /// Counts this thread's answers.
     pub answered: EventHandle,
 }
+
+/// No DOCA object is thread-safe, so the threads take turns at the table.
+pub static TABLE_LOCK: SpinLock = SpinLock::new();
 
 /// Makes room for the first request.
 #[rpc]
@@ -62,12 +65,14 @@ pub fn serve(lane: &Lane) -> Next {
             return Next::finish();
         }
         let Packet { kind, key, value } = lane.packets.as_slice().get(0);
+        let guard = TABLE_LOCK.lock();
         let before = lane.table.get(key);
         match kind {
             Packet::PUT => lane.table.insert(key, value),
             Packet::REMOVE => lane.table.remove(key),
             _ => {}
         }
+        drop(guard);
         let kind = if before.is_some() { Packet::FOUND } else { Packet::ABSENT };
         lane.packets.as_slice().set(1, Packet { kind, key, value: before.unwrap_or(0) });
         lane.rdma.receive(lane.packets.slice(..1));

@@ -49,18 +49,19 @@ fn main() -> Result<()> {
         meet(&mut own)?;
     }
 
+    let launch = dpa.launch(ALL_REDUCE, 1);
     let ring = Ring {
         context: dpa.handle(),
-        completion: completion.handle(),
-        rdma: rdma.handle(),
-        vector: vector.handle(),
-        inbox: inbox.handle(),
+        completion: launch.lend(&completion),
+        rdma: launch.lend(&rdma),
+        vector: launch.lend(&vector),
+        inbox: launch.lend(&inbox),
         next: next.connection,
         member,
         members: MEMBERS,
     };
     let start = Instant::now();
-    dpa.launch(ALL_REDUCE, 1).start((ring,))?.wait(LIMIT)?;
+    launch.start((ring,))?.wait(LIMIT)?;
     let time = start.elapsed();
 
     let add = |sums: Vec<u64>, words: Vec<u64>| {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use doca::{Access, Device, Dpa, Lend, Mmap};
+use doca::{Access, Device, Dpa, Mmap};
 use kernels::checksum::{CHECKSUM, Checksum};
 
 const THREADS: u32 = 128;
@@ -19,9 +19,8 @@ fn main() -> Result<()> {
     let dpa = Dpa::new(&device, kernels::APP)?;
     let parts = dpa.alloc::<Checksum>(THREADS as usize)?;
     let start = Instant::now();
-    dpa.launch(CHECKSUM, THREADS)
-        .start((memory.handle(), parts.handle()))?
-        .wait(Duration::from_secs(60))?;
+    let launch = dpa.launch(CHECKSUM, THREADS);
+    launch.start((launch.lend(&memory), launch.lend(&parts)))?.wait(Duration::from_secs(60))?;
     let time = start.elapsed();
     let found = parts.to_vec()?.into_iter().fold(Checksum::default(), Checksum::then);
 

@@ -25,7 +25,7 @@ fn main() -> Result<()> {
 
 fn server(device: &Device) -> Result<()> {
     let dpa = Dpa::new(device, kernels::APP)?;
-    let (table, answered) = (dpa.hash_table(KEYS)?, dpa.event_for_host()?);
+    let table = dpa.hash_table(KEYS)?;
     let mut meeting = Meeting::host("127.0.0.1:0")?;
     let mut client =
         Command::new(std::env::current_exe()?).arg(meeting.address()?.to_string()).spawn()?;
@@ -36,6 +36,8 @@ fn server(device: &Device) -> Result<()> {
         let packets = dpa.alloc::<Packet>(2)?.register(Access::LOCAL)?;
         let completion = thread.completion(4)?;
         let rdma = completion.rdma(RdmaOptions::default())?;
+        // A sync event is not thread-safe either, so each thread has its own.
+        let answered = dpa.event_for_host()?;
         // The thread keeps alive all that it is lent.
         let lane = Lane {
             context: dpa.handle(),
@@ -48,12 +50,15 @@ fn server(device: &Device) -> Result<()> {
         thread.run(&lane)?;
         rdma.meet(&mut meeting, &Offer::default(), LIMIT)?;
         dpa.rpc(OPEN, (lane,))?;
-        threads.push(thread);
+        threads.push((thread, answered));
     }
 
     // Each of the client's own waits has a limit.
     ensure!(client.wait()?.success(), "the client has failed");
-    let count = answered.wait_gt(ROUNDS * u64::from(THREADS) - 1, LIMIT)?;
+    let mut count = 0;
+    for (_, answered) in &threads {
+        count += answered.wait_gt(ROUNDS - 1, LIMIT)?;
+    }
     println!("server: {THREADS} DPA threads answered {count} requests");
     Ok(())
 }

@@ -60,16 +60,15 @@ pub fn ranks(out: DevSlice<u32>, base: u32) {
 
 /// Each thread waits for all the others, so they must run at once.
 #[kernel]
-pub fn barrier(arrived: EventHandle, words: DevSlice<u64>) {
-    arrived.add(1);
-    arrived.wait_gt(u64::from(num_threads()) - 1);
+pub fn barrier(arrived: DevPtr<u64>, words: DevSlice<u64>) {
+    arrived.fetch_add(1);
+    while arrived.fetch_add(0) < num_threads().into() {
+        dpa_device::yield_now();
+    }
     for _ in 0..1000 {
         words.at(0).fetch_add(1);
-        while words.at(1).compare_exchange(0, 1).is_err() {
-            dpa_device::yield_now();
-        }
+        let _guard = SpinLock::at(words.at(1)).lock();
         words.set(2, words.get(2) + 1);
-        words.at(1).swap(0);
     }
 }
 
@@ -123,6 +122,23 @@ pub fn double_in_place(memory: Region<u32, Host>) -> u64 {
         window.set(index, window.get(index) * 2);
     }
     sum
+}
+
+/// Holds two windows at once, and changes between them at each access.
+#[rpc]
+pub fn add_across_windows(to: Region<u64, Host>, from: Region<u64, Host>) {
+    let (mut to, from) = (to.window(), from.window());
+    for (index, word) in from.iter().enumerate() {
+        to.set(index, to.get(index) + word);
+    }
+}
+
+/// Stores 1 in `word` when the host has set `gate`.
+#[rpc]
+pub fn store_after(gate: EventHandle, word: DevPtr<u64>, done: EventHandle) {
+    gate.wait_gt(0);
+    word.write(1);
+    done.set(1);
 }
 
 /// Writes to the second line of the window, and then waits for an answer in the first.

@@ -80,3 +80,22 @@ pub fn count_messages(counter: &Counter) -> Next {
     }
     if counter.rearms == 0 { Next::on_notification() } else { Next::on(counter.completion) }
 }
+
+/// Reads through an external pointer after it has taken one for another mmap.
+#[rpc]
+pub fn use_earlier_pointer(first: Region<u64, Host>, second: Region<u64, Host>) -> u64 {
+    #[cfg(target_os = "none")]
+    unsafe extern "C" {
+        fn doca_dpa_dev_mmap_get_external_ptr(mmap: u32, address: u64) -> *const u64;
+    }
+    #[cfg(not(target_os = "none"))]
+    return first.address() + second.address();
+    // SAFETY: there is none on a card, where a thread has one window.
+    #[cfg(target_os = "none")]
+    unsafe {
+        let earlier = doca_dpa_dev_mmap_get_external_ptr(first.mmap().raw(), first.address());
+        doca_dpa_dev_mmap_get_external_ptr(second.mmap().raw(), second.address());
+        dpa_device::intrinsics::window_invalidate();
+        earlier.read_volatile()
+    }
+}

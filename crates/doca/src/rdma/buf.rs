@@ -6,7 +6,7 @@ use std::{ptr, slice};
 use crate::error::ensure;
 use crate::{Access, Device, DeviceCopy, Host, Lend, Mmap, Result};
 
-/// Registered bytes that no peer can reach. An operation takes the buffer and gives it back, so
+/// Registered bytes that no peer and no kernel can reach. An operation takes the buffer and gives it back, so
 /// whoever holds one may use it as a slice. Registering is slow on a card: reuse buffers.
 #[derive(Debug)]
 pub struct Buf {
@@ -17,7 +17,7 @@ pub struct Buf {
 impl Buf {
     /// `len` zeros, for operations on `device`.
     pub fn new(device: &Device, len: usize) -> Result<Self> {
-        Ok(Self { mmap: Box::new(Mmap::host(device, len, Access::LOCAL)?), len })
+        Ok(Self { mmap: Box::new(Mmap::for_host_only(device, len, Access::LOCAL)?), len })
     }
 
     /// A copy of `bytes`.

@@ -65,6 +65,9 @@ impl Connection {
     }
 
     /// Sends `buf`, and a number beside it.
+    ///
+    /// An immediate reaches DOCA as it is, here and in [`Message`](crate::Message). DOCA takes it
+    /// for big-endian, so use `to_be` and `from_be` with a verbs peer that converts.
     pub fn send_imm(&self, buf: Buf, immediate: u32) -> Pending<Buf> {
         self.post(Ok(Verb::Send(Some(immediate))), Some(buf), BUF)
     }
@@ -144,7 +147,10 @@ impl Connection {
         self.post(Ok(Verb::EventAdd(event.clone(), value)), None, WORD)
     }
 
-    /// Closes it now. Whatever has not ended fails, and gives its buffer back.
+    /// Closes it now. What is still in the backlog fails, and gives its buffer back.
+    ///
+    /// On the software device so does what is in flight. DOCA does not promise that, so on a card
+    /// such an operation may end only with its context.
     pub fn disconnect(&self) -> Result<()> {
         self.handle.driver.with(|engine| engine.disconnect(self.lane))
     }

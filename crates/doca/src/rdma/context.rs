@@ -6,7 +6,6 @@ use std::sync::Arc;
 use doca_sys as sys;
 
 use super::callbacks::{self, Inbox};
-use crate::error::begun;
 use crate::error::ensure;
 use crate::resource::{Kept, Label, Resource};
 use crate::{Access, Device, Error, Host, Mmap, RdmaOptions, Result};
@@ -38,6 +37,9 @@ impl Context {
             Ok(())
         });
         let progress = create!(label.clone(), doca_pe_create(), doca_pe_destroy, [held])?;
+        // In the default mode, an engine that is armed reports nothing until it has fired and been cleared.
+        let mode = sys::DOCA_PE_EVENT_MODE_PROGRESS_ALL;
+        call!(progress, doca_pe_set_event_mode(progress.raw(), mode))?;
         let dev = &device.resource;
         let rdma = create!(
             label.clone(),
@@ -57,7 +59,7 @@ impl Context {
             []
         )?;
         call!(inventory, doca_buf_inventory_start(inventory.raw()))?;
-        let words = Mmap::host(device, sends as usize, Access::LOCAL)?;
+        let words = Mmap::for_host_only(device, sends as usize, Access::LOCAL)?;
         call!(rdma, doca_ctx_start(sys::doca_rdma_as_ctx(rdma.raw())))?;
         Ok(Self { rdma, progress, inventory, words, inbox, bell })
     }
@@ -69,12 +71,9 @@ impl Context {
         bell.try_clone_to_owned().map_err(|error| Error::of_io("cannot wait for RDMA", error))
     }
 
+    /// In `PROGRESS_ALL` mode this also clears the last notification. Drain the engine first.
     pub fn arm(&self) -> Result<()> {
         call!(self.progress, doca_pe_request_notification(self.progress.raw()))
-    }
-
-    pub fn disarm(&self) -> Result<()> {
-        call!(self.progress, doca_pe_clear_notification(self.progress.raw(), self.bell))
     }
 
     /// Runs the callbacks that are due, and says whether there were any.
@@ -85,12 +84,23 @@ impl Context {
 
     /// Fails every task in flight. The context is idle once they are freed.
     pub fn stop(&self) -> Result<()> {
-        begun(call!(self.rdma, doca_ctx_stop(sys::doca_rdma_as_ctx(self.rdma.raw()))))
+        if self.has_stopped() {
+            return Ok(());
+        }
+        stop!(self.rdma, doca_ctx_stop(sys::doca_rdma_as_ctx(self.rdma.raw())))
+    }
+
+    fn state(&self) -> Result<u32> {
+        get!(self.rdma, doca_ctx_get_state(sys::doca_rdma_as_ctx(self.rdma.raw())))
+    }
+
+    /// Whether it is known to be stopping or idle. After an error, a card stops a context by itself.
+    pub fn has_stopped(&self) -> bool {
+        matches!(self.state(), Ok(sys::DOCA_CTX_STATE_STOPPING | sys::DOCA_CTX_STATE_IDLE))
     }
 
     pub fn is_idle(&self) -> bool {
-        let state = get!(self.rdma, doca_ctx_get_state(sys::doca_rdma_as_ctx(self.rdma.raw())));
-        state.is_ok_and(|state: u32| state == sys::DOCA_CTX_STATE_IDLE)
+        matches!(self.state(), Ok(sys::DOCA_CTX_STATE_IDLE))
     }
 
     pub fn close(self) -> Result<()> {
@@ -101,6 +111,6 @@ impl Context {
             self.words.resource.keep(),
         ];
         drop(self);
-        kept.into_iter().map(Kept::close).fold(Ok(()), Result::and)
+        Kept::close_all(kept)
     }
 }

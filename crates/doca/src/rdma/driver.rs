@@ -153,20 +153,20 @@ impl Driver {
 
     /// Watches the device only while something depends on it, so that a thread that polls is alone.
     fn run(&self, bell: &OwnedFd) {
-        let mut is_armed = false;
         loop {
             let mut state = self.state.lock();
             let Some(engine) = &mut state.engine else { return };
-            let mut health = if is_armed { engine.context.disarm() } else { Ok(()) };
-            engine.progress();
+            // DOCA notifies only of what happens after the arming, so nothing may be left before it.
+            engine.progress_until(|_| false);
+            let is_armed = engine.needs_driving();
+            let health = if is_armed { engine.context.arm() } else { Ok(()) };
+            if is_armed {
+                // What completed between the last progress call and the arming may not notify.
+                engine.progress_until(|_| false);
+            }
             let now = clock::now();
             engine.tickets.wake_overdue(now);
-            let watch =
-                Watch { device: engine.needs_driving(), until: engine.tickets.next_deadline() };
-            is_armed = watch.device;
-            if is_armed {
-                health = health.and(engine.context.arm());
-            }
+            let watch = Watch { device: is_armed, until: engine.tickets.next_deadline() };
             let to_wake = std::mem::take(&mut engine.tickets.to_wake);
             state.watch = watch;
             drop(state);

@@ -6,7 +6,7 @@ use std::ptr;
 use doca_sys::doca_rdma_connection;
 use slab::Slab;
 
-use super::callbacks::{News, Raw};
+use super::callbacks::{ConnectionEvent, Events, Raw, TaskEnded};
 use super::context::Context;
 use super::task::{Route, Task, Verb};
 use super::tickets::{Done, Kind, Outcome, Tickets};
@@ -21,6 +21,8 @@ pub(super) const RECEIVES: usize = 0;
 struct Lane {
     /// Null for receives, and once disconnected.
     connection: Raw<doca_rdma_connection>,
+    /// Why it was disconnected, if the peer did that.
+    peer_error: Option<Error>,
     depth: u32,
     in_flight: u32,
     backlog: VecDeque<usize>,
@@ -53,7 +55,9 @@ pub(super) struct Engine {
     words: Slab<()>,
     /// How many operations wait in all lanes.
     backlog: usize,
-    news: Vec<News>,
+    /// The lane of each connection of the connection manager, by its address.
+    managed: HashMap<usize, usize>,
+    events: Events,
 }
 
 impl Engine {
@@ -68,7 +72,8 @@ impl Engine {
             lanes: Slab::new(),
             words: Slab::new(),
             backlog: 0,
-            news: Vec::new(),
+            managed: HashMap::new(),
+            events: Events::default(),
         };
         engine.add_lane(ptr::null_mut());
         engine.lanes[RECEIVES].depth = options.receive_depth;
@@ -79,6 +84,7 @@ impl Engine {
         let (connection, depth) = (Raw(connection), self.options.send_depth);
         self.lanes.insert(Lane {
             connection,
+            peer_error: None,
             depth,
             in_flight: 0,
             backlog: VecDeque::new(),
@@ -91,7 +97,8 @@ impl Engine {
     pub fn connection(&self, lane: usize) -> Result<*mut doca_rdma_connection> {
         let raw = self.lanes[lane].connection.0;
         if lane != RECEIVES && raw.is_null() {
-            return Err(Error::Invalid("this side has closed the connection".into()));
+            let closed_here = || Error::Invalid("this side has closed the connection".into());
+            return Err(self.lanes[lane].peer_error.clone().unwrap_or_else(closed_here));
         }
         Ok(raw)
     }
@@ -113,8 +120,12 @@ impl Engine {
     pub fn disconnect(&mut self, lane: usize) -> Result<()> {
         let raw = std::mem::take(&mut self.lanes[lane].connection.0);
         let rdma = &self.context.rdma;
-        let result =
-            if raw.is_null() { Ok(()) } else { call!(rdma, doca_rdma_connection_disconnect(raw)) };
+        self.managed.remove(&raw.addr());
+        // DOCA allows a disconnect only while the context runs.
+        let result = match raw.is_null() || self.context.has_stopped() {
+            true => Ok(()),
+            false => stop!(rdma, doca_rdma_connection_disconnect(raw)),
+        };
         self.advance(lane);
         result
     }
@@ -208,9 +219,10 @@ impl Engine {
         }
     }
 
-    fn end(&mut self, key: usize) {
+    fn end(&mut self, TaskEnded { key, arrival }: TaskEnded) {
         let Operation { task, verb, buf, lane, word, ticket } = self.operations.remove(key);
-        let result = task.expect("only a task calls back").result(&self.context, &verb, word);
+        let result =
+            task.expect("only a task calls back").result(&self.context, &verb, word, arrival);
         if lane != RECEIVES {
             self.words.remove(word);
         }
@@ -219,9 +231,15 @@ impl Engine {
         self.advance(lane);
     }
 
-    fn connected(&mut self, connection: *mut doca_rdma_connection, ticket: Option<usize>) {
-        let id = get!(self.context.rdma, doca_rdma_connection_get_id(connection));
+    /// Gives a new connection a lane, and returns that if nobody takes the connection.
+    fn connected(
+        &mut self,
+        connection: *mut doca_rdma_connection,
+        id: Result<u32>,
+        ticket: Option<usize>,
+    ) -> Option<usize> {
         let lane = self.add_lane(connection);
+        self.managed.insert(connection.addr(), lane);
         self.lanes[lane].address = ticket.and_then(|ticket| self.calls.remove(&ticket));
         let done = id.map(|connection| Done { value: lane as u64, connection, ..Done::default() });
         let is_taken = done.is_ok()
@@ -233,28 +251,57 @@ impl Engine {
                 }
                 None => false,
             };
-        if !is_taken {
-            self.discard(lane);
-        }
+        (!is_taken).then_some(lane)
     }
 
-    /// Takes in what the device has finished, and says whether there was anything.
-    pub fn progress(&mut self) -> bool {
-        let had_news = self.context.poll();
-        // The two lists trade places, so that neither is allocated again.
-        let mut news = std::mem::take(&mut self.news);
-        std::mem::swap(&mut news, &mut *self.context.inbox.lock());
-        for item in news.drain(..) {
-            match item {
-                News::Ended(key) => self.end(key),
-                News::Connected(connection, ticket) => self.connected(connection.0, ticket),
-                News::NotConnected(ticket, error) => {
+    /// No connection is used until all of `events` are in, since a later one may say that it is gone.
+    fn apply(&mut self, events: &mut Vec<ConnectionEvent>) {
+        let (mut unwanted, mut closed) = (Vec::new(), Vec::new());
+        for event in events.drain(..) {
+            match event {
+                ConnectionEvent::Established { connection, id, ticket } => {
+                    unwanted.extend(self.connected(connection.0, id, ticket));
+                }
+                ConnectionEvent::Failed { ticket, error } => {
                     self.calls.remove(&ticket);
                     self.tickets.settle(ticket, (Err(error), None));
                 }
+                ConnectionEvent::Disconnected { address, error } => {
+                    if let Some(lane) = self.managed.remove(&address) {
+                        self.lanes[lane].connection.0 = ptr::null_mut();
+                        self.lanes[lane].peer_error = Some(error);
+                        closed.push(lane);
+                    }
+                }
             }
         }
-        self.news = news;
-        had_news
+        closed.into_iter().for_each(|lane| self.advance(lane));
+        unwanted.into_iter().for_each(|lane| self.discard(lane));
+    }
+
+    /// Makes one progress call, and says whether it found anything.
+    pub fn progress(&mut self) -> bool {
+        let has_progressed = self.context.poll();
+        // The two sets of lists trade places, so that neither is allocated again.
+        let mut events = std::mem::take(&mut self.events);
+        std::mem::swap(&mut events, &mut *self.context.inbox.lock());
+        if !events.connections.is_empty() {
+            self.apply(&mut events.connections);
+        }
+        events.tasks.drain(..).for_each(|ended| self.end(ended));
+        self.events = events;
+        has_progressed
+    }
+
+    /// Makes progress calls until `is_done`, or until one finds nothing. Returns `is_done`.
+    ///
+    /// One call may report as little as one completion.
+    pub fn progress_until(&mut self, is_done: impl Fn(&Self) -> bool) -> bool {
+        while !is_done(self) {
+            if !self.progress() {
+                return is_done(self);
+            }
+        }
+        true
     }
 }

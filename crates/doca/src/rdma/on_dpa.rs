@@ -25,7 +25,7 @@ impl Completion {
             label,
             doca_rdma_create(device.resource.raw()),
             doca_rdma_destroy,
-            [self.resource]
+            [self.resource, device.resource]
         )?;
         let raw = rdma.raw();
         options.apply(&rdma)?;
@@ -35,7 +35,7 @@ impl Completion {
         call!(rdma, doca_rdma_dpa_completion_attach(raw, self.resource.raw()))?;
         call!(rdma, doca_ctx_start(sys::doca_rdma_as_ctx(raw)))?;
         let rdma =
-            rdma.ending_with(|label, raw| call!(label, doca_ctx_stop(sys::doca_rdma_as_ctx(raw))));
+            rdma.ending_with(|label, raw| stop!(label, doca_ctx_stop(sys::doca_rdma_as_ctx(raw))));
         let handle = RdmaHandle::from_raw(get!(rdma, doca_rdma_get_dpa_handle(raw))?);
         Ok(DpaRdma { resource: rdma, handle, device: device.clone() })
     }

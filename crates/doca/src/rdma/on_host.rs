@@ -96,8 +96,9 @@ impl Rdma {
     }
 
     /// Offers `buf` to the next message from any connection. Receives end in order. If one is
-    /// dropped, its buffer and message go to the next, so none is lost. They fail when the last
-    /// peer has gone.
+    /// dropped, its buffer and message go to the next, so none is lost. On the software device
+    /// they fail when the last peer has gone. DOCA does not promise that, so on a card a wait may run
+    /// to its limit instead.
     pub fn receive(&self, buf: Buf) -> Pending<Message> {
         let ticket =
             self.handle.driver.with(|engine| engine.post(RECEIVES, Ok(Verb::Receive), Some(buf)));

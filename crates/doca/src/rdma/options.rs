@@ -5,6 +5,9 @@ use doca_sys as sys;
 use crate::resource::Resource;
 use crate::{Access, Result};
 
+/// InfiniBand's RNR retry count for no limit: a send waits for a receive. DOCA's default is not documented.
+const RNR_RETRY_FOR_EVER: u8 = 7;
+
 /// How connections are made.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -71,7 +74,6 @@ impl RdmaOptions {
         Self { receive_depth, ..self }
     }
 
-    /// Sets what both data paths have.
     /// On the host, how many operations may wait for a place in each full queue. One more fails
     /// with [`Error::Full`](crate::Error::Full), and gives its buffer back. The default is 4096.
     pub fn backlog(self, backlog: usize) -> Self {
@@ -83,11 +85,13 @@ impl RdmaOptions {
         Self { transport, ..self }
     }
 
+    /// Sets what both data paths have.
     pub(super) fn apply(&self, rdma: &Resource<sys::doca_rdma>) -> Result<()> {
         call!(rdma, doca_rdma_set_permissions(rdma.raw(), self.access.to_c()))?;
         call!(rdma, doca_rdma_set_grh_enabled(rdma.raw(), 1))?;
         call!(rdma, doca_rdma_set_max_num_connections(rdma.raw(), self.connections))?;
         call!(rdma, doca_rdma_set_send_queue_size(rdma.raw(), self.send_depth))?;
+        call!(rdma, doca_rdma_set_rnr_retry_count(rdma.raw(), RNR_RETRY_FOR_EVER))?;
         if self.transport == Transport::Dc {
             call!(
                 rdma,

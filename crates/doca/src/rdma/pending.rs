@@ -83,10 +83,9 @@ impl<T> Pending<T> {
     /// Whether a wait would return at once.
     pub fn is_done(&self) -> bool {
         self.ticket.is_none_or(|ticket| {
-            self.handle.driver.with(|engine| {
-                engine.progress();
-                engine.tickets.is_settled(ticket)
-            })
+            self.handle
+                .driver
+                .with(|engine| engine.progress_until(|it| it.tickets.is_settled(ticket)))
         })
     }
 
@@ -129,9 +128,7 @@ impl<T> Pending<T> {
             return Some(Err(Failed { error, buf: None }));
         };
         let (result, buf): Outcome = self.handle.driver.with(|engine| {
-            if !engine.tickets.is_settled(ticket) {
-                engine.progress();
-            }
+            engine.progress_until(|it| it.tickets.is_settled(ticket));
             let outcome = engine.tickets.take(ticket);
             if let (None, Some((waker, deadline))) = (&outcome, sleeper) {
                 engine.tickets.sleep(ticket, waker, deadline);

@@ -88,7 +88,6 @@ impl Verb {
 /// A task and its `doca_buf`s. It must not be dropped while it is in flight.
 pub(super) struct Task {
     raw: Raw<doca_task>,
-    receive: Raw<sys::doca_rdma_task_receive>,
     /// Each is released under its mmap's lock, since DOCA counts them there.
     bufs: [Option<(Kept, Raw<doca_buf>)>; 2],
 }
@@ -149,8 +148,7 @@ impl Task {
         verb: &Verb,
         buf: Option<&Buf>,
     ) -> Result<Self> {
-        let mut it =
-            Self { raw: Raw(ptr::null_mut()), receive: Raw(ptr::null_mut()), bufs: [None, None] };
+        let mut it = Self { raw: Raw(ptr::null_mut()), bufs: [None, None] };
         let (rdma, to, data) =
             (&context.rdma, route.connection, doca_data { u64_: route.key as u64 });
         let local = match (verb, buf) {
@@ -181,7 +179,7 @@ impl Task {
         }
         match verb {
             Verb::Receive => {
-                it.receive.0 = task!(
+                _ = task!(
                     doca_rdma_task_receive_as_task,
                     doca_rdma_task_receive_allocate_init(local)
                 )
@@ -267,36 +265,25 @@ impl Task {
     }
 
     /// What came of it, once DOCA has called back.
-    pub fn result(self, context: &Context, verb: &Verb, word: usize) -> Result<Done> {
+    pub fn result(
+        self,
+        context: &Context,
+        verb: &Verb,
+        word: usize,
+        arrival: Option<Done>,
+    ) -> Result<Done> {
         // SAFETY: the task is ours until it is dropped.
         let status = || unsafe { sys::doca_task_get_status(self.raw.0) };
         context.rdma.label().call_unlocked(verb.name(), status)?;
         let mut value = [0];
         match verb {
-            Verb::Receive => return self.arrival(context),
-            Verb::Send(_) | Verb::Write(..) | Verb::Read(_) => {}
-            _ => context.words.read(word, &mut value)?,
+            Verb::Receive | Verb::Send(_) | Verb::Write(..) | Verb::Read(_) => {}
+            Verb::FetchAdd(..)
+            | Verb::CompareSwap(..)
+            | Verb::EventGet(_)
+            | Verb::EventSet(..)
+            | Verb::EventAdd(..) => context.words.read(word, &mut value)?,
         }
-        Ok(Done { value: value[0], ..Done::default() })
-    }
-
-    fn arrival(&self, context: &Context) -> Result<Done> {
-        let task = self.receive.0;
-        // SAFETY: the task is a receive that has succeeded.
-        let (len, opcode, immediate, from) = unsafe {
-            (
-                sys::doca_rdma_task_receive_get_result_len(task),
-                sys::doca_rdma_task_receive_get_result_opcode(task),
-                sys::doca_rdma_task_receive_get_result_immediate_data(task),
-                sys::doca_rdma_task_receive_get_result_rdma_connection(task),
-            )
-        };
-        Ok(Done {
-            value: len.into(),
-            immediate: (opcode != sys::DOCA_RDMA_OPCODE_RECV_SEND).then_some(immediate),
-            is_write: opcode == sys::DOCA_RDMA_OPCODE_RECV_WRITE_WITH_IMM,
-            // The message stands even if its connection has gone since.
-            connection: get!(context.rdma, doca_rdma_connection_get_id(from)).unwrap_or(u32::MAX),
-        })
+        Ok(arrival.unwrap_or(Done { value: value[0], ..Done::default() }))
     }
 }

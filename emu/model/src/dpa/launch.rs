@@ -8,7 +8,7 @@ use crate::ErrorKind::{BadState, InvalidValue, TimeOut};
 use crate::error::warn;
 use crate::event::Waiter;
 use crate::exec::{Origin, Start};
-use crate::explain::Awaited;
+use crate::explain::{Awaited, caution, is_strict};
 use crate::state::{CHANGED, lock};
 use crate::table::objects;
 use crate::{Condition, Dpa, Event, Id, Result, State, Update, clock, settings};
@@ -38,6 +38,8 @@ pub(crate) struct Running {
     launch: Launch,
     base: Id<Dpa>,
     unfinished: u32,
+    /// Higher for a later launch.
+    serial: u64,
 }
 
 pub(crate) struct Rpc {
@@ -70,7 +72,9 @@ impl State {
                 wait = Some((event, Condition::Greater(threshold - 1, u64::MAX)));
             }
         }
+        self.scheduler.progress += 1;
         let id = self.launches.insert(Running {
+            serial: self.scheduler.progress,
             launch,
             base: self.base_of(dpa)?,
             unfinished: threads,
@@ -107,13 +111,45 @@ impl State {
     pub(crate) fn launch_thread_returned(&mut self, id: Id<Running>) {
         let Some(running) = self.launches.find_mut(id) else { return };
         running.unfinished -= 1;
-        if running.unfinished == 0
-            && let Ok(Running { launch: Launch { then: Some((event, update)), .. }, .. }) =
-                self.launches.remove(id)
+        if running.unfinished > 0 {
+            return;
+        }
+        if let Some((event, _)) = running.launch.then {
+            self.check_launch_order(id, event);
+        }
+        if let Ok(Running { launch: Launch { then: Some((event, update)), .. }, .. }) =
+            self.launches.remove(id)
             && let Err(error) = self.event_update(event, update)
         {
             warn(format_args!(
                 "a kernel has finished, and its completion event cannot be updated: {error}"
+            ));
+        }
+    }
+
+    /// In strict mode, cautions if the launch `id` updates an event that an earlier one waits for.
+    pub(crate) fn check_launch_order(&self, id: Id<Running>, event: Id<Event>) {
+        let (true, Some(later)) = (is_strict(), self.launches.find(id)) else { return };
+        let waiters = self.events.find(event).into_iter().flat_map(|event| &event.waiters);
+        let sleepers = waiters.filter_map(|(_, waiter)| match waiter {
+            Waiter::Job(job) => job.launch(),
+            Waiter::Launch(launch) => Some(*launch),
+            Waiter::AsyncOps(_) => None,
+        });
+        let pollers = self.scheduler.jobs().filter(|job| job.polled() == event.raw());
+        let is_earlier = |other: &Id<Running>| {
+            self.launches
+                .find(*other)
+                .is_some_and(|it| it.base == later.base && it.serial < later.serial)
+        };
+        if let Some(earlier) =
+            sleepers.chain(pollers.filter_map(|job| job.launch())).find(is_earlier)
+        {
+            caution(format!(
+                "{} waits for {event}, which {} updates. That launch is later, and one owner reports \
+                 that a card holds a launch back until the one before has returned",
+                self.name_launch(earlier),
+                self.name_launch(id)
             ));
         }
     }

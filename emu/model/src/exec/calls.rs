@@ -235,9 +235,21 @@ impl Calls<'_> {
             Notify => self.notify(state, arguments),
             MmapPointer | BufPointer => {
                 let [handle, address, _] = self.buffer(call == BufPointer, arguments)?;
+                if let Some(watch) = &mut self.context.watch {
+                    watch.window_mmap = Some(handle as u32);
+                }
                 window::open(state, self.context.base, handle as u32, address).map(Some)
             }
-            _ => self.post(state, call, arguments).map(|()| Some(0)),
+            Copy | BufCopy | PostWaitGreater | PostWaitDifferent => {
+                self.post_operation(state, call, arguments).and(DONE)
+            }
+            Receive | BufReceive | ReceiveAcknowledge | Send | BufSend | SendImmediate
+            | BufSendImmediate | Write | BufWrite | WriteImmediate | BufWriteImmediate | Read
+            | BufRead | FetchAdd | BufFetchAdd | SignalSet | SignalAdd => {
+                self.post(state, call, arguments).and(DONE)
+            }
+            Rank | NumThreads | LocalStorage | Yield | Reschedule | Retrigger | Finish | Fatal
+            | Log | Printf | Trace | TraceFlush => unreachable!("{call:?} needs no lock"),
         }
     }
 
@@ -302,6 +314,11 @@ impl Calls<'_> {
     fn on_event(&mut self, state: &mut State, call: Call, arguments: &mut Arguments<'_>) -> Served {
         let (id, operand) = (arguments.id()?, arguments.next()?);
         let value = state.event_of(id, self.context.base)?.value;
+        if let (Call::EventAdd | Call::EventSet, Origin::Launch(launch)) =
+            (call, self.context.start.origin)
+        {
+            state.check_launch_order(launch, id);
+        }
         match call {
             Call::EventAdd => state.event_update(id, Update::Add(operand)).and(DONE),
             Call::EventSet => state.event_update(id, Update::Set(operand)).and(DONE),

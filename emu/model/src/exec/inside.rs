@@ -43,6 +43,11 @@ impl Job {
         &self.program
     }
 
+    /// The launch that it is a thread of.
+    pub(crate) fn launch(&self) -> Option<crate::Id<crate::dpa::Running>> {
+        if let Origin::Launch(id) = self.context.start.origin { Some(id) } else { None }
+    }
+
     /// The handle at which it last looked in vain, or 0.
     pub(crate) fn polled(&self) -> u64 {
         self.context.polled

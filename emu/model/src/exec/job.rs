@@ -69,6 +69,8 @@ pub(super) struct Watch {
     pub since_poll: u64,
     /// A debugger has stopped at its fault, which takes effect in its next turn.
     pub was_examined: bool,
+    /// The handle of the mmap for which it last took an external pointer.
+    pub window_mmap: Option<u32>,
 }
 
 impl Context {

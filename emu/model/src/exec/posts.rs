@@ -57,9 +57,6 @@ impl Calls<'_> {
 
     #[inline(always)]
     pub fn post(&self, state: &mut State, call: Call, arguments: &mut Arguments<'_>) -> Result<()> {
-        if let Call::Copy | Call::BufCopy | Call::PostWaitGreater | Call::PostWaitDifferent = call {
-            return self.post_operation(state, call, arguments);
-        }
         let id = arguments.id()?;
         self.check_selected(state.running_rdma(id)?.dpa.unwrap_or(Id::NULL))?;
         match call {
@@ -124,7 +121,7 @@ impl Calls<'_> {
                 let [handle, address, _] = self.buffer(bufs, arguments)?;
                 (Verb::FetchAdd(arguments.next()?), Some([handle, address, 8]), [0; 3])
             }
-            _ => {
+            SignalSet | SignalAdd => {
                 let (key, value) =
                     (state.remote_events.get(arguments.id()?)?.key, arguments.next()?);
                 let verb =
@@ -134,6 +131,7 @@ impl Calls<'_> {
                     true,
                 ));
             }
+            other => unreachable!("{other:?} posts nothing to a send queue"),
         };
         let mut op = Op::new(verb, local[2]);
         if let Some(remote) = remote.filter(|remote| remote[2] > 0) {
@@ -148,7 +146,7 @@ impl Calls<'_> {
         Ok((Work::new(op, Local::Segment(segment(state, local)?), report), flags & FLUSH != 0))
     }
 
-    fn post_operation(
+    pub fn post_operation(
         &self,
         state: &mut State,
         call: Call,

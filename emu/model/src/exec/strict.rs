@@ -5,15 +5,20 @@ use dpa_rv64::{Access, Effect, Protection, Taint, Use};
 
 use super::calls::Stop;
 use super::{Job, Origin, window};
-use crate::explain::{Source, finding};
+use crate::explain::{Source, caution, finding};
 use crate::{Event, Id, State};
 
 impl Job {
+    /// Whether the current instruction, from its current caller, has drawn no report before.
+    fn is_first_report(&self) -> bool {
+        let caller = self.hart.callers(&self.program.code).next();
+        self.program.found.lock().insert((self.hart.pc(&self.program.code), caller))
+    }
+
     /// Reports a finding at the current instruction, unless it has had one.
     #[cold]
     fn find(&self, why: impl FnOnce() -> String) {
-        let place = self.hart.callers(&self.program.code).next();
-        if self.program.found.lock().insert((self.hart.pc(&self.program.code), place)) {
+        if self.is_first_report() {
             finding(self.report("", &why()));
         }
     }
@@ -53,6 +58,13 @@ impl State {
         });
         let found = taint.follow(hart, &program.code, stack, &mut unwritten.lock());
         found.into_iter().for_each(|found| job.find_use(found));
+        if let Some(Effect::Memory { address, .. }) = effect
+            && window::contains(address)
+            && job.context.watch().window_mmap.is_some_and(|it| it != window::handle_of(address))
+            && job.is_first_report()
+        {
+            caution(job.report("", "it uses an external pointer after taking one for another mmap, and a thread has one window: take the pointer again. One owner saw a card stall at this, and another only slow down"));
+        }
         match effect {
             Some(Effect::Memory { access: Access::Load, address, size, .. })
                 if window::contains(address)

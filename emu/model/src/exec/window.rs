@@ -43,6 +43,11 @@ pub(super) fn contains(address: u64) -> bool {
     address & TAG != 0 && address >> 48 != 0xffff && address >> 32 != 0xa5a5_a5a5
 }
 
+/// The handle of the mmap that a window address lies in.
+pub(super) fn handle_of(address: u64) -> u32 {
+    ((address ^ TAG) >> OFFSET_BITS) as u32
+}
+
 /// The window address of `address` in an mmap.
 pub(super) fn open(state: &State, base: Id<Dpa>, handle: u32, address: u64) -> Result<u64> {
     let id = state.mmaps.by_handle(handle)?;
@@ -73,7 +78,7 @@ fn host_bytes(
     least: u64,
     needed: Permissions,
 ) -> Result<Shared<'_>> {
-    let id = state.mmaps.by_handle(((address ^ TAG) >> OFFSET_BITS) as u32)?;
+    let id = state.mmaps.by_handle(handle_of(address))?;
     let (mmap, offset) = (state.mmaps.get(id)?, address % (1 << OFFSET_BITS));
     let len = mmap.len.saturating_sub(offset).clamp(least, LINE);
     state.mmaps.bytes(

@@ -10,5 +10,5 @@ mod waits;
 pub(crate) use causes::{Cause, Picture};
 pub(crate) use source::{Frame, Source};
 pub(crate) use stall::Stall;
-pub(crate) use verdict::{blame, finding, is_strict};
+pub(crate) use verdict::{blame, caution, finding, is_strict};
 pub(crate) use waits::Awaited;

@@ -35,11 +35,24 @@ pub(crate) fn blame(severity: &str, text: &str) {
 /// Reports a mistake that the program survives, unless it has been reported already.
 #[cold]
 pub(crate) fn finding(text: impl Display) {
-    static SHOWN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let (text, mut shown) = (text.to_string(), SHOWN.lock());
-    if shown.len() < MOST_SHOWN && shown.insert(text.clone()) {
+    let text = text.to_string();
+    if is_new(&text) {
         blame(if is_strict() { "strict" } else { "warning" }, &text);
     }
+}
+
+/// Reports, once, what rests on one owner's word. It does not fail the run.
+#[cold]
+pub(crate) fn caution(text: String) {
+    if is_new(&text) {
+        report("caution", text);
+    }
+}
+
+fn is_new(text: &str) -> bool {
+    static SHOWN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut shown = SHOWN.lock();
+    shown.len() < MOST_SHOWN && shown.insert(text.into())
 }
 
 /// Ends the process if strict mode has found anything.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::News;
 use crate::ErrorKind::{BadState, InvalidValue, NoMemory};
+use crate::explain::{finding, is_strict};
 use crate::table::objects;
 use crate::{Callback, Context, ContextState, Id, MAX_QUEUE, Operands, Owner, Result, State};
 
@@ -147,6 +148,19 @@ impl State {
     /// A task, for its getters and setters.
     pub fn task(&mut self, id: Id<Task>) -> Result<&mut Task> {
         self.tasks.get_mut(id)
+    }
+
+    /// In strict mode, reports a read of a receive's connection outside a callback of its engine.
+    pub fn check_in_callback(&self, id: Id<Task>) -> Result<()> {
+        let engine = self.contexts.get(self.tasks.get(id)?.context)?.engine;
+        if is_strict()
+            && !engine.is_some_and(|it| self.engines.get(it).is_ok_and(|it| it.is_reporting))
+        {
+            finding(format_args!(
+                "the host reads the connection of the receive {id} outside its success callback, where it is not valid"
+            ));
+        }
+        Ok(())
     }
 
     fn held_task(&mut self, id: Id<Task>) -> Result<&mut Task> {

@@ -10,7 +10,13 @@ use crate::{Connection, ConnectionNews, Dpa, Error, Id, Rdma, Result, State};
 impl State {
     /// Ends a connection for the program. Its pending work fails. Doing so again does nothing.
     pub fn disconnect(&mut self, id: Id<Connection>) -> Result<()> {
-        let rdma = self.connections.get(id)?.rdma;
+        let connection = self.connections.get_mut(id)?;
+        let rdma = connection.rdma;
+        if connection.phase == Phase::Closed {
+            // Receives keep failing with the reason for which it was lost.
+            connection.released = true;
+            return Ok(());
+        }
         self.hang_up(id, "", ConnectionReset.because("this side has closed the connection"));
         self.connections.get_mut(id)?.released = true;
         self.check_deserted(

@@ -112,7 +112,8 @@ impl State {
             Verb::EventAdd(value) => {
                 self.event_update(self.exported_event(op.key)?, Update::Add(value))
             }
-            _ => self.event_get(self.exported_event(op.key)?),
+            Verb::EventGet => self.event_get(self.exported_event(op.key)?),
+            Verb::Send | Verb::Write | Verb::Read => Err(InvalidValue.because("that is no atomic")),
         }
     }
 

@@ -119,9 +119,11 @@ impl State {
                 )
             }
             EventGet => (event(Verb::EventGet)?, self.room_for_word(it.destination)?),
-            Command => return Err(InvalidValue.because("that is no RDMA task")),
+            Receive | Command => {
+                return Err(InvalidValue.because("that is no task of a send queue"));
+            }
             EventAdd => (event(Verb::EventAdd(it.value))?, self.room_for_word(it.result)?),
-            _ => {
+            EventSet => {
                 let (local, mut value) = (source()?, Vec::new());
                 InvalidValue
                     .unless(local.len() >= 8, "the buffer has less than the 8 bytes of a value")?;
