@@ -5,54 +5,89 @@
 use crate::{Error, Result, Version};
 
 const LAST: u8 = 0x80;
+/// UCX's `UCP_MAX_RESOURCES`. It indexes arrays of this size by a device's position, unchecked.
+const MAX_DEVICES: usize = 128;
+/// A transport reads as many bytes as it expects, whatever length the address states. The longest
+/// such read is a path (`PATH_MAX`).
+const PADDING: usize = 4096;
 
-fn skip(rest: &mut &[u8], len: u8) -> Option<()> {
-    rest.split_off(..usize::from(len)).map(drop)
+/// One transport of an address.
+#[derive(Clone, Copy)]
+struct Transport<'a> {
+    /// The checksum of its name.
+    name: &'a [u8],
+    device_address: &'a [u8],
+    interface_address: &'a [u8],
+}
+
+fn take<'a>(rest: &mut &'a [u8], len: u8) -> Option<&'a [u8]> {
+    rest.split_off(..usize::from(len))
 }
 
 fn byte(rest: &mut &[u8]) -> Option<u8> {
     rest.split_off_first().copied()
 }
 
-fn skip_transports(rest: &mut &[u8]) -> Option<()> {
-    loop {
-        // The checksum of its name, and its speeds and abilities.
-        skip(rest, 2 + 16)?;
-        // 0x40 would announce an endpoint's address, which a worker's never has.
-        let len = byte(rest).filter(|len| len & 0x40 == 0)?;
-        skip(rest, len & 0x3f)?;
-        if len & LAST != 0 {
-            return Some(());
-        }
-    }
-}
-
-fn skip_address(rest: &mut &[u8]) -> Option<()> {
+/// Takes one address from the front of `rest`.
+fn parse<'a>(rest: &mut &'a [u8]) -> Option<Vec<Transport<'a>>> {
     // The low half is the version. The high half tells of a name, an id and a client's id.
     let header = byte(rest).filter(|header| header & 0x4f == 0)?;
-    skip(rest, 8)?;
+    take(rest, 8)?;
     if header & 0x10 != 0 {
         let name = byte(rest)?;
-        skip(rest, name)?;
+        take(rest, name)?;
     }
-    loop {
-        let (domain, len) = (byte(rest)?, byte(rest)?);
+    let mut transports = Vec::new();
+    for _ in 0..MAX_DEVICES {
+        let (domain, device_len) = (byte(rest)?, byte(rest)?);
         // Two bits each announce a byte: the number of paths, and the place in the system.
-        skip(rest, (len & 0x60).count_ones() as u8 + (len & 0x1f))?;
-        if domain & 0x80 == 0 {
-            skip_transports(rest)?;
+        take(rest, (device_len & 0x60).count_ones() as u8)?;
+        let device_address = take(rest, device_len & 0x1f)?;
+        let mut has_more = domain & 0x80 == 0;
+        while has_more {
+            let name = take(rest, 2)?;
+            // Its speeds and abilities.
+            take(rest, 16)?;
+            // 0x40 would announce an endpoint's address, which a worker's never has.
+            let len = byte(rest).filter(|len| len & 0x40 == 0)?;
+            let interface_address = take(rest, len & 0x3f)?;
+            transports.push(Transport { name, device_address, interface_address });
+            has_more = len & LAST == 0;
         }
-        if len & LAST != 0 {
-            return Some(());
+        if device_len & LAST != 0 {
+            return Some(transports);
         }
     }
+    None
 }
 
 fn is_address(mut bytes: &[u8]) -> bool {
-    skip_address(&mut bytes).is_some() && bytes.is_empty()
+    parse(&mut bytes).is_some() && bytes.is_empty()
+}
+
+/// Makes the copy of a peer's address that UCX is given, which is padded with zeros.
+///
+/// UCX hands a transport a null pointer for an empty device or interface address. So a peer's may be empty
+/// only where the same transport's is in our `own` address. UCX never looks at other transports.
+pub(crate) fn prepare(address: &[u8], own: &[u8]) -> Result<Vec<u8>> {
+    let [theirs, ours] = [address, own].map(|mut bytes| parse(&mut bytes).unwrap_or_default());
+    let is_incomplete = |theirs: &Transport| {
+        ours.iter().filter(|ours| ours.name == theirs.name).any(|ours| {
+            theirs.device_address.is_empty() && !ours.device_address.is_empty()
+                || theirs.interface_address.is_empty() && !ours.interface_address.is_empty()
+        })
+    };
+    if theirs.iter().any(is_incomplete) {
+        return Err(Error(
+            "the UCX address names a transport without its device or interface address".into(),
+        ));
+    }
+    Ok([address, &[0; PADDING]].concat())
 }
 
 /// Checks that `bytes` are one address, and that the `release` that made them, if known, is ours.
+///
+/// It checks the framing and not the values: see the [trust boundary](crate#trust-boundary).
 pub fn check_address(bytes: &[u8], release: Option<(u8, u8)>) -> Result<()> {
     let ours = crate::version()?;
     match release.map(|(major, minor)| Version(major, minor)) {
@@ -70,14 +105,34 @@ pub fn check_address(bytes: &[u8], release: Option<(u8, u8)>) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Config, Worker};
+    use crate::testing::{config, run_in_child};
+    use crate::{Manner, Worker};
+
+    const MANNER: Manner = Manner { watched: false, signed: false };
+
+    /// A well-framed address with one transport.
+    fn address_of(transport: Transport) -> Vec<u8> {
+        let Transport { name, device_address: device, interface_address: interface } = transport;
+        // Overhead, bandwidth, latency and every capability, so that UCX goes on to test reachability.
+        let attributes = [0, 1e9_f32.to_bits(), 0, u32::MAX].map(u32::to_ne_bytes).concat();
+        let [device_len, interface_len] = [device, interface].map(|it| LAST | it.len() as u8);
+        [
+            &[0x20][..],
+            &[7; 8],
+            &[0, device_len],
+            device,
+            name,
+            &attributes,
+            &[interface_len],
+            interface,
+        ]
+        .concat()
+    }
 
     #[test]
     #[ignore = "needs UCX"]
     fn an_address_passes_and_no_part_of_one_does() {
-        let config =
-            Config { devices: Some("lo".into()), remote_memory: true, ..Config::default() };
-        let worker = Worker::new(&config).unwrap();
+        let worker = Worker::new(&config()).unwrap();
         for address in [worker.address(false).unwrap(), worker.address(true).unwrap()] {
             assert!(is_address(&address), "{address:02x?}");
             assert!((0..address.len()).all(|len| !is_address(&address[..len])));
@@ -85,5 +140,63 @@ mod tests {
         assert!(
             !is_address(&[0; 300]) && !is_address(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
         );
+    }
+
+    #[test]
+    #[ignore = "needs UCX"]
+    fn the_environment_cannot_change_the_layout() {
+        for variable in [("UCX_ADDRESS_VERSION", "v2"), ("UCX_UNIFIED_MODE", "y")] {
+            run_in_child("address::tests::an_address_passes_and_no_part_of_one_does", &[variable]);
+        }
+    }
+
+    #[test]
+    fn more_devices_than_ucx_has_room_for_are_refused() {
+        let with_devices =
+            |count: usize| [&[0; 9][..], &[0x80, 0].repeat(count - 1), &[0x80, LAST]].concat();
+        assert!(is_address(&with_devices(128)));
+        assert!(!is_address(&with_devices(129)));
+    }
+
+    #[test]
+    #[ignore = "needs UCX"]
+    fn a_transport_without_its_address_is_refused() {
+        let mut worker = Worker::new(&config()).unwrap();
+        let own = worker.address(true).unwrap();
+        let tcp = parse(&mut &own[..]).unwrap()[0];
+        for broken in
+            [Transport { device_address: &[], ..tcp }, Transport { interface_address: &[], ..tcp }]
+        {
+            let address = address_of(broken);
+            check_address(&address, None).unwrap();
+            // SAFETY: the address never reaches UCX.
+            let error = unsafe { worker.connect(&address, MANNER) }.unwrap_err();
+            assert!(error.0.contains("without its device or interface address"), "{error}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs UCX"]
+    fn ucx_reads_nothing_behind_a_short_interface_address() {
+        let mut worker = Worker::new(&config()).unwrap();
+        let own = worker.address(false).unwrap();
+        // The `self` transport has no device address. It reads 8 bytes, and only compares them.
+        let transports = parse(&mut &own[..]).unwrap();
+        let loopback = *transports.iter().find(|it| it.device_address.is_empty()).unwrap();
+        let address = address_of(Transport { interface_address: &[1], ..loopback });
+        check_address(&address, None).unwrap();
+
+        const HALF: usize = 64 << 10;
+        // SAFETY: the mapping is this test's. The address ends where its unreadable half begins.
+        let outcome = unsafe {
+            let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+            let pages = libc::mmap(std::ptr::null_mut(), 2 * HALF, libc::PROT_NONE, flags, -1, 0);
+            assert_eq!(libc::mprotect(pages, HALF, libc::PROT_READ | libc::PROT_WRITE), 0);
+            let start = pages.cast::<u8>().add(HALF - address.len());
+            let guarded = std::slice::from_raw_parts_mut(start, address.len());
+            guarded.copy_from_slice(&address);
+            worker.connect(guarded, MANNER)
+        };
+        assert!(outcome.unwrap_err().0.contains("cannot reach the peer"));
     }
 }

@@ -1,14 +1,15 @@
 //! Loads UCX, without letting it take over the program.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::sync::LazyLock;
-use std::{env, fmt, ptr};
+use std::{env, fmt};
 
+use crate::environment::with_defaults;
 use crate::sys::{self, Functions, Status};
 use crate::{Error, Result};
 
 /// Unless it is told this as it loads, UCX patches `mmap`, takes signals and logs to standard output.
-const MANNERS: [&CStr; 4] =
+const DEFAULTS: [&CStr; 4] =
     [c"UCX_MEM_EVENTS=n", c"UCX_ERROR_SIGNALS=", c"UCX_DEBUG_SIGNO=0", c"UCX_LOG_FILE=stderr"];
 
 /// A release of UCX. Two workers understand each other only if theirs are equal.
@@ -24,34 +25,6 @@ impl fmt::Display for Version {
     }
 }
 
-/// Runs `load` with the defaults added to the environment.
-///
-/// `setenv` could free an array that another thread is reading, and would reach child processes.
-fn with_manners<T>(load: impl FnOnce() -> T) -> T {
-    unsafe extern "C" {
-        static mut environ: *const *const c_char;
-    }
-    let is_unset = |setting: &&CStr| {
-        setting.to_string_lossy().split_once('=').is_some_and(|it| env::var_os(it.0).is_none())
-    };
-    let mut list: Vec<_> = MANNERS.into_iter().filter(is_unset).map(CStr::as_ptr).collect();
-    // SAFETY: the list ends in a null, and a thread that reads either list finds it alive for good.
-    unsafe {
-        let before = environ;
-        if !before.is_null() {
-            list.extend((0..).map(|index| *before.add(index)).take_while(|it| !it.is_null()));
-        }
-        list.push(ptr::null());
-        let ours = list.leak().as_ptr();
-        environ = ours;
-        let loaded = load();
-        if environ == ours {
-            environ = before;
-        }
-        loaded
-    }
-}
-
 fn load() -> Result<(Functions, Version)> {
     let name = env::var_os("DPA_UCX_LIBRARY").filter(|name| !name.is_empty());
     let lack = |why: &dyn fmt::Display| {
@@ -59,9 +32,9 @@ fn load() -> Result<(Functions, Version)> {
             "work between processes needs UCX {OLDEST} or later ({why}). To get it: sudo apt-get install libucx0"
         ))
     };
+    let name = name.unwrap_or("libucp.so.0".into());
     // SAFETY: UCX's constructors only set up its own state.
-    let opened =
-        with_manners(|| unsafe { libloading::Library::new(name.unwrap_or("libucp.so.0".into())) });
+    let opened = with_defaults(&DEFAULTS, || unsafe { libloading::Library::new(name) });
     let library = Box::leak(Box::new(opened.map_err(|error| lack(&error))?));
     let functions = Functions::find(library).map_err(|error| lack(&error))?;
     let (mut major, mut minor) = (0, 0);
@@ -76,6 +49,10 @@ fn load() -> Result<(Functions, Version)> {
 static LOADED: LazyLock<Result<(Functions, Version)>> = LazyLock::new(load);
 
 /// Loads UCX if that has not been done. The error says what to install.
+///
+/// UCX reads the environment with `getenv`, here and in [`Worker::new`](crate::Worker::new), so the safety
+/// contract of [`std::env::set_var`] forbids a call of that at the same time. While UCX loads, other threads
+/// also see defaults for `UCX_MEM_EVENTS`, `UCX_ERROR_SIGNALS`, `UCX_DEBUG_SIGNO` and `UCX_LOG_FILE`.
 pub fn version() -> Result<Version> {
     LOADED.as_ref().map(|loaded| loaded.1).map_err(Clone::clone)
 }

@@ -1,6 +1,7 @@
 //! Memory that peers may read and write.
 
 use std::alloc::{Layout, alloc_zeroed};
+use std::ops::Range;
 use std::ptr::{null_mut, slice_from_raw_parts_mut};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -24,6 +25,11 @@ impl Memory {
     /// Where peers find the first word.
     pub fn address(&self) -> u64 {
         self.words.as_ptr().expose_provenance() as u64
+    }
+
+    /// The addresses of all the words, as [`Worker::unpack_bounded_key`] takes them.
+    pub fn range(&self) -> Range<u64> {
+        self.address()..self.address() + size_of_val(self.words()) as u64
     }
 
     /// What a peer unpacks to get at it.

@@ -1,6 +1,8 @@
-//! Reads and writes a peer's memory. UCX checks no bounds, so the caller must.
+//! Reads and writes a peer's memory. UCX checks no bounds, so each key carries its range.
 
+use std::ops::Range;
 use std::ptr::null_mut;
+use std::rc::Rc;
 
 use crate::request::Operation;
 use crate::sys::{self, Functions, Handle, RequestParams};
@@ -16,12 +18,75 @@ pub struct RemoteKey(Peer, u64);
 #[must_use]
 pub struct Transfer(pub(crate) u64);
 
+/// UCX's `ucp_rkey_h`. The endpoint and each operation in progress share it, and the last one destroys it.
+pub(crate) struct UnpackedKey {
+    ucx: &'static Functions,
+    handle: Handle,
+    /// There is none if the caller of [`Worker::unpack_key`] answers for the addresses.
+    range: Option<Range<u64>>,
+}
+
+impl UnpackedKey {
+    fn check_range(&self, address: u64, len: usize) -> Result<()> {
+        let Some(Range { start, end }) = self.range else { return Ok(()) };
+        if address >= start && address.checked_add(len as u64).is_some_and(|last| last <= end) {
+            return Ok(());
+        }
+        Err(Error(format!(
+            "{len} bytes at {address:#x} are outside the remote key's range {start:#x}..{end:#x}"
+        )))
+    }
+}
+
+impl Drop for UnpackedKey {
+    fn drop(&mut self) {
+        // SAFETY: no operation holds the key any more. The worker is alive, since its drop destroys or
+        // leaks every key first.
+        unsafe { (self.ucx.ucp_rkey_destroy)(self.handle) };
+    }
+}
+
 impl Worker {
-    /// Takes in a key that `peer` has packed.
+    /// Unpacks a remote key of `peer` for the addresses in `range`.
+    ///
+    /// [`put`](Self::put), [`get`](Self::get) and [`fetch_add`](Self::fetch_add) then fail, and send
+    /// nothing, unless all their bytes are inside the range.
     ///
     /// # Safety
-    /// `packed` must be a whole key of that peer. UCX checks nothing.
+    /// `packed` must be a whole key of that peer, and `range` must lie in the memory that it was packed
+    /// for, as [`Memory::range`](crate::Memory::range) does. UCX checks neither.
+    pub unsafe fn unpack_bounded_key(
+        &mut self,
+        peer: Peer,
+        packed: &[u8],
+        range: Range<u64>,
+    ) -> Result<RemoteKey> {
+        if range.start > range.end {
+            return Err(Error(format!("the remote key's range {range:#x?} ends before it starts")));
+        }
+        // SAFETY: the caller vouches for the key.
+        unsafe { self.unpack(peer, packed, Some(range)) }
+    }
+
+    /// Unpacks a remote key of `peer` with no bounds. Prefer [`unpack_bounded_key`](Self::unpack_bounded_key).
+    ///
+    /// # Safety
+    /// `packed` must be a whole key of that peer. Every later [`put`](Self::put), [`get`](Self::get) and
+    /// [`fetch_add`](Self::fetch_add) with the key must lie in the memory that it was packed for, and the
+    /// last must be aligned. Nothing checks this, so the key must not reach code that could break it.
     pub unsafe fn unpack_key(&mut self, peer: Peer, packed: &[u8]) -> Result<RemoteKey> {
+        // SAFETY: the caller vouches for the key.
+        unsafe { self.unpack(peer, packed, None) }
+    }
+
+    /// # Safety
+    /// `packed` must be a whole key of that peer.
+    unsafe fn unpack(
+        &mut self,
+        peer: Peer,
+        packed: &[u8],
+        range: Option<Range<u64>>,
+    ) -> Result<RemoteKey> {
         let (ucx, endpoint, mut handle) =
             (self.handles.ucx, self.endpoint(peer)?.handle, null_mut());
         // SAFETY: the caller vouches for the key.
@@ -29,7 +94,9 @@ impl Worker {
             (ucx.ucp_ep_rkey_unpack)(endpoint, packed.as_ptr(), &mut handle)
         })?;
         let key = RemoteKey(peer, self.inbox.number());
-        self.endpoints.entry(peer).and_modify(|it| it.keys.extend([(key, handle)]));
+        if let Some(endpoint) = self.endpoints.get_mut(&peer) {
+            endpoint.keys.insert(key, Rc::new(UnpackedKey { ucx, handle, range }));
+        }
         Ok(key)
     }
 
@@ -38,63 +105,76 @@ impl Worker {
     /// # Safety
     /// No transfer that uses it may be under way.
     pub unsafe fn forget_key(&mut self, key: RemoteKey) {
-        if let Some(handle) = self.endpoints.get_mut(&key.0).and_then(|it| it.keys.remove(&key)) {
-            // SAFETY: the key was alive, and the caller says that it is idle.
-            unsafe { (self.handles.ucx.ucp_rkey_destroy)(handle) };
+        if let Some(endpoint) = self.endpoints.get_mut(&key.0) {
+            endpoint.keys.remove(&key);
         }
     }
 
-    /// `call` gets the endpoint, the key and the bytes, all of which outlive the operation.
-    fn start(
-        &mut self,
+    /// The endpoint and the key for `len` bytes at `address`, if the key covers them.
+    fn resolve(
+        &self,
         key: RemoteKey,
-        mut bytes: Vec<u8>,
-        call: impl FnOnce(&Functions, Handle, Handle, &mut [u8]) -> Handle,
-    ) -> Result<Transfer> {
+        address: u64,
+        len: usize,
+    ) -> Result<(Handle, &Rc<UnpackedKey>)> {
         let endpoint = self.endpoint(key.0)?;
         let key = endpoint.keys.get(&key).ok_or_else(|| Error("the key has been freed".into()))?;
-        let returned = call(self.handles.ucx, endpoint.handle, *key, &mut bytes);
-        Ok(self.inbox.track(Operation::new(returned, bytes)))
+        key.check_range(address, len)?;
+        Ok((endpoint.handle, key))
     }
 
     /// Writes at `address`. The bytes have landed only after a [`flush`](Self::flush).
+    ///
+    /// # Errors
+    /// If the bytes are outside the key's range, the key is freed or its connection is closed.
     pub fn put(&mut self, key: RemoteKey, address: u64, bytes: Vec<u8>) -> Result<Transfer> {
-        // SAFETY: see `start`.
-        self.start(key, bytes, |ucx, to, key, bytes| unsafe {
-            (ucx.ucp_put_nbx)(
-                to,
-                bytes.as_ptr(),
-                bytes.len(),
-                address,
-                key,
-                &RequestParams::default(),
-            )
-        })
+        let (endpoint, key) = self.resolve(key, address, bytes.len())?;
+        let (ucx, params) = (self.handles.ucx, RequestParams::default());
+        // SAFETY: the endpoint is alive, the key covers the range, and the operation keeps key and bytes.
+        let returned = unsafe {
+            (ucx.ucp_put_nbx)(endpoint, bytes.as_ptr(), bytes.len(), address, key.handle, &params)
+        };
+        Ok(self.inbox.track(Operation::new(returned, bytes).using(key)))
     }
 
     /// Reads `len` bytes at `address`.
+    ///
+    /// # Errors
+    /// Those of [`put`](Self::put).
     pub fn get(&mut self, key: RemoteKey, address: u64, len: usize) -> Result<Transfer> {
-        // SAFETY: see `start`.
-        self.start(key, vec![0; len], |ucx, to, key, bytes| unsafe {
-            (ucx.ucp_get_nbx)(to, bytes.as_mut_ptr(), len, address, key, &RequestParams::default())
-        })
+        let (endpoint, key) = self.resolve(key, address, len)?;
+        let (ucx, params) = (self.handles.ucx, RequestParams::default());
+        let mut bytes = vec![0; len];
+        // SAFETY: as in `put`.
+        let returned = unsafe {
+            (ucx.ucp_get_nbx)(endpoint, bytes.as_mut_ptr(), len, address, key.handle, &params)
+        };
+        Ok(self.inbox.track(Operation::new(returned, bytes).using(key)))
     }
 
     /// Adds to an aligned word in one step. The outcome is what the word held.
+    ///
+    /// # Errors
+    /// Those of [`put`](Self::put), and with a bounded key, an address that is not a multiple of 8.
     pub fn fetch_add(&mut self, key: RemoteKey, address: u64, amount: u64) -> Result<Transfer> {
-        self.start(key, amount.to_ne_bytes().into(), |ucx, to, key, word| {
-            let word = word.as_mut_ptr();
-            let params = RequestParams {
-                op_attr_mask: sys::UCP_OP_ATTR_FIELD_DATATYPE | sys::UCP_OP_ATTR_FIELD_REPLY_BUFFER,
-                datatype: 8 << sys::UCP_DATATYPE_SHIFT,
-                reply_buffer: word.cast(),
-                ..Default::default()
-            };
-            // SAFETY: see `start`.
-            unsafe {
-                (ucx.ucp_atomic_op_nbx)(to, sys::UCP_ATOMIC_OP_ADD, word, 1, address, key, &params)
-            }
-        })
+        let (endpoint, key) = self.resolve(key, address, 8)?;
+        if key.range.is_some() && !address.is_multiple_of(8) {
+            return Err(Error(format!("the atomic's address {address:#x} is not a multiple of 8")));
+        }
+        let mut bytes = Vec::from(amount.to_ne_bytes());
+        let word = bytes.as_mut_ptr();
+        let params = RequestParams {
+            op_attr_mask: sys::UCP_OP_ATTR_FIELD_DATATYPE | sys::UCP_OP_ATTR_FIELD_REPLY_BUFFER,
+            datatype: 8 << sys::UCP_DATATYPE_SHIFT,
+            reply_buffer: word.cast(),
+            ..Default::default()
+        };
+        let (ucx, add) = (self.handles.ucx, sys::UCP_ATOMIC_OP_ADD);
+        // SAFETY: as in `put`.
+        let returned = unsafe {
+            (ucx.ucp_atomic_op_nbx)(endpoint, add, word, 1, address, key.handle, &params)
+        };
+        Ok(self.inbox.track(Operation::new(returned, bytes).using(key)))
     }
 
     /// Ends once all that was written to `peer` so far has landed.
@@ -116,5 +196,109 @@ impl Worker {
     /// Lets a transfer end unseen.
     pub fn abandon(&mut self, transfer: Transfer) {
         self.orphans.extend(self.inbox.transfers.borrow_mut().remove(&transfer.0));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use super::*;
+    use crate::library::functions;
+    use crate::testing::{connected_pair, eventually};
+
+    fn finish(initiator: &mut Worker, target: &mut Worker, transfer: Result<Transfer>) -> Vec<u8> {
+        let transfer = transfer.unwrap();
+        eventually(|| {
+            target.progress(&mut |_| {});
+            initiator.progress(&mut |_| {});
+            initiator.outcome(&transfer)
+        })
+        .unwrap()
+    }
+
+    #[test]
+    #[ignore = "needs UCX"]
+    fn a_bounded_key_refuses_what_is_outside_its_range() {
+        let (mut ucx, mut target, peer) = connected_pair();
+        let memory = target.expose(32).unwrap();
+        let (start, end) = (memory.range().start + 8, memory.range().end - 8);
+        // SAFETY: the key is the target's, and the range is inside its memory.
+        let mut unpack =
+            |range| unsafe { ucx.unpack_bounded_key(peer, memory.packed_key(), range) };
+        assert!(unpack(end..start).unwrap_err().0.contains("ends before it starts"));
+        let key = unpack(start..end).unwrap();
+
+        let mut refused = Vec::new();
+        for (address, len) in [(start - 1, 2), (end - 1, 2), (end, 1), (start, 17), (u64::MAX, 2)] {
+            refused.extend([ucx.put(key, address, vec![0xff; len]), ucx.get(key, address, len)]);
+        }
+        refused.push(ucx.get(key, start, usize::MAX));
+        refused.extend([start - 8, end].map(|address| ucx.fetch_add(key, address, 1)));
+        for outcome in refused {
+            assert!(outcome.unwrap_err().0.contains("outside the remote key's range"));
+        }
+        assert!(ucx.fetch_add(key, start + 1, 1).unwrap_err().0.contains("multiple of 8"));
+        let words = || memory.words().iter().map(|word| word.load(Relaxed)).collect::<Vec<_>>();
+        let flush = ucx.flush(peer);
+        finish(&mut ucx, &mut target, flush);
+        assert_eq!(words(), [0; 4]);
+
+        let bytes = [5, 6].map(u64::to_ne_bytes).concat();
+        for transfer in [ucx.put(key, start, bytes.clone()), ucx.flush(peer)] {
+            finish(&mut ucx, &mut target, transfer);
+        }
+        let get = ucx.get(key, start, 16);
+        assert_eq!(finish(&mut ucx, &mut target, get), bytes);
+        let add = ucx.fetch_add(key, end - 8, 1);
+        assert_eq!(finish(&mut ucx, &mut target, add), 6u64.to_ne_bytes());
+        assert_eq!(words(), [0, 5, 7, 0]);
+
+        // SAFETY: the key is the target's, and reads only the first word of its memory.
+        let unbounded = unsafe { ucx.unpack_key(peer, memory.packed_key()) }.unwrap();
+        let get = ucx.get(unbounded, memory.address(), 8);
+        assert_eq!(finish(&mut ucx, &mut target, get), [0; 8]);
+    }
+
+    thread_local!(static CALLS: RefCell<Vec<&'static str>> = RefCell::default());
+
+    unsafe extern "C" fn destroy_key(key: Handle) {
+        CALLS.with_borrow_mut(|calls| calls.push("destroy key"));
+        // SAFETY: this passes the call on.
+        unsafe { (functions().unwrap().ucp_rkey_destroy)(key) }
+    }
+
+    unsafe extern "C" fn close(endpoint: Handle, params: *const RequestParams) -> Handle {
+        CALLS.with_borrow_mut(|calls| calls.push("close"));
+        // SAFETY: this passes the call on.
+        unsafe { (functions().unwrap().ucp_ep_close_nbx)(endpoint, params) }
+    }
+
+    #[test]
+    #[ignore = "needs UCX"]
+    fn idle_keys_are_destroyed_before_the_close_and_busy_ones_after_their_operation() {
+        let (mut ucx, mut target, peer) = connected_pair();
+        ucx.handles.ucx = Box::leak(Box::new(Functions {
+            ucp_rkey_destroy: destroy_key,
+            ucp_ep_close_nbx: close,
+            ..ucx.handles.ucx.clone()
+        }));
+        let memory = target.expose(8).unwrap();
+        // SAFETY: the key and the range are the target's.
+        let [_unused, finished, busy] = [(); 3].map(|()| unsafe {
+            ucx.unpack_bounded_key(peer, memory.packed_key(), memory.range()).unwrap()
+        });
+        // This read ends, but nobody asks for its outcome.
+        let _unseen = ucx.get(finished, memory.address(), 8).unwrap();
+        let flush = ucx.flush(peer);
+        finish(&mut ucx, &mut target, flush);
+        // Over TCP, a read cannot end until the target makes progress.
+        let pending = ucx.get(busy, memory.address(), 8);
+
+        ucx.close(peer);
+        assert_eq!(CALLS.take(), ["destroy key", "destroy key", "close"]);
+        assert_eq!(finish(&mut ucx, &mut target, pending), [0; 8]);
+        assert_eq!(CALLS.take(), ["destroy key"]);
     }
 }

@@ -73,6 +73,9 @@ impl Handles {
             ("MM_ERROR_HANDLING", may_share_memory(only).then_some("y")),
             // Messages must arrive in order.
             ("MAX_EAGER_RAILS", Some("1")),
+            // `check_address` knows this layout only, and unified mode would change it too.
+            ("ADDRESS_VERSION", Some("v1")),
+            ("UNIFIED_MODE", Some("n")),
         ];
         let memory =
             if config.remote_memory { sys::UCP_FEATURE_RMA | sys::UCP_FEATURE_AMO64 } else { 0 };

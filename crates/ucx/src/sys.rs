@@ -102,6 +102,7 @@ impl RequestParams {
 
 macro_rules! functions {
     ($($name:ident($($argument:ty),*) $(-> $output:ty)?;)*) => {
+        #[derive(Clone)]
         pub struct Functions {
             $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $output)?),*
         }

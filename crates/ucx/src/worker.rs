@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::memory::Mapped;
 use crate::message::{Inbox, on_error, on_message};
+use crate::remote::UnpackedKey;
 use crate::request::Operation;
 use crate::setup::Handles;
 use crate::sys::{self, Handle};
@@ -32,7 +33,7 @@ pub struct Manner {
 pub(crate) struct Endpoint {
     pub handle: Handle,
     manner: Manner,
-    pub keys: BTreeMap<RemoteKey, Handle>,
+    pub keys: BTreeMap<RemoteKey, Rc<UnpackedKey>>,
     /// The sends that UCX still holds, oldest first.
     sends: VecDeque<Operation>,
 }
@@ -44,11 +45,9 @@ pub struct Worker {
     pub(crate) inbox: Rc<Inbox>,
     pub(crate) endpoints: BTreeMap<Peer, Endpoint>,
     pub(crate) mapped: BTreeMap<u64, Mapped>,
-    /// Connections that are closing, and the keys that their last operations may still use.
-    closing: Vec<(Operation, Vec<Handle>)>,
     /// The peers that have sends under way.
     sending: Vec<Peer>,
-    /// Operations whose outcome nobody wants.
+    /// Operations whose outcome nobody wants, such as the closes of endpoints.
     pub(crate) orphans: Vec<Operation>,
     spares: Vec<Vec<u8>>,
 
@@ -92,7 +91,6 @@ impl Worker {
             inbox,
             endpoints: BTreeMap::new(),
             mapped: BTreeMap::new(),
-            closing: Vec::new(),
             sending: Vec::new(),
             orphans: Vec::new(),
             spares: Vec::new(),
@@ -136,7 +134,10 @@ impl Worker {
     ///
     /// # Safety
     /// `address` must be the whole address of a worker of the same release. UCX checks nothing.
+    /// If it only passes [`check_address`](crate::check_address), UCX reads no further than a padded
+    /// copy of it, but still acts on its values: see the [trust boundary](crate#trust-boundary).
     pub unsafe fn connect(&mut self, address: &[u8], manner: Manner) -> Result<Peer> {
+        let address = crate::address::prepare(address, &self.address(false)?)?;
         let params = sys::EndpointParams {
             field_mask: sys::UCP_EP_PARAM_FIELD_REMOTE_ADDRESS
                 | sys::UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE
@@ -186,6 +187,14 @@ impl Worker {
         let Some(Endpoint { handle, manner, keys, sends }) = self.endpoints.remove(&peer) else {
             return;
         };
+        // UCX wants keys destroyed before their endpoint. One that is in use lasts until its operation ends.
+        if !keys.is_empty() {
+            let mut transfers = self.inbox.transfers.borrow_mut();
+            for operation in transfers.values_mut().chain(&mut self.orphans) {
+                operation.release_idle_key(self.handles.ucx);
+            }
+        }
+        drop(keys);
         let params = sys::RequestParams::with_flags(if manner.watched {
             sys::UCP_EP_CLOSE_FLAG_FORCE
         } else {
@@ -193,10 +202,10 @@ impl Worker {
         });
         // SAFETY: the endpoint is alive, and is not used again.
         let closing = unsafe { (self.handles.ucx.ucp_ep_close_nbx)(handle, &params) };
-        self.inbox.peers.borrow_mut().remove(&handle);
+        self.inbox.forget_endpoint(handle);
         self.inbox.failures.borrow_mut().retain(|failure| failure.0 != peer);
         self.orphans.extend(sends);
-        self.closing.push((Operation::new(closing, Vec::new()), keys.into_values().collect()));
+        self.orphans.push(Operation::new(closing, Vec::new()));
     }
 
     /// An empty buffer, which needs no allocation once the worker is warm.
@@ -271,14 +280,11 @@ impl Worker {
 
     #[inline]
     fn is_tidying(&self) -> bool {
-        !self.orphans.is_empty() || !self.closing.is_empty()
+        !self.orphans.is_empty()
     }
 
     fn reap(&mut self) {
         let Self { handles, endpoints, spares, inbox, .. } = self;
-        let ended = self.closing.extract_if(.., |it| it.0.outcome(handles.ucx, "close").is_some());
-        // SAFETY: each key is alive, and nothing uses it since its connection has ended.
-        ended.flat_map(|it| it.1).for_each(|key| unsafe { (handles.ucx.ucp_rkey_destroy)(key) });
         self.orphans.retain_mut(|orphan| orphan.outcome(handles.ucx, "finish").is_none());
         self.sending.retain(|&peer| {
             let Some(Endpoint { sends, .. }) = endpoints.get_mut(&peer) else { return false };
@@ -300,6 +306,9 @@ impl Worker {
 
     /// Makes the next event show on its descriptor, or returns false if there is one already.
     pub fn arm(&mut self) -> bool {
+        if self.inbox.has_queued() {
+            return false;
+        }
         // SAFETY: the worker is alive.
         unsafe { (self.handles.ucx.ucp_worker_arm)(self.handles.worker) == sys::UCS_OK }
     }
@@ -321,8 +330,7 @@ impl Drop for Worker {
         while self.is_tidying() && start.elapsed() < Duration::from_millis(200) {
             self.progress(&mut |_| {});
         }
-        let closing = self.closing.iter_mut().map(|it| &mut it.0);
-        self.orphans.iter_mut().chain(closing).for_each(|it| it.release(self.handles.ucx));
+        self.orphans.iter_mut().for_each(|it| it.release(self.handles.ucx));
         std::mem::take(&mut self.mapped).into_values().for_each(|it| it.abandon(&self.handles));
     }
 }
