@@ -2,9 +2,10 @@
 
 use doca::Code;
 use dpa_ucx::{Config, Worker};
+use rdmo::Endpoint;
 use rdmo_wire::{Address, Command, Mark};
 
-use crate::rig::{service, target};
+use crate::rig::{join, options, service, target};
 use crate::support::{PATIENCE, assert_has};
 
 #[test]
@@ -69,4 +70,19 @@ fn a_bad_address_is_refused_with_its_reason() {
     assert_has(target.admit(&foreign[1..]).err().unwrap(), &["not a UCX address"]);
     let hollow = Address { ucx: &[], ..Address::parse(target.worker_address()) }.to_bytes();
     assert_has(target.admit(&hollow).err().unwrap(), &["not a UCX address"]);
+}
+
+#[test]
+#[ignore = "needs UCX"]
+fn a_well_framed_address_with_an_empty_device_is_refused_and_the_worker_lives_on() {
+    // The header and id, one device with no address, and on it TCP (by the CRC-16 of its name) with port 0.
+    let address =
+        [&[0x20][..], &[7; 8], &[0, 0x80], &[0xcf, 0x19], &[0; 16], &[0x82, 0, 0]].concat();
+    let endpoint = Endpoint::new(&options()).unwrap();
+    assert_has(endpoint.connect(&address).err().unwrap(), &["without its device"]);
+
+    let target = target();
+    assert_has(target.admit(&address).err().unwrap(), &["cannot admit the initiator"]);
+    let (_admission, mut initiator) = join(&target);
+    initiator.flush().unwrap();
 }

@@ -60,10 +60,9 @@ pub(crate) fn spawn(role: &Role, variables: &[(String, String)]) -> io::Result<(
     }
     // In a group of its own, it outlives a Ctrl-C for as long as the host's teardown needs it.
     command
-        .arg0(if matches!(role, Role::Service { .. }) {
-            "dpa-urom-service"
-        } else {
-            "dpa-urom-worker"
+        .arg0(match role {
+            Role::Service { .. } => "dpa-urom-service",
+            Role::Worker { .. } => "dpa-urom-worker",
         })
         .env(VARIABLE, serde_json::to_string(role)?)
         .process_group(0)

@@ -72,7 +72,7 @@ fn with_plain_rdma(depth: usize) -> Result<(f64, f64)> {
     let peer =
         unsafe { ucx.connect(&target.address(false)?, Manner { watched: false, signed: false }) }?;
     // SAFETY: see above.
-    let key = unsafe { ucx.unpack_key(peer, memory.packed_key()) }?;
+    let key = unsafe { ucx.unpack_bounded_key(peer, memory.packed_key(), memory.range()) }?;
     let mut sleeper = Sleeper::new(&[&target])?;
     let figures = std::thread::scope(|scope| {
         scope.spawn(|| {

@@ -35,12 +35,15 @@ impl Endpoint {
     }
 
     /// Connects to a target's [worker](crate::Target::worker_address).
+    ///
+    /// The address must come from a trusted party: see the [trust boundary](crate#trust-boundary).
     #[allow(unsafe_code, reason = "UCX trusts the addresses that it is given")]
     pub fn connect(self, worker: &[u8]) -> Result<Initiator> {
         let (Self { mut ucx, timeout, .. }, Address { ucx: address, mark }) =
             (self, Address::parse(worker));
         dpa_ucx::check_address(address, mark.map(|mark| mark.release))?;
-        // SAFETY: it has just been checked.
+        // SAFETY: the framing has been checked, and the release if there is a mark. No check can show that
+        // a real worker made the address. That rests on the trust boundary in the crate's documentation.
         let peer =
             unsafe { ucx.connect(address, Manner { watched: mark.is_some(), signed: true }) }?;
         Ok(Initiator {

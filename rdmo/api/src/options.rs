@@ -50,7 +50,10 @@ pub(crate) fn is_network_chosen() -> bool {
 impl Options {
     /// A UCX worker, and its marked address.
     pub(crate) fn ucx(&self) -> Result<(Worker, Vec<u8>)> {
-        let is_confined = self.network == Network::Loopback && !is_network_chosen();
+        let is_confined = match self.network {
+            Network::Loopback => !is_network_chosen(),
+            Network::Any => false,
+        };
         let devices = is_confined.then(|| "lo".into());
         let ucx = Worker::new(&Config {
             devices,

@@ -98,6 +98,8 @@ impl Target {
     }
 
     /// Makes a receive queue for the initiator at `address`, which may then use any key that it is told.
+    ///
+    /// The address must come from a trusted party: see the [trust boundary](crate#trust-boundary).
     pub fn admit(&self, address: &[u8]) -> Result<Admission> {
         // Not every worker would survive a bad one.
         let Address { ucx, mark } = Address::parse(address);

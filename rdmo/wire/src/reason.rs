@@ -39,7 +39,19 @@ reasons! {
 impl Reason {
     /// Whether nothing more can reach the target.
     pub fn is_final(self) -> bool {
-        matches!(self, Self::TargetLost | Self::Dismissed | Self::Stranger)
+        match self {
+            Self::TargetLost | Self::Dismissed | Self::Stranger => true,
+            Self::Malformed
+            | Self::ScatterCount
+            | Self::TooLarge
+            | Self::UnknownKey
+            | Self::OutOfRange
+            | Self::BadTail
+            | Self::QueueFull
+            | Self::NotAdmitted
+            | Self::Missed
+            | Self::Unknown => false,
+        }
     }
 }
 

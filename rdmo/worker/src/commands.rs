@@ -43,7 +43,8 @@ fn refusal<T>(status: c::doca_error_t, why: impl ToString) -> Result<T, Refusal>
 fn connect(ucx: &mut Worker, address: Address, signed: bool) -> Result<Peer, Refusal> {
     let invalid = |error: dpa_ucx::Error| (c::DOCA_ERROR_INVALID_VALUE, error.to_string());
     dpa_ucx::check_address(address.ucx, address.mark.map(|mark| mark.release)).map_err(invalid)?;
-    // SAFETY: it has just been checked.
+    // SAFETY: the framing has been checked, and the release if there is a mark. The values cannot be: a
+    // target is trusted with the addresses that it sends, as it is with choosing the plugins.
     unsafe { ucx.connect(address.ucx, Manner { watched: address.mark.is_some(), signed }) }
         .or_else(|error| refusal(c::DOCA_ERROR_NOT_CONNECTED, error))
 }
@@ -127,8 +128,9 @@ impl Engine {
                 }
                 let name = getrandom::u64()
                     .or_else(|error| refusal(c::DOCA_ERROR_OPERATING_SYSTEM, error))?;
-                // SAFETY: a target is trusted with its own key, as it is with choosing the plugins.
-                let key = unsafe { self.back.unpack_key(target.peer, packed_key) };
+                // SAFETY: a target is trusted with its own key and range, as it is with choosing the plugins.
+                let key =
+                    unsafe { self.back.unpack_bounded_key(target.peer, packed_key, address..end) };
                 let key = key.or_else(|error| refusal(c::DOCA_ERROR_INVALID_VALUE, error))?;
                 target.regions.insert(name, Region { range: address..end, key });
                 return Ok(Some(name));
@@ -150,7 +152,9 @@ impl Engine {
                     target,
                 )
             }
-            _ => return refusal(c::DOCA_ERROR_NOT_FOUND, "the target has no such queue or region"),
+            (Command::Dismiss { .. } | Command::Deregister { .. }, Some(_)) => {
+                return refusal(c::DOCA_ERROR_NOT_FOUND, "the target has no such queue or region");
+            }
         };
         target.flush(Some(Deferred { envelope, command, target: id, key }));
         Ok(None)
@@ -201,7 +205,10 @@ impl Engine {
                 (queue, Vec::new())
             }
             Command::Deregister { key } => (key, Vec::new()),
-            _ => (
+            Command::Admit { .. } | Command::Register { .. } => {
+                unreachable!("`obey` answers these at once")
+            }
+            Command::Init { .. } => (
                 0,
                 Address {
                     ucx: &self.address,
