@@ -154,6 +154,12 @@ pub enum Trap {
 }
 
 /// The state of one thread of execution.
+///
+/// # Store-conditional
+///
+/// `sc` is a compare-and-swap against the value that `lr` loaded. RISC-V has it fail after any store by
+/// another hart. Here it succeeds if the same value has been stored again, so it does not detect the ABA
+/// case. The sequences that compilers emit cannot tell the difference; hand-written ones can.
 #[derive(Debug)]
 pub struct Hart {
     /// The integer registers.

@@ -1,12 +1,14 @@
 //! Bytes that other threads may be using.
 #![allow(unsafe_code, reason = "copies to and from guest memory")]
 
-use std::ptr;
+mod copy;
+
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 
 /// A range of bytes that others may read and write at any time, so it is only ever copied.
 ///
 /// A copy that races with a writer gets some mix of old and new bytes, as a DMA engine would.
+/// A copy of 1, 2, 4 or 8 bytes that is aligned to its size is never torn.
 #[derive(Clone, Copy, Debug)]
 pub struct Shared<'a>(&'a [AtomicU8]);
 
@@ -17,7 +19,8 @@ impl<'a> Shared<'a> {
     /// Views `len` bytes at `start`.
     ///
     /// # Safety
-    /// The bytes must stay mapped for `'a`, and be writable if the view is written to.
+    /// The bytes must stay mapped for `'a`, and be writable if the view is written to. Other code
+    /// that accesses them at the same time as the view must do so atomically.
     #[inline]
     pub unsafe fn from_raw(start: *mut u8, len: usize) -> Self {
         if len == 0 {
@@ -59,28 +62,28 @@ impl<'a> Shared<'a> {
         if let (Some(from), Some(to)) = (source.word(), self.part(0, 8).and_then(Self::word)) {
             return to.store(from.load(Relaxed), Relaxed);
         }
-        // SAFETY: both ranges hold that many bytes, and atomics may be written while shared.
-        unsafe { ptr::copy(source.start(), self.start(), source.len()) }
+        // SAFETY: both views hold that many bytes, and `copy` allows for other threads that use them.
+        unsafe { copy::between(source.start(), self.start(), source.len()) }
     }
 
     /// Fills `target` from the first bytes.
     pub fn read(self, target: &mut [u8]) {
         assert!(target.len() <= self.len());
-        // SAFETY: both ranges hold that many bytes.
-        unsafe { ptr::copy(self.start(), target.as_mut_ptr(), target.len()) }
+        // SAFETY: the view holds that many bytes, `copy` allows for its writers, and `target` is exclusive.
+        unsafe { copy::read(self.start(), target.as_mut_ptr(), target.len()) }
     }
 
     /// Copies `source` over the first bytes.
     pub fn write(self, source: &[u8]) {
         assert!(source.len() <= self.len());
-        // SAFETY: as in `copy_from`.
-        unsafe { ptr::copy(source.as_ptr(), self.start(), source.len()) }
+        // SAFETY: the view holds that many bytes, `copy` allows for its users, and `source` cannot change.
+        unsafe { copy::write(source.as_ptr(), self.start(), source.len()) }
     }
 
     /// Sets every byte.
     pub fn fill(self, byte: u8) {
-        // SAFETY: the range is the slice's own, and atomics may be written while shared.
-        unsafe { ptr::write_bytes(self.start(), byte, self.len()) }
+        // SAFETY: the range is the view's own, and `copy` allows for other threads that use it.
+        unsafe { copy::fill(self.start(), byte, self.len()) }
     }
 
     /// A copy of the bytes.
@@ -94,13 +97,10 @@ impl<'a> Shared<'a> {
     #[inline]
     pub fn append_to(self, target: &mut Vec<u8>) {
         target.reserve(self.len());
-        // SAFETY: the room has been reserved, and is filled before it is counted.
+        // SAFETY: the room has been reserved, and is filled before it is counted. `copy` allows for
+        // the view's writers.
         unsafe {
-            ptr::copy_nonoverlapping(
-                self.start(),
-                target.as_mut_ptr().add(target.len()),
-                self.len(),
-            );
+            copy::read(self.start(), target.as_mut_ptr().add(target.len()), self.len());
             target.set_len(target.len() + self.len());
         }
     }
