@@ -8,6 +8,7 @@ use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use rustix::thread::{MembarrierCommand, membarrier};
 
 use crate::Hart;
 
@@ -23,6 +24,18 @@ pub(super) struct Machine {
 pub(super) struct Text {
     address: usize,
     len: usize,
+}
+
+/// Makes every core that runs this process discard the instructions that it has already fetched.
+///
+/// Code is compiled on one thread and run on others. On AArch64, `__clear_cache` reaches the caches of all
+/// cores, but flushes only the pipeline of its own.
+fn flush_pipelines() -> rustix::io::Result<()> {
+    // Registering again costs only the system call.
+    membarrier(MembarrierCommand::RegisterPrivateExpeditedSyncCore)
+        .and_then(|()| membarrier(MembarrierCommand::PrivateExpeditedSyncCore))
+        // Linux before 4.16 has only the slow command, which waits until every core has been in the kernel.
+        .or_else(|_| membarrier(MembarrierCommand::Global))
 }
 
 impl Text {
@@ -46,7 +59,9 @@ impl Text {
             }
             libc::mprotect(start, len, libc::PROT_READ | libc::PROT_EXEC)
         };
-        (sealed == 0).then_some(text)
+        // x86-64 keeps instruction fetch coherent by itself.
+        let is_ready = sealed == 0 && (cfg!(target_arch = "x86_64") || flush_pipelines().is_ok());
+        is_ready.then_some(text)
     }
 
     pub fn address(&self) -> usize {
@@ -131,5 +146,20 @@ impl Machine {
     /// Compiles the region that `build` describes, beginning in its entry block.
     pub fn compile(&self, build: impl FnOnce(&mut FunctionBuilder<'_>)) -> Option<Text> {
         compile(&self.isa, region_signature(), build)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pipelines_are_flushed_exactly_where_the_kernel_offers_it() {
+        let offered = rustix::thread::membarrier_query();
+        let is_offered = offered.contains_command(MembarrierCommand::PrivateExpeditedSyncCore)
+            || offered.contains_command(MembarrierCommand::Global);
+        for _ in 0..2 {
+            assert_eq!(flush_pipelines().is_ok(), is_offered, "{offered:?}");
+        }
     }
 }
