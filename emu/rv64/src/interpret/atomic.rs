@@ -1,4 +1,4 @@
-//! The A extension.
+//! The A extension. Store-conditional is a compare-and-swap: see [`Hart`].
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -35,7 +35,8 @@ pub(super) fn execute(hart: &mut Hart, memory: &Memory, op: &Op) -> Result<u64, 
         amo::MAX => Some((old as i64).max(operand as i64) as u64),
         amo::MINU => Some(old.min(operand)),
         amo::MAXU => Some(old.max(operand)),
-        _ => Some(operand),
+        amo::SWAP => Some(operand),
+        other => unreachable!("the decoder accepts no atomic {other:#x}"),
     };
     let outcome = if size == 4 {
         let cell = memory.view().cell::<AtomicU32>(address, protection).ok_or(trap)?;

@@ -199,8 +199,9 @@ impl<'a> Cpu<'a, '_, '_> {
         let outcome = match access {
             _ if !address.is_multiple_of(size.into()) => None,
             Access::Load => self.run.env.load(address, size.into()),
+            Access::Atomic => None,
             // A store has no `rd`: those bits are part of its offset.
-            _ => {
+            Access::Store => {
                 let site = self.address(op);
                 self.run.env.store(address, size.into(), value, site).map(|()| self.get(op.rd))
             }

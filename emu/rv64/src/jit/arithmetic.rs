@@ -164,7 +164,8 @@ fn divide(f: &mut FunctionBuilder<'_>, kind: Kind, width: Type, a: Value, b: Val
         }
         Divu => (f.ins().udiv(a, divisor), all),
         Rem => (f.ins().srem(a, divisor), a),
-        _ => (f.ins().urem(a, divisor), a),
+        Remu => (f.ins().urem(a, divisor), a),
+        _ => unreachable!("{kind:?} is not a division"),
     };
     f.ins().select(is_zero, by_zero, result)
 }

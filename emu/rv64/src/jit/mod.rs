@@ -196,7 +196,7 @@ impl Jit {
                 Some(Status::Returned) => Exit::Returned,
                 // Up to the next jump that is taken, whose target is a fair place for a region.
                 Some(Status::Refused) => interpret(hart, frame, 1),
-                _ => Exit::OutOfFuel,
+                Some(Status::Arrived) | None => Exit::OutOfFuel,
             };
             if exit != Exit::OutOfFuel || hart.retired >= end {
                 return exit;
@@ -240,6 +240,7 @@ fn enter(entry: usize, hart: &mut Hart, frame: &mut Frame<'_>, fuel: i64) -> Sta
         0 => Status::Arrived,
         1 => Status::Refused,
         2 => Status::Paused,
-        _ => Status::Returned,
+        3 => Status::Returned,
+        _ => unreachable!("compiled code has returned the unknown status {status}"),
     }
 }

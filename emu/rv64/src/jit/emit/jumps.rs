@@ -74,7 +74,8 @@ impl Emitter<'_, '_> {
             Kind::Blt => IntCC::SignedLessThan,
             Kind::Bge => IntCC::SignedGreaterThanOrEqual,
             Kind::Bltu => IntCC::UnsignedLessThan,
-            _ => IntCC::UnsignedGreaterThanOrEqual,
+            Kind::Bgeu => IntCC::UnsignedGreaterThanOrEqual,
+            kind => unreachable!("{kind:?} is not a branch"),
         };
         self.at.executed += 1;
         self.charge();
