@@ -1,15 +1,28 @@
-//! `cargo dpa inspect`: what is in an image, and whether its entries fit the stack.
+//! `cargo dpa inspect`: what is in an image, and whether its entries suit a card's stack and instruction set.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 use std::process::ExitCode;
 
 use dpa_linker::layout::{STACK_SIZE, TEXT};
-use dpa_linker::{EntryKind, Image};
-use dpa_rv64::{Certainty, Code};
+use dpa_linker::{EntryKind, ExtensionUse, Image, extension_uses};
+use dpa_rv64::{Certainty, Code, Reach};
 use serde::Serialize;
 
 use crate::program::{self, Format};
+
+/// Above this, an entry leaves little room for DOCA's own frames, which cost no stack on the software device.
+const STACK_WARNING: u64 = 6 * 1024;
+
+/// A function with instructions that a BlueField-3 is reported to lack.
+#[derive(Serialize)]
+struct Unsupported {
+    extension: String,
+    function: String,
+    /// The entry reaches it only if a call through a pointer leads there.
+    through_pointer: bool,
+}
 
 #[derive(Serialize)]
 struct Entry {
@@ -21,6 +34,9 @@ struct Entry {
     /// Why `stack_bytes` may not be the most.
     stack_caveat: Option<String>,
     deepest_calls: Vec<String>,
+    /// Whether `stack_bytes` is above `stack_warning_limit`.
+    stack_warning: bool,
+    unsupported_instructions: Vec<Unsupported>,
 }
 
 #[derive(Serialize)]
@@ -31,7 +47,10 @@ struct Summary {
     static_bytes: u64,
     has_lines: bool,
     stack_limit: u64,
+    stack_warning_limit: u64,
     entries: Vec<Entry>,
+    /// What may fail on a card though it runs here. None of it changes the exit code.
+    warnings: Vec<String>,
 }
 
 fn summarise(image: &Image) -> Summary {
@@ -46,30 +65,53 @@ fn summarise(image: &Image) -> Summary {
         .iter()
         .map(|entry| executable.address_of(&entry.name).unwrap_or(0))
         .collect();
-    let stacks = Code::new(TEXT.start, code).stack_use(&functions, words, &addresses);
+    let decoded = Code::new(TEXT.start, code);
+    let stacks = decoded.stack_use(&functions, words.clone(), &addresses);
+    let reached = decoded.reachable(&functions, words, &addresses);
+    let uses = extension_uses(image.elf());
+    let reach = |found: &ExtensionUse, reached: &BTreeMap<u64, Reach>| {
+        let function = functions.iter().find(|it| it.contains(&found.address))?;
+        reached.get(&function.start).copied()
+    };
+    let unsupported = |reached| {
+        let each = |found: &ExtensionUse| {
+            Some(Unsupported {
+                through_pointer: reach(found, reached)? == Reach::ThroughPointer,
+                extension: found.extension.to_string(),
+                function: found.function.clone(),
+            })
+        };
+        uses.iter().filter_map(each).collect()
+    };
 
-    let entries =
-        manifest.entries.iter().zip(addresses).zip(stacks).map(|((entry, address), stack)| Entry {
-            name: entry.name.clone(),
-            kind: if entry.kind == EntryKind::Rpc { "rpc" } else { "global" },
-            argument_bytes: 8 * entry.packed_words(),
-            code_bytes: functions
-                .iter()
-                .find(|it| it.start == address)
-                .map_or(0, |it| it.end - it.start),
-            stack_bytes: stack.bytes + entry.arguments_on_stack(),
-            stack_caveat: match stack.certainty {
-                Certainty::Bound => None,
-                Certainty::Indirect(at) => {
-                    Some(format!("an estimate: {} calls through a pointer", name(at)))
-                }
-                Certainty::Recursive(at) => Some(format!("no bound: {} is recursive", name(at))),
-                Certainty::Dynamic(at) => {
-                    Some(format!("no bound: {} sizes its frame as it runs", name(at)))
-                }
-            },
-            deepest_calls: stack.chain.into_iter().map(name).collect(),
-        });
+    let entries = manifest.entries.iter().zip(addresses).zip(stacks).zip(&reached);
+    let entries = entries.map(|(((entry, address), stack), reached)| Entry {
+        name: entry.name.clone(),
+        kind: if entry.kind == EntryKind::Rpc { "rpc" } else { "global" },
+        argument_bytes: 8 * entry.packed_words(),
+        code_bytes: functions
+            .iter()
+            .find(|it| it.start == address)
+            .map_or(0, |it| it.end - it.start),
+        stack_bytes: stack.bytes + entry.arguments_on_stack(),
+        stack_caveat: match stack.certainty {
+            Certainty::Bound => None,
+            Certainty::Indirect(at) => {
+                Some(format!("an estimate: {} calls through a pointer", name(at)))
+            }
+            Certainty::Recursive(at) => Some(format!("no bound: {} is recursive", name(at))),
+            Certainty::Dynamic(at) => {
+                Some(format!("no bound: {} sizes its frame as it runs", name(at)))
+            }
+        },
+        deepest_calls: stack.chain.into_iter().map(name).collect(),
+        stack_warning: stack.bytes + entry.arguments_on_stack() > STACK_WARNING,
+        unsupported_instructions: unsupported(reached),
+    });
+    let entries: Vec<_> = entries.collect();
+    let unreached = uses.iter().filter(|it| reached.iter().all(|set| reach(it, set).is_none()));
+    let mut warnings: Vec<_> = entries.iter().filter_map(stack_warning).collect();
+    warnings.extend(instruction_warnings(&entries, &uses, &unreached.collect::<Vec<_>>()));
     Summary {
         app: manifest.app.clone(),
         code_bytes: code.len(),
@@ -77,8 +119,44 @@ fn summarise(image: &Image) -> Summary {
         static_bytes: executable.data.len,
         has_lines: !image.section(".debug_line").is_empty(),
         stack_limit: STACK_SIZE,
-        entries: entries.collect(),
+        stack_warning_limit: STACK_WARNING,
+        entries,
+        warnings,
     }
+}
+
+/// An entry that cannot fit at all is an error, and gets no warning besides.
+fn stack_warning(entry @ Entry { name, stack_bytes, .. }: &Entry) -> Option<String> {
+    (entry.stack_warning && *stack_bytes <= STACK_SIZE).then(|| {
+        format!(
+            "`{name}` can need {stack_bytes} bytes of stack, in {}. Keep it within {STACK_WARNING}: \
+             on a card, DOCA's own frames share the {STACK_SIZE} bytes",
+            entry.deepest_calls.join(" > ")
+        )
+    })
+}
+
+/// One warning for each extension in `uses`, which says where it is used and why that matters.
+fn instruction_warnings(
+    entries: &[Entry],
+    uses: &[ExtensionUse],
+    unreached: &[&ExtensionUse],
+) -> Vec<String> {
+    let warning = |extension: dpa_linker::Extension| {
+        let (label, mut places) = (extension.to_string(), Vec::new());
+        for Entry { name, unsupported_instructions: found, .. } in entries {
+            for found in found.iter().filter(|it| it.extension == label) {
+                let how = if found.through_pointer { ", perhaps, through a pointer" } else { "" };
+                places.push(format!("by `{name}` in {}{how}", found.function));
+            }
+        }
+        for found in unreached.iter().filter(|it| it.extension == extension) {
+            places.push(format!("in {}, which no entry is known to reach", found.function));
+        }
+        format!("{label} is used {}. {}", places.join("; "), extension.advice())
+    };
+    let extensions: BTreeSet<_> = uses.iter().map(|it| it.extension).collect();
+    extensions.into_iter().map(warning).collect()
 }
 
 impl fmt::Display for Summary {
@@ -101,7 +179,7 @@ impl fmt::Display for Summary {
             }
             entry.stack_caveat.iter().try_for_each(|caveat| write!(f, "  {caveat}"))?;
         }
-        Ok(())
+        self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))
     }
 }
 

@@ -13,6 +13,7 @@
 mod calls;
 mod elf;
 mod image;
+mod isa;
 pub mod layout;
 mod link;
 mod manifest;
@@ -21,6 +22,7 @@ mod tool;
 pub use calls::DeviceCall;
 pub use elf::{Executable, Segment};
 pub use image::{Image, ImageError};
+pub use isa::{Extension, ExtensionUse, extension_uses};
 pub use link::{Input, Linker, SCRIPT, archive};
 pub use manifest::{Class, Entry, EntryKind, Manifest, Member, Parameter};
 pub use tool::{Tool, ToolError};

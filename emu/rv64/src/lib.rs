@@ -47,5 +47,5 @@ pub use decode::host_call;
 pub use hart::{Access, Counter, Effect, Env, Exit, Flow, Hart, Registers, Trap};
 pub use memory::{GRANULE, Memory, Protection};
 pub use shared::Shared;
-pub use stack::{Certainty, StackUse};
+pub use stack::{Certainty, Reach, StackUse};
 pub use unwritten::{Taint, Unwritten, Use};

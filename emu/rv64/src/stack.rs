@@ -1,4 +1,4 @@
-//! The most stack that a function can use, worked out from its instructions.
+//! The call graph, worked out from the instructions: what a function can reach, and the most stack it can use.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -30,6 +30,15 @@ pub struct StackUse {
     pub certainty: Certainty,
 }
 
+/// How an entry gets to a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// It is the entry, or a chain of direct calls leads to it.
+    Direct,
+    /// The entry reaches a call through a pointer, which is taken to reach any function whose address is used.
+    ThroughPointer,
+}
+
 #[derive(Default)]
 struct Function {
     frame: u64,
@@ -57,6 +66,35 @@ impl Code {
         words: impl Iterator<Item = u64>,
         entries: &[u64],
     ) -> Vec<StackUse> {
+        let mut analysis = self.analyse(functions, words);
+        let each = |&entry| {
+            // A figure that was cut short by a cycle holds only for the path that met it.
+            analysis.known.retain(|_, found| found.certainty == Certainty::Bound);
+            analysis.follow(entry, false)
+        };
+        entries.iter().map(each).collect()
+    }
+
+    /// The address of every function that each of `entries` can reach, itself included.
+    /// The arguments are those of [`stack_use`](Self::stack_use).
+    pub fn reachable(
+        &self,
+        functions: &[Range<u64>],
+        words: impl Iterator<Item = u64>,
+        entries: &[u64],
+    ) -> Vec<BTreeMap<u64, Reach>> {
+        let analysis = self.analyse(functions, words);
+        let each = |&entry| {
+            let mut reached = BTreeMap::new();
+            if analysis.mark(vec![entry], Reach::Direct, &mut reached) {
+                analysis.mark(analysis.pointed_at.clone(), Reach::ThroughPointer, &mut reached);
+            }
+            reached
+        };
+        entries.iter().map(each).collect()
+    }
+
+    fn analyse(&self, functions: &[Range<u64>], words: impl Iterator<Item = u64>) -> Analysis {
         let mut pointed_at: Vec<_> = words.collect();
         let functions: BTreeMap<_, _> = functions
             .iter()
@@ -65,14 +103,7 @@ impl Code {
         pointed_at.retain(|address| functions.contains_key(address));
         pointed_at.sort_unstable();
         pointed_at.dedup();
-        let mut analysis =
-            Analysis { functions, pointed_at, known: BTreeMap::new(), path: Vec::new() };
-        let each = |&entry| {
-            // A figure that was cut short by a cycle holds only for the path that met it.
-            analysis.known.retain(|_, found| found.certainty == Certainty::Bound);
-            analysis.follow(entry, false)
-        };
-        entries.iter().map(each).collect()
+        Analysis { functions, pointed_at, known: BTreeMap::new(), path: Vec::new() }
     }
 
     /// Reads one function from top to bottom, and adds the constants that it makes to `constants`.
@@ -135,6 +166,21 @@ fn stack_change(op: Op, operand: Option<u64>) -> Option<i64> {
 }
 
 impl Analysis {
+    /// Adds `pending` and all that they call directly to `reached`. Returns whether any calls through a pointer.
+    fn mark(&self, mut pending: Vec<u64>, how: Reach, reached: &mut BTreeMap<u64, Reach>) -> bool {
+        let mut calls_pointer = false;
+        while let Some(address) = pending.pop() {
+            if let Some(function) = self.functions.get(&address)
+                && !reached.contains_key(&address)
+            {
+                reached.insert(address, how);
+                calls_pointer |= function.calls_pointer;
+                pending.extend(function.callees.iter().map(|&(callee, _)| callee));
+            }
+        }
+        calls_pointer
+    }
+
     fn follow(&mut self, address: u64, by_pointer: bool) -> StackUse {
         let mut deepest = StackUse { bytes: 0, chain: Vec::new(), certainty: Certainty::Bound };
         if let Some(at) = self.path.iter().position(|&(caller, _)| caller == address) {
