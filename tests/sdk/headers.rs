@@ -1,9 +1,10 @@
 //! The layout, and the headers in it.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use crate::sdk::{Project, STRICT, prefix};
-use crate::support::{assert_has, cargo, program};
+use crate::support::{assert_has, cargo, program, root};
 
 #[test]
 #[ignore = "needs clang and g++"]
@@ -62,6 +63,54 @@ fn every_declared_device_function_is_defined() {
     let entry = "__dpa_rpc__ uint64_t pick(int n) { return (uint64_t)all[n]; }";
     project.write("all.c", &format!("{includes}static void *const all[] = {{{all}}};\n{entry}\n"));
     project.dpacc().words("all.c -o all.a").ok();
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+/// The Rust at or under `path`, without the lines that are comments.
+fn code(path: &Path) -> String {
+    if path.is_dir() {
+        return path.read_dir().unwrap().map(|entry| code(&entry.unwrap().path())).collect();
+    }
+    if path.extension() != Some("rs".as_ref()) {
+        assert!(path.exists(), "{} is gone", path.display());
+        return String::new();
+    }
+    let text = std::fs::read_to_string(path).unwrap();
+    text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("//")).collect()
+}
+
+/// `doca-sys` is packaged alone, so its build script has a list in place of these sources.
+#[test]
+fn the_required_names_are_those_that_the_sources_use() {
+    let sources = [
+        "crates/abi/src/urom.rs",
+        "crates/doca-sys/src",
+        "crates/doca/src",
+        "examples/src",
+        "host/src",
+        "rdmo/api/src",
+        "rdmo/worker/src",
+    ];
+    let sources = sources.map(|path| code(&root().join(path))).concat();
+    let bindings: Vec<_> = words(include_str!("../../crates/abi/src/bindings.rs")).collect();
+    let declared: BTreeSet<_> = bindings
+        .windows(3)
+        .filter_map(|window| match window {
+            ["pub", "fn" | "const" | "type" | "struct" | "union", name] => Some(*name),
+            _ => None,
+        })
+        // The C library's type, and the methods of bindgen's helper for flexible arrays.
+        .filter(|name| !name.starts_with("as_") && !["FILE", "fn", "new"].contains(name))
+        .collect();
+    let used: BTreeSet<_> = words(&sources).filter(|word| declared.contains(word)).collect();
+    let listed: BTreeSet<_> = include_str!("../../crates/doca-sys/required.txt").lines().collect();
+    let add = used.difference(&listed).map(|name| format!("add {name}\n"));
+    let remove = listed.difference(&used).map(|name| format!("remove {name}\n"));
+    let changes: String = add.chain(remove).collect();
+    assert!(changes.is_empty(), "crates/doca-sys/required.txt is out of date:\n{changes}");
 }
 
 #[test]

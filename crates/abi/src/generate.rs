@@ -169,16 +169,38 @@ impl Declarations {
 
     /// A line for each name that both declare, and declare differently.
     pub fn differences(&self, sdk: &Self) -> Vec<String> {
+        self.differing(sdk).map(|(name, how)| format!("{name}: {how}")).collect()
+    }
+
+    /// Each of our names that cannot be used with `sdk`, and why.
+    ///
+    /// Those are the names that differ, and all that refer to a differing struct or union: by value,
+    /// by pointer, in a callback, or through other structs.
+    pub fn incompatible(&self, sdk: &Self) -> BTreeMap<String, String> {
+        let mut found: BTreeMap<_, _> = self.differing(sdk).collect();
+        let mut pending: Vec<_> = found.keys().cloned().collect();
+        while let Some(cause) = pending.pop() {
+            for (name, spelling) in self.functions.iter().chain(&self.facts) {
+                let mut words = spelling.split(|c: char| !c.is_alphanumeric() && c != '_');
+                if !found.contains_key(name) && words.any(|word| word == cause) {
+                    found.insert(name.clone(), format!("it uses {cause}: {}", found[&cause]));
+                    pending.push(name.clone());
+                }
+            }
+        }
+        found
+    }
+
+    /// Each name that both declare differently, with both declarations in words.
+    fn differing(&self, sdk: &Self) -> impl Iterator<Item = (String, String)> {
         let pairs = [(&self.functions, &sdk.functions), (&self.facts, &sdk.facts)];
         let differing = pairs.into_iter().flat_map(|(ours, theirs)| {
             ours.iter().filter_map(|(name, ours)| {
                 Some((name, ours, theirs.get(name).filter(|theirs| *theirs != ours)?))
             })
         });
-        differing
-            .map(|(name, ours, theirs)| {
-                format!("{name}: the SDK has `{theirs}`, and dpa-rs expects `{ours}`")
-            })
-            .collect()
+        differing.map(|(name, ours, theirs)| {
+            (name.clone(), format!("the SDK has `{theirs}`, and dpa-rs expects `{ours}`"))
+        })
     }
 }
