@@ -10,7 +10,7 @@ use dpa_linker::{Image, Tool};
 use crate::error::{Error, Result, invalid, list, write};
 use crate::rust::Crate;
 use crate::stored::Stored;
-use crate::{open, stubs, tools, vendor};
+use crate::{open, stubs, tools, vendor, zba};
 
 /// Which tools make the image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -152,14 +152,17 @@ impl Build {
     /// The stored image if it is up to date, or else a new one.
     fn current_image(&self, work: &Path) -> Result<Image> {
         let stored = Stored(self);
+        let load = || {
+            stored.load().inspect(|image| self.warn_of_zba(&zba::in_stored(image, &stored.path())))
+        };
         let mut stale = None;
         if stored.path().exists() {
             // A packaged crate cannot change, and has none of the siblings that the list names.
             if self.folder.join("Cargo.toml.orig").exists() {
-                return stored.load();
+                return load();
             }
             stored.sources()?.iter().for_each(|source| watch(source));
-            let Some(changed) = stored.changed()? else { return stored.load() };
+            let Some(changed) = stored.changed()? else { return load() };
             let (path, refresh) = (stored.path(), &self.refresh);
             stale = Some(format!("{} is older than {changed}: run `{refresh}`", path.display()));
         }
@@ -253,6 +256,13 @@ impl Build {
     /// The same for a compiler, whose errors say more than its command line.
     pub(crate) fn compile(&self, compiler: Tool) -> Result<()> {
         self.run(compiler).map_err(Error::into_diagnostics)
+    }
+
+    /// Gives a warning of [`zba`], unless `DPA_MCPU` names another card than a BlueField-3.
+    pub(crate) fn warn_of_zba(&self, text: &str) {
+        if zba::applies_to(&tools::cpu()) {
+            self.warn(text);
+        }
     }
 
     pub(crate) fn warn(&self, text: &str) {

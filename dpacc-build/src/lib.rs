@@ -25,6 +25,7 @@ mod stored;
 mod stubs;
 pub mod tools;
 mod vendor;
+mod zba;
 
 pub use build::{Build, Toolchain, link_runtime};
 pub use dpa_abi::{Backend, Sdk};

@@ -8,7 +8,7 @@ use dpa_linker::{DeviceCall, Image, Input, Manifest, Tool};
 use crate::c::{Clang, cmake};
 use crate::error::{Error, Result, fresh_folder, invalid, on, prerequisites, read, write};
 use crate::meta::Meta;
-use crate::{Build, Toolchain, header, tools};
+use crate::{Build, Toolchain, header, tools, zba};
 
 /// An image, and the files that went into it.
 pub(crate) struct Built {
@@ -55,7 +55,9 @@ pub(crate) fn build(build: &Build, work: &Path) -> Result<Built> {
     let manifest = Manifest { app: krate.app(), notifies: true, entries: meta.entries()? };
     let (link, elf) = link_command(&manifest, &inputs, &objects)?;
     build.run(link)?;
-    Ok(Built { image: Image::new(manifest, read(&elf)?)?, sources })
+    let image = Image::new(manifest, read(&elf)?)?;
+    build.warn_of_zba(&zba::in_linked(&image, &inputs, &c_files)?);
+    Ok(Built { image, sources })
 }
 
 fn c_flags(build: &Build, workspace: &Path, objects: &Path) -> Result<Vec<OsString>> {

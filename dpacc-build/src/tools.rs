@@ -13,6 +13,11 @@ pub const TARGET: &str = "riscv64imac-unknown-none-elf";
 /// The variables that choose among tools.
 pub(crate) const VARIABLES: [&str; 4] = ["DPA_CLANG", "DPA_LLD", "DPA_RUST_SRC", "DPA_MCPU"];
 
+/// The card that kernels are built for, as a value of `dpacc`'s `-mcpu`.
+pub(crate) fn cpu() -> String {
+    env::var("DPA_MCPU").unwrap_or(crate::zba::BLUEFIELD_3.into())
+}
+
 fn missing(what: impl Into<String>, fix: impl Into<String>) -> Error {
     Error::Missing { what: what.into(), fix: fix.into() }
 }

@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 use dpa_abi::Sdk;
 use dpa_linker::Tool;
 
-use crate::c::{Clang, cmake};
+use crate::c::{Clang, cmake, stage};
 use crate::error::{Error, Result, fresh_folder, invalid, on, prerequisites, write};
 use crate::meta::{Kind, Meta, RustEntry};
 use crate::tools::{self, Rustc};
-use crate::{Build, Toolchain, attributes, header};
+use crate::{Build, Toolchain, attributes, header, zba};
 
 const INTRINSICS: &str = include_str!("c/intrinsics.c");
-const DEFAULT_CPU: &str = "nv-dpa-bf3";
 
 /// What the host links.
 pub(crate) struct Built {
@@ -51,7 +50,7 @@ impl<'a> Dpacc<'a> {
     /// It splits lists of options at spaces, so it is run in the work folder with short paths.
     fn tool(&self, libraries: &str) -> Tool {
         // One CPU, since some releases take no list.
-        let cpu = std::env::var("DPA_MCPU").unwrap_or(DEFAULT_CPU.into());
+        let cpu = tools::cpu();
         let host_compiler =
             std::env::var("CC").ok().filter(|cc| cc.contains("clang")).map_or("gcc", |_| "clang");
         Tool::new(self.sdk.tool("dpacc"))
@@ -87,10 +86,16 @@ pub(crate) fn build(build: &Build, sdk: &Sdk, work: &Path, dry: bool) -> Result<
 
     let name = format!("{}_rust", krate.name);
     let mut archives = vec![format!("lib{}.a", krate.app())];
-    let (mut steps, mut files, mut libraries) = (Vec::new(), build.c_files(), String::new());
-    if !files.is_empty() {
+    let (mut steps, mut files, mut libraries) = (Vec::new(), Vec::new(), String::new());
+    let c_files = build.c_files();
+    if !c_files.is_empty() {
         write(&folder.join(header::NAME), header::generate(&meta)?)?;
     }
+    for (index, source) in c_files.iter().enumerate() {
+        files.push(stage::copy(source, index, &folder)?);
+    }
+    build.warn_of_zba(&zba::in_options(&build.c_flags, &c_files));
+    build.warn_of_zba(&zba::in_file(&library)?);
     if !meta.rust.is_empty() {
         let symbols: Vec<_> = meta.rust.iter().map(|entry| entry.name.as_str()).collect();
         let object = folder.join("rust.o");
@@ -107,10 +112,13 @@ pub(crate) fn build(build: &Build, sdk: &Sdk, work: &Path, dry: bool) -> Result<
         libraries = format!("-L. -l{name} ");
     }
 
-    let mut sources = [prerequisites(&library.with_extension("d"))?, build.c_files()].concat();
+    let mut sources = [prerequisites(&library.with_extension("d"))?, c_files].concat();
     if !build.cmake_projects.is_empty() {
         let built =
             cmake::build(build, &Clang::new(&folder.join("clang"), build.c_flags.clone())?, work)?;
+        for archive in &built.archives {
+            build.warn_of_zba(&zba::in_file(archive)?);
+        }
         let name = format!("{}_cmake", krate.name);
         let object = folder.join("cmake.o");
         let join = tools::lld()?
@@ -141,9 +149,6 @@ pub(crate) fn build(build: &Build, sdk: &Sdk, work: &Path, dry: bool) -> Result<
 
 fn device_options(build: &Build) -> Result<String> {
     let mut options = String::from("--devicecc-options=-O2,-Wno-deprecated-declarations");
-    if !build.c_files().is_empty() {
-        options += &format!(",-include,{}", header::NAME);
-    }
     for flag in build.c_flags.iter().map(|flag| flag.to_string_lossy()) {
         if flag.contains([' ', ',']) {
             return invalid(format!(

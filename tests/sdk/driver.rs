@@ -69,6 +69,21 @@ fn a_failed_build_says_why_and_a_dry_run_makes_nothing() {
 }
 
 #[test]
+#[ignore = "needs clang"]
+fn zba_gets_a_warning_only_for_a_bluefield_3() {
+    let project = Project::new();
+    let entry = "__dpa_rpc__ long scale(long a, long b) { return a * 8 + b; }";
+    project.write("scale.c", &format!("{entry}\n"));
+    let said = |words| project.dpacc().words("scale.c -o app.a").words(words).ok().stderr;
+    assert_eq!(said(""), "");
+    assert_has(
+        said("--devicecc-options=-march=rv64imac_zba"),
+        &["dpacc: warning: scale.c has Zba instructions in scale.", "BlueField-3"],
+    );
+    assert_eq!(said("--devicecc-options=-march=rv64imac_zba -mcpu=nv-dpa-cx8"), "");
+}
+
+#[test]
 #[ignore = "needs pkg-config"]
 fn argp_reads_flags_and_files_of_flags() {
     let project = Project::new();

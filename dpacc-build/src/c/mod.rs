@@ -3,6 +3,7 @@
 pub(crate) mod cmake;
 mod debug_info;
 mod scan;
+pub(crate) mod stage;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

@@ -13,7 +13,7 @@ use crate::c::Clang;
 use crate::error::{Error, Result, invalid, make_folder, on, read, read_text, write};
 use crate::meta::Meta;
 use crate::tools::Rustc;
-use crate::{attributes, open, stubs};
+use crate::{attributes, open, stubs, zba};
 
 /// Where an SDK keeps the compiler's support library, from its root.
 pub const BUILTINS: &str = "lib/dpa/libbuiltins.a";
@@ -214,7 +214,15 @@ impl Driver<'_> {
         self.run(link.args(&options.link_flags))?;
         let text = match options.dry_run {
             true => String::new(),
-            false => stubs::generate(&dpa_linker::Image::new(manifest, read(&elf)?)?)?,
+            false => {
+                let image = dpa_linker::Image::new(manifest, read(&elf)?)?;
+                if options.cpus.as_deref().is_none_or(zba::applies_to) {
+                    for line in zba::in_linked(&image, &inputs, &options.inputs)?.lines() {
+                        eprintln!("dpacc: warning: {line}");
+                    }
+                }
+                stubs::generate(&image)?
+            }
         };
         match options.mode {
             Mode::Shared => self.host(&text, "-shared", &self.output()),

@@ -22,6 +22,8 @@ pub struct Options {
     pub inputs: Vec<PathBuf>,
     pub output: Option<PathBuf>,
     pub app: String,
+    /// The value of `-mcpu`.
+    pub cpus: Option<String>,
     pub attributes: Option<PathBuf>,
     pub host_compiler: String,
     pub host_flags: Vec<String>,
@@ -93,9 +95,11 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
             }
             "g" => options.device_flags.push("-g".into()),
             "mcpu" => {
-                if let Some(cpu) = split(&value()?).find(|cpu| !CPUS.contains(&cpu.as_str())) {
+                let cpus = value()?;
+                if let Some(cpu) = split(&cpus).find(|cpu| !CPUS.contains(&cpu.as_str())) {
                     return invalid(format!("-mcpu={cpu}: the known CPUs are {}", CPUS.join(", ")));
                 }
+                options.cpus = Some(cpus);
             }
             "keep" => options.keep = options.keep.or(Some(".".into())),
             "keep-dir" => options.keep = Some(value()?.into()),
