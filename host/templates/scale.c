@@ -5,9 +5,8 @@
 __dpa_global__ void scale(struct Job job)
 {
 	uint64_t *words = (uint64_t *)job.words.address;
-	unsigned int threads = doca_dpa_dev_num_threads();
 
-	for (uint64_t i = doca_dpa_dev_thread_rank(); i < job.words.len; i += threads)
+	for (uint64_t i = doca_dpa_dev_thread_rank(); i < job.words.len; i += doca_dpa_dev_num_threads())
 		words[i] *= job.factor;
 	/* Without this, a card may give the host's copy the old words. */
 	__dpa_thread_memory_writeback();

@@ -64,11 +64,11 @@ fn a_launch_that_waits_for_a_later_one_draws_a_caution() {
     assert_has(done.stderr, &["caution: the launch of `ranks` waits", "`relay_event` updates"]);
 }
 
-/// Strict mode reports one completion for each progress call, and results that are read too late.
+/// With a send queue of one, each progress call ends one send. Strict mode finds results that are read late.
 #[test]
 fn the_host_driver_drains_its_engine_and_reads_results_in_callbacks() {
     let done = in_own_process(&STRICT, || {
-        let it = Peers::new(device(), options());
+        let it = Peers::new(device(), options().send_depth(1));
         let mut arrivals: Vec<_> = (0..8).map(|_| it.far.receive(it.buf(b"_"))).collect();
         let sent: Vec<_> = (0..8).map(|number| it.to_far.send_imm(it.buf(b"!"), number)).collect();
         assert!(sent[7].is_done() && arrivals[7].is_done());

@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use parking_lot::MutexGuard;
 
 use crate::ErrorKind::{BadState, NotPermitted};
-use crate::explain::{Awaited, is_strict};
+use crate::explain::Awaited;
 use crate::state::{lock, unused};
 use crate::table::objects;
 use crate::{Connection, Context, ContextState, Id, Result, State, Task, os};
@@ -127,10 +127,6 @@ pub fn progress(id: Id<Engine>, mut call: impl FnMut(Callback)) -> Result<bool> 
             state.engines.get_mut(id)?.is_reporting = true;
             MutexGuard::unlocked(&mut state, || call(callback));
             state.engines.get_mut(id)?.is_reporting = false;
-        }
-        // DOCA promises no more than one completion for each call.
-        if is_strict() {
-            break;
         }
     }
     Ok(had_news)
