@@ -1,7 +1,6 @@
 //! Makes UCX's context and worker.
 
 use std::ffi::CString;
-use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
 
 use crate::library::{OLDEST, functions};
@@ -27,19 +26,6 @@ pub(crate) struct Handles {
     pub worker: Handle,
 }
 
-/// UCX starts a thread of its own, which must take none of the program's signals.
-fn without_signals<T>(make: impl FnOnce() -> T) -> T {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is written by the call before the one that reads it.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let made = make();
-        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), null_mut());
-        made
-    }
-}
-
 /// UCX warns of a setting for a transport that it does not use.
 fn may_share_memory(only: Option<&str>) -> bool {
     let list = only.map(String::from).or_else(|| std::env::var("UCX_TLS").ok());
@@ -50,7 +36,8 @@ impl Handles {
     /// Also returns why shared memory had to be left out, if it had.
     pub fn new(config: &Config) -> Result<(Self, Option<Error>)> {
         let ucx = functions()?;
-        without_signals(|| match Self::with_transports(ucx, config, None) {
+        // UCX starts a thread of its own, which must take none of the program's signals.
+        dpa_os::with_signals_blocked(|| match Self::with_transports(ucx, config, None) {
             Ok(handles) => Ok((handles, None)),
             Err(error) => match Self::with_transports(ucx, config, Some("tcp")) {
                 Ok(handles) => Ok((handles, Some(error))),

@@ -1,27 +1,30 @@
 //! Waits for workers: briefly awake, since an answer is often near, and then asleep.
 
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
+use dpa_os::EventFd;
+use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::{Error, Result, Worker};
 
 const AWAKE: Duration = Duration::from_micros(100);
 
 /// Wakes a [`Sleeper`] from another thread.
-pub struct Bell(OwnedFd);
+pub struct Bell(Arc<EventFd>);
 
 impl Bell {
     /// Ends the present sleep, or the next.
     pub fn ring(&self) {
-        rustix::io::write(&self.0, &1u64.to_ne_bytes()).ok();
+        self.0.notify();
     }
 }
 
 /// Paces a loop that drives workers. It sleeps without holding them.
 pub struct Sleeper {
-    /// The bell, then each worker's events.
+    wakeup: Arc<EventFd>,
+    /// Each worker's event descriptor.
     watched: Vec<OwnedFd>,
     idle_since: Option<Instant>,
 }
@@ -33,17 +36,14 @@ fn cannot(error: impl std::fmt::Display) -> Error {
 impl Sleeper {
     /// One that wakes for any of `workers`.
     pub fn new(workers: &[&Worker]) -> Result<Self> {
-        let bell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).map_err(cannot);
+        let wakeup = Arc::new(EventFd::new().map_err(cannot)?);
         let events = workers.iter().map(|it| it.as_fd().try_clone_to_owned().map_err(cannot));
-        Ok(Self {
-            watched: [bell].into_iter().chain(events).collect::<Result<_>>()?,
-            idle_since: None,
-        })
+        Ok(Self { wakeup, watched: events.collect::<Result<_>>()?, idle_since: None })
     }
 
     /// Its bell.
     pub fn bell(&self) -> Result<Bell> {
-        self.watched[0].try_clone().map(Bell).map_err(cannot)
+        Ok(Bell(self.wakeup.clone()))
     }
 
     /// Ends a turn of the loop. If turns have been idle for a while, it calls `arm`, which arms the
@@ -55,12 +55,13 @@ impl Sleeper {
         }
         let is_tired = self.idle_since.get_or_insert_with(Instant::now).elapsed() > AWAKE;
         let Some(limit) = is_tired.then(arm).flatten() else { return std::thread::yield_now() };
+        let fds = std::iter::once(self.wakeup.as_fd()).chain(self.watched.iter().map(AsFd::as_fd));
         let mut watched: Vec<_> =
-            self.watched.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+            fds.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         if poll(&mut watched, limit.try_into().ok().as_ref()).is_ok()
             && !watched[0].revents().is_empty()
         {
-            rustix::io::read(&self.watched[0], &mut [0; 8]).ok();
+            self.wakeup.clear();
         }
     }
 }

@@ -1,0 +1,7 @@
+//! Operating-system helpers that the crates of dpa-rs share.
+
+mod event_fd;
+mod signals;
+
+pub use event_fd::EventFd;
+pub use signals::{spawn_without_signals, with_signals_blocked};
