@@ -78,10 +78,9 @@ impl Target {
             ))
         })?;
         let (ucx, address) = options.ucx()?;
-        // The software device keeps a worker to this machine unless it is told otherwise.
-        let opens =
-            options.network == Network::Any && !is_network_chosen() && doca::emu::is_emulated();
-        let variables = opens.then_some(c"UCX_NET_DEVICES=all");
+        // A service may confine its workers to its own machine unless it is told otherwise.
+        let uses_all_devices = options.network == Network::Any && !is_network_chosen();
+        let variables = uses_all_devices.then_some(c"UCX_NET_DEVICES=all");
         let worker =
             service.worker(&plugin, options.worker_id, variables.as_slice(), options.timeout)?;
         let link = Link { worker, pump: Pump::start(ucx)?, timeout: options.timeout };
