@@ -71,7 +71,7 @@ impl List {
         Ok(Self { resource, devices, skipped })
     }
 
-    fn open(&self, wanted: impl Fn(&DeviceInfo) -> bool, lack: &str) -> Result<Device> {
+    fn open(&self, wanted: impl Fn(&DeviceInfo) -> bool, problem: &str) -> Result<Device> {
         let Some((entry, info)) = self.devices.iter().find(|(_, info)| wanted(info)) else {
             // The device that was skipped may be the wanted one.
             if let Some(error) = &self.skipped {
@@ -79,14 +79,9 @@ impl List {
             }
             let names: Vec<_> = self.devices.iter().map(|(_, info)| info.name.as_str()).collect();
             let names = if names.is_empty() { "none".into() } else { names.join(", ") };
-            return Err(Error::NoDevice(match crate::emu::is_emulated() {
-                true => format!(
-                    "{lack}: this program was built without NVIDIA's DOCA, so it has only the software device's \
-                     {names}. To use a card, install DOCA and build again (`cargo xtask build-dpa`, or \
-                     `DPA_BACKEND=doca cargo build`)"
-                ),
-                false => format!("{lack}. DOCA finds these: {names}"),
-            }));
+            let message = crate::emu::no_device_message(problem, &names)
+                .unwrap_or_else(|| format!("{problem}. DOCA finds these: {names}"));
+            return Err(Error::NoDevice(message));
         };
         let label = self.resource.label().sibling(info.name.as_str());
         Ok(Device {

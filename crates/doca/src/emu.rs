@@ -1,4 +1,6 @@
 //! What only the software device can tell or do. On a card, each of these answers `None`.
+//!
+//! No other module of this crate knows which device it runs on.
 
 use std::ffi::{CStr, CString, c_char};
 use std::sync::LazyLock;
@@ -81,6 +83,53 @@ pub(crate) unsafe fn connection_status(
     (code != doca_sys::DOCA_SUCCESS).then_some(Code(code))
 }
 
+/// The transport that carries a connection: `process`, or UCX's name for it.
+///
+/// # Safety
+/// The connection must be alive.
+pub(crate) unsafe fn connection_route(
+    connection: *const doca_sys::doca_rdma_connection,
+) -> Option<String> {
+    let function = optional::dpa_emu_connection_route()?;
+    let mut name = [0u8; 64];
+    // SAFETY: the caller vouches for the connection, and the size is the array's.
+    let code = unsafe { function(connection, name.as_mut_ptr().cast(), name.len() as u32) };
+    let name = CStr::from_bytes_until_nul(&name).ok()?;
+    (code == doca_sys::DOCA_SUCCESS).then(|| name.to_string_lossy().into())
+}
+
+/// Points a UROM service that is not yet started at `host:port`. Fails on a card.
+pub(crate) fn set_service_address(
+    service: &Resource<doca_sys::doca_urom_service>,
+    address: &str,
+) -> Result<()> {
+    let refuse = |why| Error::Invalid(format!("cannot use the service at {address}: {why}"));
+    let function =
+        optional::dpa_emu_urom_service_set_address().ok_or_else(|| refuse("a card has its own"))?;
+    let text = CString::new(address).map_err(|_| refuse("that is no address"))?;
+    // SAFETY: the service is alive, and the text is terminated.
+    let set = || unsafe { function(service.raw(), text.as_ptr()) };
+    service.label().call("dpa_emu_urom_service_set_address", set)
+}
+
+/// The text of [`Error::NoDevice`], which tells how to build for a card. `names` lists the devices.
+pub(crate) fn no_device_message(problem: &str, names: &str) -> Option<String> {
+    is_emulated().then(|| {
+        format!(
+            "{problem}: this program was built without NVIDIA's DOCA, so it has only the software device's \
+             {names}. To use a card, install DOCA and build again (`cargo xtask build-dpa`, or \
+             `DPA_BACKEND=doca cargo build`)"
+        )
+    })
+}
+
+/// Tells the stall detector that the calling thread only serves other threads, and starts nothing.
+pub(crate) fn mark_service_thread() {}
+
+/// Tells the stall detector that the calling thread is about to block until `progress_engine`
+/// reports an event, or with `None` that it has stopped waiting.
+pub(crate) fn set_waiting(_progress_engine: Option<&Resource<doca_sys::doca_pe>>) {}
+
 /// The `log` target of kernels' messages.
 pub(crate) const LOG_TARGET: &str = "dpa";
 
@@ -112,4 +161,25 @@ pub fn open_to(address: std::net::IpAddr) -> Result<()> {
     // SAFETY: the text is terminated.
     Label::plain("the software device")
         .call("dpa_emu_open_to", || unsafe { function(text.as_ptr()) })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::{Path, PathBuf};
+
+    /// The files at or under `path` that call the software device, or ask whether it is in use.
+    fn users_of_the_software_device(path: PathBuf) -> Vec<PathBuf> {
+        if path.is_dir() {
+            let entries = path.read_dir().unwrap().map(|entry| entry.unwrap().path());
+            return entries.flat_map(users_of_the_software_device).collect();
+        }
+        let text = std::fs::read_to_string(&path).unwrap();
+        if text.contains("dpa_emu_") || text.contains("is_emulated") { vec![path] } else { vec![] }
+    }
+
+    #[test]
+    fn only_this_module_knows_of_the_software_device() {
+        let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+        assert_eq!(users_of_the_software_device(sources.clone()), [sources.join("emu.rs")]);
+    }
 }

@@ -52,8 +52,9 @@ mod error;
 mod event;
 mod launch;
 mod mmap;
+mod progress;
 mod queues;
-mod rdma;
+pub mod rdma;
 mod rpc;
 mod sdk_log;
 mod shared_copy;
@@ -68,10 +69,12 @@ pub use error::{Code, Error, Result};
 pub use event::{Location, RemoteEvent, SyncEvent};
 pub use launch::{Launch, Launched};
 pub use mmap::{Access, BufArray, Mmap};
+pub use progress::{Buf, Failed, Pending};
 pub use queues::{AsyncOps, Completion, HashTable, Notification};
+#[doc(inline)]
 pub use rdma::{
-    Address, Buf, Channel, Connection, DpaRdma, Endpoint, Failed, HostEndpoint, Listener, Meeting,
-    Message, Offer, Peer, Pending, Rdma, RdmaOptions, Transport,
+    Address, Channel, Connection, DpaRdma, Endpoint, HostEndpoint, Listener, Meeting, Message,
+    Offer, Peer, Rdma, RdmaOptions, Transport,
 };
 pub use resource::Lend;
 pub use rpc::PreparedRpc;

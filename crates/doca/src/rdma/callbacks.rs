@@ -1,39 +1,34 @@
-//! What DOCA calls back. Each call leaves a note, which the engine reads when DOCA has returned.
+//! DOCA's RDMA callbacks. Each queues an event, which the engine handles after `doca_pe_progress`.
 
 use std::ptr;
 
 use doca_sys::{self as sys, doca_data, doca_rdma_connection};
 use parking_lot::{Mutex, MutexGuard};
 
-use super::tickets::Done;
+use super::completion::Received;
 use crate::error::DISCONNECTED;
+use crate::progress::RawPtr;
 use crate::resource::Resource;
-use crate::{Code, Error, Result, emu};
+use crate::{Code, ConnectionId, Error, Result, emu};
 
-/// A pointer to one of DOCA's objects, which is used only under its engine's lock.
-pub(super) struct Raw<T>(pub *mut T);
-
-// SAFETY: DOCA's objects may move between threads, if one thread at a time uses them.
-unsafe impl<T> Send for Raw<T> {}
-
-/// A task has ended, well or not.
+/// A task has completed, with success or with an error.
 pub(super) struct TaskEnded {
     /// The key of its operation.
     pub key: usize,
     /// For a receive that succeeded, what DOCA gives only inside the callback.
-    pub arrival: Option<Done>,
+    pub received: Option<Received>,
 }
 
 /// What the connection manager reports.
 pub(super) enum ConnectionEvent {
     Established {
-        connection: Raw<doca_rdma_connection>,
-        id: Result<u32>,
-        /// That of our own request. There is none if the peer connected to us.
-        ticket: Option<usize>,
+        connection: RawPtr<doca_rdma_connection>,
+        id: Result<ConnectionId>,
+        /// The slot of our own request. `None` if the peer connected to us.
+        slot: Option<usize>,
     },
     Failed {
-        ticket: usize,
+        slot: usize,
         error: Error,
     },
     /// The peer has left. The connection at this address must not be used again.
@@ -51,12 +46,17 @@ pub(super) struct Events {
 
 pub(super) type Inbox = Mutex<Events>;
 
-/// The user data of a connection that `ticket` waits for.
-pub(super) fn caller_data(ticket: usize) -> doca_data {
-    doca_data { u64_: ticket as u64 + 1 }
+/// The user data of a connection whose outcome goes to `slot`.
+pub(super) fn connect_data(slot: usize) -> doca_data {
+    doca_data { u64_: slot as u64 + 1 }
 }
 
-fn number(data: doca_data) -> usize {
+/// The slot that [`connect_data`] was given. `None` for a connection that the peer requested.
+fn connect_slot(data: doca_data) -> Option<usize> {
+    as_usize(data).checked_sub(1)
+}
+
+fn as_usize(data: doca_data) -> usize {
     // SAFETY: every bit pattern is a number.
     unsafe { data.u64_ as usize }
 }
@@ -70,44 +70,46 @@ unsafe fn inbox<'a>(context: doca_data) -> MutexGuard<'a, Events> {
 
 /// # Safety
 /// The connection must be alive.
-unsafe fn connection_id(connection: *const doca_rdma_connection) -> Result<u32> {
+unsafe fn connection_id(connection: *const doca_rdma_connection) -> Result<ConnectionId> {
     let mut id = 0;
     // SAFETY: the caller vouches for the connection, and the pointer is good for one write.
     match unsafe { sys::doca_rdma_connection_get_id(connection, &mut id) } {
-        sys::DOCA_SUCCESS => Ok(id),
+        sys::DOCA_SUCCESS => Ok(ConnectionId::from_raw(id)),
         code => Err(Error::of_call("doca_rdma_connection_get_id", "a connection", Code(code))),
     }
 }
 
-unsafe extern "C" fn ended<T>(_: *mut T, task: doca_data, context: doca_data) {
+unsafe extern "C" fn on_task_ended<T>(_: *mut T, task: doca_data, context: doca_data) {
     // SAFETY: DOCA passes the context's data.
-    unsafe { inbox(context) }.tasks.push(TaskEnded { key: number(task), arrival: None });
+    unsafe { inbox(context) }.tasks.push(TaskEnded { key: as_usize(task), received: None });
 }
 
-unsafe extern "C" fn received(
+unsafe extern "C" fn on_received(
     task: *mut sys::doca_rdma_task_receive,
     data: doca_data,
     context: doca_data,
 ) {
     // SAFETY: this is the success callback of the receive, where its results are valid. The
     // immediate is valid only with an opcode that has one.
-    let arrival = unsafe {
+    let received = unsafe {
         let opcode = sys::doca_rdma_task_receive_get_result_opcode(task);
         let from = sys::doca_rdma_task_receive_get_result_rdma_connection(task);
-        Done {
-            value: sys::doca_rdma_task_receive_get_result_len(task).into(),
+        Received {
+            len: sys::doca_rdma_task_receive_get_result_len(task),
             immediate: (opcode != sys::DOCA_RDMA_OPCODE_RECV_SEND)
                 .then(|| sys::doca_rdma_task_receive_get_result_immediate_data(task)),
             is_write: opcode == sys::DOCA_RDMA_OPCODE_RECV_WRITE_WITH_IMM,
-            // The message stands even if its connection has gone since.
-            connection: connection_id(from).unwrap_or(u32::MAX),
+            // The message is valid even if its connection has gone since.
+            from: connection_id(from).unwrap_or(ConnectionId::from_raw(u32::MAX)),
         }
     };
     // SAFETY: DOCA passes the context's data.
-    unsafe { inbox(context) }.tasks.push(TaskEnded { key: number(data), arrival: Some(arrival) });
+    unsafe { inbox(context) }
+        .tasks
+        .push(TaskEnded { key: as_usize(data), received: Some(received) });
 }
 
-unsafe extern "C" fn requested(connection: *mut doca_rdma_connection, _: doca_data) {
+unsafe extern "C" fn on_request(connection: *mut doca_rdma_connection, _: doca_data) {
     // SAFETY: DOCA passes a connection that waits for an answer.
     unsafe {
         sys::doca_rdma_connection_set_user_data(connection, doca_data { u64_: 0 });
@@ -117,32 +119,45 @@ unsafe extern "C" fn requested(connection: *mut doca_rdma_connection, _: doca_da
     }
 }
 
-unsafe extern "C" fn connected(it: *mut doca_rdma_connection, data: doca_data, context: doca_data) {
+unsafe extern "C" fn on_established(
+    connection: *mut doca_rdma_connection,
+    data: doca_data,
+    context: doca_data,
+) {
     // SAFETY: DOCA passes a live connection.
-    let (id, ticket) = (unsafe { connection_id(it) }, number(data).checked_sub(1));
-    let event = ConnectionEvent::Established { connection: Raw(it), id, ticket };
+    let id = unsafe { connection_id(connection) };
+    let slot = connect_slot(data);
+    let event = ConnectionEvent::Established { connection: RawPtr(connection), id, slot };
     // SAFETY: DOCA passes the context's data.
     unsafe { inbox(context) }.connections.push(event);
 }
 
-unsafe extern "C" fn failed(it: *mut doca_rdma_connection, data: doca_data, context: doca_data) {
-    let Some(ticket) = number(data).checked_sub(1) else { return };
+unsafe extern "C" fn on_connect_failed(
+    connection: *mut doca_rdma_connection,
+    data: doca_data,
+    context: doca_data,
+) {
+    let Some(slot) = connect_slot(data) else { return };
     // DOCA may reuse the connection once this returns, so its cause is read now.
     // SAFETY: DOCA passes a live connection.
-    let code = unsafe { emu::connection_status(it) }.unwrap_or(Code::CONNECTION_ABORTED);
+    let code = unsafe { emu::connection_status(connection) }.unwrap_or(Code::CONNECTION_ABORTED);
     let error = Error::of_call("doca_rdma_connect_to_addr", "a connection", code);
     // SAFETY: DOCA passes the context's data.
-    unsafe { inbox(context) }.connections.push(ConnectionEvent::Failed { ticket, error });
+    unsafe { inbox(context) }.connections.push(ConnectionEvent::Failed { slot, error });
 }
 
 /// Closes this end too, since DOCA does not promise that the connection outlives the callback.
-unsafe extern "C" fn closed(it: *mut doca_rdma_connection, _: doca_data, context: doca_data) {
+unsafe extern "C" fn on_disconnected(
+    connection: *mut doca_rdma_connection,
+    _: doca_data,
+    context: doca_data,
+) {
     // SAFETY: DOCA passes a live connection.
-    let code = unsafe { emu::connection_status(it) }.unwrap_or(Code::CONNECTION_RESET);
+    let code = unsafe { emu::connection_status(connection) }.unwrap_or(Code::CONNECTION_RESET);
     let error = Error::of_call(DISCONNECTED, "a connection", code);
     // SAFETY: as above. A failure leaves nothing to do: the connection goes with its context.
-    unsafe { sys::doca_rdma_connection_disconnect(it) };
-    let event = ConnectionEvent::Disconnected { address: it.addr(), error };
+    unsafe { sys::doca_rdma_connection_disconnect(connection) };
+    let event = ConnectionEvent::Disconnected { address: connection.addr(), error };
     // SAFETY: DOCA passes the context's data.
     unsafe { inbox(context) }.connections.push(event);
 }
@@ -152,15 +167,19 @@ unsafe extern "C" fn closed(it: *mut doca_rdma_connection, _: doca_data, context
 pub(super) fn install(
     rdma: &Resource<sys::doca_rdma>,
     inbox: &Inbox,
-    (sends, receives): (u32, u32),
+    sends: u32,
+    receives: u32,
 ) -> Result<()> {
     let (raw, data) = (rdma.raw(), doca_data { ptr: ptr::from_ref(inbox).cast_mut().cast() });
     macro_rules! enable {
         ($count:expr => $($function:ident),*) => {
-            $(call!(rdma, $function(raw, Some(ended), Some(ended), $count))?;)*
+            $(call!(rdma, $function(raw, Some(on_task_ended), Some(on_task_ended), $count))?;)*
         };
     }
-    call!(rdma, doca_rdma_task_receive_set_conf(raw, Some(received), Some(ended), receives))?;
+    call!(
+        rdma,
+        doca_rdma_task_receive_set_conf(raw, Some(on_received), Some(on_task_ended), receives)
+    )?;
     enable!(sends =>
         doca_rdma_task_send_set_conf, doca_rdma_task_send_imm_set_conf,
         doca_rdma_task_write_set_conf, doca_rdma_task_write_imm_set_conf,
@@ -175,10 +194,10 @@ pub(super) fn install(
         rdma,
         doca_rdma_set_connection_state_callbacks(
             raw,
-            Some(requested),
-            Some(connected),
-            Some(failed),
-            Some(closed)
+            Some(on_request),
+            Some(on_established),
+            Some(on_connect_failed),
+            Some(on_disconnected)
         )
     )
 }

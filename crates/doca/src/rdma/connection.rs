@@ -1,13 +1,10 @@
 //! A connection that the host drives, and its operations.
 
-use std::ffi::CStr;
-
 use super::descriptor;
-use super::driver::Handle;
-use super::pending::Finish;
+use super::engine::RdmaEngine;
 use super::task::{Span, Verb};
-use super::tickets::Done;
-use crate::{Buf, ConnectionId, DeviceCopy, Mmap, Pending, Remote, RemoteEvent, Result};
+use crate::progress::{FromCompletion, Handle, Shared};
+use crate::{Buf, ConnectionId, DeviceCopy, Mmap, Pending, Remote, RemoteEvent, Result, emu};
 
 /// A reliable connection. Operations start at once, and take effect in order. If the peer refuses
 /// one, those after it fail too, and the connection is of no more use.
@@ -15,24 +12,19 @@ use crate::{Buf, ConnectionId, DeviceCopy, Mmap, Pending, Remote, RemoteEvent, R
 /// It closes when its last clone and its last [`Pending`] are dropped.
 #[derive(Clone, Debug)]
 pub struct Connection {
-    handle: Handle,
-    lane: usize,
+    handle: Handle<RdmaEngine>,
+    queue: usize,
     id: ConnectionId,
 }
 
-const BUF: Finish<Buf> = |_, _, buf| buf.expect("the operation took a buffer");
-const WORD: Finish<u64> = |_, done, _| done.value;
-const NOTHING: Finish<()> = |_, _, _| ();
-
 impl Connection {
-    pub(super) fn new(parent: &Handle, done: Done, _: Option<Buf>) -> Self {
-        let lane = done.value as usize;
+    pub(super) fn new(parent: &Shared<RdmaEngine>, queue: usize, id: ConnectionId) -> Self {
         let handle = parent.child(move |driver| {
             // What is still in flight after this fails, and its buffers are freed then.
-            driver.drain(|engine| engine.is_idle(lane));
-            driver.with(|engine| engine.release(lane))
+            driver.drain(|engine| engine.is_idle(queue));
+            driver.with(|engine| engine.release(queue))
         });
-        Self { handle, lane, id: ConnectionId::from_raw(done.connection) }
+        Self { handle, queue, id }
     }
 
     /// What [`Message::from`](crate::Message::from) calls it.
@@ -42,26 +34,26 @@ impl Connection {
 
     /// On the software device, what carries it: `process`, or UCX's name for a transport.
     pub fn route(&self) -> Option<String> {
-        let (function, mut name) = (doca_sys::optional::dpa_emu_connection_route()?, [0u8; 64]);
-        let code = self.handle.driver.with(|engine| {
-            let raw = engine.connection(self.lane).ok()?;
-            // SAFETY: the connection is alive, and the size is the array's.
-            Some(unsafe { function(raw, name.as_mut_ptr().cast(), name.len() as u32) })
-        })?;
-        let name =
-            CStr::from_bytes_until_nul(&name).ok().filter(|_| code == doca_sys::DOCA_SUCCESS)?;
-        Some(name.to_string_lossy().into())
+        self.handle.driver.with(|engine| {
+            let connection = engine.connection(self.queue).ok()?;
+            // SAFETY: the engine gives only a connection that is alive.
+            unsafe { emu::connection_route(connection) }
+        })
     }
 
-    fn post<T>(&self, verb: Result<Verb>, buf: Option<Buf>, finish: Finish<T>) -> Pending<T> {
-        let what = verb.as_ref().map_or("an operation", Verb::name);
-        let ticket = self.handle.driver.with(|engine| engine.post(self.lane, verb, buf));
-        Pending::new(&self.handle, ticket, what, finish)
+    fn post<T: FromCompletion<RdmaEngine>>(
+        &self,
+        verb: Result<Verb>,
+        buf: Option<Buf>,
+    ) -> Pending<T> {
+        let name = verb.as_ref().map_or("an operation", Verb::name);
+        let slot = self.handle.driver.with(|engine| engine.post(self.queue, verb, buf));
+        Pending::new(&self.handle, slot, name)
     }
 
     /// Sends `buf` to the peer's next receive, and waits for one to be posted.
     pub fn send(&self, buf: Buf) -> Pending<Buf> {
-        self.post(Ok(Verb::Send(None)), Some(buf), BUF)
+        self.post(Ok(Verb::Send(None)), Some(buf))
     }
 
     /// Sends `buf`, and a number beside it.
@@ -69,12 +61,12 @@ impl Connection {
     /// An immediate reaches DOCA as it is, here and in [`Message`](crate::Message). DOCA takes it
     /// for big-endian, so use `to_be` and `from_be` with a verbs peer that converts.
     pub fn send_imm(&self, buf: Buf, immediate: u32) -> Pending<Buf> {
-        self.post(Ok(Verb::Send(Some(immediate))), Some(buf), BUF)
+        self.post(Ok(Verb::Send(Some(immediate))), Some(buf))
     }
 
     /// Sends only a number.
     pub fn notify(&self, immediate: u32) -> Pending<()> {
-        self.post(Ok(Verb::Send(Some(immediate))), None, NOTHING)
+        self.post(Ok(Verb::Send(Some(immediate))), None)
     }
 
     /// Copies `buf` into the peer's memory, from element `start` on. The peer makes no call.
@@ -84,7 +76,7 @@ impl Connection {
         to: &Mmap<T, Remote>,
         start: usize,
     ) -> Pending<Buf> {
-        self.post(Span::of(to, start, buf.len).map(|to| Verb::Write(to, None)), Some(buf), BUF)
+        self.post(Span::of(to, start, buf.len).map(|to| Verb::Write(to, None)), Some(buf))
     }
 
     /// Writes, and then ends one of the peer's receives with `immediate`.
@@ -98,7 +90,6 @@ impl Connection {
         self.post(
             Span::of(to, start, buf.len).map(|to| Verb::Write(to, Some(immediate))),
             Some(buf),
-            BUF,
         )
     }
 
@@ -109,12 +100,12 @@ impl Connection {
         from: &Mmap<T, Remote>,
         start: usize,
     ) -> Pending<Buf> {
-        self.post(Span::of(from, start, buf.len).map(Verb::Read), Some(buf), BUF)
+        self.post(Span::of(from, start, buf.len).map(Verb::Read), Some(buf))
     }
 
     /// Adds to one of the peer's words, atomically, and gives its old value.
     pub fn fetch_add(&self, words: &Mmap<u64, Remote>, index: usize, value: u64) -> Pending<u64> {
-        self.post(Span::of(words, index, 8).map(|word| Verb::FetchAdd(word, value)), None, WORD)
+        self.post(Span::of(words, index, 8).map(|word| Verb::FetchAdd(word, value)), None)
     }
 
     /// Sets one of the peer's words if it holds `expected`, and gives its old value.
@@ -128,23 +119,22 @@ impl Connection {
         self.post(
             Span::of(words, index, 8).map(|word| Verb::CompareSwap(word, expected, value)),
             None,
-            WORD,
         )
     }
 
     /// Reads the peer's sync event.
     pub fn event_get(&self, event: &RemoteEvent) -> Pending<u64> {
-        self.post(Ok(Verb::EventGet(event.clone())), None, WORD)
+        self.post(Ok(Verb::EventGet(event.clone())), None)
     }
 
     /// Sets the peer's sync event.
     pub fn event_set(&self, event: &RemoteEvent, value: u64) -> Pending<()> {
-        self.post(Ok(Verb::EventSet(event.clone(), value)), None, NOTHING)
+        self.post(Ok(Verb::EventSet(event.clone(), value)), None)
     }
 
     /// Adds to the peer's sync event, and gives its old value.
     pub fn event_add(&self, event: &RemoteEvent, value: u64) -> Pending<u64> {
-        self.post(Ok(Verb::EventAdd(event.clone(), value)), None, WORD)
+        self.post(Ok(Verb::EventAdd(event.clone(), value)), None)
     }
 
     /// Closes it now. What is still in the backlog fails, and gives its buffer back.
@@ -152,7 +142,7 @@ impl Connection {
     /// On the software device so does what is in flight. DOCA does not promise that, so on a card
     /// such an operation may end only with its context.
     pub fn disconnect(&self) -> Result<()> {
-        self.handle.driver.with(|engine| engine.disconnect(self.lane))
+        self.handle.driver.with(|engine| engine.disconnect(self.queue))
     }
 }
 
@@ -172,9 +162,9 @@ impl HostEndpoint {
     /// Connects to the end that `descriptor` names, which must also connect to this one, unless
     /// the transport is DC. After a failure it can be tried with another descriptor.
     pub fn connect(&self, descriptor: &[u8]) -> Result<Connection> {
-        let Connection { handle, lane, .. } = &self.connection;
+        let Connection { handle, queue, .. } = &self.connection;
         handle.driver.with(|engine| {
-            descriptor::connect(&engine.context.rdma, engine.connection(*lane)?, descriptor)
+            descriptor::connect(&engine.context.rdma, engine.connection(*queue)?, descriptor)
         })?;
         Ok(self.connection.clone())
     }

@@ -1,91 +1,156 @@
-//! The queues of one context: what waits its turn, what is in flight, and what has ended.
+//! The work queues of one RDMA context: their backlogs, their tasks in flight and their completions.
 
 use std::collections::{HashMap, VecDeque};
 use std::ptr;
+use std::time::Duration;
 
 use doca_sys::doca_rdma_connection;
 use slab::Slab;
 
-use super::callbacks::{ConnectionEvent, Events, Raw, TaskEnded};
-use super::context::Context;
-use super::task::{Route, Task, Verb};
-use super::tickets::{Done, Kind, Outcome, Tickets};
-use crate::{Buf, Code, Error, RdmaOptions, Result};
+use super::callbacks::{ConnectionEvent, Events, TaskEnded};
+use super::completion::Completion;
+use super::context::RdmaContext;
+use super::task::{Submission, Task, Verb};
+use crate::progress::{Context, Engine, Outcome, RawPtr, Slots};
+use crate::{Buf, Code, ConnectionId, Error, RdmaOptions, Result};
 
 type Address = crate::resource::Resource<doca_sys::doca_rdma_addr>;
 
-/// The lane of receives, which all connections share.
-pub(super) const RECEIVES: usize = 0;
+/// The key of the receive queue, which all connections share.
+pub(super) const RECEIVE_QUEUE: usize = 0;
 
-/// One of the device's queues, and the operations that wait for a place in it.
-struct Lane {
-    /// Null for receives, and once disconnected.
-    connection: Raw<doca_rdma_connection>,
-    /// Why it was disconnected, if the peer did that.
+/// The stream of slots for incoming messages.
+const MESSAGES: usize = 0;
+/// The stream of slots for the connections that a listener has accepted.
+pub(super) const ACCEPTED: usize = 1;
+const STREAMS: usize = 2;
+
+/// A connection's send queue or the receive queue, and the operations that wait for room in it.
+struct WorkQueue {
+    /// Null for the receive queue, and once disconnected.
+    connection: RawPtr<doca_rdma_connection>,
+    /// Set if the peer has disconnected.
     peer_error: Option<Error>,
     depth: u32,
     in_flight: u32,
     backlog: VecDeque<usize>,
-    /// Nothing refers to it but the operations in flight.
+    /// No `Connection` refers to the queue, so it is removed when its last operation ends.
     is_released: bool,
-    /// DOCA wants the address that was called to outlive the connection.
+    /// The peer's address, which DOCA wants to outlive the connection.
     address: Option<Address>,
 }
 
 struct Operation {
-    /// First, so that it lets go of the memory before that is freed.
+    /// Declared first, so that its `doca_buf`s are released before their memory is freed.
     task: Option<Task>,
     verb: Verb,
     buf: Option<Buf>,
-    lane: usize,
+    queue: usize,
+    /// Its index in [`RdmaContext::words`].
     word: usize,
-    /// Receives have none: they go to the oldest ticket for a message.
-    ticket: Option<usize>,
+    /// `None` for a receive, whose outcome goes to the oldest slot of [`MESSAGES`].
+    slot: Option<usize>,
 }
 
-pub(super) struct Engine {
+pub(crate) struct RdmaEngine {
     operations: Slab<Operation>,
-    pub context: Context,
-    pub tickets: Tickets,
-    pub is_listening: bool,
-    /// The address of each call that has no answer yet, by ticket.
-    pub calls: HashMap<usize, Address>,
+    pub(super) context: RdmaContext,
+    pub(super) slots: Slots<Completion>,
+    pub(super) is_listening: bool,
+    /// The address of each connection request that has no answer yet, by slot.
+    pub(super) connecting: HashMap<usize, Address>,
     options: RdmaOptions,
-    lanes: Slab<Lane>,
+    queues: Slab<WorkQueue>,
+    /// The indices of [`RdmaContext::words`] that are in use.
     words: Slab<()>,
-    /// How many operations wait in all lanes.
+    /// The total length of all backlogs.
     backlog: usize,
-    /// The lane of each connection of the connection manager, by its address.
+    /// The queue of each connection that the connection manager made, by the connection's pointer.
     managed: HashMap<usize, usize>,
-    events: Events,
+    /// Empty lists that are swapped with the inbox's, so that neither is allocated again.
+    spare_events: Events,
 }
 
-impl Engine {
-    pub fn new(context: Context, options: RdmaOptions) -> Self {
+impl Engine for RdmaEngine {
+    type Completion = Completion;
+
+    const DRAIN_LIMIT: Duration = Duration::from_secs(2);
+    const DRAIN_TIMEOUT_MESSAGE: &str = "an RDMA context is still busy";
+
+    fn context(&self) -> &Context {
+        &self.context.base
+    }
+
+    #[inline]
+    fn slots(&self) -> &Slots<Completion> {
+        &self.slots
+    }
+
+    #[inline]
+    fn slots_mut(&mut self) -> &mut Slots<Completion> {
+        &mut self.slots
+    }
+
+    fn progress(&mut self) -> bool {
+        let has_progressed = self.context.base.progress();
+        let mut events = std::mem::take(&mut self.spare_events);
+        std::mem::swap(&mut events, &mut *self.context.inbox.lock());
+        if !events.connections.is_empty() {
+            self.on_connection_events(&mut events.connections);
+        }
+        for ended in events.tasks.drain(..) {
+            self.on_task_ended(ended);
+        }
+        self.spare_events = events;
+        has_progressed
+    }
+
+    fn close(self) -> Result<()> {
+        self.context.close()
+    }
+
+    #[inline]
+    fn has_background_work(&self) -> bool {
+        self.backlog > 0 || self.is_listening
+    }
+
+    fn has_operations(&self) -> bool {
+        !self.operations.is_empty()
+    }
+
+    fn discard(&mut self, completion: Completion) {
+        match completion {
+            Completion::Connected { queue, .. } => self.discard_connection(queue),
+            Completion::Sent { .. } | Completion::Received(_) => {}
+        }
+    }
+}
+
+impl RdmaEngine {
+    pub(super) fn new(context: RdmaContext, options: RdmaOptions) -> Self {
         let mut engine = Self {
             operations: Slab::new(),
             context,
-            tickets: Tickets::default(),
+            slots: Slots::new(STREAMS),
             is_listening: false,
-            calls: HashMap::new(),
+            connecting: HashMap::new(),
             options,
-            lanes: Slab::new(),
+            queues: Slab::new(),
             words: Slab::new(),
             backlog: 0,
             managed: HashMap::new(),
-            events: Events::default(),
+            spare_events: Events::default(),
         };
-        engine.add_lane(ptr::null_mut());
-        engine.lanes[RECEIVES].depth = options.receive_depth;
+        engine.add_queue(ptr::null_mut());
+        engine.queues[RECEIVE_QUEUE].depth = options.receive_depth;
         engine
     }
 
-    pub fn add_lane(&mut self, connection: *mut doca_rdma_connection) -> usize {
-        let (connection, depth) = (Raw(connection), self.options.send_depth);
-        self.lanes.insert(Lane {
-            connection,
+    pub(super) fn add_queue(&mut self, connection: *mut doca_rdma_connection) -> usize {
+        self.queues.insert(WorkQueue {
+            connection: RawPtr(connection),
             peer_error: None,
-            depth,
+            depth: self.options.send_depth,
             in_flight: 0,
             backlog: VecDeque::new(),
             is_released: false,
@@ -93,215 +158,193 @@ impl Engine {
         })
     }
 
+    /// The connection of a send queue, unless it is closed. Null for the receive queue.
     #[inline]
-    pub fn connection(&self, lane: usize) -> Result<*mut doca_rdma_connection> {
-        let raw = self.lanes[lane].connection.0;
-        if lane != RECEIVES && raw.is_null() {
+    pub(super) fn connection(&self, queue: usize) -> Result<*mut doca_rdma_connection> {
+        let raw = self.queues[queue].connection.0;
+        if queue != RECEIVE_QUEUE && raw.is_null() {
             let closed_here = || Error::Invalid("this side has closed the connection".into());
-            return Err(self.lanes[lane].peer_error.clone().unwrap_or_else(closed_here));
+            return Err(self.queues[queue].peer_error.clone().unwrap_or_else(closed_here));
         }
         Ok(raw)
     }
 
-    pub fn is_idle(&self, lane: usize) -> bool {
-        self.lanes[lane].in_flight == 0 && self.lanes[lane].backlog.is_empty()
+    pub(super) fn is_idle(&self, queue: usize) -> bool {
+        self.queues[queue].in_flight == 0 && self.queues[queue].backlog.is_empty()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.operations.is_empty()
-    }
-
-    /// Whether something would stall if nobody called [`Self::progress`].
-    pub fn needs_driving(&self) -> bool {
-        self.backlog > 0 || self.is_listening || self.tickets.next_deadline().is_some()
-    }
-
-    /// Fails what the lane holds, and tells the peer.
-    pub fn disconnect(&mut self, lane: usize) -> Result<()> {
-        let raw = std::mem::take(&mut self.lanes[lane].connection.0);
+    /// Disconnects the queue's connection, and fails its backlog.
+    pub(super) fn disconnect(&mut self, queue: usize) -> Result<()> {
+        let raw = std::mem::take(&mut self.queues[queue].connection.0);
         let rdma = &self.context.rdma;
         self.managed.remove(&raw.addr());
         // DOCA allows a disconnect only while the context runs.
-        let result = match raw.is_null() || self.context.has_stopped() {
+        let result = match raw.is_null() || self.context.base.has_stopped() {
             true => Ok(()),
             false => stop!(rdma, doca_rdma_connection_disconnect(raw)),
         };
-        self.advance(lane);
+        self.submit_backlog(queue);
         result
     }
 
-    pub fn release(&mut self, lane: usize) -> Result<()> {
-        self.lanes[lane].is_released = true;
-        self.disconnect(lane)
+    /// Disconnects, and removes the queue once it is idle.
+    pub(super) fn release(&mut self, queue: usize) -> Result<()> {
+        self.queues[queue].is_released = true;
+        self.disconnect(queue)
     }
 
     /// Closes a connection that nobody took.
-    pub fn discard(&mut self, lane: usize) {
-        if let Err(error) = self.release(lane) {
+    fn discard_connection(&mut self, queue: usize) {
+        if let Err(error) = self.release(queue) {
             log::error!("{error}");
         }
     }
 
-    /// Queues an operation, and returns its ticket.
-    pub fn post(&mut self, lane: usize, verb: Result<Verb>, buf: Option<Buf>) -> usize {
-        let Lane { depth, in_flight, backlog, .. } = &self.lanes[lane];
+    /// Queues an operation, and returns its slot.
+    pub(super) fn post(&mut self, queue: usize, verb: Result<Verb>, buf: Option<Buf>) -> usize {
+        let WorkQueue { depth, in_flight, backlog, .. } = &self.queues[queue];
         let held = *in_flight as usize + backlog.len();
         let has_room = held < (*depth as usize).saturating_add(self.options.backlog);
-        let verb = match verb.and_then(|verb| has_room.then_some(verb).ok_or(Error::Full { held }))
-        {
-            Ok(verb) => verb,
-            Err(error) => return self.refuse(error, buf),
+        let verb = match verb {
+            Ok(verb) if has_room => verb,
+            Ok(_) => return self.failed_slot(Error::Full { held }, buf),
+            Err(error) => return self.failed_slot(error, buf),
         };
-        let key =
-            self.tickets.issue(if lane == RECEIVES { Kind::Message } else { Kind::Operation });
-        let ticket = (lane != RECEIVES).then_some(key);
+        let key = match queue {
+            RECEIVE_QUEUE => self.slots.reserve_next(MESSAGES),
+            _ => self.slots.reserve(),
+        };
+        let slot = (queue != RECEIVE_QUEUE).then_some(key);
         let operation =
-            self.operations.insert(Operation { task: None, verb, buf, lane, word: 0, ticket });
-        self.lanes[lane].backlog.push_back(operation);
+            self.operations.insert(Operation { task: None, verb, buf, queue, word: 0, slot });
+        self.queues[queue].backlog.push_back(operation);
         self.backlog += 1;
-        self.advance(lane);
+        self.submit_backlog(queue);
         key
     }
 
-    /// A ticket that has failed already.
-    fn refuse(&mut self, error: Error, buf: Option<Buf>) -> usize {
-        let ticket = self.tickets.issue(Kind::Operation);
-        self.tickets.settle(ticket, (Err(error), buf));
-        ticket
+    /// Reserves a slot that holds `error` already.
+    fn failed_slot(&mut self, error: Error, buf: Option<Buf>) -> usize {
+        let slot = self.slots.reserve();
+        self.slots.complete(slot, Outcome { result: Err(error), buf });
+        slot
     }
 
-    /// Hands the device as much of a lane's backlog as it has room for.
-    fn advance(&mut self, index: usize) {
-        while let Some(&key) = self.lanes[index].backlog.front() {
-            let (connection, lane) = (self.connection(index), &self.lanes[index]);
-            if connection.is_ok() && lane.in_flight == lane.depth {
+    /// Submits as much of a queue's backlog as the device has room for.
+    fn submit_backlog(&mut self, index: usize) {
+        while let Some(&key) = self.queues[index].backlog.front() {
+            let connection = self.connection(index);
+            let queue = &self.queues[index];
+            if connection.is_ok() && queue.in_flight == queue.depth {
                 break;
             }
-            let (operation, word) = (&self.operations[key], self.words.vacant_key());
+            let operation = &self.operations[key];
+            let word = self.words.vacant_key();
             let task = connection.and_then(|connection| {
                 Task::submit(
                     &self.context,
-                    &Route { connection, key, word },
+                    &Submission { connection, key, word },
                     &operation.verb,
                     operation.buf.as_ref(),
                 )
             });
             let is_full = |error: &Error| matches!(error.code(), Some(Code::AGAIN | Code::FULL));
-            if lane.in_flight > 0 && task.as_ref().is_err_and(is_full) {
+            if queue.in_flight > 0 && task.as_ref().is_err_and(is_full) {
                 break;
             }
-            self.lanes[index].backlog.pop_front();
+            self.queues[index].backlog.pop_front();
             self.backlog -= 1;
             match task {
                 Ok(task) => {
-                    self.lanes[index].in_flight += 1;
+                    self.queues[index].in_flight += 1;
                     let operation = &mut self.operations[key];
                     operation.task = Some(task);
-                    if index != RECEIVES {
+                    if index != RECEIVE_QUEUE {
                         operation.word = self.words.insert(());
                     }
                 }
                 Err(error) => {
-                    let Operation { ticket, buf, .. } = self.operations.remove(key);
-                    self.report(ticket, (Err(error), buf));
+                    let Operation { slot, buf, .. } = self.operations.remove(key);
+                    self.complete(slot, Outcome { result: Err(error), buf });
                 }
             }
         }
-        if self.lanes[index].is_released && self.is_idle(index) {
-            self.lanes.remove(index);
+        if self.queues[index].is_released && self.is_idle(index) {
+            self.queues.remove(index);
         }
     }
 
-    fn report(&mut self, ticket: Option<usize>, outcome: Outcome) {
-        match ticket {
-            Some(ticket) => drop(self.tickets.settle(ticket, outcome)),
-            None => self.tickets.deliver(Kind::Message, outcome),
+    fn complete(&mut self, slot: Option<usize>, outcome: Outcome<Completion>) {
+        if let Some(slot) = slot {
+            self.slots.complete(slot, outcome);
+        } else {
+            self.slots.complete_next(MESSAGES, outcome);
         }
     }
 
-    fn end(&mut self, TaskEnded { key, arrival }: TaskEnded) {
-        let Operation { task, verb, buf, lane, word, ticket } = self.operations.remove(key);
+    fn on_task_ended(&mut self, TaskEnded { key, received }: TaskEnded) {
+        let Operation { task, verb, buf, queue, word, slot } = self.operations.remove(key);
         let result =
-            task.expect("only a task calls back").result(&self.context, &verb, word, arrival);
-        if lane != RECEIVES {
+            task.expect("only a task calls back").result(&self.context, &verb, word, received);
+        if queue != RECEIVE_QUEUE {
             self.words.remove(word);
         }
-        self.lanes[lane].in_flight -= 1;
-        self.report(ticket, (result, buf));
-        self.advance(lane);
+        self.queues[queue].in_flight -= 1;
+        self.complete(slot, Outcome { result, buf });
+        self.submit_backlog(queue);
     }
 
-    /// Gives a new connection a lane, and returns that if nobody takes the connection.
-    fn connected(
+    /// Gives a new connection a send queue. Returns that queue if nobody takes the connection.
+    fn on_established(
         &mut self,
         connection: *mut doca_rdma_connection,
-        id: Result<u32>,
-        ticket: Option<usize>,
+        id: Result<ConnectionId>,
+        slot: Option<usize>,
     ) -> Option<usize> {
-        let lane = self.add_lane(connection);
-        self.managed.insert(connection.addr(), lane);
-        self.lanes[lane].address = ticket.and_then(|ticket| self.calls.remove(&ticket));
-        let done = id.map(|connection| Done { value: lane as u64, connection, ..Done::default() });
-        let is_taken = done.is_ok()
-            & match ticket {
-                Some(ticket) => self.tickets.settle(ticket, (done, None)).is_none(),
-                None if self.is_listening => {
-                    self.tickets.deliver(Kind::Caller, (done, None));
-                    true
-                }
-                None => false,
-            };
-        (!is_taken).then_some(lane)
+        let queue = self.add_queue(connection);
+        self.managed.insert(connection.addr(), queue);
+        self.queues[queue].address = slot.and_then(|slot| self.connecting.remove(&slot));
+        let is_usable = id.is_ok();
+        let outcome = id.map(|id| Completion::Connected { queue, id }).into();
+        let is_taken = match slot {
+            Some(slot) => self.slots.complete(slot, outcome),
+            None if self.is_listening => {
+                self.slots.complete_next(ACCEPTED, outcome);
+                true
+            }
+            None => false,
+        };
+        (!(is_usable && is_taken)).then_some(queue)
     }
 
-    /// No connection is used until all of `events` are in, since a later one may say that it is gone.
-    fn apply(&mut self, events: &mut Vec<ConnectionEvent>) {
-        let (mut unwanted, mut closed) = (Vec::new(), Vec::new());
+    /// Records all of `events` before it uses any connection, since a later event may say that the
+    /// connection is gone.
+    fn on_connection_events(&mut self, events: &mut Vec<ConnectionEvent>) {
+        let mut unwanted = Vec::new();
+        let mut closed = Vec::new();
         for event in events.drain(..) {
             match event {
-                ConnectionEvent::Established { connection, id, ticket } => {
-                    unwanted.extend(self.connected(connection.0, id, ticket));
+                ConnectionEvent::Established { connection, id, slot } => {
+                    unwanted.extend(self.on_established(connection.0, id, slot));
                 }
-                ConnectionEvent::Failed { ticket, error } => {
-                    self.calls.remove(&ticket);
-                    self.tickets.settle(ticket, (Err(error), None));
+                ConnectionEvent::Failed { slot, error } => {
+                    self.connecting.remove(&slot);
+                    self.slots.complete(slot, Err(error).into());
                 }
                 ConnectionEvent::Disconnected { address, error } => {
-                    if let Some(lane) = self.managed.remove(&address) {
-                        self.lanes[lane].connection.0 = ptr::null_mut();
-                        self.lanes[lane].peer_error = Some(error);
-                        closed.push(lane);
+                    if let Some(queue) = self.managed.remove(&address) {
+                        self.queues[queue].connection.0 = ptr::null_mut();
+                        self.queues[queue].peer_error = Some(error);
+                        closed.push(queue);
                     }
                 }
             }
         }
-        closed.into_iter().for_each(|lane| self.advance(lane));
-        unwanted.into_iter().for_each(|lane| self.discard(lane));
-    }
-
-    /// Makes one progress call, and says whether it found anything.
-    pub fn progress(&mut self) -> bool {
-        let has_progressed = self.context.poll();
-        // The two sets of lists trade places, so that neither is allocated again.
-        let mut events = std::mem::take(&mut self.events);
-        std::mem::swap(&mut events, &mut *self.context.inbox.lock());
-        if !events.connections.is_empty() {
-            self.apply(&mut events.connections);
+        for queue in closed {
+            self.submit_backlog(queue);
         }
-        events.tasks.drain(..).for_each(|ended| self.end(ended));
-        self.events = events;
-        has_progressed
-    }
-
-    /// Makes progress calls until `is_done`, or until one finds nothing. Returns `is_done`.
-    ///
-    /// One call may report as little as one completion.
-    pub fn progress_until(&mut self, is_done: impl Fn(&Self) -> bool) -> bool {
-        while !is_done(self) {
-            if !self.progress() {
-                return is_done(self);
-            }
+        for queue in unwanted {
+            self.discard_connection(queue);
         }
-        true
     }
 }

@@ -5,13 +5,13 @@ use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
 use doca_sys as sys;
 
-use super::callbacks::caller_data;
-use super::descriptor;
-use super::driver::Handle;
-use super::engine::{Engine, RECEIVES};
+use super::callbacks::connect_data;
+use super::context::RdmaContext;
+use super::descriptor::{self, Export};
+use super::engine::{ACCEPTED, RECEIVE_QUEUE, RdmaEngine};
 use super::task::Verb;
-use super::tickets::{Done, Kind};
 use crate::error::ensure;
+use crate::progress::{Engine, Handle};
 use crate::resource::{Label, Resource};
 use crate::{Buf, Connection, ConnectionId, Device, HostEndpoint, Pending, RdmaOptions, Result};
 
@@ -33,7 +33,7 @@ use crate::{Buf, Connection, ConnectionId, Device, HostEndpoint, Pending, RdmaOp
 /// ```
 #[derive(Clone, Debug)]
 pub struct Rdma {
-    handle: Handle,
+    handle: Handle<RdmaEngine>,
     device: Device,
 }
 
@@ -70,8 +70,8 @@ impl From<SocketAddr> for Address {
 impl Address {
     fn create(self, label: &Label) -> Result<Resource<sys::doca_rdma_addr>> {
         let (kind, ip, port) = match self {
-            Self::Ip(it) if it.is_ipv4() => (sys::DOCA_RDMA_ADDR_TYPE_IPv4, it.ip(), it.port()),
-            Self::Ip(it) => (sys::DOCA_RDMA_ADDR_TYPE_IPv6, it.ip(), it.port()),
+            Self::Ip(v4) if v4.is_ipv4() => (sys::DOCA_RDMA_ADDR_TYPE_IPv4, v4.ip(), v4.port()),
+            Self::Ip(v6) => (sys::DOCA_RDMA_ADDR_TYPE_IPv6, v6.ip(), v6.port()),
             Self::Gid(gid, port) => (sys::DOCA_RDMA_ADDR_TYPE_GID, IpAddr::V6(gid), port),
         };
         let text = CString::new(ip.to_string()).expect("an address has no NUL");
@@ -87,7 +87,8 @@ impl Address {
 impl Rdma {
     /// Starts a context on `device`.
     pub fn new(device: &Device, options: RdmaOptions) -> Result<Self> {
-        Ok(Self { handle: Handle::start(device, options)?, device: device.clone() })
+        let start = || Ok(RdmaEngine::new(RdmaContext::start(device, &options)?, options));
+        Ok(Self { handle: Handle::start(start)?, device: device.clone() })
     }
 
     /// The device that its buffers and mmaps must be made for.
@@ -100,29 +101,21 @@ impl Rdma {
     /// they fail when the last peer has gone. DOCA does not promise that, so on a card a wait may run
     /// to its limit instead.
     pub fn receive(&self, buf: Buf) -> Pending<Message> {
-        let ticket =
-            self.handle.driver.with(|engine| engine.post(RECEIVES, Ok(Verb::Receive), Some(buf)));
-        Pending::new(&self.handle, ticket, Verb::Receive.name(), |_, done, buf| {
-            let (mut buf, len) = (buf.expect("a receive takes a buffer"), done.value as usize);
-            buf.len = if done.is_write { 0 } else { len.min(buf.capacity()) };
-            let (written, from) =
-                (done.is_write.then_some(len), ConnectionId::from_raw(done.connection));
-            Message { buf, immediate: done.immediate, written, from }
-        })
+        let slot = self
+            .handle
+            .driver
+            .with(|engine| engine.post(RECEIVE_QUEUE, Ok(Verb::Receive), Some(buf)));
+        Pending::new(&self.handle, slot, Verb::Receive.name())
     }
 
     /// Begins a connection, for peers that swap descriptors by their own means.
     pub fn endpoint(&self) -> Result<HostEndpoint> {
-        let (done, descriptor) = self.handle.driver.with(|engine| {
-            descriptor::export(&engine.context.rdma).map(|export| {
-                let lane = engine.add_lane(export.connection);
-                (
-                    Done { value: lane as u64, connection: export.id, ..Done::default() },
-                    export.descriptor,
-                )
-            })
-        })?;
-        Ok(HostEndpoint { connection: Connection::new(&self.handle, done, None), descriptor })
+        self.handle.driver.with(|engine| {
+            let Export { connection, id, descriptor } = descriptor::export(&engine.context.rdma)?;
+            let queue = engine.add_queue(connection);
+            let connection = Connection::new(&self.handle, queue, ConnectionId::from_raw(id));
+            Ok(HostEndpoint { connection, descriptor })
+        })
     }
 
     /// Connects to another context of this process, and returns this end and that one.
@@ -134,20 +127,20 @@ impl Rdma {
     /// Calls a [`Listener`], through the connection manager.
     pub fn connect(&self, address: impl Into<Address>) -> Pending<Connection> {
         let address = address.into().create(self.handle.kept.label());
-        let ticket = self.handle.driver.with(|engine| {
-            let ticket = engine.tickets.issue(Kind::Call);
+        let slot = self.handle.driver.with(|engine| {
+            let slot = engine.slots.reserve();
             let rdma = &engine.context.rdma;
-            let called = address.and_then(|to| {
-                call!(rdma, doca_rdma_connect_to_addr(rdma.raw(), to.raw(), caller_data(ticket)))
+            let requested = address.and_then(|to| {
+                call!(rdma, doca_rdma_connect_to_addr(rdma.raw(), to.raw(), connect_data(slot)))
                     .map(|()| to)
             });
-            match called {
-                Ok(address) => drop(engine.calls.insert(ticket, address)),
-                Err(error) => drop(engine.tickets.settle(ticket, (Err(error), None))),
+            match requested {
+                Ok(address) => drop(engine.connecting.insert(slot, address)),
+                Err(error) => _ = engine.slots.complete(slot, Err(error).into()),
             }
-            ticket
+            slot
         });
-        Pending::new(&self.handle, ticket, "a call", Connection::new)
+        Pending::new(&self.handle, slot, "a connection request")
     }
 
     /// Takes calls on `port`, as many as [`RdmaOptions::connections`] allows at once.
@@ -166,10 +159,10 @@ impl Rdma {
     closes!(handle.kept);
 }
 
-fn stop_listening(engine: &mut Engine, port: u16) -> Result<()> {
+fn stop_listening(engine: &mut RdmaEngine, port: u16) -> Result<()> {
     engine.is_listening = false;
-    for done in engine.tickets.unclaimed(Kind::Caller).into_iter().filter_map(|it| it.0.ok()) {
-        engine.discard(done.value as usize);
+    for accepted in engine.slots.take_unclaimed(ACCEPTED) {
+        engine.discard(accepted);
     }
     let rdma = &engine.context.rdma;
     call!(rdma, doca_rdma_stop_listen_to_port(rdma.raw(), port))
@@ -177,12 +170,12 @@ fn stop_listening(engine: &mut Engine, port: u16) -> Result<()> {
 
 /// A port that takes calls until it is dropped.
 #[derive(Debug)]
-pub struct Listener(Handle);
+pub struct Listener(Handle<RdmaEngine>);
 
 impl Listener {
     /// The next caller's connection.
     pub fn accept(&self) -> Pending<Connection> {
-        let ticket = self.0.driver.with(|engine| engine.tickets.issue(Kind::Caller));
-        Pending::new(&self.0, ticket, "the wait for a caller", Connection::new)
+        let slot = self.0.driver.with(|engine| engine.slots.reserve_next(ACCEPTED));
+        Pending::new(&self.0, slot, "an accept")
     }
 }

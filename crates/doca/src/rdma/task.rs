@@ -4,9 +4,9 @@ use std::ptr;
 
 use doca_sys::{self as sys, doca_buf, doca_data, doca_task};
 
-use super::callbacks::Raw;
-use super::context::Context;
-use super::tickets::Done;
+use super::completion::{Completion, Received};
+use super::context::RdmaContext;
+use crate::progress::RawPtr;
 use crate::resource::{Kept, Resource};
 use crate::{Buf, DeviceCopy, Error, Lend, Mmap, Place, RemoteEvent, Result};
 
@@ -87,9 +87,9 @@ impl Verb {
 
 /// A task and its `doca_buf`s. It must not be dropped while it is in flight.
 pub(super) struct Task {
-    raw: Raw<doca_task>,
+    raw: RawPtr<doca_task>,
     /// Each is released under its mmap's lock, since DOCA counts them there.
-    bufs: [Option<(Kept, Raw<doca_buf>)>; 2],
+    bufs: [Option<(Kept, RawPtr<doca_buf>)>; 2],
 }
 
 impl Drop for Task {
@@ -107,18 +107,20 @@ impl Drop for Task {
 }
 
 /// Where an operation goes, and what identifies it.
-pub(super) struct Route {
+pub(super) struct Submission {
     pub connection: *mut sys::doca_rdma_connection,
+    /// The operation's key, which becomes the task's user data.
     pub key: usize,
-    /// Its word in [`Context::words`].
+    /// The operation's index in [`RdmaContext::words`].
     pub word: usize,
 }
 
 impl Task {
-    /// A `doca_buf` that holds `span` as data, or as room. No bytes need no buffer.
+    /// Gets a `doca_buf` for `span`, whose data is all of the span if `is_data`, and empty otherwise.
+    /// Returns null for an empty span.
     fn buf(
         &mut self,
-        context: &Context,
+        context: &RdmaContext,
         span: Borrowed<'_>,
         is_data: bool,
     ) -> Result<*mut doca_buf> {
@@ -126,7 +128,8 @@ impl Task {
             return Ok(ptr::null_mut());
         }
         let start = ptr::with_exposed_provenance_mut(span.address as usize);
-        let (inventory, filled) = (context.inventory.raw(), if is_data { span.len } else { 0 });
+        let inventory = context.inventory.raw();
+        let data_len = if is_data { span.len } else { 0 };
         let buf = get!(
             span.mmap,
             doca_buf_inventory_buf_get_by_args(
@@ -135,90 +138,87 @@ impl Task {
                 start,
                 span.len,
                 start,
-                filled
+                data_len
             )
         )?;
-        self.bufs[usize::from(self.bufs[0].is_some())] = Some((span.mmap.keep(), Raw(buf)));
+        self.bufs[usize::from(self.bufs[0].is_some())] = Some((span.mmap.keep(), RawPtr(buf)));
         Ok(buf)
     }
 
     pub fn submit(
-        context: &Context,
-        route: &Route,
+        context: &RdmaContext,
+        submission: &Submission,
         verb: &Verb,
         buf: Option<&Buf>,
     ) -> Result<Self> {
-        let mut it = Self { raw: Raw(ptr::null_mut()), bufs: [None, None] };
-        let (rdma, to, data) =
-            (&context.rdma, route.connection, doca_data { u64_: route.key as u64 });
+        let mut submitted = Self { raw: RawPtr(ptr::null_mut()), bufs: [None, None] };
+        let rdma = &context.rdma;
+        let to = submission.connection;
+        let data = doca_data { u64_: submission.key as u64 };
         let local = match (verb, buf) {
             (Verb::Receive, Some(buf)) => Span::within(&buf.mmap, 0, buf.capacity())?,
             (_, Some(buf)) => Span::within(&buf.mmap, 0, buf.len)?,
             (Verb::Receive | Verb::Send(_), None) => Span::within(&context.words, 0, 0)?,
-            (_, None) => Span::within(&context.words, route.word, 8)?,
+            (_, None) => Span::within(&context.words, submission.word, 8)?,
         };
         let is_source = matches!(verb, Verb::Send(_) | Verb::Write(..) | Verb::EventSet(..));
-        let local = it.buf(context, local, is_source)?;
+        let local = submitted.buf(context, local, is_source)?;
         let remote = match verb {
-            Verb::Write(span, _) => it.buf(context, span.borrow(), false)?,
+            Verb::Write(span, _) => submitted.buf(context, span.borrow(), false)?,
             Verb::Read(span) | Verb::FetchAdd(span, _) | Verb::CompareSwap(span, ..) => {
-                it.buf(context, span.borrow(), true)?
+                submitted.buf(context, span.borrow(), true)?
             }
             _ => ptr::null_mut(),
         };
         macro_rules! task {
             ($as_task:ident, $allocate:ident($($argument:expr),*)) => {{
                 let mut task = ptr::null_mut();
-                // SAFETY: the engine's lock is held, and the operation keeps all that it names alive.
+                // SAFETY: the driver's lock is held, and the operation keeps all that it names alive.
                 let allocate = || unsafe { sys::$allocate(rdma.raw(), $($argument,)* data, &mut task) };
                 rdma.label().call_unlocked(stringify!($allocate), allocate)?;
                 // SAFETY: the task has just been allocated.
-                it.raw.0 = unsafe { sys::$as_task(task) };
-                task
+                submitted.raw.0 = unsafe { sys::$as_task(task) };
             }};
         }
         match verb {
             Verb::Receive => {
-                _ = task!(
-                    doca_rdma_task_receive_as_task,
-                    doca_rdma_task_receive_allocate_init(local)
-                )
+                task!(doca_rdma_task_receive_as_task, doca_rdma_task_receive_allocate_init(local))
             }
             Verb::Send(None) => {
-                _ = task!(doca_rdma_task_send_as_task, doca_rdma_task_send_allocate_init(to, local))
+                task!(doca_rdma_task_send_as_task, doca_rdma_task_send_allocate_init(to, local))
             }
             Verb::Send(Some(immediate)) => {
-                _ = task!(
+                task!(
                     doca_rdma_task_send_imm_as_task,
                     doca_rdma_task_send_imm_allocate_init(to, local, *immediate)
                 )
             }
             Verb::Write(_, None) => {
-                _ = task!(
+                task!(
                     doca_rdma_task_write_as_task,
                     doca_rdma_task_write_allocate_init(to, local, remote)
                 )
             }
             Verb::Write(_, Some(immediate)) => {
-                _ = task!(
+                task!(
                     doca_rdma_task_write_imm_as_task,
                     doca_rdma_task_write_imm_allocate_init(to, local, remote, *immediate)
                 )
             }
             Verb::Read(_) => {
-                _ = task!(
+                task!(
                     doca_rdma_task_read_as_task,
                     doca_rdma_task_read_allocate_init(to, remote, local)
                 )
             }
             Verb::FetchAdd(_, value) => {
-                _ = task!(
+                task!(
                     doca_rdma_task_atomic_fetch_add_as_task,
                     doca_rdma_task_atomic_fetch_add_allocate_init(to, remote, local, *value)
                 )
             }
             Verb::CompareSwap(_, expected, value) => {
-                _ = task!(
+                task!(
                     doca_rdma_task_atomic_cmp_swp_as_task,
                     doca_rdma_task_atomic_cmp_swp_allocate_init(
                         to, remote, local, *expected, *value
@@ -226,7 +226,7 @@ impl Task {
                 )
             }
             Verb::EventGet(event) => {
-                _ = task!(
+                task!(
                     doca_rdma_task_remote_net_sync_event_get_as_task,
                     doca_rdma_task_remote_net_sync_event_get_allocate_init(
                         to,
@@ -236,7 +236,7 @@ impl Task {
                 )
             }
             Verb::EventSet(event, value) => {
-                context.words.write(route.word, &[*value])?;
+                context.words.write(submission.word, &[*value])?;
                 task!(
                     doca_rdma_task_remote_net_sync_event_notify_set_as_task,
                     doca_rdma_task_remote_net_sync_event_notify_set_allocate_init(
@@ -247,7 +247,7 @@ impl Task {
                 );
             }
             Verb::EventAdd(event, value) => {
-                _ = task!(
+                task!(
                     doca_rdma_task_remote_net_sync_event_notify_add_as_task,
                     doca_rdma_task_remote_net_sync_event_notify_add_allocate_init(
                         to,
@@ -258,20 +258,20 @@ impl Task {
                 )
             }
         }
-        // SAFETY: the task is ours, and the engine's lock is held.
-        let submit = || unsafe { sys::doca_task_submit(it.raw.0) };
+        // SAFETY: the task is ours, and the driver's lock is held.
+        let submit = || unsafe { sys::doca_task_submit(submitted.raw.0) };
         rdma.label().call_unlocked("doca_task_submit", submit)?;
-        Ok(it)
+        Ok(submitted)
     }
 
-    /// What came of it, once DOCA has called back.
+    /// Frees a task whose callback has run, and returns its outcome.
     pub fn result(
         self,
-        context: &Context,
+        context: &RdmaContext,
         verb: &Verb,
         word: usize,
-        arrival: Option<Done>,
-    ) -> Result<Done> {
+        received: Option<Received>,
+    ) -> Result<Completion> {
         // SAFETY: the task is ours until it is dropped.
         let status = || unsafe { sys::doca_task_get_status(self.raw.0) };
         context.rdma.label().call_unlocked(verb.name(), status)?;
@@ -284,6 +284,6 @@ impl Task {
             | Verb::EventSet(..)
             | Verb::EventAdd(..) => context.words.read(word, &mut value)?,
         }
-        Ok(arrival.unwrap_or(Done { value: value[0], ..Done::default() }))
+        Ok(received.map_or(Completion::Sent { value: value[0] }, Completion::Received))
     }
 }

@@ -10,8 +10,8 @@ use crate::{Access, Device, DeviceCopy, Host, Lend, Mmap, Result};
 /// whoever holds one may use it as a slice. Registering is slow on a card: reuse buffers.
 #[derive(Debug)]
 pub struct Buf {
-    pub(super) mmap: Box<Mmap<u8, Host>>,
-    pub(super) len: usize,
+    pub(crate) mmap: Box<Mmap<u8, Host>>,
+    pub(crate) len: usize,
 }
 
 impl Buf {

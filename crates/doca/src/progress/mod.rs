@@ -1,0 +1,75 @@
+//! Drives a DOCA context through its progress engine, for any library that has tasks.
+//!
+//! A library implements [`Engine`], which submits tasks and turns their callbacks into results. This
+//! module supplies the rest: the lock, the thread that sleeps on the progress engine, the slots that
+//! hold results, [`Pending`], and the stop and drain at teardown.
+
+mod buf;
+mod context;
+mod driver;
+mod handle;
+mod pending;
+mod slots;
+
+use std::time::Duration;
+
+pub use buf::Buf;
+pub(crate) use context::{Context, RawPtr, create_progress_engine};
+pub(crate) use handle::{Handle, Shared};
+pub(crate) use pending::FromCompletion;
+pub use pending::{Failed, Pending};
+pub(crate) use slots::{Outcome, Slots};
+
+use crate::Result;
+
+/// One library's context and its tasks. Every method is called under the driver's lock.
+pub(crate) trait Engine: Send + Sized + 'static {
+    /// What a successful operation leaves in its slot.
+    type Completion;
+
+    /// How long a teardown waits for operations in flight, and for the context to become idle.
+    const DRAIN_LIMIT: Duration;
+    /// What the error says if the context is not idle by then.
+    const DRAIN_TIMEOUT_MESSAGE: &str;
+    /// For a library that may not signal the notification handle: how often to poll during a wait.
+    const POLL_INTERVAL: Option<Duration> = None;
+
+    fn context(&self) -> &Context;
+
+    fn slots(&self) -> &Slots<Self::Completion>;
+
+    fn slots_mut(&mut self) -> &mut Slots<Self::Completion>;
+
+    /// Calls `doca_pe_progress` once, completes the slots of what the callbacks reported, and
+    /// returns whether there was progress.
+    fn progress(&mut self) -> bool;
+
+    /// Destroys the DOCA objects. The context is idle.
+    fn close(self) -> Result<()>;
+
+    /// Whether the engine needs progress calls even if no thread waits for a result.
+    fn has_background_work(&self) -> bool {
+        false
+    }
+
+    /// Whether the engine holds operations that must end before [`close`](Self::close).
+    fn has_operations(&self) -> bool {
+        false
+    }
+
+    /// Releases whatever belongs to a completion whose [`Pending`] was dropped.
+    fn discard(&mut self, _completion: Self::Completion) {}
+
+    /// Makes progress calls until `is_done`, or until one finds nothing. Returns `is_done`.
+    ///
+    /// One call may report as little as one completion.
+    #[inline]
+    fn progress_until(&mut self, is_done: impl Fn(&Self) -> bool) -> bool {
+        while !is_done(self) {
+            if !self.progress() {
+                return is_done(self);
+            }
+        }
+        true
+    }
+}

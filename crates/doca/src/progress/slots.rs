@@ -1,0 +1,203 @@
+//! Completion slots: each holds the outcome of one operation until its `Pending` takes it.
+//!
+//! A slot belongs either to one operation or to a stream, such as that of incoming messages. A
+//! stream's outcomes go to its slots in order, so dropping a slot loses none of them.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::task::Waker;
+use std::time::Instant;
+
+use slab::Slab;
+
+use crate::{Buf, Result};
+
+/// How an operation ended, and the buffer that it gives back.
+pub(crate) struct Outcome<C> {
+    pub result: Result<C>,
+    pub buf: Option<Buf>,
+}
+
+impl<C> From<Result<C>> for Outcome<C> {
+    fn from(result: Result<C>) -> Self {
+        Self { result, buf: None }
+    }
+}
+
+struct Slot<C> {
+    stream: Option<usize>,
+    outcome: Option<Outcome<C>>,
+    /// Set while the slot has an entry in [`Slots::waiters`].
+    deadline: Option<Instant>,
+    /// Its `Pending` was dropped while the operation was in flight.
+    is_abandoned: bool,
+}
+
+struct Stream<C> {
+    /// The slots that have no outcome yet, oldest first.
+    waiting: VecDeque<usize>,
+    /// The outcomes that have no slot yet, oldest first.
+    unclaimed: VecDeque<Outcome<C>>,
+}
+
+/// The slots of one context, whose successful operations yield a `C`.
+pub(crate) struct Slots<C> {
+    slots: Slab<Slot<C>>,
+    streams: Vec<Stream<C>>,
+    /// By deadline and slot.
+    waiters: BTreeMap<(Instant, usize), Waker>,
+    /// A waker may run any code, so it is called, and dropped, outside the driver's lock.
+    due_wakers: Vec<Waker>,
+}
+
+impl<C> Slots<C> {
+    /// An empty table with the streams `0..streams`.
+    pub fn new(streams: usize) -> Self {
+        let stream = |_| Stream { waiting: VecDeque::new(), unclaimed: VecDeque::new() };
+        Self {
+            slots: Slab::new(),
+            streams: (0..streams).map(stream).collect(),
+            waiters: BTreeMap::new(),
+            due_wakers: Vec::new(),
+        }
+    }
+
+    /// Reserves a slot for one operation, which [`complete`](Self::complete) must fill.
+    pub fn reserve(&mut self) -> usize {
+        self.slots.insert(Slot { stream: None, outcome: None, deadline: None, is_abandoned: false })
+    }
+
+    /// Reserves a slot for the next outcome of `stream`.
+    pub fn reserve_next(&mut self, stream: usize) -> usize {
+        let key = self.reserve();
+        self.slots[key].stream = Some(stream);
+        match self.streams[stream].unclaimed.pop_front() {
+            Some(outcome) => self.slots[key].outcome = Some(outcome),
+            None => self.streams[stream].waiting.push_back(key),
+        }
+        key
+    }
+
+    /// Fills a slot and wakes its waiter. Returns `false`, and drops `outcome`, if it was abandoned.
+    pub fn complete(&mut self, key: usize, outcome: Outcome<C>) -> bool {
+        if self.slots[key].is_abandoned {
+            self.slots.remove(key);
+            return false;
+        }
+        self.slots[key].outcome = Some(outcome);
+        self.wake(key);
+        true
+    }
+
+    /// Gives `outcome` to the oldest slot of `stream`. With no such slot, only a success is kept.
+    pub fn complete_next(&mut self, stream: usize, outcome: Outcome<C>) {
+        let stream = &mut self.streams[stream];
+        if let Some(key) = stream.waiting.pop_front() {
+            self.complete(key, outcome);
+        } else if outcome.result.is_ok() {
+            stream.unclaimed.push_back(outcome);
+        }
+    }
+
+    /// Removes the completions of `stream` that no slot has taken.
+    pub fn take_unclaimed(&mut self, stream: usize) -> Vec<C> {
+        self.streams[stream].unclaimed.drain(..).filter_map(|outcome| outcome.result.ok()).collect()
+    }
+
+    pub(super) fn is_complete(&self, key: usize) -> bool {
+        self.slots[key].outcome.is_some()
+    }
+
+    /// Frees a slot and returns its outcome, if it has one.
+    pub(super) fn take(&mut self, key: usize) -> Option<Outcome<C>> {
+        if self.is_complete(key) { self.slots.remove(key).outcome } else { None }
+    }
+
+    /// Gives up a slot. Returns its completion, if it has one that no other slot can take.
+    pub(super) fn abandon(&mut self, key: usize) -> Option<C> {
+        self.wake(key);
+        let stream = self.slots[key].stream;
+        match (self.take(key), stream) {
+            (Some(outcome), None) => return outcome.result.ok(),
+            (None, None) => self.slots[key].is_abandoned = true,
+            (Some(outcome), Some(stream)) => {
+                if self.streams[stream].waiting.is_empty() && outcome.result.is_ok() {
+                    self.streams[stream].unclaimed.push_front(outcome);
+                } else {
+                    self.complete_next(stream, outcome);
+                }
+            }
+            (None, Some(stream)) => {
+                self.streams[stream].waiting.retain(|&other| other != key);
+                self.slots.remove(key);
+            }
+        }
+        None
+    }
+
+    /// Has `waker` called when the slot is filled, or at `deadline`.
+    pub(super) fn register_waker(&mut self, key: usize, waker: &Waker, deadline: Instant) {
+        if !self.waiters.get(&(deadline, key)).is_some_and(|old| old.will_wake(waker)) {
+            self.wake(key);
+            self.slots[key].deadline = Some(deadline);
+            self.waiters.insert((deadline, key), waker.clone());
+        }
+    }
+
+    fn wake(&mut self, key: usize) {
+        if let Some(deadline) = self.slots[key].deadline.take() {
+            self.due_wakers.extend(self.waiters.remove(&(deadline, key)));
+        }
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Instant> {
+        self.waiters.first_key_value().map(|(&(deadline, _), _)| deadline)
+    }
+
+    pub(super) fn wake_overdue(&mut self, now: Instant) {
+        while let Some((&(deadline, key), _)) = self.waiters.first_key_value()
+            && deadline <= now
+        {
+            self.wake(key);
+        }
+    }
+
+    pub(super) fn has_due_wakers(&self) -> bool {
+        !self.due_wakers.is_empty()
+    }
+
+    pub(super) fn take_due_wakers(&mut self) -> Vec<Waker> {
+        std::mem::take(&mut self.due_wakers)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn take(slots: &mut Slots<u32>, key: usize) -> Option<u32> {
+        slots.take(key).map(|outcome| outcome.result.unwrap())
+    }
+
+    #[test]
+    fn a_completion_that_nobody_takes_goes_back_to_the_engine() {
+        let mut slots = Slots::new(0);
+        let (early, late) = (slots.reserve(), slots.reserve());
+        assert_eq!(slots.abandon(early), None);
+        assert!(!slots.complete(early, Ok(1).into()));
+        assert!(slots.complete(late, Ok(2).into()));
+        assert_eq!(slots.abandon(late), Some(2));
+        assert!(slots.slots.is_empty());
+    }
+
+    #[test]
+    fn a_stream_loses_nothing_when_its_slots_are_abandoned() {
+        let mut slots = Slots::new(1);
+        let (empty, filled) = (slots.reserve_next(0), slots.reserve_next(0));
+        assert_eq!(slots.abandon(empty), None);
+        slots.complete_next(0, Ok(1).into());
+        slots.complete_next(0, Ok(2).into());
+        assert_eq!(slots.abandon(filled), None);
+        let keys = [(); 3].map(|()| slots.reserve_next(0));
+        assert_eq!(keys.map(|key| take(&mut slots, key)), [Some(1), Some(2), None]);
+    }
+}
