@@ -67,8 +67,8 @@ __forceinline void time_round_trip(const struct Endpoint *endpoint, struct Progr
 	((uint64_t *)endpoint->histogram.address)[bucket < BUCKETS ? bucket : BUCKETS - 1]++;
 }
 
-/* Deals with one completion, and says whether there are more to come. */
-__forceinline bool answer(const struct Endpoint *endpoint, struct Progress *progress, uint32_t type)
+/* Handles one completion, and returns whether more messages are expected. */
+__forceinline bool on_completion(const struct Endpoint *endpoint, struct Progress *progress, uint32_t type)
 {
 	uint64_t sequence = progress->received;
 
@@ -87,7 +87,7 @@ __forceinline bool answer(const struct Endpoint *endpoint, struct Progress *prog
 		post_receive(endpoint);
 	if (endpoint->is_ping)
 		time_round_trip(endpoint, progress);
-	/* Pong answers every message. Ping has nothing to say after the last answer. */
+	/* Pong answers every message. Ping sends nothing after the last answer. */
 	if (more || !endpoint->is_ping)
 		post_send(endpoint, sequence + endpoint->is_ping);
 	return more;
@@ -101,7 +101,7 @@ __attribute__((cold, noinline)) static void finish(const struct Endpoint *endpoi
 	doca_dpa_dev_thread_finish();
 }
 
-__forceinline bool take(const struct Endpoint *endpoint, uint32_t *type)
+__forceinline bool poll_once(const struct Endpoint *endpoint, uint32_t *type)
 {
 	doca_dpa_dev_completion_element_t element;
 
@@ -112,14 +112,14 @@ __forceinline bool take(const struct Endpoint *endpoint, uint32_t *type)
 	return true;
 }
 
-/* Even a thread that polls must rest when its budget is spent, or the watchdog would end it. */
+/* Even a thread that polls must reschedule when its budget is spent, or the watchdog would end it. */
 __attribute__((noinline)) static bool poll(const struct Endpoint *restrict endpoint, struct Progress *restrict progress)
 {
 	uint32_t type;
 
 	for (uint64_t spent = 0; spent < endpoint->budget; spent++) {
-		if (take(endpoint, &type)) {
-			if (!answer(endpoint, progress, type))
+		if (poll_once(endpoint, &type)) {
+			if (!on_completion(endpoint, progress, type))
 				return false;
 			spent += endpoint->inbox.len;
 		}
@@ -134,7 +134,8 @@ __dpa_global__ void c_thread_kernel(uint64_t argument)
 	uint32_t type;
 
 	doca_dpa_dev_device_set(endpoint->context);
-	if (endpoint->budget ? poll(endpoint, progress) : !take(endpoint, &type) || answer(endpoint, progress, type)) {
+	if (endpoint->budget ? poll(endpoint, progress)
+			     : !poll_once(endpoint, &type) || on_completion(endpoint, progress, type)) {
 		doca_dpa_dev_completion_request_notification(endpoint->completion);
 		doca_dpa_dev_thread_reschedule();
 	} else {

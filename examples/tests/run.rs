@@ -28,10 +28,10 @@ fn checksum() {
 #[ignore = "needs UCX"]
 fn kv() {
     for settings in MODES {
-        let said = run(env!("CARGO_BIN_EXE_kv"), settings);
+        let stdout = run(env!("CARGO_BIN_EXE_kv"), settings);
         assert!(
-            said.contains("each answer was right") && said.contains("answered 10000 requests"),
-            "{said}"
+            stdout.contains("each answer was right") && stdout.contains("answered 10000 requests"),
+            "{stdout}"
         );
     }
 }

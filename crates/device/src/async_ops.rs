@@ -1,4 +1,4 @@
-//! Copies and waits that go on while the thread sleeps.
+//! Asynchronous copies and event waits, which proceed while the thread sleeps.
 
 use crate::intrinsics::memory_writeback;
 use crate::{AsyncOpsHandle, DeviceCopy, EventHandle, Local, Region, sys};
@@ -10,11 +10,15 @@ use crate::{AsyncOpsHandle, DeviceCopy, EventHandle, Local, Region, sys};
 /// **Not thread-safe.** One thread at a time may use a queue, so share one only under a
 /// [`SpinLock`](crate::SpinLock).
 pub trait AsyncOpsExt {
-    /// Copies `from` over the start of `to`. Panics if `to` is shorter.
+    /// Posts a copy of `from` to the start of `to`. Panics if `to` is shorter.
+    #[doc(alias("memcpy", "doca_dpa_dev_post_memcpy"))]
     fn copy<T: DeviceCopy>(self, to: Region<T, impl Local>, from: Region<T, impl Local>);
-    /// Completes when `event` is greater than `threshold`. Both must stay below 255.
+    /// Posts a wait that completes when `event` is greater than `threshold`. Both must stay below
+    /// 255.
+    #[doc(alias = "doca_dpa_dev_sync_event_post_wait_gt")]
     fn wait_gt(self, event: EventHandle, threshold: u8);
-    /// Completes when `event` is not `value`.
+    /// Posts a wait that completes when `event` is not `value`.
+    #[doc(alias = "doca_dpa_dev_sync_event_post_wait_ne")]
     fn wait_ne(self, event: EventHandle, value: u64);
 }
 

@@ -1,12 +1,13 @@
-//! Taking completions.
+//! Polling completion queues.
 #![allow(unsafe_code, reason = "C writes the element through a pointer")]
 
 use core::mem::MaybeUninit;
 
 use crate::{CompletionHandle, ConnectionId, sys};
 
-/// What a completion reports.
+/// The opcode of a completion, or the kind of its error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(alias("ibv_wc_opcode", "doca_dpa_dev_completion_type_t"))]
 pub struct CompletionKind(u32);
 
 impl CompletionKind {
@@ -33,48 +34,53 @@ impl CompletionKind {
         self.0
     }
 
-    /// Whether it reports a failure.
+    /// Whether the completion reports a failure.
     pub const fn is_error(self) -> bool {
         matches!(self, Self::SEND_ERROR | Self::RECEIVE_ERROR)
     }
 }
 
-/// A completion that was taken. Dropping it acknowledges it.
+/// A completion queue entry (CQE). Dropping it acknowledges it.
 ///
 /// A queue frees its oldest slot first, so drop elements in the order in which they were taken.
 #[derive(Debug)]
+#[doc(alias("Cqe", "ibv_wc", "doca_dpa_dev_completion_element_t", "doca_dpa_dev_completion_ack"))]
 pub struct Element {
     queue: CompletionHandle,
     raw: u64,
 }
 
 impl Element {
-    /// What it reports.
+    /// The completion's opcode, or the kind of its error.
     #[inline]
+    #[doc(alias = "doca_dpa_dev_get_completion_type")]
     pub fn kind(&self) -> CompletionKind {
         CompletionKind(sys::doca_dpa_dev_get_completion_type(self.raw))
     }
 
-    /// The immediate that came with the message.
+    /// The immediate data that came with the message.
     #[inline]
+    #[doc(alias("imm_data", "doca_dpa_dev_get_completion_immediate"))]
     pub fn immediate(&self) -> u32 {
         sys::doca_dpa_dev_get_completion_immediate(self.raw)
     }
 
-    /// For a copy or a wait, the number that its queue was made with.
+    /// For an asynchronous copy or wait, the user data that its queue was created with.
     #[inline]
+    #[doc(alias = "doca_dpa_dev_get_completion_user_data")]
     pub fn user_data(&self) -> u32 {
         sys::doca_dpa_dev_get_completion_user_data(self.raw)
     }
 
-    /// For RDMA, the connection.
+    /// For RDMA, the connection that the completion belongs to.
     #[inline]
     pub fn connection(&self) -> ConnectionId {
         ConnectionId::from_raw(self.user_data())
     }
 
-    /// For RDMA, the slot that the work had in its queue.
+    /// For RDMA, the index of the work request in its queue.
     #[inline]
+    #[doc(alias("wr_id", "doca_dpa_dev_rdma_completion_get_wr_index"))]
     pub fn work_index(&self) -> u32 {
         sys::doca_dpa_dev_rdma_completion_get_wr_index(self.raw)
     }
@@ -95,6 +101,7 @@ impl Drop for Element {
 /// [`Next::on`]: crate::Next::on
 pub trait CompletionExt {
     /// Takes the next completion, if there is one.
+    #[doc(alias("ibv_poll_cq", "doca_dpa_dev_get_completion"))]
     fn poll(self) -> Option<Element>;
 }
 

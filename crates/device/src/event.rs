@@ -7,17 +7,21 @@ use crate::{EventHandle, sys};
 ///
 /// Whoever sees an update also sees what the thread wrote to the heap before it.
 ///
-/// **Not thread-safe.** Let one thread update an event and one wait on it. An owner reports that an
-/// event which the host can see loses updates from several threads. To count or to wait among
+/// **Not thread-safe.** Let one thread update an event and one wait on it. One BlueField user reports that
+/// an event which the host can see loses updates from several threads. To count or to wait among
 /// threads, use [atomics](crate::DevAtomicExt) on the heap.
 pub trait EventExt {
-    /// The value.
+    /// Reads the event's value.
+    #[doc(alias = "doca_dpa_dev_sync_event_get")]
     fn get(self) -> u64;
-    /// Sets the value.
+    /// Sets the event's value.
+    #[doc(alias = "doca_dpa_dev_sync_event_update_set")]
     fn set(self, value: u64);
-    /// Adds to the value.
+    /// Adds to the event's value.
+    #[doc(alias = "doca_dpa_dev_sync_event_update_add")]
     fn add(self, value: u64);
     /// Waits until the value is greater than `threshold`. The watchdog bounds the wait.
+    #[doc(alias = "doca_dpa_dev_sync_event_wait_gt")]
     fn wait_gt(self, threshold: u64);
 }
 

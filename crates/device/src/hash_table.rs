@@ -8,10 +8,13 @@ use crate::{HashTableHandle, sys};
 /// [`SpinLock`](crate::SpinLock).
 pub trait HashTableExt {
     /// Maps `key` to `value`. A new key must fit in the table.
+    #[doc(alias = "doca_dpa_dev_hash_table_add")]
     fn insert(self, key: u32, value: u64);
     /// The value of `key`.
+    #[doc(alias = "doca_dpa_dev_hash_table_find")]
     fn get(self, key: u32) -> Option<u64>;
-    /// Forgets `key`.
+    /// Removes `key`.
+    #[doc(alias = "doca_dpa_dev_hash_table_remove")]
     fn remove(self, key: u32);
 }
 

@@ -66,7 +66,7 @@ intrinsic! {
     window_writeback = dpa_rs_window_writeback, "fence o, o"
 }
 intrinsic! {
-    /// Forgets what this thread has read through a [`Window`](crate::Window).
+    /// Invalidates what this thread has cached through a [`Window`](crate::Window).
     window_invalidate = dpa_rs_window_invalidate, "fence i, i"
 }
 intrinsic! {

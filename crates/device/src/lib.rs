@@ -30,7 +30,7 @@
 //! # Threads
 //!
 //! **No DOCA object is thread-safe.** Give each thread its own completion queue, RDMA context, hash
-//! table and sync event, or let them take turns under a [`SpinLock`]. Each entry writes its heap
+//! table and sync event, or share them under a [`SpinLock`]. Each entry writes its heap
 //! stores back before it returns or sleeps, so the host's copies then see them.
 //!
 //! # What is trusted

@@ -9,16 +9,16 @@ use crate::sys;
 /// Longer messages are cut, to spare the 8 KiB stack.
 const CAPACITY: usize = 256;
 
-/// How much a message matters.
+/// The severity of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
     /// Something failed.
     Error = 30,
     /// Something may be wrong.
     Warn = 40,
-    /// The usual course of things.
+    /// Normal operation.
     Info = 50,
-    /// Detail.
+    /// Detail for debugging.
     Debug = 60,
 }
 
@@ -51,12 +51,14 @@ pub fn log(level: Level, message: Arguments<'_>) {
 
 /// Records five numbers, which costs far less than a message.
 #[inline]
+#[doc(alias = "doca_dpa_dev_trace")]
 pub fn trace([a, b, c, d, e]: [u64; 5]) {
     sys::doca_dpa_dev_trace(a, b, c, d, e);
 }
 
 /// Sends the recorded traces to the host.
 #[inline]
+#[doc(alias = "doca_dpa_dev_trace_flush")]
 pub fn flush_traces() {
     sys::doca_dpa_dev_trace_flush();
 }

@@ -49,15 +49,15 @@ impl<T: DeviceCopy> DevPtrExt<T> for DevPtr<T> {
     }
 }
 
-/// Atomic updates of a word in the heap. Each returns the value from before.
+/// Atomic updates of a word in the heap. Each returns the previous value.
 pub trait DevAtomicExt {
-    /// Adds, wrapping.
+    /// Adds `value` to the word, wrapping on overflow.
     fn fetch_add(self, value: u64) -> u64;
-    /// Replaces.
+    /// Stores `value` in the word.
     fn swap(self, value: u64) -> u64;
     /// Stores `new` if the word is `current`, and says whether it did.
     ///
-    /// This compiles to LR/SC, which one owner says that a BlueField-3 lacks. The other two and
+    /// This compiles to LR/SC, which one user reports that a BlueField-3 lacks. The other two and
     /// [`SpinLock`](crate::SpinLock) use AMOs.
     fn compare_exchange(self, current: u64, new: u64) -> Result<u64, u64>;
 }
@@ -86,7 +86,7 @@ impl DevAtomicExt for DevPtr<u64> {
     }
 }
 
-/// What a kernel can do with a run of values in the heap. An index outside it panics.
+/// What a kernel can do with an array in the heap. An index out of bounds panics.
 pub trait DevSliceExt<T: DeviceCopy>: Copy {
     /// A copy of one element.
     fn get(self, index: usize) -> T;

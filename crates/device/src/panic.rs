@@ -2,7 +2,7 @@
 
 use core::panic::PanicInfo;
 
-/// The first of the fatal codes that are left to programs.
+/// The first of the fatal error codes that FlexIO leaves for programs to use.
 const PANICKED: u8 = 0x80;
 
 #[panic_handler]

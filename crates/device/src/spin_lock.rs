@@ -7,7 +7,7 @@ use crate::DevPtr;
 
 /// A spin lock, for DOCA objects and heap memory that several threads use.
 ///
-/// It needs only an atomic swap (an AMO), and no LR/SC, which one owner says that a BlueField-3
+/// It needs only an atomic swap (an AMO), and no LR/SC, which one user reports that a BlueField-3
 /// lacks. It is not fair and not reentrant. Hold it briefly: waiting counts towards the watchdog's
 /// limit, and a thread that the host stops while it holds the lock never releases it.
 ///

@@ -1,35 +1,39 @@
-//! Who is running, and what happens when an entry returns.
+//! Thread ranks, notifications, and what happens when a thread's entry returns.
 
 use crate::intrinsics::{memory_writeback, publish_stores};
 use crate::{CompletionHandle, ContextHandle, DeviceCopy, NotificationHandle, sys};
 
-/// What a thread does when its entry returns. It cannot sleep on a queue without arming it.
+/// What a thread does when its entry returns: finish, or reschedule with its queues armed.
 #[derive(Debug)]
 #[must_use = "return this from the thread's entry"]
+#[doc(alias = "doca_dpa_dev_thread_reschedule")]
 pub struct Next {
     finish: bool,
 }
 
 impl Next {
-    /// Never wake again.
+    /// Finishes the thread, which never runs again.
     #[inline]
+    #[doc(alias = "doca_dpa_dev_thread_finish")]
     pub fn finish() -> Self {
         Self { finish: true }
     }
 
-    /// Wake when `completion` has an element, at once if one is there already.
+    /// Arms `completion` and reschedules. The thread wakes when the queue has an entry, at once if
+    /// one is there already.
     #[inline]
+    #[doc(alias("ibv_req_notify_cq", "doca_dpa_dev_completion_request_notification"))]
     pub fn on(completion: CompletionHandle) -> Self {
         Self::on_notification().or(completion)
     }
 
-    /// Wake when notified.
+    /// Reschedules without arming a queue. The thread wakes when it is notified.
     #[inline]
     pub fn on_notification() -> Self {
         Self { finish: false }
     }
 
-    /// Wake for `completion` too.
+    /// Also arms `completion`.
     #[inline]
     pub fn or(self, completion: CompletionHandle) -> Self {
         sys::doca_dpa_dev_completion_request_notification(completion.raw());
@@ -58,20 +62,23 @@ pub unsafe fn local<'a, L: DeviceCopy>() -> &'a mut L {
     unsafe { &mut *(sys::doca_dpa_dev_thread_get_local_storage() as *mut L) }
 }
 
-/// This thread's place in its launch or thread group, from 0.
+/// This thread's index in its launch or thread group, from 0.
 #[inline]
+#[doc(alias = "doca_dpa_dev_thread_rank")]
 pub fn rank() -> u32 {
     sys::doca_dpa_dev_thread_rank()
 }
 
 /// The number of threads in this launch or thread group.
 #[inline]
+#[doc(alias = "doca_dpa_dev_num_threads")]
 pub fn num_threads() -> u32 {
     sys::doca_dpa_dev_num_threads()
 }
 
 /// Lets other threads run. Only a launched kernel may call it.
 #[inline]
+#[doc(alias = "doca_dpa_dev_yield")]
 pub fn yield_now() {
     sys::doca_dpa_dev_yield();
 }
@@ -80,6 +87,7 @@ pub fn yield_now() {
 pub trait ContextExt {
     /// Makes this the context whose queues the kernel uses. Once a context has been extended,
     /// every entry must do so first, on each wake-up.
+    #[doc(alias = "doca_dpa_dev_device_set")]
     fn select(self);
 }
 
@@ -95,7 +103,9 @@ impl ContextExt for ContextHandle {
 /// **Not thread-safe.** One thread at a time may use a notification, so share one only under a
 /// [`SpinLock`](crate::SpinLock).
 pub trait NotificationExt {
-    /// Wakes its thread, which sees all that this one has written. Several may merge into one.
+    /// Wakes the notification's thread, which sees all that this one has written. Several
+    /// notifications may merge into one wake-up.
+    #[doc(alias = "doca_dpa_dev_thread_notify")]
     fn notify(self);
 }
 

@@ -30,7 +30,8 @@ fn record_selection(mmap: MmapHandle) -> u64 {
     selection
 }
 
-/// Host memory, seen through the thread's cache.
+/// A memory window: host memory that a kernel loads and stores directly, through the thread's
+/// cache.
 ///
 /// Opening it drops what was cached, and dropping it writes back. A write-back covers whole 64-byte
 /// lines, so no two threads, nor a thread and the host, may write to one line.
@@ -100,7 +101,8 @@ impl<T: DeviceCopy> Window<T> {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    /// Gives the host what was written, and makes later reads see what the host has written.
+    /// Writes this thread's stores back to the host, and invalidates the cache so that later loads
+    /// see the host's.
     #[inline]
     pub fn sync(&mut self) {
         window_writeback();
@@ -117,7 +119,8 @@ impl<T: DeviceCopy> Drop for Window<T> {
 
 /// What a kernel can do with registered host memory.
 pub trait WindowExt<T: DeviceCopy> {
-    /// Opens it for loads and stores. It must be registered with a physical function.
+    /// Opens a window on the region, which must be registered with a physical function.
+    #[doc(alias = "doca_dpa_dev_mmap_get_external_ptr")]
     fn window(self) -> Window<T>;
 }
 

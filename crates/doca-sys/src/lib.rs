@@ -1,7 +1,7 @@
 //! DOCA's host functions.
 //!
 //! They come from NVIDIA's libraries if the build finds an SDK, and from the software device if it
-//! does not. `DPA_BACKEND=doca` or `DPA_BACKEND=emu` forces one. Nothing falls back at run time.
+//! does not. `DPA_BACKEND=doca` or `DPA_BACKEND=emu` forces one. There is no fallback at run time.
 //!
 //! ```
 //! let (mut devices, mut count) = (std::ptr::null_mut(), 0);

@@ -1,21 +1,23 @@
 //! Memory in the DPA's heap.
 
 use crate::error::ensure;
-use crate::resource::Kept;
+use crate::resource::KeepAlive;
 use crate::{DevSlice, DeviceCopy, Dpa, Error, Result};
 
-/// A run of `T` in the DPA's heap.
+/// A device buffer: an array of `T` in the DPA's heap. [`Buf`](crate::Buf) is the host's RDMA
+/// buffer.
 #[derive(Debug)]
+#[doc(alias = "DeviceBuffer")]
 pub struct Buffer<T: DeviceCopy> {
-    pub(crate) resource: Kept,
+    pub(crate) resource: KeepAlive,
     pub(crate) dpa: Dpa,
     handle: DevSlice<T>,
 }
 
-lends!(Buffer<T> => DevSlice<T>, T: DeviceCopy);
+impl_lend!(Buffer<T> => DevSlice<T>, T: DeviceCopy);
 
-/// The bytes of `len` elements.
-pub(crate) fn size_of_many<T>(len: usize) -> Result<usize> {
+/// The size in bytes of `len` elements, if one allocation can be that large.
+pub(crate) fn array_size<T>(len: usize) -> Result<usize> {
     let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= isize::MAX as usize);
     bytes.ok_or_else(|| Error::Invalid(format!("{len} elements are more than any memory holds")))
 }
@@ -31,14 +33,16 @@ pub(crate) fn offset_of_range<T>(start: usize, count: usize, len: usize) -> Resu
 }
 
 impl Dpa {
-    /// Allocates `len` elements, all zero.
+    /// Allocates `len` zeroed elements in the DPA's heap.
+    #[doc(alias = "doca_dpa_mem_alloc")]
     pub fn alloc<T: DeviceCopy>(&self, len: usize) -> Result<Buffer<T>> {
         // DOCA has no empty allocation.
-        let (dpa, bytes) = (self.resource.clone(), size_of_many::<T>(len)?.max(1));
+        let dpa = self.resource.clone();
+        let bytes = array_size::<T>(len)?.max(1);
         let label = self.label(format!("a buffer of {bytes} bytes"));
         let address = get!(label, doca_dpa_mem_alloc(dpa.raw(), bytes))?;
         let raw = dpa.raw().expose_provenance();
-        let resource = Kept::new(label, vec![dpa.keep()], move |label| {
+        let resource = KeepAlive::new(label, vec![dpa.keep()], move |label| {
             call!(label, doca_dpa_mem_free(std::ptr::with_exposed_provenance_mut(raw), address))
         });
         call!(resource, doca_dpa_memset(dpa.raw(), address, 0, bytes))?;
@@ -47,7 +51,7 @@ impl Dpa {
         Ok(Buffer { resource, dpa: self.clone(), handle })
     }
 
-    /// Allocates a copy of `data`.
+    /// Allocates a copy of `data` in the DPA's heap.
     pub fn upload<T: DeviceCopy>(&self, data: &[T]) -> Result<Buffer<T>> {
         let buffer = self.alloc(data.len())?;
         buffer.write(0, data)?;
@@ -73,6 +77,7 @@ impl<T: DeviceCopy> Buffer<T> {
     }
 
     /// Copies `data` over the elements from `start` on.
+    #[doc(alias = "doca_dpa_h2d_memcpy")]
     pub fn write(&self, start: usize, data: &[T]) -> Result<()> {
         let Some(to) = self.locate(start, data)? else { return Ok(()) };
         let from = data.as_ptr().cast_mut().cast();
@@ -83,6 +88,7 @@ impl<T: DeviceCopy> Buffer<T> {
     }
 
     /// Fills `data` from the elements from `start` on.
+    #[doc(alias = "doca_dpa_d2h_memcpy")]
     pub fn read(&self, start: usize, data: &mut [T]) -> Result<()> {
         let Some(from) = self.locate(start, data)? else { return Ok(()) };
         let bytes = size_of_val(data);
@@ -98,5 +104,5 @@ impl<T: DeviceCopy> Buffer<T> {
         self.read(0, &mut data).map(|()| data)
     }
 
-    closes!();
+    impl_close!();
 }

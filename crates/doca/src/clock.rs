@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-/// The time, less all that the device has spent stopped in a debugger.
+/// The current time, not counting the time that the device has spent stopped in a debugger.
 ///
 /// Every limit of this crate runs on this clock. A program's own should too.
 #[inline]

@@ -7,34 +7,39 @@ use doca_sys as sys;
 use crate::resource::{Label, Resource};
 use crate::{Code, Error, Result};
 
-/// What a PCI function is.
+/// The kind of a PCI function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FunctionKind {
-    /// It can hold a DPA context.
+    /// A physical function (PF), on which a DPA context can be created.
+    #[doc(alias = "PF")]
     Physical,
-    /// A virtual function. A DPA context can be extended to it.
+    /// A virtual function (VF). A DPA context can be extended to it.
+    #[doc(alias = "VF")]
     Virtual,
-    /// A scalable function. A DPA context can be extended to it.
+    /// A scalable function (SF). A DPA context can be extended to it.
+    #[doc(alias = "SF")]
     Scalable,
 }
 
-/// What is known of a device.
+/// The attributes of a device.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias("ibv_device", "doca_devinfo"))]
 pub struct DeviceInfo {
-    /// Its InfiniBand name, such as `mlx5_0`.
+    /// The InfiniBand name, such as `mlx5_0`.
     pub name: String,
-    /// Its PCI address.
+    /// The PCI address.
     pub pci_address: String,
-    /// What it is. DOCA 3.0 cannot tell.
+    /// The kind of PCI function. `None` under DOCA 3.0, which cannot tell.
     pub kind: Option<FunctionKind>,
-    /// Whether it has a DPA.
+    /// Whether the device has a DPA.
     pub has_dpa: bool,
 }
 
 /// An open device.
 #[derive(Clone, Debug)]
+#[doc(alias("ibv_context", "doca_dev"))]
 pub struct Device {
     pub(crate) resource: Resource<sys::doca_dev>,
     info: DeviceInfo,
@@ -50,14 +55,16 @@ struct List {
 impl List {
     fn new() -> Result<Self> {
         crate::sdk_log::enable();
-        let (label, mut raw) = (Label::device("the list of devices"), std::ptr::null_mut());
+        let label = Label::device("the list of devices");
+        let mut raw = std::ptr::null_mut();
         let count: u32 = get!(label, doca_devinfo_create_list(&mut raw))?;
         let resource = Resource::new(label, raw, Vec::new(), |label, raw| {
             call!(label, doca_devinfo_destroy_list(raw))
         });
         // SAFETY: the list has that many entries.
         let entries = (0..count as usize).map(|index| unsafe { raw.add(index).read() });
-        let (mut devices, mut skipped) = (Vec::new(), None);
+        let mut devices = Vec::new();
+        let mut skipped = None;
         for entry in entries {
             match describe(resource.label(), entry) {
                 Ok(info) => devices.push((entry, info)),
@@ -91,7 +98,7 @@ impl List {
     }
 }
 
-/// Takes "not supported" for no, and any other failure for one.
+/// Maps success to `true` and `DOCA_ERROR_NOT_SUPPORTED` to `false`. Other errors are returned.
 fn supported(answer: Result<()>) -> Result<bool> {
     match answer {
         Err(error) if error.code() == Some(Code::NOT_SUPPORTED) => Ok(false),
@@ -129,11 +136,13 @@ fn describe(list: &Label, entry: *mut sys::doca_devinfo) -> Result<DeviceInfo> {
 
 impl Device {
     /// Describes every device. One that cannot be queried is left out, with a warning in `log`.
+    #[doc(alias("ibv_get_device_list", "doca_devinfo_create_list"))]
     pub fn list() -> Result<Vec<DeviceInfo>> {
         Ok(List::new()?.devices.into_iter().map(|(_, info)| info).collect())
     }
 
     /// Opens the device with this InfiniBand name.
+    #[doc(alias("ibv_open_device", "doca_dev_open"))]
     pub fn open(name: &str) -> Result<Self> {
         List::new()?.open(|info| info.name == name, &format!("there is no device `{name}`"))
     }
@@ -151,15 +160,15 @@ impl Device {
         List::new()?.open(fits, "no device has a DPA")
     }
 
-    /// What is known of it.
+    /// The device's attributes.
     pub fn info(&self) -> &DeviceInfo {
         &self.info
     }
 
-    /// Its InfiniBand name.
+    /// The device's InfiniBand name.
     pub fn name(&self) -> &str {
         &self.info.name
     }
 
-    closes!();
+    impl_close!();
 }

@@ -12,8 +12,9 @@ use crate::error::ensure;
 use crate::resource::{Label, Resource};
 use crate::{App, ContextHandle, Device, Error, Result, emu};
 
-/// An image, loaded on a device's DPA. A clone is the same context.
+/// A DPA context: an image of kernels, loaded on a device. Clones refer to one context.
 #[derive(Clone, Debug)]
+#[doc(alias = "doca_dpa")]
 pub struct Dpa {
     pub(crate) resource: Resource<sys::doca_dpa>,
     handle: ContextHandle,
@@ -23,9 +24,9 @@ pub struct Dpa {
     base: Option<Box<Dpa>>,
 }
 
-lends!(Dpa => ContextHandle);
+impl_lend!(Dpa => ContextHandle);
 
-/// What a DPA can do.
+/// The limits of a DPA.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
@@ -54,12 +55,13 @@ impl Dpa {
     ///
     /// Kernels log at the level that `log` has now for the target `dpa`. On the software device
     /// their messages go to `log`. A card prints them on standard output.
+    #[doc(alias("doca_dpa_create", "doca_dpa_start"))]
     pub fn new(device: &Device, app: App) -> Result<Self> {
         Self::start(device, app, emu::forward_log)
     }
 
-    /// As [`new`](Self::new), but kernels' messages go to the file `path`, and their traces to one
-    /// with `.trace` added to that name. DOCA opens each by itself, so they cannot share one.
+    /// Loads `app` on a physical function, and sends kernels' messages to the file `path`. Their
+    /// traces go to `path` with `.trace` appended, since DOCA opens the two files separately.
     pub fn with_log_file(device: &Device, app: App, path: &Path) -> Result<Self> {
         let with_suffix = |suffix: &[u8]| {
             CString::new([path.as_os_str().as_bytes(), suffix].concat())
@@ -77,7 +79,7 @@ impl Dpa {
         app: App,
         set_up_log: impl FnOnce(&Resource<sys::doca_dpa>) -> Result<()>,
     ) -> Result<Self> {
-        let label = Label::new_family(format!("the DPA context on {}", device.name()));
+        let label = Label::new_group(format!("the DPA context on {}", device.name()));
         let dpa = create!(
             label,
             doca_dpa_create(device.resource.raw()),
@@ -88,9 +90,9 @@ impl Dpa {
         call!(dpa, doca_dpa_set_log_level(dpa.raw(), log_level()))?;
         set_up_log(&dpa)?;
         call!(dpa, doca_dpa_start(dpa.raw()))?;
-        dpa.label().watch(dpa.raw());
-        let dpa = dpa.ending_with(|label, _| {
-            label.watch(std::ptr::null_mut());
+        dpa.label().set_dpa(dpa.raw());
+        let dpa = dpa.with_teardown_step(|label, _| {
+            label.set_dpa(std::ptr::null_mut());
             Ok(())
         });
         Self::started(dpa, device, app, None)
@@ -107,13 +109,16 @@ impl Dpa {
         Ok(Self { resource, handle, device: device.clone(), app, base })
     }
 
-    /// Makes a context with the same kernels and heap on another function, for its RDMA.
+    /// Extends the context to another PCI function, for RDMA there. The extension shares the
+    /// kernels and the heap.
     ///
     /// From then on, every entry must `select` the context whose queues it uses.
+    #[doc(alias = "doca_dpa_device_extend")]
     pub fn extend(&self, device: &Device) -> Result<Self> {
-        let (base, label) =
-            (self.base(), self.label(format!("the DPA context extended to {}", device.name())));
-        let (raw, dev) = (base.resource.raw(), device.resource.raw());
+        let base = self.base();
+        let label = self.label(format!("the DPA context extended to {}", device.name()));
+        let raw = base.resource.raw();
+        let dev = device.resource.raw();
         let extension = create!(
             label,
             doca_dpa_device_extend(raw, dev),
@@ -127,14 +132,15 @@ impl Dpa {
         self.base.as_deref().unwrap_or(self)
     }
 
-    /// The label of an object that belongs to it.
+    /// The label of an object that belongs to this context.
     pub(crate) fn label(&self, name: impl Into<std::sync::Arc<str>>) -> Label {
         self.resource.label().sibling(name)
     }
 
-    /// The label of one of its entries, if it has that entry.
+    /// The label of `entry`. Fails if this context has loaded another image.
     pub(crate) fn entry_label(&self, kind: &str, entry: &Entry) -> Result<Label> {
-        let (name, theirs, ours) = (entry.name(), entry.app(), self.app.name());
+        let name = entry.name();
+        let (theirs, ours) = (entry.app(), self.app.name());
         ensure(
             theirs == ours,
             format_args!(
@@ -144,12 +150,12 @@ impl Dpa {
         Ok(self.label(format!("the {kind} `{name}`")))
     }
 
-    /// The device that it is on.
+    /// The device that the context is on.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// What the DPA can do.
+    /// Queries the DPA's limits.
     pub fn limits(&self) -> Result<Limits> {
         let dpa = &self.resource;
         Ok(Limits {
@@ -160,9 +166,10 @@ impl Dpa {
     }
 
     /// Fails with [`Error::Fault`] if a kernel has faulted.
+    #[doc(alias = "doca_dpa_peek_at_last_error")]
     pub fn check(&self) -> Result<()> {
         self.resource.label().check_alive()
     }
 
-    closes!();
+    impl_close!();
 }

@@ -18,26 +18,29 @@ pub fn is_emulated() -> bool {
 
 /// The instructions that the kernels of `dpa` have executed, up to their last time slice.
 pub fn instructions(dpa: &Dpa) -> Option<u64> {
-    let (function, mut count) = (optional::dpa_emu_instructions()?, 0);
+    let function = optional::dpa_emu_instructions()?;
+    let mut count = 0;
     // SAFETY: the context is alive, and the pointer is good for one write.
     (unsafe { function(dpa.resource.raw(), &mut count) } == doca_sys::DOCA_SUCCESS).then_some(count)
 }
 
 /// The device objects of the whole process that have been made and not destroyed.
 pub fn live_objects() -> Option<usize> {
-    let (function, mut count) = (optional::dpa_emu_live_objects()?, 0);
+    let function = optional::dpa_emu_live_objects()?;
+    let mut count = 0;
     // SAFETY: the pointer is good for one write.
     (unsafe { function(&mut count) } == doca_sys::DOCA_SUCCESS).then_some(count)
 }
 
-/// Replaces the plan of `DPA_EMU_FAULT` for the whole process, and starts its counts again.
+/// Replaces the fault injection plan of `DPA_EMU_FAULT` for the whole process, and resets its
+/// counters.
 pub fn inject(plan: &str) -> Option<Result<()>> {
     let function = optional::dpa_emu_inject()?;
     let plan = CString::new(plan).map_err(|error| Error::Invalid(error.to_string()));
     Some(plan.and_then(|plan| {
         // SAFETY: the string outlives the call.
         let inject = || unsafe { function(plan.as_ptr()) };
-        Label::plain("the software device").call("dpa_emu_inject", inject)
+        Label::standalone("the software device").call("dpa_emu_inject", inject)
     }))
 }
 
@@ -49,9 +52,10 @@ pub(crate) fn time_stopped() -> Duration {
     Duration::from_nanos(FUNCTION.map_or(0, |function| unsafe { function() }))
 }
 
-/// Who waits for whom and why, if the device has found that nothing moves.
+/// The software device's stall report, which says who waits for what, if it has detected a stall.
 pub fn stall() -> Option<String> {
-    let (function, mut text) = (optional::dpa_emu_stall_report()?, vec![0u8; 1 << 15]);
+    let function = optional::dpa_emu_stall_report()?;
+    let mut text = vec![0u8; 1 << 15];
     // SAFETY: the buffer has that many bytes.
     unsafe { function(text.as_mut_ptr().cast(), text.len() as u32) };
     let text = CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy();
@@ -159,7 +163,7 @@ pub fn open_to(address: std::net::IpAddr) -> Result<()> {
     let Some(function) = optional::dpa_emu_open_to() else { return Ok(()) };
     let text = CString::new(address.to_string()).expect("an address has no NUL");
     // SAFETY: the text is terminated.
-    Label::plain("the software device")
+    Label::standalone("the software device")
         .call("dpa_emu_open_to", || unsafe { function(text.as_ptr()) })
 }
 

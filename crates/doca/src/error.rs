@@ -1,4 +1,4 @@
-//! What can go wrong, and its likely cause.
+//! Errors, and their likely causes.
 
 use std::ffi::CStr;
 use std::fmt;
@@ -11,6 +11,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 /// One of DOCA's error codes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[doc(alias("doca_error_t", "errno"))]
 pub struct Code(pub u32);
 
 macro_rules! codes {
@@ -54,7 +55,7 @@ impl fmt::Debug for Code {
     }
 }
 
-/// What went wrong.
+/// An error of this crate.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -62,11 +63,11 @@ pub enum Error {
     #[error("{call} failed on {object} with {code}: {cause}")]
     #[non_exhaustive]
     Call {
-        /// The function.
+        /// The name of the C function.
         call: &'static str,
-        /// What it was called on.
+        /// The object that the function was called on.
         object: String,
-        /// What it returned.
+        /// The code that the function returned.
         code: Code,
         /// The software device's own reason, or the likely one on a card.
         cause: String,
@@ -79,20 +80,20 @@ pub enum Error {
         report: String,
     },
     /// A wait ran out of time.
-    #[error("{what} after {limit:?}{}", stall.iter().flat_map(|it| it.lines().next()).flat_map(|it| [": ", it]).collect::<String>())]
+    #[error("{what} after {limit:?}{}", stall_summary(stall.as_deref()))]
     #[non_exhaustive]
     Timeout {
         /// What had not happened.
         what: String,
-        /// How long it waited.
+        /// How long the wait lasted.
         limit: Duration,
-        /// The software device's report, if it has found that nothing moves.
+        /// The software device's stall report, if it has detected a stall.
         stall: Option<String>,
     },
     /// There is no such device. The text lists those that there are.
     #[error("{0}")]
     NoDevice(String),
-    /// The arguments make no sense.
+    /// An argument or a peer's message is invalid, or the object's state does not allow the call.
     #[error("{0}")]
     Invalid(String),
     /// A queue and its backlog are full. Wait for an earlier operation, and try again.
@@ -108,9 +109,15 @@ pub enum Error {
     Io {
         /// What could not be done.
         what: String,
-        /// Why.
+        /// The operating system's error.
         cause: std::sync::Arc<std::io::Error>,
     },
+}
+
+/// The first line of a stall report, as a suffix for a timeout's message.
+fn stall_summary(report: Option<&str>) -> String {
+    let first_line = report.and_then(|report| report.lines().next());
+    first_line.map_or_else(String::new, |line| format!(": {line}"))
 }
 
 impl Error {
@@ -119,7 +126,7 @@ impl Error {
     }
 }
 
-/// The firmware's syndromes that owners have traced to a cause.
+/// Firmware syndromes whose cause BlueField users have reported.
 const SYNDROMES: [(&str, &str); 3] = [
     ("0x775dd0", "a base context cannot be on a scalable function: use the physical function"),
     ("0x269a7e", "the card has too many DPA processes"),
@@ -171,20 +178,22 @@ impl Error {
         if let Self::Call { code, .. } = self { Some(*code) } else { None }
     }
 
-    pub(crate) fn of_io(what: &str, cause: std::io::Error) -> Self {
+    pub(crate) fn from_io(what: &str, cause: std::io::Error) -> Self {
         Self::Io { what: what.into(), cause: cause.into() }
     }
 
-    /// Must be made before the thread's next call, which would replace the device's reason.
-    pub(crate) fn of_call(call: &'static str, object: &str, code: Code) -> Self {
+    /// The error of a failed call. Create it before the thread's next DOCA call, which would
+    /// overwrite the software device's reason.
+    pub(crate) fn from_call(call: &'static str, object: &str, code: Code) -> Self {
         let emulated_cause = crate::emu::last_error();
         let sdk_log = crate::sdk_log::forward();
         let cause = emulated_cause.unwrap_or_else(|| cause_on_card(call, code, &sdk_log));
         Self::Call { call, object: object.into(), code, cause }
     }
 
-    pub(crate) fn of_fault() -> Self {
-        let (folder, process) = (std::env::temp_dir(), std::process::id());
+    pub(crate) fn from_fault() -> Self {
+        let folder = std::env::temp_dir();
+        let process = std::process::id();
         let on_card = || {
             format!(
                 "a kernel faulted, or ran past the watchdog. See {}/doca_dpa_fatal.{process}.crash, or run the \
@@ -198,13 +207,13 @@ impl Error {
     }
 }
 
-/// Fails with [`Error::Invalid`], unless `fine`.
-pub(crate) fn ensure(fine: bool, why: impl fmt::Display) -> Result<()> {
-    if fine { Ok(()) } else { Err(Error::Invalid(why.to_string())) }
+/// Fails with [`Error::Invalid`], unless `condition` holds.
+pub(crate) fn ensure(condition: bool, why: impl fmt::Display) -> Result<()> {
+    if condition { Ok(()) } else { Err(Error::Invalid(why.to_string())) }
 }
 
 /// Treats `DOCA_ERROR_IN_PROGRESS` as success.
-pub(crate) fn begun(outcome: Result<()>) -> Result<()> {
+pub(crate) fn allow_in_progress(outcome: Result<()>) -> Result<()> {
     match outcome {
         Err(error) if error.code() == Some(Code::IN_PROGRESS) => Ok(()),
         outcome => outcome,

@@ -10,12 +10,12 @@ use crate::clock;
 use crate::resource::{Label, Resource};
 use crate::{Device, Dpa, Error, EventHandle, RemoteEventHandle, Result};
 
-/// DOCA's own waits have no time limit, so ours poll: without a break at first, for a short wait.
+/// DOCA's own waits have no time limit, so ours poll. They poll without sleeping for this long.
 const SPIN: Duration = Duration::from_micros(50);
-/// After that they sleep for an eighth of the time so far, up to this.
+/// The longest sleep between polls. Below this, a wait sleeps for an eighth of its time so far.
 const LONGEST_SLEEP: Duration = Duration::from_millis(20);
 
-/// Who updates an event, or who waits on it.
+/// Where a sync event's publisher, which updates it, or its subscriber, which waits on it, runs.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Location<'a> {
@@ -27,8 +27,10 @@ pub enum Location<'a> {
     Net,
 }
 
-/// A 64-bit counter that starts at 0. A clone is the same event, and any host thread may use it.
+/// A sync event: a 64-bit counter that starts at 0. Clones refer to one event, and any host thread
+/// may use it.
 #[derive(Clone, Debug)]
+#[doc(alias = "doca_sync_event")]
 pub struct SyncEvent {
     pub(crate) resource: Resource<sys::doca_sync_event>,
     /// Null unless a location is a DPA.
@@ -37,7 +39,7 @@ pub struct SyncEvent {
     lock: Arc<ReentrantMutex<()>>,
 }
 
-lends!(SyncEvent => EventHandle);
+impl_lend!(SyncEvent => EventHandle);
 
 impl Dpa {
     /// An event that kernels update and the host waits on.
@@ -55,10 +57,10 @@ impl SyncEvent {
     /// An event that `publisher` updates and `subscriber` waits on.
     pub fn new(publisher: Location<'_>, subscriber: Location<'_>) -> Result<Self> {
         let locations = [publisher, subscriber];
-        let dpa = locations
-            .iter()
-            .find_map(|it| if let Location::Dpa(dpa) = it { Some(dpa.base()) } else { None });
-        let label = dpa.map_or(Label::plain("a sync event"), |dpa| dpa.label("a sync event"));
+        let dpa = locations.iter().find_map(|location| {
+            if let Location::Dpa(dpa) = location { Some(dpa.base()) } else { None }
+        });
+        let label = dpa.map_or(Label::standalone("a sync event"), |dpa| dpa.label("a sync event"));
         let parents = locations.iter().filter_map(|location| match location {
             Location::Cpu(device) => Some(device.resource.keep()),
             Location::Dpa(dpa) => Some(dpa.base().resource.keep()),
@@ -69,30 +71,30 @@ impl SyncEvent {
             call!(label, doca_sync_event_destroy(raw))
         });
         match publisher {
-            Location::Cpu(it) => {
+            Location::Cpu(device) => {
                 call!(
                     event,
-                    doca_sync_event_add_publisher_location_cpu(raw, it.resource.raw()),
-                    [it.resource]
+                    doca_sync_event_add_publisher_location_cpu(raw, device.resource.raw()),
+                    [device.resource]
                 )
             }
-            Location::Dpa(it) => call!(
+            Location::Dpa(dpa) => call!(
                 event,
-                doca_sync_event_add_publisher_location_dpa(raw, it.base().resource.raw())
+                doca_sync_event_add_publisher_location_dpa(raw, dpa.base().resource.raw())
             ),
             Location::Net => call!(event, doca_sync_event_add_publisher_location_remote_net(raw)),
         }?;
         match subscriber {
-            Location::Cpu(it) => {
+            Location::Cpu(device) => {
                 call!(
                     event,
-                    doca_sync_event_add_subscriber_location_cpu(raw, it.resource.raw()),
-                    [it.resource]
+                    doca_sync_event_add_subscriber_location_cpu(raw, device.resource.raw()),
+                    [device.resource]
                 )
             }
-            Location::Dpa(it) => call!(
+            Location::Dpa(dpa) => call!(
                 event,
-                doca_sync_event_add_subscriber_location_dpa(raw, it.base().resource.raw())
+                doca_sync_event_add_subscriber_location_dpa(raw, dpa.base().resource.raw())
             ),
             Location::Net => {
                 Err(Error::Invalid("the network can only be an event's publisher".into()))
@@ -105,12 +107,12 @@ impl SyncEvent {
         Ok(Self { resource: event, handle: EventHandle::from_raw(handle), lock: Arc::default() })
     }
 
-    /// Keeps the host's other threads from using it.
+    /// Keeps the host's other threads from using the event.
     pub(crate) fn lock(&self) -> ReentrantMutexGuard<'_, ()> {
         self.lock.lock()
     }
 
-    /// Reads or updates it. These calls take only the event's lock, so they work during an RPC.
+    /// Makes a call on the event under only the event's lock, so that it also works during an RPC.
     fn access(
         &self,
         name: &'static str,
@@ -120,13 +122,14 @@ impl SyncEvent {
         self.resource
             .label()
             .call_unlocked(name, || {
-                let _alone = self.lock();
+                let _guard = self.lock();
                 call(self.resource.raw(), &mut value)
             })
             .map(|()| value)
     }
 
-    /// Its value.
+    /// Reads the event's value.
+    #[doc(alias = "doca_sync_event_get")]
     pub fn get(&self) -> Result<u64> {
         // SAFETY: the event is alive, and the pointer is good for one write.
         self.access("doca_sync_event_get", |event, value| unsafe {
@@ -134,7 +137,8 @@ impl SyncEvent {
         })
     }
 
-    /// Sets it.
+    /// Sets the event's value.
+    #[doc(alias = "doca_sync_event_update_set")]
     pub fn set(&self, value: u64) -> Result<()> {
         // SAFETY: the event is alive.
         self.access("doca_sync_event_update_set", |event, _| unsafe {
@@ -143,7 +147,8 @@ impl SyncEvent {
         .map(drop)
     }
 
-    /// Adds to it atomically, and returns the value from before.
+    /// Adds to the event atomically, and returns the previous value.
+    #[doc(alias = "doca_sync_event_update_add")]
     pub fn add(&self, value: u64) -> Result<u64> {
         // SAFETY: the event is alive, and the pointer is good for one write.
         self.access("doca_sync_event_update_add", |event, old| unsafe {
@@ -151,16 +156,17 @@ impl SyncEvent {
         })
     }
 
-    /// Waits until it is greater than `threshold`, and returns its value.
+    /// Waits until the event's value is greater than `threshold`, and returns that value.
     pub fn wait_gt(&self, threshold: u64, limit: Duration) -> Result<u64> {
         self.wait_until(|value| value > threshold, limit)
     }
 
-    /// Waits until its value passes `test`, and returns that value.
+    /// Waits until the event's value passes `test`, and returns that value.
     pub fn wait_until(&self, mut test: impl FnMut(u64) -> bool, limit: Duration) -> Result<u64> {
         let start = clock::now();
         loop {
-            let (waited, value) = (clock::since(start), self.get()?);
+            let waited = clock::since(start);
+            let value = self.get()?;
             if test(value) {
                 return Ok(value);
             }
@@ -175,7 +181,9 @@ impl SyncEvent {
         }
     }
 
-    /// The bytes with which a peer [imports](RemoteEvent::import) it. Its publisher must be `Net`.
+    /// The descriptor with which a peer [imports](RemoteEvent::import) the event. The event's
+    /// publisher must be [`Location::Net`].
+    #[doc(alias = "doca_sync_event_export_to_remote_net")]
     pub fn export(&self) -> Result<Vec<u8>> {
         let (mut start, mut len) = (std::ptr::null(), 0);
         // SAFETY: the event is alive, and each pointer is good for one write.
@@ -186,31 +194,34 @@ impl SyncEvent {
         Ok(unsafe { crate::mmap::descriptor(start, len) })
     }
 
-    closes!();
+    impl_close!();
 }
 
-/// A peer's sync event. A clone is the same event.
+/// A peer's sync event. Clones refer to one event.
 #[derive(Clone, Debug)]
+#[doc(alias = "doca_sync_event_remote_net")]
 pub struct RemoteEvent {
     pub(crate) resource: Resource<sys::doca_sync_event_remote_net>,
     /// Null unless it was imported for a DPA.
     handle: RemoteEventHandle,
 }
 
-lends!(RemoteEvent => RemoteEventHandle);
+impl_lend!(RemoteEvent => RemoteEventHandle);
 
 impl RemoteEvent {
-    /// Stands for the event that a peer [exported](SyncEvent::export), for the host's RDMA.
+    /// Imports an event that a peer [exported](SyncEvent::export), for RDMA from the host.
+    #[doc(alias = "doca_sync_event_remote_net_create_from_export")]
     pub fn import(device: &Device, descriptor: &[u8]) -> Result<Self> {
         Self::create(
-            Label::plain("a peer's sync event"),
+            Label::standalone("a peer's sync event"),
             device,
             device.resource.keep(),
             descriptor,
         )
     }
 
-    /// The same, for the kernels of `dpa` to signal.
+    /// Imports an event that a peer [exported](SyncEvent::export), for the kernels of `dpa` to
+    /// signal.
     pub fn import_for(dpa: &Dpa, descriptor: &[u8]) -> Result<Self> {
         let event = Self::create(
             dpa.label("a peer's sync event"),
@@ -229,10 +240,12 @@ impl RemoteEvent {
     fn create(
         label: Label,
         device: &Device,
-        parent: crate::resource::Kept,
+        parent: crate::resource::KeepAlive,
         descriptor: &[u8],
     ) -> Result<Self> {
-        let (dev, bytes, len) = (device.resource.raw(), descriptor.as_ptr(), descriptor.len());
+        let dev = device.resource.raw();
+        let bytes = descriptor.as_ptr();
+        let len = descriptor.len();
         let resource = create!(
             label,
             doca_sync_event_remote_net_create_from_export(dev, bytes, len),
@@ -242,7 +255,7 @@ impl RemoteEvent {
         Ok(Self { resource, handle: RemoteEventHandle::default() })
     }
 
-    closes!();
+    impl_close!();
 }
 
 #[cfg(test)]
@@ -251,7 +264,7 @@ mod tests {
     use crate::resource::tests::assert_waits_for;
 
     #[test]
-    fn host_threads_take_turns_at_an_event() {
+    fn each_call_on_an_event_takes_its_lock() {
         let device = Device::first().unwrap();
         let event = SyncEvent::new(Location::Net, Location::Cpu(&device)).unwrap();
         let clone = event.clone();

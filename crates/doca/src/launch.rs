@@ -8,13 +8,13 @@ use std::time::Duration;
 use doca_sys as sys;
 use dpa_types::raw::{LaunchCall, LaunchFn};
 
-use crate::resource::{Kept, Lent};
+use crate::resource::{KeepAlive, Lent};
 use crate::{Dpa, Error, Kernel, Lend, Result, SyncEvent};
 
 /// How long a drop waits for a kernel that is still running.
-const DRAIN: Duration = Duration::from_secs(2);
+const DRAIN_LIMIT: Duration = Duration::from_secs(2);
 
-/// A launch that is being set up.
+/// The builder of a kernel launch.
 #[derive(Debug)]
 #[must_use = "nothing runs until it is started"]
 pub struct Launch<A> {
@@ -22,13 +22,22 @@ pub struct Launch<A> {
     kernel: Kernel<A>,
     threads: u32,
     after: Option<(SyncEvent, u8)>,
-    /// The event, the value, and whether that is added.
-    then: Option<(SyncEvent, u64, bool)>,
+    then: Option<EventUpdate>,
     lent: Lent,
+}
+
+/// What a launch does to its completion event when its last thread is done.
+#[derive(Clone, Debug)]
+struct EventUpdate {
+    event: SyncEvent,
+    value: u64,
+    /// Whether `value` is added to the event. Otherwise the event is set to it.
+    adds: bool,
 }
 
 impl Dpa {
     /// Sets up a run of `kernel` on `threads` threads at once.
+    #[doc(alias("doca_dpa_kernel_launch_update_set", "doca_dpa_kernel_launch_update_add"))]
     pub fn launch<A>(&self, kernel: Kernel<A>, threads: u32) -> Launch<A> {
         Launch {
             dpa: self.clone(),
@@ -42,24 +51,25 @@ impl Dpa {
 }
 
 impl<A> Launch<A> {
-    /// Holds it back until `event` is at least `threshold`, which may be 254 at most.
+    /// Delays the kernel until `event` is at least `threshold`, which may be 254 at most.
     pub fn after(self, event: &SyncEvent, threshold: u8) -> Self {
         Self { after: Some((event.clone(), threshold)), ..self }
     }
 
-    /// Sets `event` when its last thread is done. It counts as done when the event is that high.
+    /// Sets `event` to `value` when the kernel's last thread is done. The launch counts as done
+    /// once the event is at least `value`.
     ///
-    /// What it was lent is released then, so nothing else may raise the event while it runs.
+    /// The objects that were lent are released then, so nothing else may raise the event while it runs.
     pub fn then_set(self, event: &SyncEvent, value: u64) -> Self {
-        Self { then: Some((event.clone(), value, false)), ..self }
+        Self { then: Some(EventUpdate { event: event.clone(), value, adds: false }), ..self }
     }
 
-    /// Adds to `event` when its last thread is done. It counts as done when the event has grown by
-    /// that much, whoever added it.
+    /// Adds `value` to `event` when the kernel's last thread is done. The launch counts as done
+    /// once the event has grown by `value`, whoever added to it.
     ///
-    /// What it was lent is released then, so keep the objects yourself if launches share the event.
+    /// The objects that were lent are released then, so keep the objects yourself if launches share the event.
     pub fn then_add(self, event: &SyncEvent, value: u64) -> Self {
-        Self { then: Some((event.clone(), value, true)), ..self }
+        Self { then: Some(EventUpdate { event: event.clone(), value, adds: true }), ..self }
     }
 
     /// Gives the handle of `object`, and keeps that alive until the kernel is done.
@@ -67,13 +77,13 @@ impl<A> Launch<A> {
         self.lent.lend(object)
     }
 
-    /// Starts it with a tuple of arguments, and returns at once.
+    /// Launches the kernel with a tuple of arguments, and returns without waiting for it.
     pub fn start(&self, arguments: A) -> Result<Launched> {
         let label = self.dpa.entry_label("kernel", self.kernel.entry())?;
-        let (done, value, adds) = self
-            .then
-            .clone()
-            .map_or_else(|| self.dpa.event_for_host().map(|own| (own, 1, false)), Ok)?;
+        let EventUpdate { event: done, value, adds } = match &self.then {
+            Some(update) => update.clone(),
+            None => EventUpdate { event: self.dpa.event_for_host()?, value: 1, adds: false },
+        };
         let (name, function, goal) = match adds {
             true => (
                 "doca_dpa_kernel_launch_update_add",
@@ -90,7 +100,8 @@ impl<A> Launch<A> {
             (event.resource.raw().cast(), (*threshold).into())
         });
         // Events belong to the base context, so that is where NVIDIA's programs launch too.
-        let (dpa, threads) = (self.dpa.base().resource.raw().cast(), self.threads);
+        let dpa = self.dpa.base().resource.raw().cast();
+        let threads = self.threads;
         label.call(name, || {
             let _events = (done.lock(), self.after.as_ref().map(|(event, _)| event.lock()));
             let done = (done.resource.raw().cast(), value);
@@ -116,13 +127,13 @@ pub struct Launched {
     name: String,
     done: SyncEvent,
     goal: u64,
-    /// A wait has seen it end. The event may have been set back since.
+    /// A wait has seen the kernel end. The event may have been lowered since.
     has_ended: AtomicBool,
-    lent: Vec<Kept>,
+    lent: Vec<KeepAlive>,
 }
 
 impl Launched {
-    /// Waits until its last thread is done.
+    /// Waits until the kernel's last thread is done.
     pub fn wait(&self, limit: Duration) -> Result<()> {
         match self.done.wait_until(|value| value >= self.goal, limit) {
             Err(Error::Timeout { .. }) => {
@@ -135,11 +146,11 @@ impl Launched {
     fn end(&mut self) -> Result<()> {
         let lent = std::mem::take(&mut self.lent);
         if lent.is_empty() || *self.has_ended.get_mut() {
-            return Kept::close_all(lent);
+            return KeepAlive::close_all(lent);
         }
-        match self.wait(DRAIN) {
+        match self.wait(DRAIN_LIMIT) {
             // A fault has stopped the kernel, and is for the program's own waits to report.
-            Ok(()) | Err(Error::Fault { .. }) => Kept::close_all(lent),
+            Ok(()) | Err(Error::Fault { .. }) => KeepAlive::close_all(lent),
             Err(error) => {
                 release_when_done(lent, self.done.clone(), self.goal);
                 Err(error)
@@ -147,16 +158,17 @@ impl Launched {
         }
     }
 
-    /// Drops it, and returns the error that the drop would log.
+    /// Drops the launch, and returns the error that the drop would log.
     pub fn close(mut self) -> Result<()> {
-        let (ended, kept) = (self.end(), self.done.keep());
+        let ended = self.end();
+        let keep_alive = self.done.keep();
         drop(self);
-        ended.and(kept.close())
+        ended.and(keep_alive.close())
     }
 }
 
 /// Keeps `lent` until `done` reaches `goal` or the context faults, and for ever if neither can be seen.
-fn release_when_done(lent: Vec<Kept>, done: SyncEvent, goal: u64) {
+fn release_when_done(lent: Vec<KeepAlive>, done: SyncEvent, goal: u64) {
     let lent = ManuallyDrop::new(lent);
     let watch = move || {
         if let Ok(_) | Err(Error::Fault { .. }) =

@@ -6,9 +6,9 @@ use std::ptr;
 use doca_sys as sys;
 use parking_lot::RwLock;
 
-use crate::buffer::{offset_of_range, size_of_many};
+use crate::buffer::{array_size, offset_of_range};
 use crate::error::ensure;
-use crate::resource::{Kept, Label, Resource};
+use crate::resource::{KeepAlive, Label, Resource};
 use crate::shared_copy::shared_copy;
 use crate::{
     BufArrayHandle, Buffer, Device, DeviceCopy, Dpa, Error, Heap, Host, Lend, Local, MmapHandle,
@@ -16,16 +16,17 @@ use crate::{
 };
 
 bitflags::bitflags! {
-    /// What peers may do. This side may always read and write.
+    /// The access flags of a memory region: what peers may do. This side may always read and write.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[doc(alias = "ibv_access_flags")]
     pub struct Access: u32 {
-        /// Nothing.
+        /// No remote access.
         const LOCAL = 0;
-        /// Read.
+        /// Peers may use RDMA read.
         const REMOTE_READ = sys::DOCA_ACCESS_FLAG_RDMA_READ;
-        /// Write.
+        /// Peers may use RDMA write.
         const REMOTE_WRITE = sys::DOCA_ACCESS_FLAG_RDMA_WRITE;
-        /// Atomics.
+        /// Peers may use atomic operations.
         const REMOTE_ATOMIC = sys::DOCA_ACCESS_FLAG_RDMA_ATOMIC;
     }
 }
@@ -47,19 +48,21 @@ fn host_layout<T>(bytes: usize) -> Option<Layout> {
         .ok()
 }
 
-/// A registered run of `T`, in the place `P`.
+/// A memory region (MR): a registered array of `T` in the DPA's heap, on the host or at a peer, as
+/// `P` says.
 #[derive(Debug)]
+#[doc(alias("MemoryRegion", "ibv_mr", "doca_mmap"))]
 pub struct Mmap<T: DeviceCopy, P: Place = Heap> {
     pub(crate) resource: Resource<sys::doca_mmap>,
     handle: Region<T, P>,
     device: Device,
-    /// For the heap, the memory itself.
+    /// For a region in the DPA's heap, the memory itself.
     buffer: Option<Buffer<T>>,
     /// Keeps the host's threads from racing each other. Only the device can race their copies.
     copying: RwLock<()>,
 }
 
-lends!(Mmap<T, P> => Region<T, P>, T: DeviceCopy, P: Place);
+impl_lend!(Mmap<T, P> => Region<T, P>, T: DeviceCopy, P: Place);
 
 /// A copy of bytes that DOCA owns.
 ///
@@ -71,10 +74,12 @@ pub(crate) unsafe fn descriptor<T>(start: *const T, len: usize) -> Vec<u8> {
 }
 
 impl<T: DeviceCopy> Buffer<T> {
-    /// Registers it with its context's device, for RDMA and copies.
+    /// Registers the buffer with its context's device, for RDMA and asynchronous copies.
+    #[doc(alias("ibv_reg_mr", "doca_mmap_set_dpa_memrange"))]
     pub fn register(self, access: Access) -> Result<Mmap<T>> {
-        let (dpa, address, bytes) =
-            (self.dpa.clone(), self.handle().address(), self.len() * size_of::<T>());
+        let dpa = self.dpa.clone();
+        let address = self.handle().address();
+        let bytes = self.len() * size_of::<T>();
         let mmap = create!(
             dpa.label(format!("an mmap of {bytes} bytes")),
             doca_mmap_create(),
@@ -89,22 +94,23 @@ impl<T: DeviceCopy> Buffer<T> {
 
 impl<T: DeviceCopy> Mmap<T, Host> {
     /// Allocates `len` elements of the host's memory, all zero, and registers them with `device`.
+    #[doc(alias("ibv_reg_mr", "doca_mmap_set_memrange"))]
     pub fn host(device: &Device, len: usize, access: Access) -> Result<Self> {
         Self::for_host_only(device, len, access)?.with_dpa_handle()
     }
 
-    /// As [`host`](Self::host), but no kernel can name it.
+    /// Allocates and registers host memory without a DPA handle, so that no kernel can use it.
     pub(crate) fn for_host_only(device: &Device, len: usize, access: Access) -> Result<Self> {
         // DOCA has no empty mmap.
-        let bytes = size_of_many::<T>(len)?.max(1);
-        let label = Label::plain(format!("an mmap of {bytes} bytes"));
+        let bytes = array_size::<T>(len)?.max(1);
+        let label = Label::standalone(format!("an mmap of {bytes} bytes"));
         let no_room = || Error::Invalid(format!("the host has no room for {bytes} bytes"));
         let layout = host_layout::<T>(bytes).ok_or_else(no_room)?;
         // SAFETY: the layout is not empty.
         let start =
             ptr::NonNull::new(unsafe { alloc_zeroed(layout) }).ok_or_else(no_room)?.as_ptr();
         let address = start.expose_provenance();
-        let memory = Kept::new(label.clone(), Vec::new(), move |_| {
+        let memory = KeepAlive::new(label.clone(), Vec::new(), move |_| {
             // SAFETY: this is the allocation from above, and the mmap that used it is gone.
             unsafe { dealloc(ptr::with_exposed_provenance_mut(address), layout) };
             Ok(())
@@ -118,11 +124,13 @@ impl<T: DeviceCopy> Mmap<T, Host> {
 }
 
 impl<T: DeviceCopy> Mmap<T, Remote> {
-    /// Stands for the memory that a peer [exported](Self::export), as whole elements.
+    /// Imports a region that a peer [exported](Self::export), rounded down to whole elements.
+    #[doc(alias("rkey", "doca_mmap_create_from_export"))]
     pub fn import(device: &Device, descriptor: &[u8]) -> Result<Self> {
-        let (bytes, len, dev) =
-            (descriptor.as_ptr().cast(), descriptor.len(), device.resource.raw());
-        let label = Label::plain("a peer's mmap");
+        let bytes = descriptor.as_ptr().cast();
+        let len = descriptor.len();
+        let dev = device.resource.raw();
+        let label = Label::standalone("a peer's mmap");
         let mmap = create!(
             label,
             doca_mmap_create_from_export(ptr::null(), bytes, len, dev),
@@ -160,7 +168,7 @@ impl<T: DeviceCopy, P: Place> Mmap<T, P> {
         Self { resource, handle, device: device.clone(), buffer: None, copying: RwLock::new(()) }
     }
 
-    /// Gets the handle by which kernels name it, if the device has a DPA.
+    /// Gets the handle by which kernels use the region, if the device has a DPA.
     fn with_dpa_handle(self) -> Result<Self> {
         if !self.device.info().has_dpa {
             return Ok(self);
@@ -184,7 +192,8 @@ impl<T: DeviceCopy, P: Place> Mmap<T, P> {
         self.handle.is_empty()
     }
 
-    /// Cuts it into buffers of `each` elements, for the kernels of `dpa`. A remainder is left out.
+    /// Splits the region into buffers of `each` elements, for the kernels of `dpa`. A remainder is
+    /// left out.
     pub fn buf_array(&self, dpa: &Dpa, each: usize) -> Result<BufArray<T, P>> {
         let count = self.len().checked_div(each).unwrap_or(0);
         ensure(count > 0, format_args!("{} elements make no buffer of {each}", self.len()))?;
@@ -207,13 +216,16 @@ impl<T: DeviceCopy, P: Place> Mmap<T, P> {
         Ok(BufArray { resource: array, handle: unsafe { BufArrayHandle::from_raw(raw, count) } })
     }
 
-    closes!();
+    impl_close!();
 }
 
 impl<T: DeviceCopy, P: Local> Mmap<T, P> {
-    /// The bytes with which a peer [imports](Self::import) it. Whoever has them has its access.
+    /// The descriptor with which a peer [imports](Self::import) the region. Like an rkey, it gives
+    /// the region's access rights to whoever has it.
+    #[doc(alias("rkey", "doca_mmap_export_rdma"))]
     pub fn export(&self) -> Result<Vec<u8>> {
-        let (mmap, mut start) = (&self.resource, ptr::null());
+        let mmap = &self.resource;
+        let mut start = ptr::null();
         let device = &self.device.resource;
         let len =
             get!(mmap, doca_mmap_export_rdma(mmap.raw(), device.raw(), &mut start), [device])?;
@@ -232,7 +244,7 @@ impl<T: DeviceCopy, P: Local> Mmap<T, P> {
             return buffer.write(start, data);
         }
         let to = self.host_pointer(start, data.len())?;
-        let _alone = self.copying.write();
+        let _guard = self.copying.write();
         // SAFETY: the range is inside the allocation, which is never lent as a reference.
         unsafe { shared_copy(data.as_ptr(), to, data.len()) };
         Ok(())
@@ -260,17 +272,18 @@ impl<T: DeviceCopy, P: Local> Mmap<T, P> {
     }
 }
 
-/// Equal parts of an [`Mmap`], which a kernel picks by number.
+/// A buffer array: equal parts of an [`Mmap`], which a kernel picks by index.
 #[derive(Debug)]
+#[doc(alias = "doca_buf_arr")]
 pub struct BufArray<T: DeviceCopy, P: Place = Heap> {
     resource: Resource<sys::doca_buf_arr>,
     handle: BufArrayHandle<T, P>,
 }
 
-lends!(BufArray<T, P> => BufArrayHandle<T, P>, T: DeviceCopy, P: Place);
+impl_lend!(BufArray<T, P> => BufArrayHandle<T, P>, T: DeviceCopy, P: Place);
 
 impl<T: DeviceCopy, P: Place> BufArray<T, P> {
-    closes!();
+    impl_close!();
 }
 
 #[cfg(test)]

@@ -1,56 +1,63 @@
-//! What kernels wait on and post to, other than RDMA; and hash tables.
+//! The DPA's completion queues, notifications, asynchronous operations and hash tables.
 
 use doca_sys as sys;
 
-use crate::resource::{Kept, Resource};
+use crate::resource::{KeepAlive, Resource};
 use crate::{
     AsyncOpsHandle, CompletionHandle, DeviceCopy, Dpa, HashTableHandle, NotificationHandle, Result,
     Thread,
 };
 
-/// A queue of completions.
+/// A completion queue (CQ) on the DPA.
 #[derive(Debug)]
+#[doc(alias("CompletionQueue", "ibv_cq", "doca_dpa_completion"))]
 pub struct Completion {
     pub(crate) resource: Resource<sys::doca_dpa_completion>,
     pub(crate) dpa: Dpa,
     handle: CompletionHandle,
 }
 
-/// A way for a kernel to wake a thread without a completion.
+/// A notification, by which a kernel wakes a DPA thread without a completion.
 #[derive(Debug)]
+#[doc(alias = "doca_dpa_notification_completion")]
 pub struct Notification {
     resource: Resource<sys::doca_dpa_notification_completion>,
     handle: NotificationHandle,
 }
 
-/// A queue of copies and waits that go on while their thread sleeps.
+/// A queue of asynchronous copies and event waits, which proceed while the posting thread sleeps.
 #[derive(Debug)]
+#[doc(alias = "doca_dpa_async_ops")]
 pub struct AsyncOps {
     resource: Resource<sys::doca_dpa_async_ops>,
     handle: AsyncOpsHandle,
 }
 
-/// A table from `u32` to `u64`, which only kernels read and write.
+/// A hash table from `u32` to `u64`, which only kernels read and write.
 #[derive(Debug)]
+#[doc(alias = "doca_dpa_hash_table")]
 pub struct HashTable {
     resource: Resource<sys::doca_dpa_hash_table>,
     handle: HashTableHandle,
 }
 
-lends!(Completion => CompletionHandle);
-lends!(Notification => NotificationHandle);
-lends!(AsyncOps => AsyncOpsHandle);
-lends!(HashTable => HashTableHandle);
+impl_lend!(Completion => CompletionHandle);
+impl_lend!(Notification => NotificationHandle);
+impl_lend!(AsyncOps => AsyncOpsHandle);
+impl_lend!(HashTable => HashTableHandle);
 
 impl Dpa {
-    /// Makes a queue of at least `depth` completions that wakes nobody, for kernels to poll.
+    /// Creates a completion queue of at least `depth` entries that wakes no thread, for kernels to
+    /// poll.
+    #[doc(alias("ibv_create_cq", "doca_dpa_completion_create"))]
     pub fn completion(&self, depth: u32) -> Result<Completion> {
         Completion::start(self, depth, self.resource.keep(), None)
     }
 
     /// Makes a table for at least `capacity` keys.
     pub fn hash_table(&self, capacity: u32) -> Result<HashTable> {
-        let (dpa, label) = (&self.resource, self.label("a hash table"));
+        let dpa = &self.resource;
+        let label = self.label("a hash table");
         let table = create!(
             label,
             doca_dpa_hash_table_create(dpa.raw(), capacity),
@@ -63,24 +70,29 @@ impl Dpa {
 }
 
 impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
-    /// Makes a queue of at least `depth` completions that wakes this thread.
+    /// Creates a completion queue of at least `depth` entries that wakes this thread.
+    #[doc(alias = "doca_dpa_completion_set_thread")]
     pub fn completion(&self, depth: u32) -> Result<Completion> {
         Completion::start(&self.dpa, depth, self.resource.keep(), Some(self.resource.raw()))
     }
 
     /// Makes a notification that wakes this thread.
     pub fn notification(&self) -> Result<Notification> {
-        let (dpa, thread, label) =
-            (self.dpa.resource.raw(), &self.resource, self.dpa.label("a notification"));
-        let it = create!(
+        let dpa = self.dpa.resource.raw();
+        let thread = &self.resource;
+        let label = self.dpa.label("a notification");
+        let notification = create!(
             label,
             doca_dpa_notification_completion_create(dpa, thread.raw()),
             doca_dpa_notification_completion_destroy,
             [thread]
         )?;
-        call!(it, doca_dpa_notification_completion_start(it.raw()))?;
-        let handle = get!(it, doca_dpa_notification_completion_get_dpa_handle(it.raw()))?;
-        Ok(Notification { resource: it, handle: NotificationHandle::from_raw(handle) })
+        call!(notification, doca_dpa_notification_completion_start(notification.raw()))?;
+        let handle = get!(
+            notification,
+            doca_dpa_notification_completion_get_dpa_handle(notification.raw())
+        )?;
+        Ok(Notification { resource: notification, handle: NotificationHandle::from_raw(handle) })
     }
 }
 
@@ -88,51 +100,52 @@ impl Completion {
     fn start(
         dpa: &Dpa,
         depth: u32,
-        parent: Kept,
+        parent: KeepAlive,
         thread: Option<*mut sys::doca_dpa_thread>,
     ) -> Result<Self> {
         let label = dpa.label("a completion queue");
-        let it = create!(
+        let queue = create!(
             label,
             doca_dpa_completion_create(dpa.resource.raw(), depth),
             doca_dpa_completion_destroy,
             [parent]
         )?;
         if let Some(thread) = thread {
-            call!(it, doca_dpa_completion_set_thread(it.raw(), thread))?;
+            call!(queue, doca_dpa_completion_set_thread(queue.raw(), thread))?;
         }
-        call!(it, doca_dpa_completion_start(it.raw()))?;
-        let handle = get!(it, doca_dpa_completion_get_dpa_handle(it.raw()))?;
-        Ok(Self { resource: it, dpa: dpa.clone(), handle: CompletionHandle::from_raw(handle) })
+        call!(queue, doca_dpa_completion_start(queue.raw()))?;
+        let handle = get!(queue, doca_dpa_completion_get_dpa_handle(queue.raw()))?;
+        Ok(Self { resource: queue, dpa: dpa.clone(), handle: CompletionHandle::from_raw(handle) })
     }
 
-    /// Makes a queue of at least `depth` operations that complete here, with 24 bits of `user_data`.
+    /// Creates a queue for at least `depth` asynchronous operations. Their completions arrive in
+    /// this completion queue with `user_data`, which must fit in 24 bits.
     pub fn async_ops(&self, depth: u32, user_data: u32) -> Result<AsyncOps> {
-        let (dpa, label) =
-            (self.dpa.resource.raw(), self.dpa.label("a queue of asynchronous operations"));
-        let it = create!(
+        let dpa = self.dpa.resource.raw();
+        let label = self.dpa.label("a queue of asynchronous operations");
+        let queue = create!(
             label,
             doca_dpa_async_ops_create(dpa, depth, user_data.into()),
             doca_dpa_async_ops_destroy,
             [self.resource]
         )?;
-        call!(it, doca_dpa_async_ops_attach(it.raw(), self.resource.raw()))?;
-        call!(it, doca_dpa_async_ops_start(it.raw()))?;
-        let handle = get!(it, doca_dpa_async_ops_get_dpa_handle(it.raw()))?;
-        Ok(AsyncOps { resource: it, handle: AsyncOpsHandle::from_raw(handle) })
+        call!(queue, doca_dpa_async_ops_attach(queue.raw(), self.resource.raw()))?;
+        call!(queue, doca_dpa_async_ops_start(queue.raw()))?;
+        let handle = get!(queue, doca_dpa_async_ops_get_dpa_handle(queue.raw()))?;
+        Ok(AsyncOps { resource: queue, handle: AsyncOpsHandle::from_raw(handle) })
     }
 
-    closes!();
+    impl_close!();
 }
 
 impl Notification {
-    closes!();
+    impl_close!();
 }
 
 impl AsyncOps {
-    closes!();
+    impl_close!();
 }
 
 impl HashTable {
-    closes!();
+    impl_close!();
 }

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
 
 use crate::{Code, Error, Result};
 
-/// Calls a function of DOCA for a [`Resource`] or a [`Label`], under its family's lock.
+/// Calls a function of DOCA for a [`Resource`] or a [`Label`], under the lock of its group.
 ///
 /// A list after the call names the devices and mmaps that it also uses, whose locks are taken too.
 ///
@@ -26,7 +26,8 @@ macro_rules! call {
     }};
 }
 
-/// As `call!`, for a function whose last argument is where it writes its result.
+/// Like `call!`, for a function that writes its result through its last argument. Returns that
+/// result.
 macro_rules! get {
     ($on:expr, $function:ident($($argument:expr),* $(,)?) $(, $others:tt)?) => {{
         let mut result = Default::default();
@@ -34,7 +35,7 @@ macro_rules! get {
     }};
 }
 
-/// As `call!`, for a function that stops or disconnects. See [`Label::call_to_stop`].
+/// Calls a function of DOCA that stops or disconnects, through [`Label::call_to_stop`].
 macro_rules! stop {
     ($on:expr, $function:ident($($argument:expr),*)) => {
         $on.label().call_to_stop(stringify!($function), || {
@@ -44,7 +45,7 @@ macro_rules! stop {
     };
 }
 
-/// Makes an object with `$create`, which `$destroy` will end while `$parents` are still alive.
+/// Creates an object with `$create`. `$destroy` runs while `$parents` are still alive.
 macro_rules! create {
     ($label:expr, $create:ident($($argument:expr),*), $destroy:ident, [$($parent:expr),*]) => {{
         let label: $crate::resource::Label = $label;
@@ -55,62 +56,62 @@ macro_rules! create {
     }};
 }
 
-/// Gives a type with a field `resource` its `close`.
-macro_rules! closes {
+/// Defines `close` for a type whose field `resource`, or the named field, keeps its object alive.
+macro_rules! impl_close {
     () => {
-        closes!(resource);
+        impl_close!(resource);
     };
     ($($field:ident).+) => {
-        /// Drops it, and returns the error that the drop would log.
+        /// Drops this value, and returns the error that the drop would log.
         ///
-        /// If something else still needs it, it lives on until that goes too.
+        /// If another object still uses the DOCA object, that is destroyed with its last user.
         pub fn close(self) -> $crate::Result<()> {
-            let kept = self.$($field).+.keep();
+            let keep_alive = self.$($field).+.keep();
             drop(self);
-            kept.close()
+            keep_alive.close()
         }
     };
 }
 
-/// Objects that DOCA does not let two threads use at once: those of one DPA, RDMA or UROM
-/// context, or one of the two shared families.
+/// Objects that share one lock, because DOCA does not let two threads use them at once: those of
+/// one DPA, RDMA or UROM context, or those of [`STANDALONE`] or [`DEVICES`].
 #[derive(Debug, Default)]
-pub(crate) struct Family {
+pub(crate) struct LockGroup {
     lock: ReentrantMutex<()>,
     /// The base context, while it is started.
     dpa: AtomicPtr<sys::doca_dpa>,
 }
 
 /// Host mmaps and whatever else belongs to no context.
-static PLAIN: LazyLock<Arc<Family>> = LazyLock::new(Arc::default);
-/// The open devices, which objects of every family are made on.
-static DEVICES: LazyLock<Arc<Family>> = LazyLock::new(Arc::default);
+static STANDALONE: LazyLock<Arc<LockGroup>> = LazyLock::new(Arc::default);
+/// The open devices, which objects of every lock group are made on.
+static DEVICES: LazyLock<Arc<LockGroup>> = LazyLock::new(Arc::default);
 
-/// What an object is called in errors, and its family.
+/// An object's name in error messages, and its lock group.
 #[derive(Clone, Debug)]
 pub(crate) struct Label {
     name: Arc<str>,
-    family: Arc<Family>,
+    lock_group: Arc<LockGroup>,
 }
 
 impl Label {
     /// For an object that belongs to no DPA context.
-    pub fn plain(name: impl Into<Arc<str>>) -> Self {
-        Self { name: name.into(), family: PLAIN.clone() }
+    pub fn standalone(name: impl Into<Arc<str>>) -> Self {
+        Self { name: name.into(), lock_group: STANDALONE.clone() }
     }
 
     /// For a device, or the list of them.
     pub fn device(name: impl Into<Arc<str>>) -> Self {
-        Self { name: name.into(), family: DEVICES.clone() }
+        Self { name: name.into(), lock_group: DEVICES.clone() }
     }
 
-    pub fn new_family(name: impl Into<Arc<str>>) -> Self {
-        Self { name: name.into(), family: Arc::default() }
+    pub fn new_group(name: impl Into<Arc<str>>) -> Self {
+        Self { name: name.into(), lock_group: Arc::default() }
     }
 
-    /// For another object of the same family.
+    /// For another object of the same lock group.
     pub fn sibling(&self, name: impl Into<Arc<str>>) -> Self {
-        Self { name: name.into(), family: self.family.clone() }
+        Self { name: name.into(), lock_group: self.lock_group.clone() }
     }
 
     pub fn label(&self) -> &Self {
@@ -121,28 +122,30 @@ impl Label {
         &self.name
     }
 
-    /// Says which context's faults concern the family. It must be cleared before that is destroyed.
-    pub fn watch(&self, dpa: *mut sys::doca_dpa) {
-        let _alone = self.family.lock.lock();
-        self.family.dpa.store(dpa, Relaxed);
+    /// Sets the DPA context whose faults this lock group reports. It must be reset to null before
+    /// that context is destroyed.
+    pub fn set_dpa(&self, dpa: *mut sys::doca_dpa) {
+        let _guard = self.lock_group.lock.lock();
+        self.lock_group.dpa.store(dpa, Relaxed);
     }
 
-    /// Locks its own family, and then each shared family that one of `others` is in.
+    /// Takes the lock of this label's group, and then that of each shared group that one of
+    /// `others` is in.
     ///
-    /// Locks are always taken in this order: a context's family, [`PLAIN`], [`DEVICES`].
+    /// Locks are always taken in this order: a context's lock group, [`STANDALONE`], [`DEVICES`].
     pub fn lock_with<'a>(
         &self,
         others: impl IntoIterator<Item = &'a Self> + Clone,
     ) -> [Option<ReentrantMutexGuard<'_, ()>>; 3] {
-        let lock_if_used = |shared: &'static Arc<Family>| {
+        let lock_if_used = |shared: &'static Arc<LockGroup>| {
             let is_used =
-                others.clone().into_iter().any(|other| Arc::ptr_eq(&other.family, shared));
+                others.clone().into_iter().any(|other| Arc::ptr_eq(&other.lock_group, shared));
             is_used.then(|| shared.lock.lock())
         };
-        [Some(self.family.lock.lock()), lock_if_used(&PLAIN), lock_if_used(&DEVICES)]
+        [Some(self.lock_group.lock.lock()), lock_if_used(&STANDALONE), lock_if_used(&DEVICES)]
     }
 
-    /// As [`call`](Self::call), but `BAD_STATE` and `IN_PROGRESS` are success.
+    /// Runs `call` under the group's lock, and treats `BAD_STATE` and `IN_PROGRESS` as success.
     ///
     /// A card answers a stop or a disconnect with `BAD_STATE` if an error has got there first.
     pub fn call_to_stop(&self, function: &'static str, call: impl FnOnce() -> u32) -> Result<()> {
@@ -152,9 +155,10 @@ impl Label {
         })
     }
 
+    /// Runs `call` under the group's lock, and turns its `doca_error_t` into a `Result`.
     #[inline]
     pub fn call(&self, function: &'static str, call: impl FnOnce() -> u32) -> Result<()> {
-        let _alone = self.family.lock.lock();
+        let _guard = self.lock_group.lock.lock();
         self.call_unlocked(function, call)
     }
 
@@ -163,25 +167,25 @@ impl Label {
     pub fn call_unlocked(&self, function: &'static str, call: impl FnOnce() -> u32) -> Result<()> {
         match Code(call()) {
             Code(sys::DOCA_SUCCESS) => Ok(()),
-            code => Err(self.explain(function, code)),
+            code => Err(self.error_of(function, code)),
         }
     }
 
     #[cold]
-    fn explain(&self, function: &'static str, code: Code) -> Error {
-        let error = Error::of_call(function, &self.name, code);
-        // After a fault, that is the news, and not which call met it.
+    fn error_of(&self, function: &'static str, code: Code) -> Error {
+        let error = Error::from_call(function, &self.name, code);
+        // After a kernel fault every call fails, so the fault is reported in place of the call.
         self.check_alive().err().unwrap_or(error)
     }
 
-    /// Fails if a kernel of the family has faulted. It does not wait for another thread's call.
+    /// Fails if a kernel of the lock group has faulted. It does not wait for another thread's call.
     pub fn check_alive(&self) -> Result<()> {
-        let Some(_alone) = self.family.lock.try_lock() else { return Ok(()) };
-        let dpa = self.family.dpa.load(Relaxed);
-        // SAFETY: the context is not destroyed while it is watched and the lock is held.
+        let Some(_guard) = self.lock_group.lock.try_lock() else { return Ok(()) };
+        let dpa = self.lock_group.dpa.load(Relaxed);
+        // SAFETY: the context is not destroyed while it is set here and the lock is held.
         let faulted = !dpa.is_null()
             && Code(unsafe { sys::doca_dpa_peek_at_last_error(dpa) }) == Code::BAD_STATE;
-        if faulted { Err(Error::of_fault()) } else { Ok(()) }
+        if faulted { Err(Error::from_fault()) } else { Ok(()) }
     }
 }
 
@@ -190,34 +194,35 @@ type Teardown = Box<dyn FnOnce(&Label) -> Result<()> + Send + Sync>;
 struct Node {
     label: Label,
     teardown: Option<Teardown>,
-    parents: Vec<Kept>,
+    parents: Vec<KeepAlive>,
 }
 
 impl Node {
-    fn end(&mut self) -> Result<()> {
+    fn tear_down(&mut self) -> Result<()> {
         let parents = std::mem::take(&mut self.parents);
         if let Err(error) = self.teardown.take().map_or(Ok(()), |teardown| teardown(&self.label)) {
             // The object still exists, and may still use its parents and their memory.
             std::mem::forget(parents);
             return Err(error);
         }
-        Kept::close_all(parents)
+        KeepAlive::close_all(parents)
     }
 }
 
 impl Drop for Node {
     fn drop(&mut self) {
-        if let Err(error) = self.end() {
+        if let Err(error) = self.tear_down() {
             log::error!("{error}");
         }
     }
 }
 
-/// Keeps an object alive.
+/// A counted reference to an object. Dropping the last one destroys the object and then releases
+/// its parents.
 #[derive(Clone)]
-pub struct Kept(Arc<Node>);
+pub struct KeepAlive(Arc<Node>);
 
-impl Kept {
+impl KeepAlive {
     pub(crate) fn new(
         label: Label,
         parents: Vec<Self>,
@@ -240,11 +245,11 @@ impl Kept {
     }
 
     pub(crate) fn close(self) -> Result<()> {
-        Arc::into_inner(self.0).map_or(Ok(()), |mut node| node.end())
+        Arc::into_inner(self.0).map_or(Ok(()), |mut node| node.tear_down())
     }
 }
 
-impl std::fmt::Debug for Kept {
+impl std::fmt::Debug for KeepAlive {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(self.label().name())
     }
@@ -252,7 +257,7 @@ impl std::fmt::Debug for Kept {
 
 /// A pointer to one of DOCA's objects that keeps it alive.
 pub(crate) struct Resource<T> {
-    kept: Kept,
+    keep_alive: KeepAlive,
     address: usize,
     object: std::marker::PhantomData<fn() -> T>,
 }
@@ -261,24 +266,24 @@ impl<T: 'static> Resource<T> {
     pub fn new(
         label: Label,
         raw: *mut T,
-        parents: Vec<Kept>,
+        parents: Vec<KeepAlive>,
         teardown: fn(&Label, *mut T) -> Result<()>,
     ) -> Self {
         let address = raw.expose_provenance();
         let parent_labels: Vec<_> = parents.iter().map(|parent| parent.label().clone()).collect();
-        let kept = Kept::new(label, parents, move |label| {
+        let keep_alive = KeepAlive::new(label, parents, move |label| {
             let locks = label.lock_with(&parent_labels);
             let destroyed = teardown(label, ptr::with_exposed_provenance_mut(address));
             drop(locks);
             crate::sdk_log::forward();
             destroyed
         });
-        Self { kept, address, object: std::marker::PhantomData }
+        Self { keep_alive, address, object: std::marker::PhantomData }
     }
 
-    /// The same object, with a step that must come before its destruction.
-    pub fn ending_with(self, step: fn(&Label, *mut T) -> Result<()>) -> Self {
-        Self::new(self.label().clone(), self.raw(), vec![self.kept], step)
+    /// Adds a step, such as a stop, that runs before the object is destroyed.
+    pub fn with_teardown_step(self, step: fn(&Label, *mut T) -> Result<()>) -> Self {
+        Self::new(self.label().clone(), self.raw(), vec![self.keep_alive], step)
     }
 
     pub fn raw(&self) -> *mut T {
@@ -286,31 +291,32 @@ impl<T: 'static> Resource<T> {
     }
 
     pub fn label(&self) -> &Label {
-        self.kept.label()
+        self.keep_alive.label()
     }
 
-    pub fn keep(&self) -> Kept {
-        self.kept.clone()
+    pub fn keep(&self) -> KeepAlive {
+        self.keep_alive.clone()
     }
 }
 
 impl<T> Clone for Resource<T> {
     fn clone(&self) -> Self {
-        Self { kept: self.kept.clone(), ..*self }
+        Self { keep_alive: self.keep_alive.clone(), ..*self }
     }
 }
 
 impl<T> std::fmt::Debug for Resource<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.kept.fmt(f)
+        self.keep_alive.fmt(f)
     }
 }
 
-/// Something that a kernel can be given a handle to.
+/// A host object that a kernel can use through a device handle.
 ///
 /// [`Thread::lend`](crate::Thread::lend), [`Launch::lend`](crate::Launch::lend) and
 /// [`PreparedRpc::lend`](crate::PreparedRpc::lend) give the handle, and keep the object alive for as
 /// long as the kernel may use it.
+#[doc(alias("DeviceResource", "retain"))]
 pub trait Lend {
     /// What the kernel gets.
     type Handle: crate::DeviceCopy;
@@ -320,12 +326,12 @@ pub trait Lend {
     fn handle(&self) -> Self::Handle;
 
     #[doc(hidden)]
-    fn keep(&self) -> Kept;
+    fn keep(&self) -> KeepAlive;
 }
 
-/// The objects that a kernel has been lent.
+/// The objects that are kept alive for a kernel.
 #[derive(Debug, Default)]
-pub(crate) struct Lent(Mutex<Vec<Kept>>);
+pub(crate) struct Lent(Mutex<Vec<KeepAlive>>);
 
 impl Lent {
     /// Keeps `object` alive, and gives its handle.
@@ -334,22 +340,22 @@ impl Lent {
         object.handle()
     }
 
-    pub fn push(&self, object: Kept) {
+    pub fn push(&self, object: KeepAlive) {
         self.0.lock().push(object);
     }
 
     /// One more reference to each object.
-    pub fn share(&self) -> Vec<Kept> {
+    pub fn share(&self) -> Vec<KeepAlive> {
         self.0.lock().clone()
     }
 
-    pub fn take(&mut self) -> Vec<Kept> {
+    pub fn take(&mut self) -> Vec<KeepAlive> {
         std::mem::take(self.0.get_mut())
     }
 }
 
 /// Implements [`Lend`] for a type with the fields `resource` and `handle`.
-macro_rules! lends {
+macro_rules! impl_lend {
     ($type:ty => $handle:ty $(, $($generics:tt)*)?) => {
         impl<$($($generics)*)?> $crate::Lend for $type {
             type Handle = $handle;
@@ -358,7 +364,7 @@ macro_rules! lends {
                 self.handle
             }
 
-            fn keep(&self) -> $crate::resource::Kept {
+            fn keep(&self) -> $crate::resource::KeepAlive {
                 self.resource.keep()
             }
         }
@@ -383,7 +389,7 @@ pub(crate) mod tests {
     }
 
     #[test]
-    fn a_call_on_a_device_or_an_mmap_takes_its_lock_from_any_family() {
+    fn a_call_on_a_device_or_an_mmap_takes_its_lock_from_any_lock_group() {
         let device = Device::first().unwrap();
         let new_rdma = || Rdma::new(&device, RdmaOptions::default()).unwrap();
         let dpa = Dpa::new(&device, dpa_test_kernels::APP).unwrap();
@@ -391,13 +397,13 @@ pub(crate) mod tests {
         let (rdma, array) = (new_rdma(), mmap.buf_array(&dpa, 1).unwrap());
         assert_waits_for(DEVICES.lock.lock(), || std::mem::forget(new_rdma()));
         assert_waits_for(DEVICES.lock.lock(), || drop(rdma));
-        assert_waits_for(PLAIN.lock.lock(), || std::mem::forget(mmap.buf_array(&dpa, 1)));
-        assert_waits_for(PLAIN.lock.lock(), || drop(array));
+        assert_waits_for(STANDALONE.lock.lock(), || std::mem::forget(mmap.buf_array(&dpa, 1)));
+        assert_waits_for(STANDALONE.lock.lock(), || drop(array));
     }
 
     #[test]
     fn a_stop_that_finds_its_object_stopped_has_succeeded() {
-        let label = Label::plain("a context");
+        let label = Label::standalone("a context");
         let stop = |Code(code)| label.call_to_stop("doca_ctx_stop", || code);
         assert!(stop(Code::BAD_STATE).is_ok() && stop(Code::IN_PROGRESS).is_ok());
         assert_eq!(stop(Code::DRIVER).unwrap_err().code(), Some(Code::DRIVER));

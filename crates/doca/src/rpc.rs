@@ -8,8 +8,9 @@ use dpa_types::raw::{RpcCall, RpcFn};
 use crate::resource::Lent;
 use crate::{Code, Dpa, Error, Lend, Result, Rpc, clock};
 
-/// A card's code for an RPC's timeout is not documented, so any failure this late counts as one.
-const LATE: Duration = Duration::from_secs(1);
+/// A card's error code for an RPC's timeout is not documented, so any failure after this long
+/// counts as a timeout.
+const PRESUMED_TIMEOUT: Duration = Duration::from_secs(1);
 
 impl Dpa {
     /// Runs an RPC with a tuple of arguments, and returns its result.
@@ -17,6 +18,7 @@ impl Dpa {
     /// DOCA sets the time limit: about 6 seconds on a card, and `DPA_EMU_RPC_TIMEOUT` on the
     /// software device. Other threads' calls on this context wait meanwhile. After a timeout the RPC
     /// runs on, so give it the handles of objects through [`prepare_rpc`](Self::prepare_rpc).
+    #[doc(alias = "doca_dpa_rpc")]
     pub fn rpc<A>(&self, rpc: Rpc<A>, arguments: A) -> Result<u64> {
         let mut result = 0;
         self.entry_label("RPC", rpc.entry())?.call("doca_dpa_rpc", || {
@@ -62,13 +64,14 @@ impl<A> PreparedRpc<A> {
         self.lent.lend(object)
     }
 
-    /// Runs it, as [`Dpa::rpc`] does. It can be called again.
+    /// Runs the RPC, as [`Dpa::rpc`] does. It may be called more than once.
     ///
     /// DOCA cannot tell when an RPC that has timed out ends, so what that one was lent is never freed.
     pub fn call(&self, arguments: A) -> Result<u64> {
         let start = clock::now();
         self.dpa.rpc(self.rpc, arguments).inspect_err(|error| {
-            let has_timed_out = error.code() == Some(Code::TIME_OUT) || clock::since(start) >= LATE;
+            let has_timed_out =
+                error.code() == Some(Code::TIME_OUT) || clock::since(start) >= PRESUMED_TIMEOUT;
             if has_timed_out && matches!(error, Error::Call { .. }) {
                 std::mem::forget((self.lent.share(), self.dpa.keep()));
             }

@@ -34,8 +34,8 @@ fn create_backend() -> Result<PipeReader> {
         ioctl_fionbio(&writer, true)?;
         Ok((reader, writer))
     });
-    let (reader, writer) = pipe.map_err(|error| Error::of_io("cannot make a pipe", error))?;
-    let label = Label::new_family("DOCA's log");
+    let (reader, writer) = pipe.map_err(|error| Error::from_io("cannot make a pipe", error))?;
+    let label = Label::new_group("DOCA's log");
     // DOCA cannot destroy a backend, so its descriptor stays open.
     let writer = writer.into_raw_fd();
     let backend = get!(label, doca_log_backend_create_with_fd_sdk(writer))?;
@@ -78,7 +78,7 @@ mod tests {
     fn a_line_keeps_its_severity() {
         let level = |tag| level_of(&format!("[09:30:00:000001][77][DOCA][{tag}][start] text"));
         assert_eq!(
-            ["CRT", "ERR", "WRN"].map(level).map(|it| it.as_str()),
+            ["CRT", "ERR", "WRN"].map(level).map(|level| level.as_str()),
             ["ERROR", "ERROR", "WARN"]
         );
     }

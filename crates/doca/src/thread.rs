@@ -4,7 +4,7 @@ use doca_sys as sys;
 use parking_lot::Mutex;
 
 use crate::error::ensure;
-use crate::resource::{Kept, Lent, Resource};
+use crate::resource::{KeepAlive, Lent, Resource};
 use crate::{Buffer, DeviceCopy, Dpa, Lend, Result, ThreadEntry};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,13 +21,14 @@ enum Phase {
 /// then its [`completion`](Self::completion) or [`notification`](Self::notification), and then
 /// [`run`](Self::run) it.
 #[derive(Debug)]
+#[doc(alias = "doca_dpa_thread")]
 pub struct Thread<A: DeviceCopy, L: DeviceCopy = ()> {
     pub(crate) resource: Resource<sys::doca_dpa_thread>,
     pub(crate) dpa: Dpa,
     argument: Buffer<A>,
     local: Buffer<L>,
     phase: Mutex<Phase>,
-    /// Kept here, and not by `resource`, since its queues keep that.
+    /// Held here and not by `resource`, which would be a cycle: the thread's queues keep that alive.
     lent: Lent,
 }
 
@@ -41,14 +42,17 @@ impl Dpa {
         Thread::create(self, entry, local, None)?.start()
     }
 
-    /// As [`thread`](Self::thread), pinned to one execution unit.
+    /// Creates a thread that is pinned to the execution unit `unit`, and whose local storage starts
+    /// as `local`.
+    #[doc(alias("affinity", "doca_dpa_thread_set_affinity"))]
     pub fn thread_on<A: DeviceCopy, L: DeviceCopy>(
         &self,
         unit: u32,
         entry: ThreadEntry<A, L>,
         local: L,
     ) -> Result<Thread<A, L>> {
-        let (dpa, label) = (&self.resource, self.label(format!("the affinity to unit {unit}")));
+        let dpa = &self.resource;
+        let label = self.label(format!("the affinity to unit {unit}"));
         let affinity = create!(
             label,
             doca_dpa_eu_affinity_create(dpa.raw()),
@@ -64,7 +68,9 @@ impl Dpa {
         thread.start()
     }
 
-    /// Makes a thread for each of `locals`, in one group: each has its place here as its rank.
+    /// Creates a thread group with one thread for each of `locals`. A thread's rank is its index
+    /// there.
+    #[doc(alias = "doca_dpa_thread_group_create")]
     pub fn thread_group<A: DeviceCopy, L: DeviceCopy>(
         &self,
         entry: ThreadEntry<A, L>,
@@ -95,7 +101,7 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
         dpa: &Dpa,
         entry: ThreadEntry<A, L>,
         local: L,
-        affinity: Option<Kept>,
+        affinity: Option<KeepAlive>,
     ) -> Result<Self> {
         let label = dpa.entry_label("thread", entry.entry())?;
         let (argument, local) = (dpa.alloc(1)?, dpa.upload(&[local])?);
@@ -134,7 +140,9 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
         self.lent.lend(object)
     }
 
-    /// Gives it its argument, once, and lets it be woken. This does not enter its function.
+    /// Sets the thread's argument and makes the thread runnable, once. The thread's function is
+    /// first entered when a completion or a notification wakes it.
+    #[doc(alias = "doca_dpa_thread_run")]
     pub fn run(&self, argument: &A) -> Result<()> {
         let mut phase = self.phase.lock();
         ensure(
@@ -146,13 +154,14 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
             .map(|()| *phase = Phase::Running)
     }
 
-    /// A copy of its local storage. While it runs, the fields may be of different moments.
+    /// A copy of the thread's local storage. The copy is not atomic while the thread runs.
     pub fn local(&self) -> Result<L> {
         let mut local = [L::zeroed()];
         self.local.read(0, &mut local).map(|()| local[0])
     }
 
-    /// Stops it for good, even in the middle of its function.
+    /// Stops the thread permanently, even in the middle of its function.
+    #[doc(alias = "doca_dpa_thread_stop")]
     pub fn stop(&self) -> Result<()> {
         let mut phase = self.phase.lock();
         if matches!(*phase, Phase::Started | Phase::Running) {
@@ -162,7 +171,8 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
         Ok(())
     }
 
-    /// Stops it, and lets go of what it was lent. If it cannot be stopped, it keeps that for ever.
+    /// Stops the thread and releases the objects that were lent. If the stop fails, they are
+    /// leaked.
     fn end(&mut self) -> Result<()> {
         let lent = self.lent.take();
         if let Err(error) = self.stop() {
@@ -170,14 +180,15 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
             std::mem::forget(lent);
             return Err(error);
         }
-        Kept::close_all(lent)
+        KeepAlive::close_all(lent)
     }
 
-    /// Drops it, and returns the error that the drop would log.
+    /// Drops the thread, and returns the error that the drop would log.
     pub fn close(mut self) -> Result<()> {
-        let (ended, kept) = (self.end(), self.resource.keep());
+        let ended = self.end();
+        let keep_alive = self.resource.keep();
         drop(self);
-        ended.and(kept.close())
+        ended.and(keep_alive.close())
     }
 }
 

@@ -75,7 +75,11 @@ impl Entry {
             in_c,
             name: signature.ident.clone(),
             visibility: visibility.clone(),
-            docs: attributes.iter().filter(|a| a.path().is_ident("doc")).cloned().collect(),
+            docs: attributes
+                .iter()
+                .filter(|attribute| attribute.path().is_ident("doc"))
+                .cloned()
+                .collect(),
             parameters,
             returns,
         })
@@ -86,7 +90,7 @@ impl Entry {
         self.name.unraw().to_string()
     }
 
-    /// The host symbol that stands for it.
+    /// The name of the host symbol whose address identifies the entry to DOCA.
     pub fn key(&self) -> TokenStream {
         let symbol = self.symbol();
         if self.in_c {
@@ -127,7 +131,9 @@ impl Parse for CEntries {
         let mut entries = Vec::new();
         while !input.is_empty() {
             let item: syn::ForeignItemFn = input.parse()?;
-            let marks = |kind: &Kind| item.attrs.iter().any(|a| a.path().is_ident(kind.name()));
+            let marks = |kind: &Kind| {
+                item.attrs.iter().any(|attribute| attribute.path().is_ident(kind.name()))
+            };
             let why = "say what this is: #[thread], #[rpc] or #[kernel]";
             let kind = [Kind::Thread, Kind::Rpc, Kind::Kernel].into_iter().find(marks);
             let kind = kind.ok_or_else(|| Error::new_spanned(&item.sig, why))?;

@@ -10,7 +10,7 @@ use entry::Kind;
 use proc_macro::TokenStream;
 use quote::quote;
 
-fn finish(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+fn tokens_or_error(expansion: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
     expansion.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
@@ -22,7 +22,7 @@ fn no_options(options: TokenStream) -> syn::Result<()> {
 }
 
 fn rust_entry(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream {
-    finish(no_options(options).and_then(|()| {
+    tokens_or_error(no_options(options).and_then(|()| {
         let function: syn::ItemFn = syn::parse(item)?;
         let entry = entry::Entry::rust(kind, &function)?;
         let (handle, device) = (host::handle(&entry), device::expand(&entry));
@@ -47,7 +47,7 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 
 #[proc_macro]
 pub fn c_entries(input: TokenStream) -> TokenStream {
-    finish(syn::parse(input).map(|entry::CEntries(entries)| {
+    tokens_or_error(syn::parse(input).map(|entry::CEntries(entries)| {
         let (handles, records) =
             (entries.iter().map(host::handle), entries.iter().map(device::expand));
         quote!(#(#handles)* #(#records)*)
@@ -56,10 +56,10 @@ pub fn c_entries(input: TokenStream) -> TokenStream {
 
 #[proc_macro_attribute]
 pub fn shared(options: TokenStream, item: TokenStream) -> TokenStream {
-    finish(no_options(options).and_then(|()| Ok(shared::constant(&syn::parse(item)?))))
+    tokens_or_error(no_options(options).and_then(|()| Ok(shared::constant(&syn::parse(item)?))))
 }
 
 #[proc_macro_derive(DeviceCopy)]
 pub fn device_copy(input: TokenStream) -> TokenStream {
-    finish(syn::parse(input).and_then(|input| shared::device_copy(&input)))
+    tokens_or_error(syn::parse(input).and_then(|input| shared::device_copy(&input)))
 }

@@ -26,7 +26,7 @@ impl CType {
     note = "use fixed-width numbers, handles, arrays, and structs that derive `DeviceCopy`"
 )]
 pub unsafe trait DeviceCopy: Copy + Send + Sync + 'static {
-    /// Its name in the header that C kernels get.
+    /// The type's name in the header that C kernels get.
     const C_TYPE: CType;
 
     /// The value whose bytes are all zero.

@@ -1,4 +1,5 @@
-//! The host's typed names for an image and its entries. The entry attributes make them.
+//! Typed handles by which the host names an image and its entries. The entry attributes generate
+//! them.
 #![allow(unsafe_code, reason = "a handle vouches for the signature of a C function")]
 
 use core::ffi::c_void;
@@ -8,6 +9,7 @@ use crate::raw::{Entry, LaunchCall, RpcCall};
 
 /// An image that is embedded in the program.
 #[derive(Clone, Copy, Debug)]
+#[doc(alias = "doca_dpa_app")]
 pub struct App {
     name: &'static str,
     get: fn() -> *mut c_void,

@@ -40,6 +40,7 @@ impl Local for Host {}
 /// The address of one `T` in the DPA's heap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
+#[doc(alias = "doca_dpa_dev_uintptr_t")]
 pub struct DevPtr<T> {
     address: u64,
     element: PhantomData<T>,
@@ -60,7 +61,7 @@ impl<T> DevPtr<T> {
     }
 }
 
-/// The address and length of a run of `T` in the DPA's heap.
+/// The address and length of an array of `T` in the DPA's heap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct DevSlice<T> {
@@ -104,14 +105,14 @@ impl<T: DeviceCopy> DevSlice<T> {
     #[inline]
     #[track_caller]
     pub fn slice(self, range: impl RangeBounds<usize>) -> Self {
-        let (address, len) = narrow::<T>(self.address(), self.len, range);
+        let (address, len) = subrange::<T>(self.address(), self.len, range);
         Self { start: DevPtr { address, element: PhantomData }, len }
     }
 }
 
 #[inline]
 #[track_caller]
-fn narrow<T>(address: u64, len: u64, range: impl RangeBounds<usize>) -> (u64, u64) {
+fn subrange<T>(address: u64, len: u64, range: impl RangeBounds<usize>) -> (u64, u64) {
     let start = match range.start_bound() {
         Bound::Included(&start) => start,
         Bound::Excluded(&before) => before.saturating_add(1),
@@ -126,9 +127,11 @@ fn narrow<T>(address: u64, len: u64, range: impl RangeBounds<usize>) -> (u64, u6
     (address + (start * size_of::<T>()) as u64, (end - start) as u64)
 }
 
-/// A run of `T` in registered memory, which RDMA and copies can name.
+/// A range of a memory region, as a scatter-gather element is in verbs: an array of `T` for RDMA
+/// and copies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
+#[doc(alias = "ibv_sge")]
 pub struct Region<T, P = Heap> {
     address: u64,
     len: u64,
@@ -146,12 +149,12 @@ impl<T: DeviceCopy, P: Place> Region<T, P> {
         Self { address, len: len as u64, mmap, reserved: 0, element: PhantomData }
     }
 
-    /// The registration.
+    /// The handle of the memory region.
     pub const fn mmap(self) -> MmapHandle {
         self.mmap
     }
 
-    /// The address of the first element, where the memory lies.
+    /// The address of the first element, in the address space of `P`.
     pub const fn address(self) -> u64 {
         self.address
     }
@@ -170,11 +173,11 @@ impl<T: DeviceCopy, P: Place> Region<T, P> {
     #[inline]
     #[track_caller]
     pub fn slice(self, range: impl RangeBounds<usize>) -> Self {
-        let (address, len) = narrow::<T>(self.address, self.len, range);
+        let (address, len) = subrange::<T>(self.address, self.len, range);
         Self { address, len, ..self }
     }
 
-    /// The same memory, as bytes.
+    /// The region's memory as bytes.
     pub const fn bytes(self) -> Region<u8, P> {
         // SAFETY: it is the same range, and bytes need no alignment.
         unsafe { Region::from_raw(self.mmap, self.address, self.len() * size_of::<T>()) }
@@ -182,16 +185,17 @@ impl<T: DeviceCopy, P: Place> Region<T, P> {
 }
 
 impl<T: DeviceCopy> Region<T, Heap> {
-    /// The same memory, for a kernel to read and write.
+    /// The region's memory as a slice that a kernel can read and write.
     pub const fn as_slice(self) -> DevSlice<T> {
         // SAFETY: the range lies in the heap.
         unsafe { DevSlice::from_raw(self.address, self.len()) }
     }
 }
 
-/// An array of buffers of `T`, each a part of one registration.
+/// An array of buffers of `T`, each a part of one memory region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
+#[doc(alias = "doca_dpa_dev_buf_arr_t")]
 pub struct BufArrayHandle<T, P = Heap> {
     raw: u64,
     len: u64,

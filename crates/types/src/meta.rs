@@ -13,7 +13,8 @@ pub enum Field {
     Type(CType),
 }
 
-/// Counts the bytes that it is given, and keeps those that fit.
+/// A rendered record. `len` counts every byte, and `bytes` keeps the first `N`, so `Record<0>`
+/// measures a record.
 pub struct Record<const N: usize> {
     pub bytes: [u8; N],
     pub len: usize,

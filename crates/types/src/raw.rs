@@ -75,7 +75,8 @@ impl LaunchCall {
 #[repr(C)]
 pub struct Words<const N: usize>(pub [u64; N]);
 
-/// The words that values of these sizes fill. C has no empty struct, so at least one.
+/// How many 8-byte words values of these sizes fill. It is at least one, since C has no empty
+/// struct.
 pub const fn words(sizes: &[usize]) -> usize {
     let (mut total, mut index) = (0, 0);
     while index < sizes.len() {

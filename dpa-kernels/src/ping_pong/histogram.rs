@@ -1,11 +1,12 @@
-//! Counts times in constant memory: 32 buckets to each power of two, so to within 1 part in 32.
+//! A histogram of times in constant memory: 32 buckets to each power of two, so to within 1 part in
+//! 32.
 
 use dpa_device::shared;
 
 /// The bits of a time that its bucket keeps, after the highest.
 #[shared]
 pub const BUCKET_BITS: u32 = 5;
-/// Enough for 2^40 cycles. The last also takes all that is longer.
+/// The number of buckets, enough for 2^40 cycles. The last also counts all longer times.
 #[shared]
 pub const BUCKETS: usize = 36 << BUCKET_BITS;
 

@@ -5,12 +5,12 @@ use dpa_device::prelude::*;
 
 use super::{BAD_COMPLETION, Endpoint, Progress, histogram, payload};
 
-/// Takes a message and answers it, or goes on doing so if it has a budget.
+/// Handles one completion, or polls for more if the endpoint has a budget.
 #[thread]
 pub fn thread_kernel(endpoint: &Endpoint, progress: &mut Progress) -> Next {
     endpoint.context.select();
     let more = match endpoint.budget {
-        0 => take(endpoint).is_none_or(|kind| answer(endpoint, progress, kind)),
+        0 => poll_once(endpoint).is_none_or(|kind| on_completion(endpoint, progress, kind)),
         _ => poll(endpoint, progress),
     };
     if more { Next::on(endpoint.completion) } else { finish(endpoint, progress) }
@@ -38,17 +38,17 @@ pub fn trigger_one_side_rpc(side: Endpoint) {
 }
 
 #[inline(always)]
-fn take(endpoint: &Endpoint) -> Option<CompletionKind> {
+fn poll_once(endpoint: &Endpoint) -> Option<CompletionKind> {
     endpoint.completion.poll().map(|element| element.kind())
 }
 
-/// Even a thread that polls must rest when its budget is spent, or the watchdog would end it.
+/// Even a thread that polls must reschedule when its budget is spent, or the watchdog would end it.
 #[inline(never)]
 fn poll(endpoint: &Endpoint, progress: &mut Progress) -> bool {
     let mut spent = 0;
     while spent < endpoint.budget {
-        if let Some(kind) = take(endpoint) {
-            if !answer(endpoint, progress, kind) {
+        if let Some(kind) = poll_once(endpoint) {
+            if !on_completion(endpoint, progress, kind) {
                 return false;
             }
             spent += endpoint.inbox.len() as u64;
@@ -58,9 +58,9 @@ fn poll(endpoint: &Endpoint, progress: &mut Progress) -> bool {
     true
 }
 
-/// Deals with one completion, and says whether there are more to come.
+/// Handles one completion, and returns whether more messages are expected.
 #[inline(always)]
-fn answer(endpoint: &Endpoint, progress: &mut Progress, kind: CompletionKind) -> bool {
+fn on_completion(endpoint: &Endpoint, progress: &mut Progress, kind: CompletionKind) -> bool {
     if kind != CompletionKind::RECEIVED {
         (progress.failure, progress.found) = (BAD_COMPLETION, kind.raw().into());
         return false;
@@ -82,7 +82,7 @@ fn answer(endpoint: &Endpoint, progress: &mut Progress, kind: CompletionKind) ->
     if endpoint.is_ping != 0 {
         time_round_trip(endpoint, progress);
     }
-    // Pong answers every message. Ping has nothing to say after the last answer.
+    // Pong answers every message. Ping sends nothing after the last answer.
     if more || endpoint.is_ping == 0 {
         send(endpoint, sequence + u64::from(endpoint.is_ping));
     }

@@ -11,37 +11,39 @@ pub use dpa_device::intrinsics::CYCLES_PER_SECOND;
 use dpa_device::prelude::*;
 pub use kernel::*;
 
-/// What a thread is given.
+/// The argument of a ping or pong thread.
 #[derive(Clone, Copy, Debug, DeviceCopy)]
 #[repr(C)]
 pub struct Endpoint {
-    /// The context that its queues belong to.
+    /// The DPA context that the thread's queues belong to.
     pub context: ContextHandle,
-    /// Where its messages are announced.
+    /// The completion queue of the thread's receives.
     pub completion: CompletionHandle,
-    /// Its RDMA context.
+    /// The thread's RDMA context.
     pub rdma: RdmaHandle,
-    /// Set to 1 when it is finished, for whatever reason.
+    /// Set to 1 when the thread finishes, with success or not.
     pub done: EventHandle,
-    /// Where messages arrive.
+    /// The receive buffer.
     pub inbox: Region<u64>,
-    /// Where it writes its own.
+    /// The send buffer.
     pub outbox: Region<u64>,
     /// For ping, a count for each bucket of round-trip times.
     pub histogram: DevSlice<u64>,
     /// For ping, the cycle at which the round trip began.
     pub began: DevPtr<u64>,
-    /// How many messages it is to receive.
+    /// How many messages the thread is to receive.
     pub iterations: u64,
-    /// The bytes of each.
+    /// The size of each message, in bytes.
     pub size: u64,
-    /// How many polls and words it may get through before it sleeps. With 0, it does not poll.
+    /// How many polls plus received words the thread may process before it reschedules. With 0, it
+    /// handles one completion for each wake-up.
     pub budget: u64,
-    /// Added to the sequence numbers that it sends, so that no two threads send alike.
+    /// Added to the sequence numbers that the thread sends, so that no two threads send equal
+    /// messages.
     pub own_salt: u64,
-    /// The same for those that it receives.
+    /// The peer's `own_salt`, with which received messages are checked.
     pub peer_salt: u64,
-    /// Its connection.
+    /// The connection to the peer.
     pub connection: ConnectionId,
     /// 1 for ping, and 0 for pong.
     pub is_ping: u32,
@@ -51,24 +53,24 @@ pub struct Endpoint {
 #[derive(Clone, Copy, Debug, DeviceCopy)]
 #[repr(C)]
 pub struct Progress {
-    /// The messages that it has received and found right.
+    /// How many messages the thread has received and verified.
     pub received: u64,
-    /// 0, or why it gave up: [`BAD_COMPLETION`] or [`BAD_PAYLOAD`].
+    /// 0, or why the thread gave up: [`BAD_COMPLETION`] or [`BAD_PAYLOAD`].
     pub failure: u64,
-    /// The word of the message that was wrong.
+    /// The index of the wrong word in the message.
     pub word: u64,
-    /// What that word should have been.
+    /// The value that the wrong word should have had.
     pub expected: u64,
-    /// What it was, or the type of the wrong completion.
+    /// The value of the wrong word, or the type of the wrong completion.
     pub found: u64,
     /// The shortest round trip, in cycles.
     pub min: u64,
-    /// The longest.
+    /// The longest round trip, in cycles.
     pub max: u64,
 }
 
 impl Progress {
-    /// Before the first message.
+    /// The state before the first message.
     pub const START: Self =
         Self { received: 0, failure: 0, word: 0, expected: 0, found: 0, min: u64::MAX, max: 0 };
 }
@@ -88,7 +90,7 @@ c_entries! {
     /// [`trigger_first_iteration_rpc`], in C.
     #[rpc]
     pub fn c_trigger_first_iteration_rpc(ping: Endpoint, pong: Endpoint) -> u64;
-    /// The same as [`trigger_one_side_rpc`], in C.
+    /// [`trigger_one_side_rpc`], in C.
     #[rpc]
     pub fn c_trigger_one_side_rpc(side: Endpoint) -> u64;
 }

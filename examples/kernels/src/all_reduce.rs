@@ -2,23 +2,23 @@
 
 use dpa_device::prelude::*;
 
-/// A member's place in the ring, and its means.
+/// One member's position in the ring, with its queues and buffers.
 #[derive(Clone, Copy, Debug, DeviceCopy)]
 #[repr(C)]
 pub struct Ring {
-    /// The context that the rest belongs to.
+    /// The DPA context that the other handles belong to.
     pub context: ContextHandle,
-    /// Where both directions complete.
+    /// The completion queue of both sends and receives.
     pub completion: CompletionHandle,
-    /// Connected to both neighbours.
+    /// The RDMA context, which is connected to both neighbours.
     pub rdma: RdmaHandle,
-    /// Its own words at first, and the sums at the end.
+    /// This member's words at first, and the sums at the end.
     pub vector: Region<u64>,
-    /// Room for a part of the vector.
+    /// The receive buffer, for one part of the vector.
     pub inbox: Region<u64>,
     /// The connection to the next member.
     pub next: ConnectionId,
-    /// Its own number.
+    /// This member's index in the ring.
     pub member: u16,
     /// How many members there are.
     pub members: u16,

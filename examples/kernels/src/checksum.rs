@@ -1,4 +1,4 @@
-//! Sums the host's memory where it lies.
+//! Sums the host's memory in place, through a window.
 
 use dpa_device::prelude::*;
 
@@ -8,14 +8,14 @@ use dpa_device::prelude::*;
 pub struct Checksum {
     /// How many words there were.
     pub len: u64,
-    /// Their sum.
+    /// The sum of the words.
     pub sum: u64,
     /// The sum of the sums so far.
     pub weighted: u64,
 }
 
 impl Checksum {
-    /// That of these words, followed by those of `next`.
+    /// The checksum of this run of words followed by the run of `next`.
     pub fn then(self, next: Self) -> Self {
         let weighted =
             self.weighted.wrapping_add(self.sum.wrapping_mul(next.len)).wrapping_add(next.weighted);

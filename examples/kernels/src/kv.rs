@@ -17,68 +17,68 @@ pub struct Packet {
 impl Packet {
     /// Asks for the key's value.
     pub const GET: u32 = 1;
-    /// Replaces it.
+    /// Sets the key's value.
     pub const PUT: u32 = 2;
-    /// Forgets it.
+    /// Removes the key.
     pub const REMOVE: u32 = 3;
     /// Answers with the value that the key had before the request.
     pub const FOUND: u32 = 4;
-    /// Answers that it had none.
+    /// Answers that the key had no value.
     pub const ABSENT: u32 = 5;
 }
 
-/// What one thread works with.
+/// The argument of the thread that serves one connection.
 #[derive(Clone, Copy, Debug, DeviceCopy)]
 #[repr(C)]
-pub struct Lane {
-    /// The context that the rest belongs to.
+pub struct Session {
+    /// The DPA context that the other handles belong to.
     pub context: ContextHandle,
-    /// What all threads share, under [`TABLE_LOCK`].
+    /// The hash table that all threads share, under [`TABLE_LOCK`].
     pub table: HashTableHandle,
-    /// Wakes the thread.
+    /// The completion queue that wakes the thread.
     pub completion: CompletionHandle,
-    /// Has one connection.
+    /// The RDMA context, which has one connection.
     pub rdma: RdmaHandle,
-    /// The request, and then the answer.
+    /// Two packets: the receive buffer for the request, and the send buffer for the answer.
     pub packets: Region<Packet>,
     /// Counts this thread's answers.
     pub answered: EventHandle,
 }
 
-/// No DOCA object is thread-safe, so the threads take turns at the table.
+/// Guards the hash table, since no DOCA object is thread-safe.
 pub static TABLE_LOCK: SpinLock = SpinLock::new();
 
-/// Makes room for the first request.
+/// Posts the receive for the first request.
 #[rpc]
-pub fn open(lane: Lane) {
-    lane.context.select();
-    lane.rdma.receive(lane.packets.slice(..1));
+pub fn open(session: Session) {
+    session.context.select();
+    session.rdma.receive(session.packets.slice(..1));
 }
 
 /// Answers a request. The client sends the next only when it has the answer.
 #[thread]
-pub fn serve(lane: &Lane) -> Next {
-    lane.context.select();
-    while let Some(element) = lane.completion.poll() {
+pub fn serve(session: &Session) -> Next {
+    session.context.select();
+    while let Some(element) = session.completion.poll() {
         // The client has gone.
         if element.kind() != CompletionKind::RECEIVED {
             return Next::finish();
         }
-        let Packet { kind, key, value } = lane.packets.as_slice().get(0);
+        let Packet { kind, key, value } = session.packets.as_slice().get(0);
         let guard = TABLE_LOCK.lock();
-        let before = lane.table.get(key);
+        let before = session.table.get(key);
         match kind {
-            Packet::PUT => lane.table.insert(key, value),
-            Packet::REMOVE => lane.table.remove(key),
+            Packet::PUT => session.table.insert(key, value),
+            Packet::REMOVE => session.table.remove(key),
             _ => {}
         }
         drop(guard);
         let kind = if before.is_some() { Packet::FOUND } else { Packet::ABSENT };
-        lane.packets.as_slice().set(1, Packet { kind, key, value: before.unwrap_or(0) });
-        lane.rdma.receive(lane.packets.slice(..1));
-        let answer = Work::send(lane.packets.slice(1..)).unreported();
-        lane.rdma.connection(element.connection()).post(answer);
-        lane.answered.add(1);
+        session.packets.as_slice().set(1, Packet { kind, key, value: before.unwrap_or(0) });
+        session.rdma.receive(session.packets.slice(..1));
+        let answer = Work::send(session.packets.slice(1..)).unreported();
+        session.rdma.connection(element.connection()).post(answer);
+        session.answered.add(1);
     }
-    Next::on(lane.completion)
+    Next::on(session.completion)
 }

@@ -20,11 +20,12 @@ fn vector_of(member: u16) -> Vec<u64> {
 }
 
 fn main() -> Result<()> {
-    // The first has no arguments. The others get their number, and where the one before and the first listen.
+    // Member 0 has no arguments. The others get their number, and the addresses of the previous
+    // member and of member 0.
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let member: u16 = arguments.first().map_or(Ok(0), |number| number.parse())?;
-    let mut own = Meeting::host("127.0.0.1:0")?;
-    let address = own.address()?.to_string();
+    let mut listener = Meeting::host("127.0.0.1:0")?;
+    let address = listener.address()?.to_string();
     let first = arguments.get(2).unwrap_or(&address);
 
     let dpa = Dpa::new(&Device::first_with_dpa()?, kernels::APP)?;
@@ -41,12 +42,12 @@ fn main() -> Result<()> {
     let next = if member + 1 < MEMBERS {
         let arguments = [&(member + 1).to_string(), &address, first];
         child = Some(Command::new(std::env::current_exe()?).args(arguments).spawn()?);
-        meet(&mut own)?
+        meet(&mut listener)?
     } else {
         meet(&mut Meeting::guest(first)?)?
     };
     if member == 0 {
-        meet(&mut own)?;
+        meet(&mut listener)?;
     }
 
     let launch = dpa.launch(ALL_REDUCE, 1);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use doca::{Access, Buf, Device, Dpa, Lend, Meeting, Offer, Rdma, RdmaOptions};
-use kernels::kv::{Lane, OPEN, Packet, SERVE};
+use kernels::kv::{OPEN, Packet, SERVE, Session};
 
 const THREADS: u32 = 4;
 const KEYS: u32 = 1000;
@@ -39,7 +39,7 @@ fn server(device: &Device) -> Result<()> {
         // A sync event is not thread-safe either, so each thread has its own.
         let answered = dpa.event_for_host()?;
         // The thread keeps alive all that it is lent.
-        let lane = Lane {
+        let session = Session {
             context: dpa.handle(),
             table: thread.lend(&table),
             completion: thread.lend(&completion),
@@ -47,9 +47,9 @@ fn server(device: &Device) -> Result<()> {
             packets: thread.lend(&packets),
             answered: thread.lend(&answered),
         };
-        thread.run(&lane)?;
+        thread.run(&session)?;
         rdma.meet(&mut meeting, &Offer::default(), LIMIT)?;
-        dpa.rpc(OPEN, (lane,))?;
+        dpa.rpc(OPEN, (session,))?;
         threads.push((thread, answered));
     }
 
@@ -63,7 +63,7 @@ fn server(device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// Returns the answer that is due, and does to `model` what the server will.
+/// Applies a request to `model` as the server will, and returns the expected answer.
 fn apply(model: &mut HashMap<u32, u64>, Packet { kind, key, value }: Packet) -> Packet {
     let before = match kind {
         Packet::PUT => model.insert(key, value),
@@ -77,27 +77,30 @@ fn apply(model: &mut HashMap<u32, u64>, Packet { kind, key, value }: Packet) -> 
 fn client(device: &Device, server: &str) -> Result<()> {
     let rdma = Rdma::new(device, RdmaOptions::default().connections(THREADS as u16))?;
     let mut meeting = Meeting::guest(server)?;
-    let lanes = (0..THREADS).map(|_| rdma.meet(&mut meeting, &Offer::default(), LIMIT));
-    let lanes = lanes.collect::<Result<Vec<_>, _>>()?;
+    let peers = (0..THREADS).map(|_| rdma.meet(&mut meeting, &Offer::default(), LIMIT));
+    let peers = peers.collect::<Result<Vec<_>, _>>()?;
 
-    let (mut model, start) = (HashMap::new(), Instant::now());
+    let mut model = HashMap::new();
+    let start = Instant::now();
     for _ in 0..ROUNDS {
         // One request for each thread at once, with different keys, so that their order does not matter.
-        let (first, mut due, mut pending) = (fastrand::u32(..KEYS), HashMap::new(), Vec::new());
-        for (key, lane) in (first..).map(|key| key % KEYS).zip(&lanes) {
+        let first = fastrand::u32(..KEYS);
+        let mut expected_answers = HashMap::new();
+        let mut pending = Vec::new();
+        for (key, peer) in (first..).map(|key| key % KEYS).zip(&peers) {
             let request = Packet {
                 kind: fastrand::u32(Packet::GET..=Packet::REMOVE),
                 key,
                 value: fastrand::u64(..),
             };
-            due.insert(key, apply(&mut model, request));
+            expected_answers.insert(key, apply(&mut model, request));
             let answer = rdma.receive(Buf::new(device, size_of::<Packet>())?);
-            pending.push((lane.connection.send(Buf::of(device, &request)?), answer));
+            pending.push((peer.connection.send(Buf::of(device, &request)?), answer));
         }
         for (mut sent, mut answer) in pending {
             sent.wait(LIMIT)?;
             let answer: Packet = answer.wait(LIMIT)?.buf.value()?;
-            let expected = due.remove(&answer.key);
+            let expected = expected_answers.remove(&answer.key);
             ensure!(
                 expected == Some(answer),
                 "the server says {answer:?}, and the host {expected:?}"

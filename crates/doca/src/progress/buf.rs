@@ -1,4 +1,4 @@
-//! The host's end of a transfer.
+//! The local buffer of an operation on the host.
 
 use std::ops::{Deref, DerefMut};
 use std::{ptr, slice};
@@ -6,28 +6,32 @@ use std::{ptr, slice};
 use crate::error::ensure;
 use crate::{Access, Device, DeviceCopy, Host, Lend, Mmap, Result};
 
-/// Registered bytes that no peer and no kernel can reach. An operation takes the buffer and gives it back, so
+/// A registered host buffer: the local source or destination of an operation.
+/// [`Buffer`](crate::Buffer) is memory in the DPA's heap.
+///
+/// No peer or kernel can access it by itself. An operation takes the buffer and gives it back, so
 /// whoever holds one may use it as a slice. Registering is slow on a card: reuse buffers.
 #[derive(Debug)]
+#[doc(alias("HostBuf", "ibv_sge", "doca_buf"))]
 pub struct Buf {
     pub(crate) mmap: Box<Mmap<u8, Host>>,
     pub(crate) len: usize,
 }
 
 impl Buf {
-    /// `len` zeros, for operations on `device`.
+    /// Allocates `len` zero bytes, and registers them with `device`.
     pub fn new(device: &Device, len: usize) -> Result<Self> {
         Ok(Self { mmap: Box::new(Mmap::for_host_only(device, len, Access::LOCAL)?), len })
     }
 
-    /// A copy of `bytes`.
+    /// Registers a copy of `bytes`.
     pub fn copy_of(device: &Device, bytes: &[u8]) -> Result<Self> {
         let mut buf = Self::new(device, bytes.len())?;
         buf.copy_from_slice(bytes);
         Ok(buf)
     }
 
-    /// Registers a copy of one value, such as a request that a kernel will read.
+    /// Registers a copy of one value, such as a request to send.
     pub fn of<T: DeviceCopy>(device: &Device, value: &T) -> Result<Self> {
         // SAFETY: a `DeviceCopy` type has no padding, so each of its bytes is initialised.
         let bytes =
@@ -35,7 +39,7 @@ impl Buf {
         Self::copy_of(device, bytes)
     }
 
-    /// Its bytes as one value, which must be just as long.
+    /// Reads the buffer as one `T`, whose size must be the buffer's length.
     pub fn value<T: DeviceCopy>(&self) -> Result<T> {
         let (len, size) = (self.len, size_of::<T>());
         crate::error::ensure(len == size, format_args!("{len} bytes are no value of {size}"))?;
@@ -43,12 +47,13 @@ impl Buf {
         Ok(unsafe { self.as_ptr().cast::<T>().read_unaligned() })
     }
 
-    /// The length that it was made with, which is the longest message that it can receive.
+    /// The length that the buffer was created with, which is the longest message that it can
+    /// receive.
     pub fn capacity(&self) -> usize {
         self.mmap.len()
     }
 
-    /// Chooses how many bytes a send, write or read moves.
+    /// Sets the length, which is how many bytes a send, write or read transfers.
     pub fn set_len(&mut self, len: usize) -> Result<()> {
         let capacity = self.capacity();
         ensure(len <= capacity, format_args!("{len} bytes do not fit in a buffer of {capacity}"))?;

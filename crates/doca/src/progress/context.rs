@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use doca_sys as sys;
 
-use crate::resource::{Kept, Label, Resource};
+use crate::resource::{KeepAlive, Label, Resource};
 use crate::{Error, Result};
 
 /// A pointer to a DOCA object that is used only under the driver's lock.
@@ -19,7 +19,7 @@ pub(crate) fn create_progress_engine(
     label: &Label,
     callback_data: Arc<impl Send + Sync + 'static>,
 ) -> Result<Resource<sys::doca_pe>> {
-    let callback_data = Kept::new(label.clone(), Vec::new(), move |_| {
+    let callback_data = KeepAlive::new(label.clone(), Vec::new(), move |_| {
         drop(callback_data);
         Ok(())
     });
@@ -32,7 +32,7 @@ pub(crate) fn create_progress_engine(
 /// A context that is connected to its progress engine.
 pub(crate) struct Context {
     /// The library's object that `ctx` is a part of, such as a `doca_rdma`.
-    owner: Kept,
+    owner: KeepAlive,
     ctx: RawPtr<sys::doca_ctx>,
     pe: Resource<sys::doca_pe>,
     notification_fd: RawFd,
@@ -65,7 +65,7 @@ impl Context {
         // SAFETY: the descriptor is open for as long as the progress engine lives.
         let fd = unsafe { BorrowedFd::borrow_raw(self.notification_fd) };
         fd.try_clone_to_owned()
-            .map_err(|error| Error::of_io("cannot duplicate a notification handle", error))
+            .map_err(|error| Error::from_io("cannot duplicate a notification handle", error))
     }
 
     /// Requests a notification, which in `PROGRESS_ALL` mode also clears the last one.
@@ -111,6 +111,6 @@ impl Context {
     pub fn close(self) -> Result<()> {
         let objects = [self.owner.keep(), self.pe.keep()];
         drop(self);
-        Kept::close_all(objects)
+        KeepAlive::close_all(objects)
     }
 }

@@ -44,7 +44,7 @@ impl<E: Engine> Driver<E> {
     /// Calls `start_engine` last, since an engine that has started must be [closed](Self::close).
     pub(super) fn new(start_engine: impl FnOnce() -> Result<E>) -> Result<Self> {
         let wakeup =
-            EventFd::new().map_err(|error| Error::of_io("cannot create an eventfd", error))?;
+            EventFd::new().map_err(|error| Error::from_io("cannot create an eventfd", error))?;
         let state = State { engine: Some(start_engine()?), wake_on: WakeConditions::default() };
         Ok(Self { state: Mutex::new(state), wakeup })
     }
@@ -53,7 +53,7 @@ impl<E: Engine> Driver<E> {
     pub(super) fn spawn_thread(self: Arc<Self>) -> Result<()> {
         let notification_fd = self.with(|engine| engine.context().notification_fd())?;
         dpa_os::spawn_without_signals(THREAD_NAME.into(), move || self.run(&notification_fd))
-            .map_err(|error| Error::of_io("cannot start a progress thread", error))
+            .map_err(|error| Error::from_io("cannot start a progress thread", error))
     }
 
     /// Runs `work` under the lock. Then wakes the waiters whose operations have ended, and the

@@ -1,4 +1,4 @@
-//! Shared ownership of a driver, which closes its context when the last handle is dropped.
+//! Shared ownership of a driver, which impl_close its context when the last handle is dropped.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Engine;
 use super::driver::Driver;
 use crate::Result;
-use crate::resource::Kept;
+use crate::resource::KeepAlive;
 
 /// A reference to a context, or to an object of a context such as a connection.
 pub(crate) struct Handle<E>(pub(super) Arc<Shared<E>>);
@@ -15,8 +15,8 @@ pub(crate) struct Handle<E>(pub(super) Arc<Shared<E>>);
 pub(crate) struct Shared<E> {
     pub driver: Arc<Driver<E>>,
     /// The object that the handle stands for.
-    pub kept: Kept,
-    context: Kept,
+    pub keep_alive: KeepAlive,
+    context: KeepAlive,
 }
 
 impl<E: Engine> Handle<E> {
@@ -25,9 +25,9 @@ impl<E: Engine> Handle<E> {
         let driver = Arc::new(Driver::new(start_engine)?);
         let label = driver.with(|engine| engine.context().label().clone());
         let driver_to_close = driver.clone();
-        let kept = Kept::new(label, Vec::new(), move |_| driver_to_close.close());
+        let keep_alive = KeepAlive::new(label, Vec::new(), move |_| driver_to_close.close());
         driver.clone().spawn_thread()?;
-        Ok(Self(Arc::new(Shared { driver, context: kept.keep(), kept })))
+        Ok(Self(Arc::new(Shared { driver, context: keep_alive.keep(), keep_alive })))
     }
 }
 
@@ -38,9 +38,14 @@ impl<E: Engine> Shared<E> {
         teardown: impl FnOnce(&Driver<E>) -> Result<()> + Send + Sync + 'static,
     ) -> Handle<E> {
         let driver = self.driver.clone();
-        let label = self.kept.label().clone();
-        let kept = Kept::new(label, vec![self.context.keep()], move |_| teardown(&driver));
-        Handle(Arc::new(Self { driver: self.driver.clone(), kept, context: self.context.keep() }))
+        let label = self.keep_alive.label().clone();
+        let keep_alive =
+            KeepAlive::new(label, vec![self.context.keep()], move |_| teardown(&driver));
+        Handle(Arc::new(Self {
+            driver: self.driver.clone(),
+            keep_alive,
+            context: self.context.keep(),
+        }))
     }
 }
 
@@ -66,6 +71,6 @@ impl<E> fmt::Debug for Handle<E> {
 
 impl<E> fmt::Debug for Shared<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.kept.fmt(f)
+        self.keep_alive.fmt(f)
     }
 }

@@ -1,4 +1,4 @@
-//! How two peers find each other before there is RDMA between them.
+//! The out-of-band TCP connection over which two peers set up RDMA.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
@@ -11,42 +11,45 @@ use crate::clock;
 use crate::error::ensure;
 use crate::{Channel, Error, Result};
 
-/// The guest speaks first. The last byte of each greeting is the version of all that follows.
-const HELLO: [u8; 8] = *b"dpameet\x01";
-const WELCOME: [u8; 8] = *b"dpahost\x01";
-const MOST_STRANGERS: usize = 64;
-const RETRY: Duration = Duration::from_millis(20);
-const LONGEST_TRY: Duration = Duration::from_secs(3);
+/// The client sends its magic first. The last byte of each magic is the version of the protocol.
+const CLIENT_MAGIC: [u8; 8] = *b"dpameet\x01";
+const SERVER_MAGIC: [u8; 8] = *b"dpahost\x01";
+const MAX_PENDING_HANDSHAKES: usize = 64;
+const RETRY_INTERVAL: Duration = Duration::from_millis(20);
+const MAX_CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// A TCP address where one side waits and the other calls. Either may come first.
+/// An out-of-band bootstrap over TCP: one side listens and the other connects. Either may start
+/// first.
 #[derive(Debug)]
+#[doc(alias("Bootstrap", "rendezvous", "oob"))]
 pub struct Meeting(Role);
 
 #[derive(Debug)]
 enum Role {
-    Host(TcpListener, VecDeque<Stranger>),
-    Guest(Vec<SocketAddr>, Option<Stranger>),
+    Server(TcpListener, VecDeque<PendingHandshake>),
+    Client(Vec<SocketAddr>, Option<PendingHandshake>),
 }
 
-/// A connection that has not said its whole greeting yet.
+/// A TCP connection whose peer has not sent its whole magic yet.
 #[derive(Debug)]
-struct Stranger {
+struct PendingHandshake {
     stream: TcpStream,
-    heard: Vec<u8>,
+    received: Vec<u8>,
 }
 
-impl Stranger {
+impl PendingHandshake {
     fn new(stream: TcpStream) -> io::Result<Self> {
-        stream.set_nonblocking(true).map(|()| Self { stream, heard: Vec::new() })
+        stream.set_nonblocking(true).map(|()| Self { stream, received: Vec::new() })
     }
 
-    /// The version that it speaks, once it has said `greeting`.
-    fn listen(&mut self, greeting: [u8; 8]) -> io::Result<Option<u8>> {
-        let missing = (greeting.len() - self.heard.len()) as u64;
-        match (&self.stream).take(missing).read_to_end(&mut self.heard) {
+    /// Reads without blocking, and returns the peer's protocol version once all of `magic` has
+    /// arrived.
+    fn read_magic(&mut self, magic: [u8; 8]) -> io::Result<Option<u8>> {
+        let missing = (magic.len() - self.received.len()) as u64;
+        match (&self.stream).take(missing).read_to_end(&mut self.received) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-            Ok(_) if self.heard.len() == 8 && self.heard[..7] == greeting[..7] => {
-                Ok(Some(self.heard[7]))
+            Ok(_) if self.received.len() == 8 && self.received[..7] == magic[..7] => {
+                Ok(Some(self.received[7]))
             }
             Ok(_) => Err(ErrorKind::InvalidData.into()),
             Err(error) => Err(error),
@@ -54,50 +57,57 @@ impl Stranger {
     }
 }
 
-fn wait_for(fds: &mut [PollFd<'_>], limit: Duration) {
-    // After a signal the caller looks again.
+fn wait_readable(fds: &mut [PollFd<'_>], limit: Duration) {
+    // After `EINTR` the caller polls again.
     poll(fds, Timespec::try_from(limit).ok().as_ref()).ok();
 }
 
 impl Meeting {
-    /// Waits at `address`. Anyone who can reach it may come, so prefer loopback where that will do.
+    /// Listens at `address`. Anyone who can reach it may connect, so prefer loopback where that
+    /// will do.
+    #[doc(alias("listen", "bind"))]
     pub fn host(address: impl ToSocketAddrs) -> Result<Self> {
-        let listener =
-            TcpListener::bind(address).and_then(|it| it.set_nonblocking(true).map(|()| it));
-        Ok(Self(Role::Host(
-            listener.map_err(|error| Error::of_io("cannot listen", error))?,
+        let listener = TcpListener::bind(address)
+            .and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
+        Ok(Self(Role::Server(
+            listener.map_err(|error| Error::from_io("cannot listen", error))?,
             VecDeque::new(),
         )))
     }
 
-    /// Calls `address`, again and again until the host is there.
+    /// The connecting side. [`open`](Self::open) connects to `address`, and retries until it has a
+    /// listener.
+    #[doc(alias = "connect")]
     pub fn guest(address: impl ToSocketAddrs) -> Result<Self> {
         let found = address
             .to_socket_addrs()
-            .map_err(|error| Error::of_io("cannot find the peer", error))?;
+            .map_err(|error| Error::from_io("cannot find the peer", error))?;
         let found: Vec<_> = found.collect();
         ensure(!found.is_empty(), "the peer's name has no address")
-            .map(|()| Self(Role::Guest(found, None)))
+            .map(|()| Self(Role::Client(found, None)))
     }
 
-    /// Where it is, with the port that the system chose if the host asked for port 0.
+    /// The listener's address, with the port that the system chose if [`host`](Self::host) was
+    /// given port 0.
     pub fn address(&self) -> Result<SocketAddr> {
         match &self.0 {
-            Role::Host(listener, _) => {
-                listener.local_addr().map_err(|error| Error::of_io("cannot listen", error))
+            Role::Server(listener, _) => {
+                listener.local_addr().map_err(|error| Error::from_io("cannot listen", error))
             }
-            Role::Guest(addresses, _) => Ok(addresses[0]),
+            Role::Client(addresses, _) => Ok(addresses[0]),
         }
     }
 
-    /// Waits for the other side. It can be called again, after a timeout or for another guest.
+    /// Waits for a TCP connection with the other side. It can be called again, after a timeout or
+    /// to accept another peer.
+    #[doc(alias = "accept")]
     pub fn open(&mut self, limit: Duration) -> Result<Channel> {
         let start = clock::now();
         loop {
             let left = limit.saturating_sub(clock::since(start));
             let found = match &mut self.0 {
-                Role::Host(listener, strangers) => receive_guest(listener, strangers, left),
-                Role::Guest(addresses, host) => call_host(addresses, host, left)?,
+                Role::Server(listener, handshakes) => accept_client(listener, handshakes, left),
+                Role::Client(addresses, pending) => connect_to_server(addresses, pending, left)?,
             };
             match found {
                 Some(stream) => return Channel::new(stream),
@@ -113,73 +123,80 @@ impl Meeting {
     }
 }
 
-/// Junk and silence cost a stranger its place, and disturb nobody else.
-fn receive_guest(
+/// Accepts a connection, and returns one whose handshake has finished, if there is one.
+///
+/// No read blocks, so a bad client cannot delay the others. A client that sends a wrong magic is
+/// dropped at once. A silent one is dropped when it is the oldest of too many pending handshakes.
+fn accept_client(
     listener: &TcpListener,
-    strangers: &mut VecDeque<Stranger>,
+    handshakes: &mut VecDeque<PendingHandshake>,
     limit: Duration,
 ) -> Option<TcpStream> {
     let mut fds: Vec<_> =
-        strangers.iter().map(|it| PollFd::new(&it.stream, PollFlags::IN)).collect();
+        handshakes.iter().map(|handshake| PollFd::new(&handshake.stream, PollFlags::IN)).collect();
     fds.push(PollFd::new(listener, PollFlags::IN));
-    wait_for(&mut fds, limit);
-    match listener.accept().and_then(|(stream, _)| Stranger::new(stream)) {
-        Ok(stranger) => strangers.push_back(stranger),
+    wait_readable(&mut fds, limit);
+    match listener.accept().and_then(|(stream, _)| PendingHandshake::new(stream)) {
+        Ok(handshake) => handshakes.push_back(handshake),
         Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-        // Out of descriptors, the listener stays readable.
-        Err(_) => std::thread::sleep(RETRY.min(limit)),
+        // With no free descriptors the listener stays readable, so polling would spin.
+        Err(_) => std::thread::sleep(RETRY_INTERVAL.min(limit)),
     }
-    for _ in 0..strangers.len() {
-        let mut stranger = strangers.pop_front()?;
-        match stranger.listen(HELLO) {
-            Ok(None) => strangers.push_back(stranger),
+    for _ in 0..handshakes.len() {
+        let mut handshake = handshakes.pop_front()?;
+        match handshake.read_magic(CLIENT_MAGIC) {
+            Ok(None) => handshakes.push_back(handshake),
             Ok(Some(version))
-                if stranger.stream.write_all(&WELCOME).is_ok() && version == HELLO[7] =>
+                if handshake.stream.write_all(&SERVER_MAGIC).is_ok()
+                    && version == CLIENT_MAGIC[7] =>
             {
-                return Some(stranger.stream);
+                return Some(handshake.stream);
             }
             _ => {}
         }
     }
-    if strangers.len() > MOST_STRANGERS {
-        strangers.pop_front();
+    if handshakes.len() > MAX_PENDING_HANDSHAKES {
+        handshakes.pop_front();
     }
     None
 }
 
-fn call_host(
+/// Makes one attempt to connect and finish the handshake. `pending` keeps an unfinished handshake
+/// for the next attempt.
+fn connect_to_server(
     addresses: &[SocketAddr],
-    host: &mut Option<Stranger>,
+    pending: &mut Option<PendingHandshake>,
     limit: Duration,
 ) -> Result<Option<TcpStream>> {
-    let call = |address| {
+    let connect = |address| {
         let mut stream =
-            TcpStream::connect_timeout(address, limit.clamp(RETRY, LONGEST_TRY)).ok()?;
-        // A call to a port that nobody holds can reach itself.
+            TcpStream::connect_timeout(address, limit.clamp(RETRY_INTERVAL, MAX_CONNECT_TIMEOUT))
+                .ok()?;
+        // A connect to a local port with no listener can end up connected to itself.
         (stream.local_addr().ok()? != *address).then_some(())?;
-        stream.write_all(&HELLO).and_then(|()| Stranger::new(stream)).ok()
+        stream.write_all(&CLIENT_MAGIC).and_then(|()| PendingHandshake::new(stream)).ok()
     };
-    if let Some(mut stranger) = host.take().or_else(|| addresses.iter().find_map(call)) {
-        wait_for(&mut [PollFd::new(&stranger.stream, PollFlags::IN)], limit);
-        match stranger.listen(WELCOME) {
+    if let Some(mut handshake) = pending.take().or_else(|| addresses.iter().find_map(connect)) {
+        wait_readable(&mut [PollFd::new(&handshake.stream, PollFlags::IN)], limit);
+        match handshake.read_magic(SERVER_MAGIC) {
             Ok(Some(theirs)) => {
-                let ours = WELCOME[7];
+                let ours = SERVER_MAGIC[7];
                 ensure(
                     theirs == ours,
                     format_args!("the peer speaks version {theirs}, and this side {ours}"),
                 )?;
-                return Ok(Some(stranger.stream));
+                return Ok(Some(handshake.stream));
             }
             Ok(None) => {
-                *host = Some(stranger);
+                *pending = Some(handshake);
                 return Ok(None);
             }
             Err(_) => ensure(
-                stranger.heard.is_empty(),
+                handshake.received.is_empty(),
                 format_args!("another kind of program listens at {}", addresses[0]),
             )?,
         }
     }
-    std::thread::sleep(RETRY.min(limit));
+    std::thread::sleep(RETRY_INTERVAL.min(limit));
     Ok(None)
 }

@@ -75,7 +75,7 @@ unsafe fn connection_id(connection: *const doca_rdma_connection) -> Result<Conne
     // SAFETY: the caller vouches for the connection, and the pointer is good for one write.
     match unsafe { sys::doca_rdma_connection_get_id(connection, &mut id) } {
         sys::DOCA_SUCCESS => Ok(ConnectionId::from_raw(id)),
-        code => Err(Error::of_call("doca_rdma_connection_get_id", "a connection", Code(code))),
+        code => Err(Error::from_call("doca_rdma_connection_get_id", "a connection", Code(code))),
     }
 }
 
@@ -141,7 +141,7 @@ unsafe extern "C" fn on_connect_failed(
     // DOCA may reuse the connection once this returns, so its cause is read now.
     // SAFETY: DOCA passes a live connection.
     let code = unsafe { emu::connection_status(connection) }.unwrap_or(Code::CONNECTION_ABORTED);
-    let error = Error::of_call("doca_rdma_connect_to_addr", "a connection", code);
+    let error = Error::from_call("doca_rdma_connect_to_addr", "a connection", code);
     // SAFETY: DOCA passes the context's data.
     unsafe { inbox(context) }.connections.push(ConnectionEvent::Failed { slot, error });
 }
@@ -154,7 +154,7 @@ unsafe extern "C" fn on_disconnected(
 ) {
     // SAFETY: DOCA passes a live connection.
     let code = unsafe { emu::connection_status(connection) }.unwrap_or(Code::CONNECTION_RESET);
-    let error = Error::of_call(DISCONNECTED, "a connection", code);
+    let error = Error::from_call(DISCONNECTED, "a connection", code);
     // SAFETY: as above. A failure leaves nothing to do: the connection goes with its context.
     unsafe { sys::doca_rdma_connection_disconnect(connection) };
     let event = ConnectionEvent::Disconnected { address: connection.addr(), error };
@@ -170,7 +170,8 @@ pub(super) fn install(
     sends: u32,
     receives: u32,
 ) -> Result<()> {
-    let (raw, data) = (rdma.raw(), doca_data { ptr: ptr::from_ref(inbox).cast_mut().cast() });
+    let raw = rdma.raw();
+    let data = doca_data { ptr: ptr::from_ref(inbox).cast_mut().cast() };
     macro_rules! enable {
         ($count:expr => $($function:ident),*) => {
             $(call!(rdma, $function(raw, Some(on_task_ended), Some(on_task_ended), $count))?;)*

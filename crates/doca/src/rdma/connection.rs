@@ -6,11 +6,14 @@ use super::task::{Span, Verb};
 use crate::progress::{FromCompletion, Handle, Shared};
 use crate::{Buf, ConnectionId, DeviceCopy, Mmap, Pending, Remote, RemoteEvent, Result, emu};
 
-/// A reliable connection. Operations start at once, and take effect in order. If the peer refuses
-/// one, those after it fail too, and the connection is of no more use.
+/// A reliable connection (a queue pair) with its data path on the host.
 ///
-/// It closes when its last clone and its last [`Pending`] are dropped.
+/// Operations are posted at once, and take effect in order. If the peer refuses one, those after it
+/// fail too, and the connection cannot be used again.
+///
+/// It impl_close when its last clone and its last [`Pending`] are dropped.
 #[derive(Clone, Debug)]
+#[doc(alias("QueuePair", "ibv_qp", "doca_rdma_connection"))]
 pub struct Connection {
     handle: Handle<RdmaEngine>,
     queue: usize,
@@ -27,12 +30,13 @@ impl Connection {
         Self { handle, queue, id }
     }
 
-    /// What [`Message::from`](crate::Message::from) calls it.
+    /// The connection's id, as [`Message::from`](crate::Message::from) reports it.
+    #[doc(alias("qp_num", "doca_rdma_connection_get_id"))]
     pub fn id(&self) -> ConnectionId {
         self.id
     }
 
-    /// On the software device, what carries it: `process`, or UCX's name for a transport.
+    /// On the software device, the connection's transport: `process`, or UCX's name for it.
     pub fn route(&self) -> Option<String> {
         self.handle.driver.with(|engine| {
             let connection = engine.connection(self.queue).ok()?;
@@ -51,25 +55,33 @@ impl Connection {
         Pending::new(&self.handle, slot, name)
     }
 
-    /// Sends `buf` to the peer's next receive, and waits for one to be posted.
+    /// Posts a send of `buf`. It completes only when the peer has posted a receive for it.
+    #[doc(alias("ibv_post_send", "IBV_WR_SEND", "doca_rdma_task_send_allocate_init"))]
     pub fn send(&self, buf: Buf) -> Pending<Buf> {
         self.post(Ok(Verb::Send(None)), Some(buf))
     }
 
-    /// Sends `buf`, and a number beside it.
+    /// Posts a send of `buf` with immediate data.
     ///
     /// An immediate reaches DOCA as it is, here and in [`Message`](crate::Message). DOCA takes it
     /// for big-endian, so use `to_be` and `from_be` with a verbs peer that converts.
+    #[doc(alias(
+        "send_immediate",
+        "IBV_WR_SEND_WITH_IMM",
+        "doca_rdma_task_send_imm_allocate_init"
+    ))]
     pub fn send_imm(&self, buf: Buf, immediate: u32) -> Pending<Buf> {
         self.post(Ok(Verb::Send(Some(immediate))), Some(buf))
     }
 
-    /// Sends only a number.
+    /// Posts a send of zero bytes with immediate data.
     pub fn notify(&self, immediate: u32) -> Pending<()> {
         self.post(Ok(Verb::Send(Some(immediate))), None)
     }
 
-    /// Copies `buf` into the peer's memory, from element `start` on. The peer makes no call.
+    /// Posts an RDMA write of `buf` into the peer's memory, from element `start` on. The peer takes
+    /// no part.
+    #[doc(alias("IBV_WR_RDMA_WRITE", "doca_rdma_task_write_allocate_init"))]
     pub fn write<T: DeviceCopy>(
         &self,
         buf: Buf,
@@ -79,7 +91,10 @@ impl Connection {
         self.post(Span::of(to, start, buf.len).map(|to| Verb::Write(to, None)), Some(buf))
     }
 
-    /// Writes, and then ends one of the peer's receives with `immediate`.
+    /// Posts an RDMA write with immediate data, which consumes one of the peer's receives.
+    #[doc(alias = "write_immediate")]
+    #[doc(alias = "IBV_WR_RDMA_WRITE_WITH_IMM")]
+    #[doc(alias = "doca_rdma_task_write_imm_allocate_init")]
     pub fn write_imm<T: DeviceCopy>(
         &self,
         buf: Buf,
@@ -93,7 +108,8 @@ impl Connection {
         )
     }
 
-    /// Fills `buf` from the peer's memory, from element `start` on.
+    /// Posts an RDMA read into `buf` from the peer's memory, from element `start` on.
+    #[doc(alias("IBV_WR_RDMA_READ", "doca_rdma_task_read_allocate_init"))]
     pub fn read<T: DeviceCopy>(
         &self,
         buf: Buf,
@@ -103,12 +119,16 @@ impl Connection {
         self.post(Span::of(from, start, buf.len).map(Verb::Read), Some(buf))
     }
 
-    /// Adds to one of the peer's words, atomically, and gives its old value.
+    /// Posts an atomic fetch-and-add on one of the peer's words. The result is the word's old
+    /// value.
+    #[doc(alias("IBV_WR_ATOMIC_FETCH_AND_ADD", "doca_rdma_task_atomic_fetch_add_allocate_init"))]
     pub fn fetch_add(&self, words: &Mmap<u64, Remote>, index: usize, value: u64) -> Pending<u64> {
         self.post(Span::of(words, index, 8).map(|word| Verb::FetchAdd(word, value)), None)
     }
 
-    /// Sets one of the peer's words if it holds `expected`, and gives its old value.
+    /// Posts an atomic compare-and-swap, which sets one of the peer's words to `value` if it holds
+    /// `expected`. The result is the word's old value.
+    #[doc(alias("IBV_WR_ATOMIC_CMP_AND_SWP", "doca_rdma_task_atomic_cmp_swp_allocate_init"))]
     pub fn compare_swap(
         &self,
         words: &Mmap<u64, Remote>,
@@ -123,30 +143,35 @@ impl Connection {
     }
 
     /// Reads the peer's sync event.
+    #[doc(alias = "doca_rdma_task_remote_net_sync_event_get_allocate_init")]
     pub fn event_get(&self, event: &RemoteEvent) -> Pending<u64> {
         self.post(Ok(Verb::EventGet(event.clone())), None)
     }
 
     /// Sets the peer's sync event.
+    #[doc(alias = "doca_rdma_task_remote_net_sync_event_notify_set_allocate_init")]
     pub fn event_set(&self, event: &RemoteEvent, value: u64) -> Pending<()> {
         self.post(Ok(Verb::EventSet(event.clone(), value)), None)
     }
 
     /// Adds to the peer's sync event, and gives its old value.
+    #[doc(alias = "doca_rdma_task_remote_net_sync_event_notify_add_allocate_init")]
     pub fn event_add(&self, event: &RemoteEvent, value: u64) -> Pending<u64> {
         self.post(Ok(Verb::EventAdd(event.clone(), value)), None)
     }
 
-    /// Closes it now. What is still in the backlog fails, and gives its buffer back.
+    /// Closes the connection now. Operations in the backlog fail, and give their buffers back.
     ///
     /// On the software device so does what is in flight. DOCA does not promise that, so on a card
     /// such an operation may end only with its context.
+    #[doc(alias("rdma_disconnect", "doca_rdma_connection_disconnect"))]
     pub fn disconnect(&self) -> Result<()> {
         self.handle.driver.with(|engine| engine.disconnect(self.queue))
     }
 }
 
-/// One end of a connection to be, from [`Rdma::endpoint`](crate::Rdma::endpoint).
+/// A queue pair on the host that is not yet connected, from
+/// [`Rdma::endpoint`](crate::Rdma::endpoint).
 #[derive(Debug)]
 pub struct HostEndpoint {
     pub(super) connection: Connection,
@@ -154,13 +179,14 @@ pub struct HostEndpoint {
 }
 
 impl HostEndpoint {
-    /// What the peer needs to connect to this end. Whoever has it can.
+    /// The connection descriptor, to be sent to the peer out of band. Whoever has it can connect.
     pub fn descriptor(&self) -> &[u8] {
         &self.descriptor
     }
 
     /// Connects to the end that `descriptor` names, which must also connect to this one, unless
     /// the transport is DC. After a failure it can be tried with another descriptor.
+    #[doc(alias("ibv_modify_qp", "doca_rdma_connect"))]
     pub fn connect(&self, descriptor: &[u8]) -> Result<Connection> {
         let Connection { handle, queue, .. } = &self.connection;
         handle.driver.with(|engine| {

@@ -7,7 +7,7 @@ use doca_sys as sys;
 use super::callbacks::{self, Inbox};
 use crate::error::ensure;
 use crate::progress::{Context, create_progress_engine};
-use crate::resource::{Kept, Label, Resource};
+use crate::resource::{KeepAlive, Label, Resource};
 use crate::{Access, Device, Host, Lend, Mmap, RdmaOptions, Result};
 
 const MAX_IN_FLIGHT: u64 = 1 << 20;
@@ -29,7 +29,7 @@ impl RdmaContext {
             sends + u64::from(receives) <= MAX_IN_FLIGHT,
             format_args!("a context's queues hold at most {MAX_IN_FLIGHT} operations in all"),
         )?;
-        let label = Label::new_family(format!("an RDMA context on {}", device.name()));
+        let label = Label::new_group(format!("an RDMA context on {}", device.name()));
         let inbox = Arc::<Inbox>::default();
         let pe = create_progress_engine(&label, inbox.clone())?;
         let dev = &device.resource;
@@ -51,6 +51,6 @@ impl RdmaContext {
         let Self { rdma, base, inventory, words, .. } = self;
         let memory = [inventory.keep(), words.keep()];
         drop((rdma, inventory, words));
-        base.close().and(Kept::close_all(memory))
+        base.close().and(KeepAlive::close_all(memory))
     }
 }

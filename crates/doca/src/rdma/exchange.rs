@@ -1,4 +1,4 @@
-//! Connecting two peers and swapping their descriptors, in one call.
+//! Connects two peers and exchanges their descriptors, in one call.
 
 use std::time::Duration;
 
@@ -8,37 +8,39 @@ use crate::{
     Mmap, Rdma, Remote, RemoteEvent, Result, SyncEvent,
 };
 
-const MOST_OFFERED: usize = 255;
+const MAX_EXPORTS: usize = 255;
 
-/// The memory and the sync events that one side lets the other reach.
+/// The exports of one side: the memory regions and sync events that its peer may access.
 #[derive(Clone, Debug, Default)]
 #[must_use]
+#[doc(alias = "Exports")]
 pub struct Offer {
     memory: Vec<Vec<u8>>,
     events: Vec<Vec<u8>>,
 }
 
 impl Offer {
-    /// Adds an mmap, of at most 255. The peer can reach it until it is dropped.
+    /// Exports an mmap, of at most 255. The peer can access the mmap until that is dropped.
     pub fn memory<T: DeviceCopy, P: Local>(mut self, mmap: &Mmap<T, P>) -> Result<Self> {
         self.memory.push(mmap.export()?);
         Ok(self)
     }
 
-    /// Adds a sync event, of at most 255, whose publisher is the network.
+    /// Exports a sync event, of at most 255, whose publisher is the network.
     pub fn event(mut self, event: &SyncEvent) -> Result<Self> {
         self.events.push(event.export()?);
         Ok(self)
     }
 }
 
-/// The other side of [`Rdma::meet`], or of [`DpaRdma::meet`], whose connection is a number for kernels.
+/// A connected peer and its exports, from [`Rdma::meet`] or [`DpaRdma::meet`]. For the latter, `C`
+/// is the [`ConnectionId`] that kernels use.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Peer<C = Connection> {
-    /// The connection to it, which both sides have made.
+    /// The RDMA connection, which is established on both sides.
     pub connection: C,
-    /// For whatever else the two have to agree on.
+    /// The TCP connection, for anything else that the two sides must exchange.
     pub channel: Channel,
     device: Device,
     offer: Offer,
@@ -55,37 +57,43 @@ fn nth<'a>(list: &'a [Vec<u8>], index: usize, what: &str) -> Result<&'a Vec<u8>>
 }
 
 impl<C> Peer<C> {
-    /// One of the mmaps that it offered, counted from 0.
+    /// Imports the peer's mmap number `index`, counted from 0.
     pub fn memory<T: DeviceCopy>(&self, index: usize) -> Result<Mmap<T, Remote>> {
         Mmap::import(&self.device, nth(&self.offer.memory, index, "mmaps")?)
     }
 
-    /// One of the sync events that it offered, counted from 0.
+    /// Imports the peer's sync event number `index`, counted from 0, for RDMA from the host.
     pub fn event(&self, index: usize) -> Result<RemoteEvent> {
         RemoteEvent::import(&self.device, nth(&self.offer.events, index, "sync events")?)
     }
 
-    /// The same, for the kernels of `dpa` to signal.
+    /// Imports the peer's sync event number `index`, counted from 0, for the kernels of `dpa` to
+    /// signal.
     pub fn event_for(&self, dpa: &Dpa, index: usize) -> Result<RemoteEvent> {
         RemoteEvent::import_for(dpa, nth(&self.offer.events, index, "sync events")?)
     }
 }
 
 impl Rdma {
-    /// Connects to whoever is at the other side of `meeting`, and swaps offers, within `limit`.
+    /// Bootstraps a connection over `meeting`, and exchanges exports with the peer, within `limit`.
+    #[doc(alias("exchange", "bootstrap"))]
     pub fn meet(&self, meeting: &mut Meeting, offer: &Offer, limit: Duration) -> Result<Peer> {
         let endpoint = self.endpoint()?;
-        Peer::meet(
+        Peer::exchange(
             self.device(),
             endpoint.descriptor(),
             |theirs| endpoint.connect(theirs),
-            (meeting, offer, limit),
+            meeting,
+            offer,
+            limit,
         )
     }
 }
 
 impl DpaRdma {
-    /// As [`Rdma::meet`]. The other side may be either kind of context.
+    /// Bootstraps a connection for kernels over `meeting`, and exchanges exports with the peer,
+    /// within `limit`. The peer may be an [`Rdma`] or a `DpaRdma`.
+    #[doc(alias("exchange", "bootstrap"))]
     pub fn meet(
         &self,
         meeting: &mut Meeting,
@@ -94,30 +102,36 @@ impl DpaRdma {
     ) -> Result<Peer<ConnectionId>> {
         let endpoint = self.endpoint()?;
         let descriptor = endpoint.descriptor().to_vec();
-        Peer::meet(
+        Peer::exchange(
             &self.device,
             &descriptor,
             |theirs| endpoint.connect(theirs),
-            (meeting, offer, limit),
+            meeting,
+            offer,
+            limit,
         )
     }
 }
 
 impl<C> Peer<C> {
-    fn meet(
+    /// Exchanges connection descriptors with the peer, connects, and then exchanges exports.
+    fn exchange(
         device: &Device,
         descriptor: &[u8],
         connect: impl FnOnce(&[u8]) -> Result<C>,
-        (meeting, offer, limit): (&mut Meeting, &Offer, Duration),
+        meeting: &mut Meeting,
+        offer: &Offer,
+        limit: Duration,
     ) -> Result<Self> {
-        let (start, lists) = (clock::now(), [&offer.memory, &offer.events]);
+        let start = clock::now();
+        let lists = [&offer.memory, &offer.events];
         let left = || limit.saturating_sub(clock::since(start));
         let why =
-            format_args!("an offer holds at most {MOST_OFFERED} mmaps, and as many sync events");
-        crate::error::ensure(lists.iter().all(|list| list.len() <= MOST_OFFERED), why)?;
+            format_args!("an offer holds at most {MAX_EXPORTS} mmaps, and as many sync events");
+        crate::error::ensure(lists.iter().all(|list| list.len() <= MAX_EXPORTS), why)?;
         let mut channel = meeting.open(limit)?;
         let connection = connect(&channel.swap(descriptor, left())?)?;
-        // The counts follow the connect, so each side knows by them that the other is ready.
+        // The counts follow the connect, so they also tell each side that the other is ready.
         let counts = channel.swap(&lists.map(|list| list.len() as u8), left())?;
         let &[memory, events] = counts.as_slice() else {
             return Err(Error::Invalid("the peer's offer is damaged".into()));

@@ -8,16 +8,19 @@ use crate::{Completion, ConnectionId, RdmaHandle, RdmaOptions, Result};
 
 /// An RDMA context whose data path is on the DPA.
 #[derive(Debug)]
+#[doc(alias("doca_rdma", "doca_ctx_set_datapath_on_dpa"))]
 pub struct DpaRdma {
     resource: Resource<sys::doca_rdma>,
     handle: RdmaHandle,
     pub(super) device: crate::Device,
 }
 
-lends!(DpaRdma => RdmaHandle);
+impl_lend!(DpaRdma => RdmaHandle);
 
 impl Completion {
-    /// Makes an RDMA context, on the device of this queue's context, whose work completes here.
+    /// Creates an RDMA context for kernels, on the device of this queue's DPA context. Its
+    /// completions arrive in this queue.
+    #[doc(alias = "doca_rdma_dpa_completion_attach")]
     pub fn rdma(&self, options: RdmaOptions) -> Result<DpaRdma> {
         let (dpa, device) = (&self.dpa, self.dpa.device());
         let label = dpa.label(format!("an RDMA context on {}", device.name()));
@@ -34,15 +37,18 @@ impl Completion {
         call!(rdma, doca_rdma_task_receive_set_dst_buf_list_len(raw, 1))?;
         call!(rdma, doca_rdma_dpa_completion_attach(raw, self.resource.raw()))?;
         call!(rdma, doca_ctx_start(sys::doca_rdma_as_ctx(raw)))?;
-        let rdma =
-            rdma.ending_with(|label, raw| stop!(label, doca_ctx_stop(sys::doca_rdma_as_ctx(raw))));
+        let rdma = rdma.with_teardown_step(|label, raw| {
+            stop!(label, doca_ctx_stop(sys::doca_rdma_as_ctx(raw)))
+        });
         let handle = RdmaHandle::from_raw(get!(rdma, doca_rdma_get_dpa_handle(raw))?);
         Ok(DpaRdma { resource: rdma, handle, device: device.clone() })
     }
 }
 
 impl DpaRdma {
-    /// Makes one end of a connection. Give its descriptor to the peer, and connect it to the peer's.
+    /// Creates an unconnected queue pair. Send its descriptor to the peer, and connect it to the
+    /// peer's.
+    #[doc(alias("ibv_create_qp", "doca_rdma_export"))]
     pub fn endpoint(&self) -> Result<Endpoint> {
         let rdma = &self.resource;
         let Export { connection: raw, id, descriptor } = descriptor::export(rdma)?;
@@ -51,18 +57,21 @@ impl DpaRdma {
         Ok(Endpoint { rdma: rdma.clone(), connection, id: ConnectionId::from_raw(id), descriptor })
     }
 
-    /// Connects it to a context of the same process. Returns its own number for that, then the peer's.
+    /// Connects to another context of this process. Returns the connection's id here, and then its
+    /// id in `peer`.
     pub fn connect(&self, peer: &Self) -> Result<(ConnectionId, ConnectionId)> {
         let (ours, theirs) = (self.endpoint()?, peer.endpoint()?);
         let descriptor = ours.descriptor.clone();
         Ok((ours.connect(&theirs.descriptor)?, theirs.connect(&descriptor)?))
     }
 
-    closes!();
+    impl_close!();
 }
 
-/// One end of a connection that is not yet connected.
+/// A queue pair on the DPA that is not yet connected. [`HostEndpoint`](crate::HostEndpoint) is the
+/// host's.
 #[derive(Debug)]
+#[doc(alias = "DpaEndpoint")]
 pub struct Endpoint {
     rdma: Resource<sys::doca_rdma>,
     connection: Resource<sys::doca_rdma_connection>,
@@ -71,12 +80,13 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// What the peer connects to.
+    /// The connection descriptor, to be sent to the peer out of band.
     pub fn descriptor(&self) -> &[u8] {
         &self.descriptor
     }
 
-    /// Connects it to the peer's descriptor, and returns the number by which kernels name it.
+    /// Connects to the peer's descriptor, and returns the id by which kernels name the connection.
+    #[doc(alias("ibv_modify_qp", "doca_rdma_connect"))]
     pub fn connect(self, descriptor: &[u8]) -> Result<ConnectionId> {
         descriptor::connect(&self.rdma, self.connection.raw(), descriptor).map(|()| self.id)
     }

@@ -32,28 +32,31 @@ use crate::{Buf, Connection, ConnectionId, Device, HostEndpoint, Pending, RdmaOp
 /// # Ok::<(), doca::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[doc(alias = "doca_rdma")]
 pub struct Rdma {
     handle: Handle<RdmaEngine>,
     device: Device,
 }
 
-/// What a receive got.
+/// The completion of a receive.
 #[derive(Debug)]
 #[non_exhaustive]
+#[doc(alias = "ibv_wc")]
 pub struct Message {
     /// The bytes that were sent. It is empty after a write, whose bytes are in the memory written.
     pub buf: Buf,
-    /// The number that came with it.
+    /// The immediate data, if the peer sent any.
     pub immediate: Option<u32>,
     /// After a write with an immediate, how many bytes were written.
     pub written: Option<usize>,
-    /// The connection that it came by.
+    /// The connection that the message arrived on.
     pub from: ConnectionId,
 }
 
-/// Where a [`Listener`] is.
+/// The connection manager's address of a [`Listener`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias = "doca_rdma_addr")]
 pub enum Address {
     /// An IPv4 or IPv6 address, and a port.
     Ip(SocketAddr),
@@ -91,15 +94,17 @@ impl Rdma {
         Ok(Self { handle: Handle::start(start)?, device: device.clone() })
     }
 
-    /// The device that its buffers and mmaps must be made for.
+    /// The device with which this context's buffers and mmaps must be registered.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// Offers `buf` to the next message from any connection. Receives end in order. If one is
-    /// dropped, its buffer and message go to the next, so none is lost. On the software device
-    /// they fail when the last peer has gone. DOCA does not promise that, so on a card a wait may run
-    /// to its limit instead.
+    /// Posts `buf` to the receive queue, which all connections share.
+    ///
+    /// Receives complete in order. If a [`Pending`] is dropped, its buffer and message go to the
+    /// next one, so no message is lost. On the software device receives fail when the last peer has
+    /// gone. DOCA does not promise that, so on a card a wait may time out instead.
+    #[doc(alias("ibv_post_recv", "ibv_post_srq_recv", "doca_rdma_task_receive_allocate_init"))]
     pub fn receive(&self, buf: Buf) -> Pending<Message> {
         let slot = self
             .handle
@@ -108,7 +113,8 @@ impl Rdma {
         Pending::new(&self.handle, slot, Verb::Receive.name())
     }
 
-    /// Begins a connection, for peers that swap descriptors by their own means.
+    /// Creates an unconnected queue pair, for peers that exchange descriptors by their own means.
+    #[doc(alias("ibv_create_qp", "doca_rdma_export"))]
     pub fn endpoint(&self) -> Result<HostEndpoint> {
         self.handle.driver.with(|engine| {
             let Export { connection, id, descriptor } = descriptor::export(&engine.context.rdma)?;
@@ -124,9 +130,10 @@ impl Rdma {
         Ok((ours.connect(theirs.descriptor())?, theirs.connect(ours.descriptor())?))
     }
 
-    /// Calls a [`Listener`], through the connection manager.
+    /// Connects to a [`Listener`] through the RDMA connection manager.
+    #[doc(alias("rdma_connect", "doca_rdma_connect_to_addr"))]
     pub fn connect(&self, address: impl Into<Address>) -> Pending<Connection> {
-        let address = address.into().create(self.handle.kept.label());
+        let address = address.into().create(self.handle.keep_alive.label());
         let slot = self.handle.driver.with(|engine| {
             let slot = engine.slots.reserve();
             let rdma = &engine.context.rdma;
@@ -143,7 +150,9 @@ impl Rdma {
         Pending::new(&self.handle, slot, "a connection request")
     }
 
-    /// Takes calls on `port`, as many as [`RdmaOptions::connections`] allows at once.
+    /// Listens on `port` through the RDMA connection manager, and accepts up to
+    /// [`RdmaOptions::connections`] connections at once.
+    #[doc(alias("rdma_listen", "doca_rdma_start_listen_to_port"))]
     pub fn listen(&self, port: u16) -> Result<Listener> {
         self.handle.driver.with(|engine| {
             ensure(!engine.is_listening, "an RDMA context has one listener at a time")?;
@@ -156,7 +165,7 @@ impl Rdma {
         ))
     }
 
-    closes!(handle.kept);
+    impl_close!(handle.keep_alive);
 }
 
 fn stop_listening(engine: &mut RdmaEngine, port: u16) -> Result<()> {
@@ -168,12 +177,14 @@ fn stop_listening(engine: &mut RdmaEngine, port: u16) -> Result<()> {
     call!(rdma, doca_rdma_stop_listen_to_port(rdma.raw(), port))
 }
 
-/// A port that takes calls until it is dropped.
+/// A listening port of the RDMA connection manager. It accepts connections until it is dropped.
 #[derive(Debug)]
+#[doc(alias = "rdma_cm_id")]
 pub struct Listener(Handle<RdmaEngine>);
 
 impl Listener {
-    /// The next caller's connection.
+    /// Yields the next incoming connection.
+    #[doc(alias("rdma_accept", "doca_rdma_connection_accept"))]
     pub fn accept(&self) -> Pending<Connection> {
         let slot = self.0.driver.with(|engine| engine.slots.reserve_next(ACCEPTED));
         Pending::new(&self.0, slot, "an accept")

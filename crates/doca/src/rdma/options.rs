@@ -6,16 +6,17 @@ use crate::resource::Resource;
 use crate::{Access, Result};
 
 /// InfiniBand's RNR retry count for no limit: a send waits for a receive. DOCA's default is not documented.
-const RNR_RETRY_FOR_EVER: u8 = 7;
+const RNR_RETRY_INFINITE: u8 = 7;
 
-/// How connections are made.
+/// The RDMA transport type.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias = "ibv_qp_type")]
 pub enum Transport {
-    /// Reliable connections, which both ends make.
+    /// Reliable connected (RC): each end connects to the other.
     #[default]
     Rc,
-    /// Dynamic connections: any number of initiators connect to one descriptor of a target.
+    /// Dynamically connected (DC): any number of initiators connect to one descriptor of a target.
     /// Only on the host, and not through the connection manager.
     Dc,
 }
@@ -23,6 +24,7 @@ pub enum Transport {
 /// The settings of an RDMA context.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
+#[doc(alias = "ibv_qp_init_attr")]
 pub struct RdmaOptions {
     access: Access,
     gid_index: Option<u32>,
@@ -50,26 +52,33 @@ impl Default for RdmaOptions {
 
 impl RdmaOptions {
     /// What peers may do through this context, if an mmap allows it too.
+    #[doc(alias("qp_access_flags", "doca_rdma_set_permissions"))]
     pub fn access(self, access: Access) -> Self {
         Self { access, ..self }
     }
 
-    /// The GID that it sends from.
+    /// The index of the source GID in the port's GID table.
+    #[doc(alias("sgid_index", "doca_rdma_set_gid_index"))]
     pub fn gid_index(self, index: impl Into<Option<u32>>) -> Self {
         Self { gid_index: index.into(), ..self }
     }
 
-    /// The most connections.
+    /// The maximum number of connections.
+    #[doc(alias = "doca_rdma_set_max_num_connections")]
     pub fn connections(self, connections: u16) -> Self {
         Self { connections, ..self }
     }
 
-    /// The least number of operations that can be under way at once.
+    /// The depth of each connection's send queue (`max_send_wr` in verbs): how many operations can
+    /// be outstanding at once. The device may round it up.
+    #[doc(alias("max_send_wr", "doca_rdma_set_send_queue_size"))]
     pub fn send_depth(self, send_depth: u32) -> Self {
         Self { send_depth, ..self }
     }
 
-    /// The least number of receives that can be posted at once.
+    /// The depth of the receive queue (`max_recv_wr` in verbs): how many receives can be posted at
+    /// once. The device may round it up.
+    #[doc(alias("max_recv_wr", "doca_rdma_set_recv_queue_size"))]
     pub fn receive_depth(self, receive_depth: u32) -> Self {
         Self { receive_depth, ..self }
     }
@@ -81,24 +90,27 @@ impl RdmaOptions {
     }
 
     /// The transport, which both sides must agree on.
+    #[doc(alias = "doca_rdma_set_transport_type")]
     pub fn transport(self, transport: Transport) -> Self {
         Self { transport, ..self }
     }
 
-    /// Sets what both data paths have.
+    /// Applies the settings that the host's and the DPA's data paths have in common.
     pub(super) fn apply(&self, rdma: &Resource<sys::doca_rdma>) -> Result<()> {
         call!(rdma, doca_rdma_set_permissions(rdma.raw(), self.access.to_c()))?;
         call!(rdma, doca_rdma_set_grh_enabled(rdma.raw(), 1))?;
         call!(rdma, doca_rdma_set_max_num_connections(rdma.raw(), self.connections))?;
         call!(rdma, doca_rdma_set_send_queue_size(rdma.raw(), self.send_depth))?;
-        call!(rdma, doca_rdma_set_rnr_retry_count(rdma.raw(), RNR_RETRY_FOR_EVER))?;
+        call!(rdma, doca_rdma_set_rnr_retry_count(rdma.raw(), RNR_RETRY_INFINITE))?;
         if self.transport == Transport::Dc {
             call!(
                 rdma,
                 doca_rdma_set_transport_type(rdma.raw(), sys::DOCA_RDMA_TRANSPORT_TYPE_DC)
             )?;
         }
-        self.gid_index
-            .map_or(Ok(()), |index| call!(rdma, doca_rdma_set_gid_index(rdma.raw(), index)))
+        if let Some(index) = self.gid_index {
+            call!(rdma, doca_rdma_set_gid_index(rdma.raw(), index))?;
+        }
+        Ok(())
     }
 }

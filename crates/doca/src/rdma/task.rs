@@ -7,7 +7,7 @@ use doca_sys::{self as sys, doca_buf, doca_data, doca_task};
 use super::completion::{Completion, Received};
 use super::context::RdmaContext;
 use crate::progress::RawPtr;
-use crate::resource::{Kept, Resource};
+use crate::resource::{KeepAlive, Resource};
 use crate::{Buf, DeviceCopy, Error, Lend, Mmap, Place, RemoteEvent, Result};
 
 /// A range of an mmap.
@@ -89,7 +89,7 @@ impl Verb {
 pub(super) struct Task {
     raw: RawPtr<doca_task>,
     /// Each is released under its mmap's lock, since DOCA counts them there.
-    bufs: [Option<(Kept, RawPtr<doca_buf>)>; 2],
+    bufs: [Option<(KeepAlive, RawPtr<doca_buf>)>; 2],
 }
 
 impl Drop for Task {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use doca_sys::{self as sys, doca_urom_worker_cmd_task as CommandTask};
 use parking_lot::Mutex;
 
-use crate::error::{begun, ensure};
+use crate::error::{allow_in_progress, ensure};
 use crate::progress::{Context, Engine, FromCompletion, Shared, Slots};
 use crate::resource::{Label, Resource};
 use crate::{Buf, Error, Result};
@@ -95,7 +95,7 @@ impl UromEngine {
         inbox: Arc<Inbox>,
         plugin_id: u64,
     ) -> Result<Self> {
-        begun(context.start())?;
+        allow_in_progress(context.start())?;
         Ok(Self { worker, context, inbox, plugin_id, slots: Slots::new(0), start_slot: None })
     }
 
@@ -169,7 +169,7 @@ unsafe fn buf_data<'a>(label: &Label, buf: *mut sys::doca_buf) -> Result<&'a mut
 
 /// The completion callback of every command. It copies the response and releases the task.
 unsafe extern "C" fn on_response(task: *mut CommandTask, _: sys::doca_data, _: sys::doca_data) {
-    let label = Label::new_family("a command to the UROM worker");
+    let label = Label::new_group("a command to the UROM worker");
     let status = call!(label, doca_task_get_status(sys::doca_urom_worker_cmd_task_as_task(task)));
     // SAFETY: the task is ours again, `submit` wrote its user data, and the progress engine that
     // makes this call keeps the inbox alive.

@@ -23,26 +23,28 @@ const MAX_COMMANDS_IN_FLIGHT: u32 = 16;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Plugin {
-    /// Its name, such as `worker_rdmo`.
+    /// The plugin's name, such as `worker_rdmo`.
     pub name: String,
-    /// The version of its commands.
+    /// The version of the plugin's commands.
     pub version: u64,
     id: u64,
 }
 
-/// What starts workers.
+/// A connection to a UROM service, which starts workers.
 #[derive(Clone, Debug)]
+#[doc(alias = "doca_urom_service")]
 pub struct Service {
     resource: Resource<sys::doca_urom_service>,
 }
 
 impl Service {
-    /// Reaches the service of `device`. The software device starts one, unless `DPA_EMU_UROM` names another.
+    /// Connects to the service of `device`. The software device starts one, unless `DPA_EMU_UROM`
+    /// names another.
     pub fn open(device: &Device) -> Result<Self> {
         Self::start(device, |_| Ok(()))
     }
 
-    /// Reaches the service that `dpa-rdmo --mode worker` runs at `host:port`. Only the software device can.
+    /// Connects to the service that `dpa-rdmo --mode worker` runs at `host:port`. Fails on a card.
     pub fn open_at(device: &Device, address: &str) -> Result<Self> {
         Self::start(device, |service| emu::set_service_address(service, address))
     }
@@ -51,7 +53,7 @@ impl Service {
         device: &Device,
         configure: impl FnOnce(&Resource<sys::doca_urom_service>) -> Result<()>,
     ) -> Result<Self> {
-        let label = Label::new_family("the UROM service");
+        let label = Label::new_group("the UROM service");
         let service = create!(
             label,
             doca_urom_service_create(),
@@ -67,13 +69,14 @@ impl Service {
         configure(&service)?;
         call!(service, doca_ctx_start(sys::doca_urom_service_as_ctx(service.raw())))?;
         Ok(Self {
-            resource: service.ending_with(|label, raw| {
+            resource: service.with_teardown_step(|label, raw| {
                 stop!(label, doca_ctx_stop(sys::doca_urom_service_as_ctx(raw)))
             }),
         })
     }
 
-    /// What it offers.
+    /// Lists the service's plugins.
+    #[doc(alias = "doca_urom_service_get_plugins_list")]
     pub fn plugins(&self) -> Result<Vec<Plugin>> {
         let mut list = null();
         let count: usize = get!(
@@ -92,8 +95,8 @@ impl Service {
             .collect())
     }
 
-    /// Starts a worker with `plugin`. With the `id` of a worker that runs, it joins that one.
-    /// Otherwise each of `variables`, as `NAME=value`, is added to its environment.
+    /// Starts a worker with `plugin`, and adds each of `variables`, as `NAME=value`, to its
+    /// environment. If a worker with `id` is running, joins that one instead.
     pub fn worker(
         &self,
         plugin: &Plugin,
@@ -128,11 +131,12 @@ impl Service {
         Ok(worker)
     }
 
-    closes!();
+    impl_close!();
 }
 
 /// A running worker with one plugin. It stops when it is dropped, unless others have joined it.
 #[derive(Debug)]
+#[doc(alias = "doca_urom_worker")]
 pub struct Worker {
     handle: Handle<UromEngine>,
 }
@@ -144,6 +148,7 @@ impl Worker {
     }
 
     /// Sends the plugin a command, and waits for its response.
+    #[doc(alias = "doca_urom_worker_cmd_task")]
     pub fn command(&self, payload: &[u8], limit: Duration) -> Result<Vec<u8>> {
         let slot = self.handle.driver.with(|engine| engine.post(payload));
         self.wait(slot, limit, "the UROM worker has not answered")
@@ -157,5 +162,5 @@ impl Worker {
         })
     }
 
-    closes!(handle.kept);
+    impl_close!(handle.keep_alive);
 }
