@@ -1,4 +1,4 @@
-/* The one parser of a program's flags. */
+/* The command-line parser. A program has one. */
 #ifndef DPA_RS_DOCA_ARGP_H
 #define DPA_RS_DOCA_ARGP_H
 
@@ -22,64 +22,64 @@ enum doca_argp_type {
 typedef doca_error_t (*doca_argp_param_cb_t)(void *value, void *config);
 typedef doca_error_t (*doca_argp_validation_cb_t)(void *config);
 
-/* Sets the parser up. The name may be null. Each callback gets the configuration. */
+/* Sets the parser up. `name` may be null. `config` is passed to every callback. */
 doca_error_t doca_argp_init(const char *name, void *config);
 
-/* Makes a parameter. It needs a long name, a description, a type and a callback. */
+/* Creates a parameter. Give it a long name, a description, a type and a callback before registering it. */
 doca_error_t doca_argp_param_create(struct doca_argp_param **param);
 
 /* Frees a parameter that was never registered. */
 doca_error_t doca_argp_param_destroy(struct doca_argp_param *param);
 
-/* Sets its name after one dash, which may have several letters. */
+/* Sets the name that follows one dash, which may have several letters. */
 void doca_argp_param_set_short_name(struct doca_argp_param *param, const char *name);
 
-/* Sets its name after two dashes. */
+/* Sets the name that follows two dashes. */
 void doca_argp_param_set_long_name(struct doca_argp_param *param, const char *name);
 
-/* Sets how the help shows its value. */
+/* Sets the placeholder that the help shows for the parameter's value. */
 void doca_argp_param_set_arguments(struct doca_argp_param *param, const char *text);
 
-/* Sets what the help says of it. */
+/* Sets the parameter's line in the help. */
 void doca_argp_param_set_description(struct doca_argp_param *param, const char *text);
 
-/* Sets the function that gets its value: a string, or a pointer to an int or a bool. */
+/* Sets the function that receives the parameter's value: a string, or a pointer to an int or a bool. */
 void doca_argp_param_set_callback(struct doca_argp_param *param, doca_argp_param_cb_t callback);
 
-/* Sets the type of its value. */
+/* Sets the type of the parameter's value. */
 void doca_argp_param_set_type(struct doca_argp_param *param, enum doca_argp_type kind);
 
-/* Says that it must be given. */
+/* Makes parsing fail if the parameter is missing. */
 void doca_argp_param_set_mandatory(struct doca_argp_param *param);
 
-/* Says that it may be given more than once. */
+/* Allows the parameter to be given more than once. */
 void doca_argp_param_set_multiplicity(struct doca_argp_param *param);
 
-/* Keeps it out of JSON files. */
+/* Allows the parameter only on the command line, and not in a JSON file. */
 void doca_argp_param_set_cli_only(struct doca_argp_param *param);
 
-/* Keeps it out of the help. */
+/* Leaves the parameter out of the help. */
 void doca_argp_param_set_hidden(struct doca_argp_param *param);
 
-/* Adds it to the parser, which owns it from now on, even if this fails. */
+/* Adds a parameter to the parser, which owns it from now on, even if this call fails. */
 doca_error_t doca_argp_register_param(struct doca_argp_param *param);
 
 /* Sets the function that answers --version. */
 doca_error_t doca_argp_register_version_callback(doca_argp_param_cb_t callback);
 
-/* Sets a function that sees the configuration after all the flags. */
+/* Sets a function that checks the configuration after all flags have been parsed. */
 doca_error_t doca_argp_register_validation_callback(doca_argp_validation_cb_t callback);
 
-/* Reads the command line and calls the callbacks. It exits after --help and --version. */
+/* Parses the command line and calls the callbacks. The process exits after --help and --version. */
 doca_error_t doca_argp_start(int argc, char **argv);
 
 /* Prints the help. */
 void doca_argp_usage(void);
 
-/* The level that --log-level chose. */
+/* Returns the level that --log-level chose. */
 doca_error_t doca_argp_get_log_level(int *level);
 
-/* The level that --sdk-log-level chose. */
+/* Returns the level that --sdk-log-level chose. */
 doca_error_t doca_argp_get_sdk_log_level(int *level);
 
 /* Frees the parser and its parameters. */

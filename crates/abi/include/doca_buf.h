@@ -1,4 +1,7 @@
-/* Buffers. A source gives its data, and a destination is filled after its data. */
+/*
+ * Buffers. A buffer is a range of an mmap, with a window of valid data inside that range. A task reads a
+ * source buffer's data. Received bytes are appended after the buffer's current data.
+ */
 #ifndef DPA_RS_DOCA_BUF_H
 #define DPA_RS_DOCA_BUF_H
 
@@ -12,61 +15,64 @@ DOCA_BEGIN_C
 
 struct doca_buf;
 
-/* Where its range begins. */
+/* Returns the start of the buffer's whole range. */
 doca_error_t doca_buf_get_head(const struct doca_buf *buf, void **head);
 
-/* The length of its range. */
+/* Returns the length of the buffer's whole range. */
 doca_error_t doca_buf_get_len(const struct doca_buf *buf, size_t *len);
 
-/* Where its data begins. */
+/* Returns the start of the buffer's data. */
 doca_error_t doca_buf_get_data(const struct doca_buf *buf, void **data);
 
-/* The length of its data. */
+/* Returns the length of the buffer's data. */
 doca_error_t doca_buf_get_data_len(const struct doca_buf *buf, size_t *len);
 
-/* Moves its data window. That is checked when a task uses it. */
+/* Moves the buffer's data window. Its bounds are checked only when a task uses the buffer. */
 doca_error_t doca_buf_set_data(struct doca_buf *buf, void *data, size_t len);
 
-/* Sets the length of its data. */
+/* Sets the length of the buffer's data, and keeps its start. */
 doca_error_t doca_buf_set_data_len(struct doca_buf *buf, size_t len);
 
-/* Empties it, so that it can be filled again. */
+/* Empties the buffer, so that it can receive again. */
 doca_error_t doca_buf_reset_data_len(struct doca_buf *buf);
 
-/* Adds a reference, and gives the count from before unless `count` is null. */
+/* Adds a reference to the buffer. Unless `count` is null, it receives the previous count. */
 doca_error_t doca_buf_inc_refcount(struct doca_buf *buf, uint16_t *count);
 
-/* Takes one away. The last returns the buffer, and the rest of its list, to the inventory. */
+/*
+ * Drops a reference. The last one returns the buffer, and the rest of its list, to the inventory. Unless
+ * `count` is null, it receives the previous count.
+ */
 doca_error_t doca_buf_dec_refcount(struct doca_buf *buf, uint16_t *count);
 
-/* The number of its references. */
+/* Returns the buffer's reference count. */
 doca_error_t doca_buf_get_refcount(const struct doca_buf *buf, uint16_t *count);
 
-/* Appends one list to another. Each is named by its head. */
+/* Appends the list that starts at `second` to the list that starts at `first`. */
 doca_error_t doca_buf_chain_list(struct doca_buf *first, struct doca_buf *second);
 
-/* The same, for a caller that knows the last buffer of the first list. */
+/* Like doca_buf_chain_list, for a caller that knows `last`, the last buffer of the first list. */
 doca_error_t doca_buf_chain_list_tail(struct doca_buf *first, struct doca_buf *last, struct doca_buf *second);
 
-/* Cuts a list in two, before `second`. */
+/* Splits the list that starts at `first`, so that `second` starts a list of its own. */
 doca_error_t doca_buf_unchain_list(struct doca_buf *first, struct doca_buf *second);
 
-/* The next buffer of its list, or null. */
+/* Returns the buffer that follows `buf` in its list, or null. */
 doca_error_t doca_buf_get_next_in_list(struct doca_buf *buf, struct doca_buf **next);
 
-/* The last buffer of its list. */
+/* Returns the last buffer of the list that `buf` is in. */
 doca_error_t doca_buf_get_last_in_list(struct doca_buf *buf, struct doca_buf **last);
 
-/* The number of buffers from this one on. */
+/* Counts the buffers from `buf` to the end of its list. */
 doca_error_t doca_buf_get_list_len(const struct doca_buf *buf, uint32_t *len);
 
-/* Whether no buffer comes before it. */
+/* Tells whether no buffer precedes `buf`. */
 doca_error_t doca_buf_is_first_in_list(const struct doca_buf *buf, uint8_t *answer);
 
-/* Whether no buffer comes after it. */
+/* Tells whether no buffer follows `buf`. */
 doca_error_t doca_buf_is_last_in_list(const struct doca_buf *buf, uint8_t *answer);
 
-/* Whether it is chained to any other. */
+/* Tells whether `buf` is chained to any other buffer. */
 doca_error_t doca_buf_is_in_list(const struct doca_buf *buf, uint8_t *answer);
 
 DOCA_END_C

@@ -14,26 +14,26 @@ struct doca_buf_arr;
 struct doca_dpa;
 struct doca_mmap;
 
-/* Makes an array of buffers for kernels. */
+/* Creates an array of `count` buffers for kernels. */
 doca_error_t doca_buf_arr_create(size_t count, struct doca_buf_arr **array);
 
-/* Makes its buffers slices of a map, each of this size, from this offset on. */
+/* Makes the array's buffers consecutive slices of `mmap`, each `size` bytes long, starting at `offset`. */
 doca_error_t doca_buf_arr_set_params(
 	struct doca_buf_arr *array, struct doca_mmap *mmap, size_t size, uint64_t offset);
 
-/* Says whose kernels will use it. */
+/* Chooses the DPA context whose kernels will use the array. */
 doca_error_t doca_buf_arr_set_target_dpa(struct doca_buf_arr *array, struct doca_dpa *dpa);
 
-/* Starts it. Its map must be started first. */
+/* Starts the array. Its mmap must be started first. */
 doca_error_t doca_buf_arr_start(struct doca_buf_arr *array);
 
-/* The handle by which a kernel names it. */
+/* Returns the handle that kernels use for the array. */
 doca_error_t doca_buf_arr_get_dpa_handle(const struct doca_buf_arr *array, doca_dpa_dev_buf_arr_t *handle);
 
-/* Stops it. */
+/* Stops the array. */
 doca_error_t doca_buf_arr_stop(struct doca_buf_arr *array);
 
-/* Stops and frees it. */
+/* Stops and frees the array. */
 doca_error_t doca_buf_arr_destroy(struct doca_buf_arr *array);
 
 DOCA_END_C

@@ -1,4 +1,4 @@
-/* Where buffers come from. */
+/* Buffer inventories: pools of struct doca_buf. */
 #ifndef DPA_RS_DOCA_BUF_INVENTORY_H
 #define DPA_RS_DOCA_BUF_INVENTORY_H
 
@@ -14,46 +14,46 @@ struct doca_buf;
 struct doca_buf_inventory;
 struct doca_mmap;
 
-/* Makes an inventory of this many buffers. */
+/* Creates a pool of `size` buffers. */
 doca_error_t doca_buf_inventory_create(size_t size, struct doca_buf_inventory **inventory);
 
-/* Lets buffers be drawn from it. */
+/* Starts the inventory, so that buffers can be taken from it. */
 doca_error_t doca_buf_inventory_start(struct doca_buf_inventory *inventory);
 
-/* Ends that. */
+/* Stops the inventory, so that no more buffers can be taken from it. */
 doca_error_t doca_buf_inventory_stop(struct doca_buf_inventory *inventory);
 
-/* Frees it. All its buffers must be back. */
+/* Frees the inventory. All its buffers must have been returned. */
 doca_error_t doca_buf_inventory_destroy(struct doca_buf_inventory *inventory);
 
-/* Gives it this many more buffers. */
+/* Grows the inventory by `more` buffers. */
 doca_error_t doca_buf_inventory_expand(struct doca_buf_inventory *inventory, uint32_t more);
 
-/* The number of its buffers. */
+/* Counts the inventory's buffers, both free and in use. */
 doca_error_t doca_buf_inventory_get_num_elements(const struct doca_buf_inventory *inventory, uint32_t *count);
 
-/* The number of those that can be drawn. */
+/* Counts the inventory's free buffers. */
 doca_error_t doca_buf_inventory_get_num_free_elements(
 	const struct doca_buf_inventory *inventory, uint32_t *count);
 
-/* Keeps a value of the program's with it. */
+/* Stores a value of the program's choice in the inventory. */
 doca_error_t doca_buf_inventory_set_user_data(
 	struct doca_buf_inventory *inventory, union doca_data user_data);
 
-/* That value. */
+/* Returns the value that the program stored in the inventory. */
 doca_error_t doca_buf_inventory_get_user_data(
 	const struct doca_buf_inventory *inventory, union doca_data *user_data);
 
-/* Draws a buffer for a range of an mmap, with a window of data inside it. */
+/* Takes a buffer for `len` bytes of an mmap at `head`, whose data are the `data_len` bytes at `data`. */
 doca_error_t doca_buf_inventory_buf_get_by_args(
 	struct doca_buf_inventory *inventory, struct doca_mmap *mmap, void *head, size_t len, void *data,
 	size_t data_len, struct doca_buf **buf);
 
-/* Draws a buffer with the range and the window of another. */
+/* Takes a buffer with the same range and data window as `original`. */
 doca_error_t doca_buf_inventory_buf_dup(
 	struct doca_buf_inventory *inventory, const struct doca_buf *original, struct doca_buf **buf);
 
-/* Draws an empty buffer, to be filled. */
+/* Takes a buffer with no data yet, for use as a destination. */
 static inline doca_error_t doca_buf_inventory_buf_get_by_addr(
 	struct doca_buf_inventory *inventory, struct doca_mmap *mmap, void *start, size_t len,
 	struct doca_buf **buf)
@@ -61,7 +61,7 @@ static inline doca_error_t doca_buf_inventory_buf_get_by_addr(
 	return doca_buf_inventory_buf_get_by_args(inventory, mmap, start, len, start, 0, buf);
 }
 
-/* Draws a full buffer, to be read. */
+/* Takes a buffer whose whole range is data, for use as a source. */
 static inline doca_error_t doca_buf_inventory_buf_get_by_data(
 	struct doca_buf_inventory *inventory, struct doca_mmap *mmap, void *start, size_t len,
 	struct doca_buf **buf)

@@ -12,7 +12,7 @@
 
 #define DOCA_PRINTF(text, first) __attribute__((__format__(__printf__, text, first)))
 
-/* dpacc defines these markers. On the host, where shared headers have them too, they are nothing. */
+/* dpacc defines these markers. On the host they expand to nothing, so that shared headers can use them. */
 #ifndef __dpa_global__
 #define __dpa_global__
 #endif

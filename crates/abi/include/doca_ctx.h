@@ -1,4 +1,4 @@
-/* What all contexts have in common. */
+/* The calls that all kinds of context share. */
 #ifndef DPA_RS_DOCA_CTX_H
 #define DPA_RS_DOCA_CTX_H
 
@@ -23,31 +23,34 @@ typedef void (*doca_ctx_state_changed_callback_t)(
 	const union doca_data ctx_data, struct doca_ctx *ctx, enum doca_ctx_states from,
 	enum doca_ctx_states to);
 
-/* Hands the context's data path to kernels. Call it before the start. */
+/* Lets kernels post the context's work, in place of the host. Call this before doca_ctx_start. */
 doca_error_t doca_ctx_set_datapath_on_dpa(struct doca_ctx *ctx, struct doca_dpa *dpa);
 
-/* Names the function that is told of each new state. Call it before the start. */
+/* Sets the function that is called on each change of state. Call this before doca_ctx_start. */
 doca_error_t doca_ctx_set_state_changed_cb(struct doca_ctx *ctx, doca_ctx_state_changed_callback_t callback);
 
-/* Starts it. It needs a progress engine, or a data path on the DPA. */
+/* Starts the context, which needs a progress engine or a data path on the DPA. */
 doca_error_t doca_ctx_start(struct doca_ctx *ctx);
 
-/* Stops it. With DOCA_ERROR_IN_PROGRESS its tasks fail, and it is idle once they are all freed. */
+/*
+ * Stops the context. DOCA_ERROR_IN_PROGRESS means that its tasks are being failed, and that it becomes idle
+ * once they have all been freed.
+ */
 doca_error_t doca_ctx_stop(struct doca_ctx *ctx);
 
-/* Its state. */
+/* Returns the context's state. */
 doca_error_t doca_ctx_get_state(const struct doca_ctx *ctx, enum doca_ctx_states *state);
 
-/* The number of its tasks that have been submitted and not yet reported. */
+/* Counts the context's tasks that have been submitted and whose callback has not run yet. */
 doca_error_t doca_ctx_get_num_inflight_tasks(const struct doca_ctx *ctx, size_t *count);
 
-/* Lets the tasks go that were submitted without a flush. */
+/* Posts the tasks that were submitted without DOCA_TASK_SUBMIT_FLAG_FLUSH. */
 void doca_ctx_flush_tasks(struct doca_ctx *ctx);
 
-/* Keeps a value of the program's with it, which each callback gets. */
+/* Stores a value of the program's choice in the context. Every callback receives it. */
 doca_error_t doca_ctx_set_user_data(struct doca_ctx *ctx, union doca_data user_data);
 
-/* That value. */
+/* Returns the value that the program stored in the context. */
 doca_error_t doca_ctx_get_user_data(const struct doca_ctx *ctx, union doca_data *user_data);
 
 DOCA_END_C

@@ -38,53 +38,53 @@ doca_error_t doca_devinfo_create_list(struct doca_devinfo ***list, uint32_t *cou
 /* Frees a list. Devices that were opened from it stay open. */
 doca_error_t doca_devinfo_destroy_list(struct doca_devinfo **list);
 
-/* The device's InfiniBand name. */
+/* Copies the device's InfiniBand name to `name`. */
 doca_error_t doca_devinfo_get_ibdev_name(const struct doca_devinfo *info, char *name, uint32_t size);
 
-/* The name of its network interface. */
+/* Copies the name of the device's network interface to `name`. */
 doca_error_t doca_devinfo_get_iface_name(const struct doca_devinfo *info, char *name, uint32_t size);
 
-/* Its PCI address, in a buffer of DOCA_DEVINFO_PCI_ADDR_SIZE bytes. */
+/* Copies the device's PCI address to `address`, which must hold DOCA_DEVINFO_PCI_ADDR_SIZE bytes. */
 doca_error_t doca_devinfo_get_pci_addr_str(const struct doca_devinfo *info, char *address);
 
-/* Whether it has this PCI address, with or without the domain. */
+/* Tells whether the device has this PCI address, written with or without the domain. */
 doca_error_t doca_devinfo_is_equal_pci_addr(
 	const struct doca_devinfo *info, const char *address, uint8_t *equal);
 
-/* Whether it is a physical, virtual or scalable function. DOCA 3.0 lacks this call. */
+/* Tells whether the device is a physical, virtual or scalable function. DOCA 3.0 lacks this call. */
 doca_error_t doca_devinfo_get_pci_func_type(const struct doca_devinfo *info, enum doca_pci_func_type *kind);
 
-/* The number of a scalable function. DOCA 3.0 lacks this call. */
+/* Returns the number of a scalable function. DOCA 3.0 lacks this call. */
 doca_error_t doca_devinfo_get_sf_index(const struct doca_devinfo *info, uint32_t *index);
 
-/* Whether it can list network representors, which tells a DPU from a host. */
+/* Tells whether the device can list network representors. That distinguishes a DPU from a host. */
 doca_error_t doca_devinfo_rep_cap_is_filter_net_supported(
 	const struct doca_devinfo *info, uint8_t *supported);
 
 /* Opens a device. Each open needs its own close. */
 doca_error_t doca_dev_open(struct doca_devinfo *info, struct doca_dev **dev);
 
-/* Closes a device. The last close fails while anything uses it. */
+/* Closes a device. The last close fails while any object still uses the device. */
 doca_error_t doca_dev_close(struct doca_dev *dev);
 
-/* The description of an open device. */
+/* Returns the description of an open device. */
 struct doca_devinfo *doca_dev_as_devinfo(const struct doca_dev *dev);
 
 /* Lists a device's representors. The software device has none. */
 doca_error_t doca_devinfo_rep_create_list(
 	struct doca_dev *dev, int filter, struct doca_devinfo_rep ***list, uint32_t *count);
 
-/* Frees such a list. */
+/* Frees a list of representors. */
 doca_error_t doca_devinfo_rep_destroy_list(struct doca_devinfo_rep **list);
 
-/* A representor's unique name. */
+/* Copies a representor's unique ID to `vuid`. */
 doca_error_t doca_devinfo_rep_get_vuid(const struct doca_devinfo_rep *info, char *vuid, uint32_t size);
 
-/* Whether it has this PCI address. */
+/* Tells whether the representor has this PCI address. */
 doca_error_t doca_devinfo_rep_is_equal_pci_addr(
 	const struct doca_devinfo_rep *info, const char *address, uint8_t *equal);
 
-/* Opens it. */
+/* Opens a representor. */
 doca_error_t doca_dev_rep_open(struct doca_devinfo_rep *info, struct doca_dev_rep **rep);
 
 DOCA_END_C

@@ -42,13 +42,13 @@ typedef enum doca_error {
 
 #define DOCA_IS_ERROR(code) ((code) != DOCA_SUCCESS)
 
-/* Keeps the first failure: takes the later code only while all has gone well. */
+/* Keeps the first error: assigns `later` to `first` only while `first` is DOCA_SUCCESS. */
 #define DOCA_ERROR_PROPAGATE(first, later) ((void)((first) == DOCA_SUCCESS && ((first) = (later))))
 
-/* The name of an error code. */
+/* Returns an error code's name. */
 const char *doca_error_get_name(doca_error_t error);
 
-/* What an error code means. */
+/* Returns a sentence that explains an error code. */
 const char *doca_error_get_descr(doca_error_t error);
 
 DOCA_END_C

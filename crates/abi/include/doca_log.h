@@ -22,15 +22,15 @@ enum doca_log_level {
 	DOCA_LOG_LEVEL_TRACE = 70,
 };
 
-/* Logs a message of the program's. The DOCA_LOG macros call this. */
+/* Logs one of the program's messages. The DOCA_LOG macros call this. */
 doca_error_t doca_log(
 	uint32_t level, int source, const char *file, int line, const char *function, const char *format,
 	...) DOCA_PRINTF(6, 7);
 
-/* Names a source of messages. DOCA_LOG_REGISTER calls this. */
+/* Registers a named source of messages. DOCA_LOG_REGISTER calls this. */
 doca_error_t doca_log_register_source(const char *name, int *source);
 
-/* Says that a source will log no more. */
+/* Unregisters a source that will log no more. */
 doca_error_t doca_log_unregister_source(int source);
 
 /* Sends the program's warnings and errors to standard error, and the rest to standard output. */
@@ -48,40 +48,40 @@ doca_error_t doca_log_backend_create_with_file_sdk(FILE *file, struct doca_log_b
 /* Sends the library's messages to a file descriptor. */
 doca_error_t doca_log_backend_create_with_fd_sdk(int fd, struct doca_log_backend **backend);
 
-/* Sets the least severe level that one of the library's backends takes. */
+/* Sets the least severe level that a backend for the library's messages prints. */
 doca_error_t doca_log_backend_set_sdk_level(struct doca_log_backend *backend, uint32_t level);
 
-/* Sets the least severe level that one of the program's backends takes. */
+/* Sets the least severe level that a backend for the program's messages prints. */
 doca_error_t doca_log_backend_set_level_lower_limit(struct doca_log_backend *backend, uint32_t level);
 
-/* Sets the most severe level that it takes. */
+/* Sets the most severe level that a backend for the program's messages prints. */
 doca_error_t doca_log_backend_set_level_upper_limit(struct doca_log_backend *backend, uint32_t level);
 
-/* Keeps the global setter from changing its lower limit. */
+/* Keeps doca_log_level_set_global_lower_limit from changing this backend. */
 doca_error_t doca_log_backend_set_level_lower_limit_strict(struct doca_log_backend *backend);
 
-/* Keeps the global setter from changing its upper limit. */
+/* Keeps doca_log_level_set_global_upper_limit from changing this backend. */
 doca_error_t doca_log_backend_set_level_upper_limit_strict(struct doca_log_backend *backend);
 
 /* Sets the lower limit of the program's backends, present and future. */
 doca_error_t doca_log_level_set_global_lower_limit(uint32_t level);
 
-/* That limit. */
+/* Returns the global lower limit: the least severe level of the program's that is printed. */
 uint32_t doca_log_level_get_global_lower_limit(void);
 
 /* Sets the upper limit of the program's backends, present and future. */
 doca_error_t doca_log_level_set_global_upper_limit(uint32_t level);
 
-/* That limit. */
+/* Returns the global upper limit: the most severe level of the program's that is printed. */
 uint32_t doca_log_level_get_global_upper_limit(void);
 
 /* Sets the level of the library's backends, present and future. */
 doca_error_t doca_log_level_set_global_sdk_limit(uint32_t level);
 
-/* That level. */
+/* Returns the global level of the library's backends. */
 uint32_t doca_log_level_get_global_sdk_limit(void);
 
-/* Stands once in each file that logs. */
+/* Put this once in each source file that logs. */
 #define DOCA_LOG_REGISTER(name) \
 	static int log_source; \
 	__attribute__((__constructor__)) static void doca_log_register_this_file(void) \

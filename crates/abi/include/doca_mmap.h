@@ -1,4 +1,4 @@
-/* Registered memory. */
+/* Registered memory. An mmap corresponds to a memory region (MR) in verbs. */
 #ifndef DPA_RS_DOCA_MMAP_H
 #define DPA_RS_DOCA_MMAP_H
 
@@ -16,60 +16,65 @@ struct doca_devinfo;
 struct doca_dpa;
 struct doca_mmap;
 
-/* Makes a memory map. Its setters come before its start. */
+/* Creates an mmap. Call its setters before doca_mmap_start. */
 doca_error_t doca_mmap_create(struct doca_mmap **mmap);
 
-/* Makes a started map of the memory that a peer exported. The user data may be null. */
+/*
+ * Creates a started mmap from a peer's descriptor, for access to that peer's memory. `user_data` may be null.
+ */
 doca_error_t doca_mmap_create_from_export(
 	const union doca_data *user_data, const void *descriptor, size_t size, struct doca_dev *dev,
 	struct doca_mmap **mmap);
 
-/* Sets who may do what, with flags of enum doca_access_flag. */
+/* Sets the local and remote access rights, as flags of enum doca_access_flag. */
 doca_error_t doca_mmap_set_permissions(struct doca_mmap *mmap, uint32_t access);
 
-/* Gives it a range of the host's memory, which must stay valid until the stop. */
+/* Makes the mmap cover a range of host memory, which must stay valid until doca_mmap_stop. */
 doca_error_t doca_mmap_set_memrange(struct doca_mmap *mmap, void *address, size_t size);
 
-/* Gives it a range of a DPA's heap. Such a map takes no doca_mmap_add_dev. */
+/* Makes the mmap cover a range of a DPA's heap. Do not call doca_mmap_add_dev for such an mmap. */
 doca_error_t doca_mmap_set_dpa_memrange(
 	struct doca_mmap *mmap, struct doca_dpa *dpa, uint64_t address, size_t size);
 
-/* Its range. */
+/* Returns the range that the mmap covers. */
 doca_error_t doca_mmap_get_memrange(const struct doca_mmap *mmap, void **address, size_t *size);
 
-/* Lets a device use it. */
+/* Lets a device access the mmap. */
 doca_error_t doca_mmap_add_dev(struct doca_mmap *mmap, struct doca_dev *dev);
 
-/* Keeps a value of the program's with it. */
+/* Stores a value of the program's choice in the mmap. */
 doca_error_t doca_mmap_set_user_data(struct doca_mmap *mmap, union doca_data user_data);
 
-/* That value. */
+/* Returns the value that the program stored in the mmap. */
 doca_error_t doca_mmap_get_user_data(const struct doca_mmap *mmap, union doca_data *user_data);
 
-/* Starts it. */
+/* Starts the mmap, which registers its memory. */
 doca_error_t doca_mmap_start(struct doca_mmap *mmap);
 
-/* The handle by which a kernel names it. */
+/* Returns the handle that kernels use for the mmap. */
 doca_error_t doca_mmap_dev_get_dpa_handle(
 	struct doca_mmap *mmap, const struct doca_dev *dev, doca_dpa_dev_mmap_t *handle);
 
-/* The descriptor for peers. The map needs an RDMA permission, and owns the bytes until its stop. */
+/*
+ * Returns the descriptor with which a peer accesses the mmap. The mmap needs an RDMA permission, and owns the
+ * descriptor's bytes until doca_mmap_stop.
+ */
 doca_error_t doca_mmap_export_rdma(
 	struct doca_mmap *mmap, const struct doca_dev *dev, const void **descriptor, size_t *size);
 
-/* Whether it has been exported. */
+/* Tells whether the mmap has been exported. */
 doca_error_t doca_mmap_get_exported(const struct doca_mmap *mmap, uint8_t *exported);
 
-/* Whether it stands for a peer's memory. */
+/* Tells whether the mmap was created from a peer's descriptor. */
 doca_error_t doca_mmap_get_from_export(const struct doca_mmap *mmap, uint8_t *imported);
 
-/* Stops it. Nothing touches its memory afterwards, and its descriptor is dead. */
+/* Stops the mmap. No device accesses its memory afterwards, and its descriptor is no longer valid. */
 doca_error_t doca_mmap_stop(struct doca_mmap *mmap);
 
-/* Stops and frees it. */
+/* Stops and frees the mmap. */
 doca_error_t doca_mmap_destroy(struct doca_mmap *mmap);
 
-/* The number of buffers that lie in it. */
+/* Counts the buffers that refer to the mmap. */
 doca_error_t doca_mmap_get_num_bufs(const struct doca_mmap *mmap, uint32_t *count);
 
 DOCA_END_C

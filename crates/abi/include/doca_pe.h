@@ -1,4 +1,4 @@
-/* Progress engines, and what all tasks have in common. */
+/* Progress engines, which deliver the host's completions as callbacks, and the calls that all tasks share. */
 #ifndef DPA_RS_DOCA_PE_H
 #define DPA_RS_DOCA_PE_H
 
@@ -28,55 +28,64 @@ enum doca_pe_event_mode {
 typedef void (*doca_task_completion_cb_t)(
 	struct doca_task *task, union doca_data task_data, union doca_data ctx_data);
 
-/* Makes a progress engine. */
+/* Creates a progress engine. */
 doca_error_t doca_pe_create(struct doca_pe **pe);
 
-/* Frees it. Its contexts must be destroyed first. */
+/* Frees the progress engine. Its contexts must be destroyed first. */
 doca_error_t doca_pe_destroy(struct doca_pe *pe);
 
-/* Makes it report on a context that is idle. */
+/* Makes the progress engine run the callbacks of `ctx`, which must be idle. */
 doca_error_t doca_pe_connect_ctx(struct doca_pe *pe, struct doca_ctx *ctx);
 
-/* Runs the callbacks for what has happened, and returns 1 if anything had. They must not call this. */
+/*
+ * Runs the callbacks of pending completions and events, and returns 1 if there were any. A callback must not
+ * call this.
+ */
 uint8_t doca_pe_progress(struct doca_pe *pe);
 
-/* The number of tasks that have been submitted and not yet reported. */
+/* Counts the tasks that have been submitted and whose callback has not run yet. */
 doca_error_t doca_pe_get_num_inflight_tasks(const struct doca_pe *pe, size_t *count);
 
-/* A descriptor to sleep on. The cycle is: request, wait, clear, and progress until that returns 0. */
+/*
+ * Returns a file descriptor to sleep on. To use it, repeat: request a notification, wait, clear the
+ * notification, and call doca_pe_progress until that returns 0.
+ */
 doca_error_t doca_pe_get_notification_handle(const struct doca_pe *pe, doca_notification_handle_t *handle);
 
-/* Makes the descriptor readable, once, as soon as there is anything to report. */
+/* Arms the file descriptor: it becomes readable, once, as soon as a completion or an event is pending. */
 doca_error_t doca_pe_request_notification(struct doca_pe *pe);
 
-/* Makes it unreadable again. */
+/* Acknowledges a notification, so that the file descriptor is no longer readable. */
 doca_error_t doca_pe_clear_notification(struct doca_pe *pe, doca_notification_handle_t handle);
 
-/* With DOCA_PE_EVENT_MODE_PROGRESS_ALL, a request also clears. */
+/* With DOCA_PE_EVENT_MODE_PROGRESS_ALL, requesting a notification also clears the previous one. */
 doca_error_t doca_pe_set_event_mode(struct doca_pe *pe, enum doca_pe_event_mode mode);
 
-/* Starts a task. After a failure here, the caller still has it. */
+/* Submits a task. If this call fails, the caller still owns the task. */
 doca_error_t doca_task_submit(struct doca_task *task);
 
-/* The same, but a task that makes no sense is refused, where it would fail later. */
+/* Like doca_task_submit, but refuses an invalid task at once, which would otherwise fail in its callback. */
 doca_error_t doca_task_try_submit(struct doca_task *task);
 
-/* Starts a task, with flags of enum doca_task_submit_flag. Without a flush it is held back. */
+/*
+ * Submits a task, with flags of enum doca_task_submit_flag. Without DOCA_TASK_SUBMIT_FLAG_FLUSH, the task is
+ * not posted until a later flush.
+ */
 doca_error_t doca_task_submit_ex(struct doca_task *task, uint32_t flags);
 
-/* How it ended. */
+/* Returns the result of a completed task. */
 doca_error_t doca_task_get_status(const struct doca_task *task);
 
-/* Returns it to its context. It must not be in flight. */
+/* Returns the task to its context's pool. The task must not be in flight. */
 void doca_task_free(struct doca_task *task);
 
-/* Its context. */
+/* Returns the context that the task belongs to. */
 struct doca_ctx *doca_task_get_ctx(const struct doca_task *task);
 
-/* Keeps a value of the program's with it. */
+/* Stores a value of the program's choice in the task. */
 void doca_task_set_user_data(struct doca_task *task, union doca_data user_data);
 
-/* That value. */
+/* Returns the value that the program stored in the task. */
 union doca_data doca_task_get_user_data(const struct doca_task *task);
 
 DOCA_END_C

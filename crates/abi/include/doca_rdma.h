@@ -1,4 +1,4 @@
-/* RDMA. Programs count on this header for string.h. */
+/* RDMA contexts and their connections. Programs rely on this header to include string.h. */
 #ifndef DPA_RS_DOCA_RDMA_H
 #define DPA_RS_DOCA_RDMA_H
 
@@ -49,92 +49,92 @@ typedef void (*doca_rdma_connection_failure_cb_t)(
 typedef void (*doca_rdma_connection_disconnection_cb_t)(
 	struct doca_rdma_connection *connection, union doca_data connection_data, union doca_data ctx_data);
 
-/* The number of the device's GIDs. */
+/* Returns the number of entries in the device's GID table. */
 doca_error_t doca_rdma_cap_get_gid_table_size(const struct doca_devinfo *info, uint32_t *size);
 
-/* Makes an RDMA context. Its setters come before its start. */
+/* Creates an RDMA context. Call its setters before doca_ctx_start. */
 doca_error_t doca_rdma_create(struct doca_dev *dev, struct doca_rdma **rdma);
 
-/* Frees it. It must be stopped. */
+/* Frees the RDMA context, which must be stopped. */
 doca_error_t doca_rdma_destroy(struct doca_rdma *rdma);
 
-/* The same object, for the calls of doca_ctx.h. */
+/* Returns the RDMA context as a generic one, for the calls of doca_ctx.h. */
 struct doca_ctx *doca_rdma_as_ctx(struct doca_rdma *rdma);
 
 /* Sets what peers may do, with flags of enum doca_access_flag. */
 doca_error_t doca_rdma_set_permissions(struct doca_rdma *rdma, uint32_t access);
 
-/* Those flags. */
+/* Returns the access flags for peers. */
 doca_error_t doca_rdma_get_permissions(struct doca_rdma *rdma, uint32_t *access);
 
 /* Sets the depth of each connection's send queue. It is rounded up to a power of two. */
 doca_error_t doca_rdma_set_send_queue_size(struct doca_rdma *rdma, uint32_t size);
 
-/* That depth. */
+/* Returns the depth of each connection's send queue. */
 doca_error_t doca_rdma_get_send_queue_size(const struct doca_rdma *rdma, uint32_t *size);
 
-/* Sets the depth of the receive queue, once the data path is on the DPA. */
+/* Sets the depth of the receive queue. Call this after doca_ctx_set_datapath_on_dpa. */
 doca_error_t doca_rdma_set_recv_queue_size(struct doca_rdma *rdma, uint32_t size);
 
-/* That depth. */
+/* Returns the depth of the receive queue. */
 doca_error_t doca_rdma_get_recv_queue_size(const struct doca_rdma *rdma, uint32_t *size);
 
-/* Sets the most buffers of one receive. */
+/* Sets the maximum length of a receive's buffer list (max_recv_sge in verbs). */
 doca_error_t doca_rdma_task_receive_set_dst_buf_list_len(struct doca_rdma *rdma, uint32_t len);
 
-/* That number. */
+/* Returns the maximum length of a receive's buffer list. */
 doca_error_t doca_rdma_task_receive_get_dst_buf_list_len(const struct doca_rdma *rdma, uint32_t *len);
 
-/* Sets the most connections. */
+/* Sets how many connections the context may have at once. */
 doca_error_t doca_rdma_set_max_num_connections(struct doca_rdma *rdma, uint16_t count);
 
-/* That number. */
+/* Returns how many connections the context may have at once. */
 doca_error_t doca_rdma_get_max_num_connections(struct doca_rdma *rdma, uint16_t *count);
 
-/* Chooses the GID that it sends from. */
+/* Chooses the source GID, by its index in the device's table. */
 doca_error_t doca_rdma_set_gid_index(struct doca_rdma *rdma, uint32_t index);
 
-/* That choice. */
+/* Returns the index of the source GID. */
 doca_error_t doca_rdma_get_gid_index(const struct doca_rdma *rdma, uint32_t *index);
 
-/* Says whether its packets have a global route header. */
+/* Chooses whether packets carry a global route header (GRH). */
 doca_error_t doca_rdma_set_grh_enabled(struct doca_rdma *rdma, uint8_t enabled);
 
-/* That choice. */
+/* Tells whether packets carry a global route header. */
 doca_error_t doca_rdma_get_grh_enabled(const struct doca_rdma *rdma, uint8_t *enabled);
 
-/* Says where the completions of its kernels' work go. */
+/* Chooses the completion queue for the work that kernels post on this context. */
 doca_error_t doca_rdma_dpa_completion_attach(struct doca_rdma *rdma, struct doca_dpa_completion *completion);
 
-/* The handle by which a kernel names it, once it is started. */
+/* Returns the handle that kernels use for the RDMA context, which must be started. */
 doca_error_t doca_rdma_get_dpa_handle(struct doca_rdma *rdma, doca_dpa_dev_rdma_t *handle);
 
-/* Makes a connection, and the descriptor for its peer. The context owns both until its stop. */
+/* Creates a connection, and the descriptor to send to its peer. The context owns both until it stops. */
 doca_error_t doca_rdma_export(
 	struct doca_rdma *rdma, const void **descriptor, size_t *size,
 	struct doca_rdma_connection **connection);
 
-/* Points a connection at the peer that made the descriptor. With RC, the peer must do the same. */
+/* Connects to the peer that exported `descriptor`. With RC, the peer must also connect to this side. */
 doca_error_t doca_rdma_connect(
 	struct doca_rdma *rdma, const void *descriptor, size_t size,
 	struct doca_rdma_connection *connection);
 
-/* The number by which a kernel names a connection. The first is 0. */
+/* Returns the ID that kernels use for a connection. The first is 0. */
 doca_error_t doca_rdma_connection_get_id(const struct doca_rdma_connection *connection, uint32_t *id);
 
-/* The longest message. */
+/* Returns the length of the longest message that the device allows. */
 doca_error_t doca_rdma_cap_get_max_message_size(const struct doca_devinfo *info, uint32_t *most);
 
-/* The deepest send queue. */
+/* Returns the depth of the deepest send queue that the device allows. */
 doca_error_t doca_rdma_cap_get_max_send_queue_size(const struct doca_devinfo *info, uint32_t *most);
 
-/* The deepest receive queue. */
+/* Returns the depth of the deepest receive queue that the device allows. */
 doca_error_t doca_rdma_cap_get_max_recv_queue_size(const struct doca_devinfo *info, uint32_t *most);
 
-/* The most buffers that one send or write can have. */
+/* Returns the device's limit on the buffer list of one send or write. */
 doca_error_t doca_rdma_cap_get_max_send_buf_list_len(const struct doca_devinfo *info, uint32_t *most);
 
-/* The most buffers that one receive can have. */
+/* Returns the device's limit on the buffer list of one receive. */
 doca_error_t doca_rdma_cap_task_receive_get_max_dst_buf_list_len(
 	const struct doca_devinfo *info, enum doca_rdma_transport_type type, uint32_t *most);
 
@@ -142,77 +142,80 @@ doca_error_t doca_rdma_cap_task_receive_get_max_dst_buf_list_len(
 doca_error_t doca_rdma_cap_transport_type_is_supported(
 	const struct doca_devinfo *info, enum doca_rdma_transport_type type);
 
-/* Some of the device's GIDs. */
+/* Copies `count` entries of the device's GID table, starting at `first`. */
 doca_error_t doca_rdma_cap_get_gid(
 	const struct doca_devinfo *info, uint32_t first, uint32_t count, struct doca_rdma_gid *gids);
 
-/* Chooses RC, or DC, where only the initiator connects. */
+/* Chooses RC (reliable connected) or DC (dynamically connected). With DC, only the initiator connects. */
 doca_error_t doca_rdma_set_transport_type(struct doca_rdma *rdma, enum doca_rdma_transport_type type);
 
-/* That choice. */
+/* Returns the context's transport. */
 doca_error_t doca_rdma_get_transport_type(const struct doca_rdma *rdma, enum doca_rdma_transport_type *type);
 
-/* Sets the most buffers of one send or write. */
+/* Sets the maximum length of the buffer list of a send or a write (max_send_sge in verbs). */
 doca_error_t doca_rdma_set_max_send_buf_list_len(struct doca_rdma *rdma, uint32_t value);
 
-/* That setting. */
+/* Returns the maximum length of the buffer list of a send or a write. */
 doca_error_t doca_rdma_get_max_send_buf_list_len(const struct doca_rdma *rdma, uint32_t *value);
 
-/* With 7 a message waits for a receive. With less it fails if there is none. */
+/*
+ * Sets the receiver-not-ready (RNR) retry count. With 7, a message waits until the peer posts a receive. With
+ * less, the message fails if there is none.
+ */
 doca_error_t doca_rdma_set_rnr_retry_count(struct doca_rdma *rdma, uint8_t value);
 
-/* That setting. */
+/* Returns the receiver-not-ready retry count. */
 doca_error_t doca_rdma_get_rnr_retry_count(const struct doca_rdma *rdma, uint8_t *value);
 
-/* Sets how many milliseconds a call waits to be accepted. */
+/* Sets how many milliseconds a connection request waits to be accepted. */
 doca_error_t doca_rdma_set_connection_request_timeout(struct doca_rdma *rdma, uint16_t value);
 
-/* That setting. */
+/* Returns how many milliseconds a connection request waits to be accepted. */
 doca_error_t doca_rdma_get_connection_request_timeout(const struct doca_rdma *rdma, uint16_t *value);
 
-/* Names the functions that hear of connections. Call it before the start. */
+/* Sets the connection manager's callbacks. Call this before doca_ctx_start. */
 doca_error_t doca_rdma_set_connection_state_callbacks(
 	struct doca_rdma *rdma, doca_rdma_connection_request_cb_t requested,
 	doca_rdma_connection_established_cb_t established, doca_rdma_connection_failure_cb_t failed,
 	doca_rdma_connection_disconnection_cb_t disconnected);
 
-/* Takes calls on a port. The context must be running. */
+/* Listens for connection requests on a port. The context must be running. */
 doca_error_t doca_rdma_start_listen_to_port(struct doca_rdma *rdma, uint16_t port);
 
-/* Takes no more calls there. The connections stay. */
+/* Stops listening on a port. Established connections stay open. */
 doca_error_t doca_rdma_stop_listen_to_port(struct doca_rdma *rdma, uint16_t port);
 
-/* Reads the address of a listener. */
+/* Parses the address of a listener. */
 doca_error_t doca_rdma_addr_create(
 	enum doca_rdma_addr_type type, const char *text, uint16_t port, struct doca_rdma_addr **address);
 
-/* What it was made from. The address owns the text. */
+/* Returns the values that an address was created from. The address owns the text. */
 doca_error_t doca_rdma_addr_get_params(
 	struct doca_rdma_addr *address, enum doca_rdma_addr_type *type, const char **text,
 	uint16_t *port);
 
-/* Frees it. */
+/* Frees the address. */
 doca_error_t doca_rdma_addr_destroy(struct doca_rdma_addr *address);
 
-/* Starts to connect to a listener. A callback says how that ended. */
+/* Starts to connect to a listener. The `established` or the `failed` callback reports the result. */
 doca_error_t doca_rdma_connect_to_addr(
 	struct doca_rdma *rdma, struct doca_rdma_addr *address, union doca_data user_data);
 
-/* Accepts a request. No callback could read private data, so there must be none. */
+/* Accepts a connection request. No callback could read private data, so there must be none. */
 doca_error_t doca_rdma_connection_accept(
 	struct doca_rdma_connection *connection, void *private_data, uint8_t len);
 
-/* Turns a request down. */
+/* Rejects a connection request. */
 doca_error_t doca_rdma_connection_reject(struct doca_rdma_connection *connection);
 
-/* Ends a connection, and makes room for another. Its tasks fail. */
+/* Closes a connection, so that it no longer counts towards the context's limit. Its tasks in flight fail. */
 doca_error_t doca_rdma_connection_disconnect(struct doca_rdma_connection *connection);
 
-/* Keeps a value of the program's with it. */
+/* Stores a value of the program's choice in the connection. */
 doca_error_t doca_rdma_connection_set_user_data(
 	struct doca_rdma_connection *connection, union doca_data user_data);
 
-/* That value. */
+/* Returns the value that the program stored in the connection. */
 doca_error_t doca_rdma_connection_get_user_data(
 	const struct doca_rdma_connection *connection, union doca_data *user_data);
 

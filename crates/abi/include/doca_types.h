@@ -20,7 +20,7 @@ typedef doca_event_handle_t doca_notification_handle_t;
 
 #define DOCA_GID_BYTE_LENGTH 16
 
-/* A value of the program's own. */
+/* A value of the program's choice, which the library only stores and passes back. */
 union doca_data {
 	void *ptr;
 	uint64_t u64;

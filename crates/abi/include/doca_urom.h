@@ -36,30 +36,30 @@ struct doca_urom_worker_cmd_task;
 doca_error_t doca_urom_service_create(struct doca_urom_service **service);
 doca_error_t doca_urom_service_destroy(struct doca_urom_service *service);
 doca_error_t doca_urom_service_set_dev(struct doca_urom_service *service, struct doca_dev *dev);
-/* A power of two. */
+/* `count` must be a power of two. */
 doca_error_t doca_urom_service_set_max_workers(struct doca_urom_service *service, uint32_t count);
 struct doca_ctx *doca_urom_service_as_ctx(struct doca_urom_service *service);
-/* The list is good until the service stops. */
+/* The list is valid until the service stops. */
 doca_error_t doca_urom_service_get_plugins_list(struct doca_urom_service *service,
 	const struct doca_urom_service_plugin_info **plugins, size_t *count);
 
 /*
- * A worker. Its start and its stop return DOCA_ERROR_IN_PROGRESS, and end in doca_pe_progress.
- * If it cannot start, or its process ends, its tasks fail and it becomes idle.
+ * A worker. Starting and stopping it return DOCA_ERROR_IN_PROGRESS, and complete in doca_pe_progress. If the
+ * worker cannot start, or its process exits, its tasks fail and it becomes idle.
  */
 doca_error_t doca_urom_worker_create(struct doca_urom_worker **worker);
 doca_error_t doca_urom_worker_destroy(struct doca_urom_worker *worker);
 doca_error_t doca_urom_worker_set_service(
 	struct doca_urom_worker *worker, struct doca_urom_service *service);
-/* If the service runs a worker with this id, the context joins that one. */
+/* If the service already runs a worker with this ID, the context joins that worker. */
 doca_error_t doca_urom_worker_set_id(struct doca_urom_worker *worker, uint64_t id);
-/* A group has no effect, since the search for a group's workers is not offered. */
+/* The group has no effect, since the software device cannot search for a group's workers. */
 doca_error_t doca_urom_worker_set_gid(struct doca_urom_worker *worker, uint32_t group);
-/* A power of two. */
+/* `count` must be a power of two. */
 doca_error_t doca_urom_worker_set_max_inflight_tasks(struct doca_urom_worker *worker, uint32_t count);
-/* The ids of the plugins to load, or-ed together. */
+/* `plugins` is the bitwise OR of the IDs of the plugins to load. */
 doca_error_t doca_urom_worker_set_plugins(struct doca_urom_worker *worker, uint64_t plugins);
-/* Each is NAME=value. */
+/* Each variable has the form NAME=value. */
 doca_error_t doca_urom_worker_set_env(
 	struct doca_urom_worker *worker, char *const variables[], size_t count);
 doca_error_t doca_urom_worker_set_cpuset(struct doca_urom_worker *worker, doca_cpu_set_t cpus);
@@ -72,14 +72,14 @@ typedef void (*doca_urom_worker_cmd_task_completion_cb_t)(
 doca_error_t doca_urom_worker_cmd_task_allocate_init(
 	struct doca_urom_worker *worker, uint64_t plugin, struct doca_urom_worker_cmd_task **task);
 doca_error_t doca_urom_worker_cmd_task_release(struct doca_urom_worker_cmd_task *task);
-/* It is called whether the command succeeds or fails. */
+/* The callback runs whether the command succeeds or fails. */
 void doca_urom_worker_cmd_task_set_cb(
 	struct doca_urom_worker_cmd_task *task, doca_urom_worker_cmd_task_completion_cb_t callback);
 struct doca_task *doca_urom_worker_cmd_task_as_task(struct doca_urom_worker_cmd_task *task);
 struct doca_buf *doca_urom_worker_cmd_task_get_payload(struct doca_urom_worker_cmd_task *task);
-/* Null if the plugin has not answered. */
+/* Returns null if the plugin has not answered. */
 struct doca_buf *doca_urom_worker_cmd_task_get_response(struct doca_urom_worker_cmd_task *task);
-/* 32 bytes for the caller's own use. */
+/* Returns 32 bytes for the caller's own use. */
 void *doca_urom_worker_cmd_task_get_user_data(struct doca_urom_worker_cmd_task *task);
 
 typedef void (*doca_urom_service_get_workers_by_gid_task_completion_cb_t)(

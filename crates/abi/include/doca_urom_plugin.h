@@ -28,9 +28,9 @@ DOCA_BEGIN_C
 #define DOCA_UROM_PLUGIN_NAME_MAX_LEN 48
 
 /*
- * Only on the software device. A plugin that puts this in a notification's `reserved` has a thread
- * of its own: `progress` is then called only while a command is unanswered. It is also sent an empty
- * command when a channel closes, with a context of 0, and answers that too.
+ * Only on the software device. By putting this in a notification's `reserved`, a plugin declares that it has
+ * a thread of its own. Its `progress` is then called only while a command is unanswered. The plugin also
+ * receives an empty command with a context of 0 when a channel closes, and must answer that too.
  */
 #define DPA_EMU_UROM_SELF_DRIVEN 0x66657331u
 
@@ -47,14 +47,14 @@ struct urom_worker_cmd {
 	uint8_t plugin_cmd[];
 };
 
-/* The worker allocates it, and the plugin frees it with free(). */
+/* The worker allocates this descriptor, and the plugin frees it with free(). */
 struct urom_worker_cmd_desc {
 	ucs_list_link_t entry;
 	uint64_t dest_id; /* The channel to the host. */
 	struct urom_worker_cmd worker_cmd;
 };
 
-/* `type` and `urom_context` are the command's. */
+/* A plugin copies `type` and `urom_context` from the command that it answers. */
 struct urom_worker_notify {
 	uint64_t type;
 	uint64_t urom_context;
@@ -64,7 +64,7 @@ struct urom_worker_notify {
 	uint8_t plugin_notif[];
 };
 
-/* The plugin allocates it with malloc(), and the worker frees it. */
+/* The plugin allocates this descriptor with malloc(), and the worker frees it. */
 struct urom_worker_notif_desc {
 	ucs_list_link_t entry;
 	uint64_t dest_id;
@@ -77,7 +77,9 @@ struct urom_plugin_iface {
 	size_t __doca_api_version;
 	doca_error_t (*open)(struct urom_worker_ctx *ctx);
 	void (*close)(struct urom_worker_ctx *ctx);
-	/* Gives its address. If `len` is too small it only sets that, and fails. */
+	/*
+	 * Copies the plugin's address. If `*len` is too small, it only stores the length needed, and fails.
+	 */
 	doca_error_t (*addr)(struct urom_worker_ctx *ctx, void *address, size_t *len);
 	/* Takes the commands off the list. */
 	doca_error_t (*worker_cmd)(struct urom_worker_ctx *ctx, ucs_list_link_t *commands);

@@ -13,17 +13,17 @@ DOCA_BEGIN_C
 #define DOCA_VERSION_PATCH 0
 #define DOCA_VERSION_STRING "3.3.0000"
 
-/* Notes in a struct which release its user was built for. */
+/* Records in a struct the release that the program was built for. */
 #define DOCA_VERSION_EXACT (DOCA_VERSION_MAJOR << 24 | DOCA_VERSION_MINOR << 16 | DOCA_VERSION_PATCH)
 #define DOCA_STRUCT_CTOR(it) ((it).__doca_api_version = DOCA_VERSION_EXACT)
 
-/* The release that the program was compiled against. */
+/* Returns the release that the program was compiled against. */
 static inline const char *doca_version(void)
 {
 	return DOCA_VERSION_STRING;
 }
 
-/* The release of DOCA whose ABI the library has. */
+/* Returns the release of DOCA whose ABI the library has. */
 const char *doca_version_runtime(void);
 
 DOCA_END_C

@@ -1,7 +1,9 @@
 /* The host's RDMA tasks. Programs get these from doca_rdma.h.
  *
- * Each kind has the same calls: set_conf, before the start, gives the context so many tasks and
- * their callbacks; allocate_init draws one; as_task gives it to the calls of doca_pe.h.
+ * Each kind of task has these calls:
+ * - set_conf, before the context starts, sets the callbacks and the size of the pool of tasks;
+ * - allocate_init takes a task from that pool;
+ * - as_task converts a task for the calls of doca_pe.h.
  */
 #ifndef DPA_RS_DPA_EMU_RDMA_TASKS_H
 #define DPA_RS_DPA_EMU_RDMA_TASKS_H
@@ -27,7 +29,10 @@ enum doca_rdma_opcode {
 	DOCA_RDMA_OPCODE_RECV_WRITE_WITH_IMM = 2,
 };
 
-/* Takes a message, or the immediate of a write, from any connection. */
+/*
+ * Receives a message, or the immediate data of a write, from any connection. Received bytes are appended
+ * after the destination buffer's current data.
+ */
 struct doca_rdma_task_receive;
 typedef void (*doca_rdma_task_receive_completion_cb_t)(
 	struct doca_rdma_task_receive *task, union doca_data task_data, union doca_data ctx_data);
@@ -66,7 +71,7 @@ const struct doca_rdma_connection *doca_rdma_task_send_get_rdma_connection(
 void doca_rdma_task_send_set_src_buf(struct doca_rdma_task_send *task, const struct doca_buf *source);
 const struct doca_buf *doca_rdma_task_send_get_src_buf(const struct doca_rdma_task_send *task);
 
-/* The same, with an immediate. */
+/* Sends the data of a buffer, which may be null, together with 32 bits of immediate data. */
 struct doca_rdma_task_send_imm;
 typedef void (*doca_rdma_task_send_imm_completion_cb_t)(
 	struct doca_rdma_task_send_imm *task, union doca_data task_data, union doca_data ctx_data);
@@ -87,7 +92,7 @@ const struct doca_buf *doca_rdma_task_send_imm_get_src_buf(const struct doca_rdm
 void doca_rdma_task_send_imm_set_immediate_data(struct doca_rdma_task_send_imm *task, doca_be32_t immediate);
 doca_be32_t doca_rdma_task_send_imm_get_immediate_data(const struct doca_rdma_task_send_imm *task);
 
-/* Reads as much of the data of a peer's buffer as the destination has room for. */
+/* RDMA read: copies as much of the data of a peer's buffer as the destination has room for. */
 struct doca_rdma_task_read;
 typedef void (*doca_rdma_task_read_completion_cb_t)(
 	struct doca_rdma_task_read *task, union doca_data task_data, union doca_data ctx_data);
@@ -109,7 +114,7 @@ void doca_rdma_task_read_set_dst_buf(struct doca_rdma_task_read *task, struct do
 struct doca_buf *doca_rdma_task_read_get_dst_buf(const struct doca_rdma_task_read *task);
 uint32_t doca_rdma_task_read_get_result_len(const struct doca_rdma_task_read *task);
 
-/* Writes after the data of a peer's buffer. */
+/* RDMA write: appends the source's data after the current data of a peer's buffer. */
 struct doca_rdma_task_write;
 typedef void (*doca_rdma_task_write_completion_cb_t)(
 	struct doca_rdma_task_write *task, union doca_data task_data, union doca_data ctx_data);
@@ -130,7 +135,7 @@ const struct doca_buf *doca_rdma_task_write_get_src_buf(const struct doca_rdma_t
 void doca_rdma_task_write_set_dst_buf(struct doca_rdma_task_write *task, struct doca_buf *destination);
 struct doca_buf *doca_rdma_task_write_get_dst_buf(const struct doca_rdma_task_write *task);
 
-/* The same, with an immediate, which uses up one of the peer's receives. */
+/* RDMA write with 32 bits of immediate data. It consumes one of the peer's receives. */
 struct doca_rdma_task_write_imm;
 typedef void (*doca_rdma_task_write_imm_completion_cb_t)(
 	struct doca_rdma_task_write_imm *task, union doca_data task_data, union doca_data ctx_data);
@@ -157,7 +162,7 @@ void doca_rdma_task_write_imm_set_immediate_data(
 	struct doca_rdma_task_write_imm *task, doca_be32_t immediate);
 doca_be32_t doca_rdma_task_write_imm_get_immediate_data(const struct doca_rdma_task_write_imm *task);
 
-/* Replaces 8 bytes of a peer's buffer if they are as expected, and gives those from before. */
+/* Compare-and-swap on 8 bytes of a peer's buffer. The result buffer receives their previous value. */
 struct doca_rdma_task_atomic_cmp_swp;
 typedef void (*doca_rdma_task_atomic_cmp_swp_completion_cb_t)(
 	struct doca_rdma_task_atomic_cmp_swp *task, union doca_data task_data, union doca_data ctx_data);
@@ -187,7 +192,7 @@ uint64_t doca_rdma_task_atomic_cmp_swp_get_cmp_data(const struct doca_rdma_task_
 void doca_rdma_task_atomic_cmp_swp_set_swap_data(struct doca_rdma_task_atomic_cmp_swp *task, uint64_t value);
 uint64_t doca_rdma_task_atomic_cmp_swp_get_swap_data(const struct doca_rdma_task_atomic_cmp_swp *task);
 
-/* Adds to 8 bytes of a peer's buffer, and gives those from before. */
+/* Fetch-and-add on 8 bytes of a peer's buffer. The result buffer receives their previous value. */
 struct doca_rdma_task_atomic_fetch_add;
 typedef void (*doca_rdma_task_atomic_fetch_add_completion_cb_t)(
 	struct doca_rdma_task_atomic_fetch_add *task, union doca_data task_data, union doca_data ctx_data);
@@ -277,7 +282,7 @@ void doca_rdma_task_remote_net_sync_event_notify_set_set_src_buf(
 const struct doca_buf *doca_rdma_task_remote_net_sync_event_notify_set_get_src_buf(
 	const struct doca_rdma_task_remote_net_sync_event_notify_set *task);
 
-/* Adds to a peer's sync event, and gives its value from before. */
+/* Adds to a peer's sync event. The result buffer receives its previous value. */
 struct doca_rdma_task_remote_net_sync_event_notify_add;
 typedef void (*doca_rdma_task_remote_net_sync_event_notify_add_completion_cb_t)(
 	struct doca_rdma_task_remote_net_sync_event_notify_add *task, union doca_data task_data, union doca_data ctx_data);

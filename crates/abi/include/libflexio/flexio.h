@@ -20,16 +20,16 @@ typedef enum flexio_status {
 flexio_status flexio_resources_create(
 	const char *key, const void *file, size_t size, struct flexio_resource **resources);
 
-/* Always fails, since no resources can have been made. */
+/* Always fails, since no resources can have been created. */
 flexio_status flexio_resources_destroy(struct flexio_resource *resources);
 
-/* Always -1. */
+/* Always returns -1. */
 int flexio_resources_get_eugs_num(struct flexio_resource *resources);
 
-/* Always -1. */
+/* Always returns -1. */
 int flexio_resources_get_eus_num(struct flexio_resource *resources);
 
-/* Always null. */
+/* Always returns null. */
 uint32_t *flexio_resources_get_eus(struct flexio_resource *resources);
 
 DOCA_END_C
