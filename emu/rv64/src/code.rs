@@ -7,21 +7,21 @@ use crate::{compressed, decode};
 /// Marks a half-word at which no instruction begins.
 const NO_START: u32 = u32::MAX;
 
-/// What runs the instructions. All give the same results, traps and counts.
+/// The execution engine. All engines give the same results, traps and instruction counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
-    /// The reference.
+    /// The interpreter, which is the reference for the other engines.
     Interpreter,
-    /// The interpreter, until another thread has compiled what is hot.
+    /// Starts in the interpreter, while a background thread compiles hot code.
     #[cfg(feature = "jit")]
     Jit,
-    /// Compiles all that it meets, at once. It is for testing the compiler.
+    /// Compiles all code when it is first reached. This is for testing the compiler.
     #[cfg(feature = "jit")]
     Eager,
 }
 
 impl Engine {
-    /// Each that this build has, with its name. The fastest is first.
+    /// The engines of this build with their names, the fastest first.
     pub const ALL: &[(&str, Self)] = &[
         #[cfg(feature = "jit")]
         ("jit", Self::Jit),
@@ -35,7 +35,7 @@ impl Engine {
 #[derive(Debug)]
 pub struct Code {
     base: u64,
-    /// The last is always a dead end.
+    /// The last slot is always a `BadTarget`, so that execution cannot run off the end.
     pub(crate) slots: Vec<Slot>,
     /// The address of each of `slots`.
     pub(crate) addresses: Vec<u64>,
@@ -46,7 +46,8 @@ pub struct Code {
 }
 
 impl Code {
-    /// Decodes `bytes`, which lie at `base`. What is no instruction traps when it is reached.
+    /// Decodes `bytes`, which are loaded at `base`. An invalid instruction traps when it is
+    /// reached.
     ///
     /// # Panics
     /// If there are 1 GiB of bytes or more.
@@ -75,13 +76,13 @@ impl Code {
             code.starts[at] = code.push(op, address(at));
             at += length;
         }
-        code.push_dead_end(address(at));
+        code.push_bad_target(address(at));
         code.resolve_jumps();
         interpret::fuse(&mut code.slots);
         code
     }
 
-    /// Has `engine` run it, in place of the interpreter.
+    /// Selects the engine that runs this code. The default is the interpreter.
     #[must_use]
     pub fn with_engine(self, engine: Engine) -> Self {
         match engine {
@@ -91,7 +92,7 @@ impl Code {
         }
     }
 
-    /// How many stretches of it have been compiled so far.
+    /// The number of regions that the JIT has compiled so far.
     pub fn compiled(&self) -> usize {
         #[cfg(feature = "jit")]
         return self.jit.as_ref().map_or(0, |jit| jit.compiled());
@@ -105,8 +106,8 @@ impl Code {
         self.slots.len() as u32 - 1
     }
 
-    fn push_dead_end(&mut self, address: u64) -> u32 {
-        self.push(Op::new(Kind::Nowhere, 0, 0, 0, 0), address)
+    fn push_bad_target(&mut self, address: u64) -> u32 {
+        self.push(Op::new(Kind::BadTarget, 0, 0, 0, 0), address)
     }
 
     fn resolve_jumps(&mut self) {
@@ -115,7 +116,7 @@ impl Code {
             if op.jumps_directly() {
                 let target = self.addresses[index].wrapping_add_signed(op.imm.into());
                 let found =
-                    self.index_of(target).unwrap_or_else(|| self.push_dead_end(target) as usize);
+                    self.index_of(target).unwrap_or_else(|| self.push_bad_target(target) as usize);
                 self.slots[index].op.imm = found as i32 - index as i32;
             }
         }

@@ -6,7 +6,8 @@ const CUSTOM_0: u32 = 0x0b;
 
 /// The instruction that makes a hart call [`Env::call`](crate::Env::call) with `number`.
 ///
-/// It lies in the `custom-0` space. Unlike `ecall`, it leaves all eight argument registers free.
+/// The encoding is in the `custom-0` opcode space. Unlike `ecall`, it leaves all eight argument
+/// registers free for arguments.
 pub const fn host_call(number: u16) -> u32 {
     (number as u32) << 16 | CUSTOM_0
 }
@@ -22,33 +23,33 @@ pub(crate) fn decode(word: u32) -> Op {
 fn kind_and_immediate(word: u32) -> Option<(Kind, i32)> {
     let funct3 = field(word, 14, 12);
     let by_funct3 = |kinds: &[Kind]| kinds.get(funct3 as usize).copied().filter(|&k| k != Illegal);
-    let short = word as i32 >> 20;
-    let upper = (word & 0xffff_f000) as i32;
+    let i_imm = word as i32 >> 20;
+    let u_imm = (word & 0xffff_f000) as i32;
     Some(match word & 0x7f {
-        0x37 => (Lui, upper),
-        0x17 => (Auipc, upper),
+        0x37 => (Lui, u_imm),
+        0x17 => (Auipc, u_imm),
         0x6f => {
             let offset = gather(word, &[(31, 31, 20), (30, 21, 1), (20, 20, 11), (19, 12, 12)]);
             (Jal, sign_extend(offset, 21))
         }
-        0x67 => (by_funct3(&[Jalr])?, short),
+        0x67 => (by_funct3(&[Jalr])?, i_imm),
         0x63 => {
             let kind = by_funct3(&[Beq, Bne, Illegal, Illegal, Blt, Bge, Bltu, Bgeu])?;
             let offset = gather(word, &[(31, 31, 12), (30, 25, 5), (11, 8, 1), (7, 7, 11)]);
             (kind, sign_extend(offset, 13))
         }
-        0x03 => (by_funct3(&[Lb, Lh, Lw, Ld, Lbu, Lhu, Lwu])?, short),
-        0x23 => (by_funct3(&[Sb, Sh, Sw, Sd])?, short & !31 | field(word, 11, 7) as i32),
+        0x03 => (by_funct3(&[Lb, Lh, Lw, Ld, Lbu, Lhu, Lwu])?, i_imm),
+        0x23 => (by_funct3(&[Sb, Sh, Sw, Sd])?, i_imm & !31 | field(word, 11, 7) as i32),
         0x13 => match by_funct3(&[Addi, Illegal, Slti, Sltiu, Xori, Illegal, Ori, Andi]) {
-            Some(kind) => (kind, short),
-            None => (shift(word)?, short & 63),
+            Some(kind) => (kind, i_imm),
+            None => (shift(word)?, i_imm & 63),
         },
-        0x1b if funct3 == 0 => (Addiw, short),
-        0x1b => (shift_word(word)?, short & 63),
+        0x1b if funct3 == 0 => (Addiw, i_imm),
+        0x1b => (shift_word(word)?, i_imm & 63),
         0x33 => (register(word)?, 0),
         0x3b => (register_word(word)?, 0),
         0x2f => (by_funct3(&[Illegal, Illegal, AtomicW, AtomicD])?, atomic(word)?),
-        0x0f if funct3 == 0 => (Fence, short & 0xff),
+        0x0f if funct3 == 0 => (Fence, i_imm & 0xff),
         // Code cannot be written, so `fence.i` has nothing to order.
         0x0f if funct3 == 1 => (Fence, 0),
         0x73 => (system(word)?, 0),

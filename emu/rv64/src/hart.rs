@@ -1,13 +1,13 @@
-//! One thread of execution, and what it exchanges with its embedder.
+//! A hart (hardware thread), and its interface to the embedder.
 
 use crate::op::{Kind, RA, SP};
 use crate::{Code, Memory};
 
 /// The return address of the outermost function. Not zero, so that a null call is a trap.
-pub(crate) const OUTERMOST: u64 = !0xff;
+pub(crate) const EXIT_ADDRESS: u64 = !0xff;
 pub(crate) const NO_TAIL_CALL: u32 = u32::MAX;
-/// Frames are at least 16 bytes, so this holds every call of an 8 KiB stack.
-pub(crate) const CALLS_KEPT: usize = 512;
+/// Frames are at least 16 bytes, so the shadow stack holds every call of an 8 KiB stack.
+pub(crate) const SHADOW_STACK_DEPTH: usize = 512;
 
 /// The integer registers.
 #[derive(Debug)]
@@ -45,12 +45,12 @@ impl Registers {
     }
 }
 
-/// Whether a hart goes on after a host call.
+/// Whether a hart continues after a host call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
-    /// Go on with the next instruction.
+    /// Continue with the next instruction.
     Continue,
-    /// Leave with [`Exit::Paused`]. The next run goes on after the call.
+    /// Return [`Exit::Paused`]. The next run resumes after the call.
     Pause,
 }
 
@@ -63,89 +63,91 @@ pub enum Counter {
     Time,
 }
 
-/// What lies beyond the instruction set.
+/// The embedder's callbacks: host calls, counters and memory-mapped I/O.
 pub trait Env {
     /// Serves a [`host_call`](crate::host_call). `site` is the address of the jump that led to it.
     ///
-    /// It may read any register, and change only the arguments.
+    /// The callback may read any register, and change only the argument registers.
     fn call(&mut self, number: u16, site: u64, registers: &mut Registers) -> Flow;
 
     /// Reads a counter.
     fn counter(&mut self, counter: Counter) -> u64;
 
-    /// Serves an aligned load that [`Memory`] refused. `None` makes it a trap.
+    /// Handles an aligned load outside [`Memory`]'s mappings. Returning `None` makes the load trap.
     fn load(&mut self, _address: u64, _size: usize) -> Option<u64> {
         None
     }
 
-    /// The same for a store, by the instruction at `site`.
+    /// Handles an aligned store that [`Memory`] refused, by the instruction at `site`. Returning
+    /// `None` makes the store trap.
     fn store(&mut self, _address: u64, _size: usize, _value: u64, _site: u64) -> Option<()> {
         None
     }
 
-    /// Hears of a fence that orders device input, device output or both.
+    /// Called for a fence that orders device input, device output or both.
     fn device_fence(&mut self, _input: bool, _output: bool) {}
 }
 
-/// Why [`Hart::run`] came back.
+/// Why [`Hart::run`] returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     /// The outermost function returned.
     Returned,
-    /// [`Env::call`] asked for it.
+    /// [`Env::call`] returned [`Flow::Pause`].
     Paused,
-    /// The fuel is spent. The next run goes on from here.
+    /// The instruction budget is used up. The next run resumes here.
     OutOfFuel,
-    /// The instruction at [`Hart::pc`] cannot be carried out.
+    /// The instruction at [`Hart::pc`] has trapped.
     Trap(Trap),
 }
 
-/// What an instruction did to memory.
+/// The kind of a memory access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// It read.
+    /// A load.
     Load,
-    /// It wrote.
+    /// A store.
     Store,
-    /// It did both at once.
+    /// An atomic memory operation, load-reserved or store-conditional.
     Atomic,
 }
 
-/// What an instruction does beyond its registers.
+/// An instruction's side effect outside the registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// It uses memory.
+    /// A memory access.
     Memory {
-        /// How.
+        /// The kind of access.
         access: Access,
-        /// Its first byte.
+        /// The address of the first byte.
         address: u64,
-        /// Its width in bytes.
+        /// The width in bytes.
         size: u8,
-        /// The register that a store takes its bytes from.
+        /// For a store, the value of the source register.
         value: u64,
     },
-    /// It is the host call with this number.
+    /// The host call with this number.
     Call(u16),
 }
 
-/// An instruction that cannot be carried out.
+/// An exception that stops a hart.
+#[doc(alias = "exception", alias = "fault")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trap {
     /// The address is unmapped, protected or not a multiple of the size.
     Memory {
-        /// What was tried.
+        /// The kind of access.
         access: Access,
-        /// Its first byte.
+        /// The address of the first byte.
         address: u64,
-        /// Its width in bytes.
+        /// The width in bytes.
         size: u8,
     },
-    /// The stack pointer would have got this value, which is below the stack.
+    /// The stack pointer would have been set to this value, which is below the stack.
     StackOverflow(u64),
     /// No instruction begins at this target.
     BadJump(u64),
-    /// These bits are no instruction.
+    /// An illegal instruction, with these bits.
     Illegal(u32),
     /// `ecall`
     Ecall,
@@ -153,7 +155,17 @@ pub enum Trap {
     Ebreak,
 }
 
-/// The state of one thread of execution.
+/// What compiled code shares with its caller, through the hart.
+#[cfg(feature = "jit")]
+#[derive(Debug, Default)]
+pub(crate) struct JitState {
+    /// The fuel that was left when compiled code returned.
+    pub fuel: i64,
+    /// The address of the `Frame` that the helpers need.
+    pub frame: usize,
+}
+
+/// The state of one RISC-V hardware thread.
 ///
 /// # Store-conditional
 ///
@@ -168,16 +180,17 @@ pub struct Hart {
     pub(crate) next: usize,
     pub(crate) stack_limit: u64,
     pub(crate) retired: u64,
-    /// While compiled code runs: the fuel that it has left, and what its helpers need.
     #[cfg(feature = "jit")]
-    pub(crate) compiled: (i64, usize),
+    pub(crate) jit: JitState,
     /// The address and value of the last load-reserved.
     pub(crate) reservation: Option<(u64, u64)>,
-    /// Calls in progress, kept here so that a backtrace survives a damaged stack.
-    pub(crate) calls: [u32; CALLS_KEPT],
+    /// The index of each call in progress. A shadow stack keeps backtraces correct when the real
+    /// stack is corrupt.
+    pub(crate) shadow_stack: [u32; SHADOW_STACK_DEPTH],
     pub(crate) depth: usize,
-    /// The two ends of the last plain jump, and the one that led to the last host call, if one did.
+    /// The indices of the source and the target of the last jump that was not a call.
     pub(crate) last_jump: [u32; 2],
+    /// The index of the jump that led to the last host call, or `NO_TAIL_CALL` if a call did.
     pub(crate) tail_call: u32,
 }
 
@@ -189,9 +202,9 @@ impl Default for Hart {
             stack_limit: 0,
             retired: 0,
             #[cfg(feature = "jit")]
-            compiled: (0, 0),
+            jit: JitState::default(),
             reservation: None,
-            calls: [0; CALLS_KEPT],
+            shadow_stack: [0; SHADOW_STACK_DEPTH],
             depth: 0,
             last_jump: [u32::MAX; 2],
             tail_call: NO_TAIL_CALL,
@@ -209,16 +222,19 @@ impl Hart {
         stack: std::ops::Range<u64>,
     ) -> Result<(), Trap> {
         self.next = code.index_of(address).ok_or(Trap::BadJump(address))?;
-        self.registers.0[RA as usize] = OUTERMOST;
+        self.registers.0[RA as usize] = EXIT_ADDRESS;
         self.registers.0[SP as usize] = stack.end;
         self.stack_limit = stack.start;
         self.reservation = None;
-        (self.depth, self.tail_call, self.last_jump) = (0, NO_TAIL_CALL, [u32::MAX; 2]);
+        self.depth = 0;
+        self.tail_call = NO_TAIL_CALL;
+        self.last_jump = [u32::MAX; 2];
         Ok(())
     }
 
-    /// Runs about `fuel` instructions: it may go on until the next loop or call. After a trap or
-    /// [`Exit::OutOfFuel`], a register that is about to be overwritten may be stale.
+    /// Runs about `fuel` instructions. The budget is checked only at loops and calls, so a run may
+    /// exceed it. After a trap or [`Exit::OutOfFuel`], a register that is about to be overwritten
+    /// may be stale.
     ///
     /// `code` must be the one given to [`enter`](Self::enter).
     #[inline(always)]
@@ -234,19 +250,19 @@ impl Hart {
         exit
     }
 
-    /// Runs one instruction. Returns why it cannot go on, if it cannot.
+    /// Runs one instruction. Returns `None` if the hart can continue, and otherwise why not.
     pub fn step(&mut self, code: &Code, memory: &Memory, env: &mut dyn Env) -> Option<Exit> {
         self.tail_call = NO_TAIL_CALL;
         crate::interpret::step(self, code, memory, env)
     }
 
-    /// Makes the instruction at `address` the next.
+    /// Sets the program counter.
     pub fn jump(&mut self, code: &Code, address: u64) -> Result<(), Trap> {
         self.next = code.index_of(address).ok_or(Trap::BadJump(address))?;
         Ok(())
     }
 
-    /// What the next instruction will do beyond its registers.
+    /// The memory access or host call that the next instruction will make, if any.
     pub fn effect(&self, code: &Code) -> Option<Effect> {
         let op = code.slots[self.next].op;
         let base = self.registers.0[op.rs1 as usize];
@@ -254,8 +270,8 @@ impl Hart {
             return (op.kind == Kind::HostCall).then_some(Effect::Call(op.imm as u16));
         };
         let offset = if access == Access::Atomic { 0 } else { op.imm };
-        let (address, value) =
-            (base.wrapping_add_signed(offset.into()), self.registers.0[op.rs2 as usize]);
+        let address = base.wrapping_add_signed(offset.into());
+        let value = self.registers.0[op.rs2 as usize];
         Some(Effect::Memory { access, address, size, value })
     }
 
@@ -264,7 +280,7 @@ impl Hart {
         code.addresses[self.next]
     }
 
-    /// The number of instructions completed since this hart was made.
+    /// The number of instructions retired since this hart was created.
     #[inline]
     pub fn retired(&self) -> u64 {
         self.retired
@@ -272,8 +288,8 @@ impl Hart {
 
     /// The addresses of the calls in progress, innermost first.
     pub fn callers<'a>(&'a self, code: &'a Code) -> impl Iterator<Item = u64> + 'a {
-        let depths = (0..self.depth).rev().take(CALLS_KEPT);
-        let calls = depths.map(|depth| self.calls[depth % CALLS_KEPT]);
+        let depths = (0..self.depth).rev().take(SHADOW_STACK_DEPTH);
+        let calls = depths.map(|depth| self.shadow_stack[depth % SHADOW_STACK_DEPTH]);
         let tail_call = Some(self.tail_call).filter(|&index| index != NO_TAIL_CALL);
         tail_call.into_iter().chain(calls).map(|index| code.addresses[index as usize])
     }
@@ -283,13 +299,14 @@ impl Hart {
         let [from, to] = std::mem::replace(&mut self.last_jump, [u32::MAX; 2]);
         let jump = (to as usize == index).then_some(from);
         self.tail_call = jump.unwrap_or(NO_TAIL_CALL);
-        let call = self.depth.checked_sub(1).map(|depth| self.calls[depth % CALLS_KEPT]);
+        let call =
+            self.depth.checked_sub(1).map(|depth| self.shadow_stack[depth % SHADOW_STACK_DEPTH]);
         code.addresses[jump.or(call).map_or(index, |site| site as usize)]
     }
 
     #[inline(always)]
     pub(crate) fn push_call(&mut self, index: usize) {
-        self.calls[self.depth % CALLS_KEPT] = index as u32;
+        self.shadow_stack[self.depth % SHADOW_STACK_DEPTH] = index as u32;
         self.depth += 1;
     }
 

@@ -1,4 +1,4 @@
-//! Guest memory: one flat reservation, with bounds kept beside it.
+//! Guest memory: one flat reservation of address space, with bounds tables in front of it.
 #![allow(unsafe_code, reason = "guest memory is a raw mapping")]
 
 use std::io;
@@ -15,12 +15,12 @@ const SPACE: u64 = 1 << 32;
 /// The last bytes are never mapped, so that a range which wraps around begins in no mapping.
 pub(crate) const NEVER_MAPPED: u64 = 4096;
 const GRANULES: usize = (SPACE / GRANULE) as usize;
-/// The bytes of one table. The reservation has the read table, the write table, then the memory.
-pub(crate) const TABLE: usize = GRANULES * size_of::<u32>();
+/// The size of one table. The reservation holds the read table, the write table, then the memory.
+pub(crate) const TABLE_SIZE: usize = GRANULES * size_of::<u32>();
 /// A multiple of every page size that Linux uses.
 const LARGEST_PAGE: u64 = 64 << 10;
 
-/// What a program may do to a mapping.
+/// The accesses that a mapping permits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protection {
     /// Loads.
@@ -43,7 +43,7 @@ unsafe impl Send for Memory {}
 // SAFETY: as above.
 unsafe impl Sync for Memory {}
 
-/// A width that one instruction can load or store.
+/// An atomic integer of a width that one instruction can load or store.
 pub(crate) trait Cell {
     fn get(&self) -> u64;
     fn set(&self, value: u64);
@@ -68,7 +68,7 @@ cells!(AtomicU8, AtomicU16, AtomicU32, AtomicU64);
 
 impl Memory {
     /// The bytes of address space that each `Memory` takes. Only touched pages take real memory.
-    pub const RESERVATION: usize = 2 * TABLE + SPACE as usize;
+    pub const RESERVATION: usize = 2 * TABLE_SIZE + SPACE as usize;
 
     /// No mapping reaches past this address.
     pub const END: u64 = SPACE - NEVER_MAPPED;
@@ -92,15 +92,17 @@ impl Memory {
         Ok(Self { reservation: start.cast() })
     }
 
-    fn set_limits(&self, protection: Protection, address: u64, len: u64, open: bool) {
+    fn set_limits(&self, protection: Protection, address: u64, len: u64, is_accessible: bool) {
         let end = address.checked_add(len).filter(|&end| end <= Self::END);
         let end = end.filter(|_| address.is_multiple_of(GRANULE)).expect("the range can be mapped");
         let granules = (address / GRANULE) as usize..end.div_ceil(GRANULE) as usize;
-        let limit = if open { end as u32 } else { 0 };
-        self.view().table(protection)[granules].iter().for_each(|it| it.store(limit, Relaxed));
+        let limit = if is_accessible { end as u32 } else { 0 };
+        self.view().table(protection)[granules]
+            .iter()
+            .for_each(|entry| entry.store(limit, Relaxed));
     }
 
-    /// Opens a range to the program, and returns its bytes for the caller to fill.
+    /// Maps a range for the guest, and returns its bytes for the caller to fill.
     ///
     /// # Panics
     /// If the range passes [`END`](Self::END) or does not begin at a multiple of [`GRANULE`].
@@ -111,7 +113,7 @@ impl Memory {
         unsafe { Shared::from_raw(self.view().host(address), len as usize) }
     }
 
-    /// Closes a whole mapping, and gives its whole pages back to the system. Panics as `map` does.
+    /// Unmaps a whole mapping, and returns its whole pages to the system. Panics as `map` does.
     pub fn unmap(&self, address: u64, len: u64) {
         self.set_limits(Protection::Read, address, len, false);
         self.set_limits(Protection::ReadWrite, address, len, false);
@@ -129,13 +131,13 @@ impl Memory {
         }
     }
 
-    /// The bytes of a range, if it lies in one mapping that the program could use as `protection` says.
+    /// The bytes of a range, if it lies in one mapping that permits `protection`.
     #[inline(always)]
     pub fn bytes(&self, address: u64, len: u64, protection: Protection) -> Option<Shared<'_>> {
         let end = address.checked_add(len).filter(|&end| end <= SPACE)?;
-        let open = len == 0 || end <= self.view().limit(address, protection);
+        let is_accessible = len == 0 || end <= self.view().limit(address, protection);
         // SAFETY: the range is inside the reservation.
-        open.then(|| unsafe { Shared::from_raw(self.view().host(address), len as usize) })
+        is_accessible.then(|| unsafe { Shared::from_raw(self.view().host(address), len as usize) })
     }
 
     #[inline(always)]
@@ -144,19 +146,19 @@ impl Memory {
     }
 }
 
-/// A `&Memory` with one load less on the way to its bytes.
+/// A `&Memory` that holds the reservation's address directly, which saves a load on each access.
 #[derive(Clone, Copy)]
 pub(crate) struct View<'a>(*mut u8, PhantomData<&'a Memory>);
 
 impl<'a> View<'a> {
     #[inline(always)]
     fn table(self, protection: Protection) -> &'a [AtomicU32; GRANULES] {
-        let offset = if protection == Protection::Read { 0 } else { TABLE };
+        let offset = if protection == Protection::Read { 0 } else { TABLE_SIZE };
         // SAFETY: both tables lie at the start of the reservation, which lives for `'a`.
         unsafe { &*self.0.add(offset).cast() }
     }
 
-    /// The end of the mapping of the granule that the low half of `address` is in.
+    /// The end of the mapping that covers the granule of the low 32 bits of `address`, or 0.
     #[inline(always)]
     fn limit(self, address: u64, protection: Protection) -> u64 {
         self.table(protection)[(address as u32 / GRANULE as u32) as usize].load(Relaxed).into()
@@ -170,18 +172,18 @@ impl<'a> View<'a> {
 
     #[inline(always)]
     fn host(self, address: u64) -> *mut u8 {
-        self.0.wrapping_add(2 * TABLE).wrapping_add(address as usize)
+        self.0.wrapping_add(2 * TABLE_SIZE).wrapping_add(address as usize)
     }
 
-    /// The cell at `address`, if it is aligned and open.
+    /// The cell at `address`, if it is aligned and its mapping permits `protection`.
     #[inline(always)]
     pub(crate) fn cell<C: Cell>(self, address: u64, protection: Protection) -> Option<&'a C> {
         let size = size_of::<C>() as u64;
         // An aligned cell cannot wrap around, and one beyond the space is past every limit.
-        let is_open =
+        let is_accessible =
             address.is_multiple_of(size) && address | (size - 1) < self.limit(address, protection);
         // SAFETY: the address is aligned and inside the reservation, and every `Cell` is an atomic.
-        is_open.then(|| unsafe { &*self.host(address).cast() })
+        is_accessible.then(|| unsafe { &*self.host(address).cast() })
     }
 }
 

@@ -14,7 +14,7 @@ pub(crate) struct Op {
     pub rd: u8,
     pub rs1: u8,
     pub rs2: u8,
-    /// For a direct jump, the decoder leaves bytes here, and `Code` makes them instructions.
+    /// For a direct jump the decoder stores the offset in bytes, and `Code` converts it to slots.
     pub imm: i32,
 }
 
@@ -37,7 +37,7 @@ pub(crate) enum Kind {
     Fence,
     Cycle, Time, Instret,
     Ecall, Ebreak,
-    /// Forms of `Jal` and `Jalr` that keep the record of calls.
+    /// Forms of `Jal` and `Jalr` that update the shadow stack.
     Call, CallRegister, Return,
     /// Forms of `Addi`, `Add` and `Sub` that check the stack pointer they write.
     AddiSp, AddSp, SubSp,
@@ -45,8 +45,8 @@ pub(crate) enum Kind {
     HostCall,
     /// `imm` holds the instruction's bits.
     Illegal,
-    /// Where a direct jump leads when its target is no instruction.
-    Nowhere,
+    /// A pseudo-instruction that traps. It stands for a target at which no instruction begins.
+    BadTarget,
 }
 
 impl Op {
@@ -69,7 +69,7 @@ impl Op {
         Self::new(Kind::Illegal, 0, 0, 0, bits as i32)
     }
 
-    /// How it uses memory, and how many bytes.
+    /// The kind and the size of the instruction's memory access, if it makes one.
     pub fn access(&self) -> Option<(Access, u8)> {
         use Kind::*;
         Some(match self.kind {
@@ -96,8 +96,8 @@ impl Op {
         }
     }
 
-    /// Whether it is an instruction that only computes, from one register and perhaps its immediate.
-    pub fn computes_from_one(&self) -> bool {
+    /// Whether the instruction is arithmetic with one source register, and perhaps an immediate.
+    pub fn has_one_source_register(&self) -> bool {
         use Kind::*;
         matches!(
             self.kind,
@@ -135,7 +135,7 @@ impl Op {
         )
     }
 
-    /// Whether a function that begins with it and `next` is only a host call.
+    /// Whether this instruction and `next` are a stub: a host call and a return.
     pub fn begins_stub(&self, next: &Self) -> bool {
         (self.kind, next.kind, next.imm) == (Kind::HostCall, Kind::Return, 0)
     }

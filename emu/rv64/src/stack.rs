@@ -1,4 +1,5 @@
-//! The call graph, worked out from the instructions: what a function can reach, and the most stack it can use.
+//! Static analysis of the call graph: which functions an entry can reach, and its worst-case stack
+//! use.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -6,36 +7,39 @@ use std::ops::Range;
 use crate::Code;
 use crate::op::{Kind, Op, SP};
 
-/// How far a figure can be trusted, from best to worst. Each names the function that is the reason.
+/// How reliable a stack estimate is, from best to worst. A variant's address is that of the
+/// function that causes the uncertainty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
-    /// No run uses more.
+    /// The estimate is an upper bound.
     Bound,
-    /// It calls through a pointer, which is taken to reach the deepest function whose address is used.
+    /// The function calls through a pointer, which is assumed to reach the deepest function whose
+    /// address is taken.
     Indirect(u64),
-    /// It calls itself in the end. The figure counts it once.
+    /// The function is recursive, directly or indirectly. The estimate counts it once.
     Recursive(u64),
-    /// Its frame's size is known only as it runs. The figure leaves that part out.
+    /// The size of the function's frame is known only at run time. The estimate omits that part.
     Dynamic(u64),
 }
 
-/// The stack of a function and of all that it calls.
+/// The worst-case stack use of a function and its callees.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StackUse {
     /// The sum of the frames of `chain`.
     pub bytes: u64,
     /// The addresses of the functions of the deepest chain of calls, outermost first.
     pub chain: Vec<u64>,
-    /// What the figure is worth.
+    /// How reliable `bytes` is.
     pub certainty: Certainty,
 }
 
-/// How an entry gets to a function.
+/// How an entry reaches a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
-    /// It is the entry, or a chain of direct calls leads to it.
+    /// The function is the entry, or a chain of direct calls leads to it.
     Direct,
-    /// The entry reaches a call through a pointer, which is taken to reach any function whose address is used.
+    /// The entry reaches a call through a pointer, which is assumed to reach any function whose
+    /// address is taken.
     ThroughPointer,
 }
 
@@ -44,22 +48,28 @@ struct Function {
     frame: u64,
     is_dynamic: bool,
     calls_pointer: bool,
-    /// Each with whether the frame is gone by then.
-    callees: Vec<(u64, bool)>,
+    calls: Vec<Call>,
+}
+
+#[derive(Clone, Copy)]
+struct Call {
+    callee: u64,
+    /// Whether the caller's frame has been released by then.
+    is_tail: bool,
 }
 
 struct Analysis {
     functions: BTreeMap<u64, Function>,
     /// The functions whose address is used as a value.
-    pointed_at: Vec<u64>,
+    address_taken: Vec<u64>,
     known: BTreeMap<u64, StackUse>,
-    /// The calls being followed, each with whether it went through a pointer.
+    /// The current chain of calls: each function, and whether it was reached through a pointer.
     path: Vec<(u64, bool)>,
 }
 
 impl Code {
-    /// The stack use of each of `entries`. `functions` are all that there are, and `words` is
-    /// every word of constant or static data, among which may be pointers to them.
+    /// The stack use of each of `entries`. `functions` lists every function's address range, and
+    /// `words` is every word of constant or static data, which may include function pointers.
     pub fn stack_use(
         &self,
         functions: &[Range<u64>],
@@ -68,7 +78,7 @@ impl Code {
     ) -> Vec<StackUse> {
         let mut analysis = self.analyse(functions, words);
         let each = |&entry| {
-            // A figure that was cut short by a cycle holds only for the path that met it.
+            // An estimate that a cycle cut short is valid only for the path that found the cycle.
             analysis.known.retain(|_, found| found.certainty == Certainty::Bound);
             analysis.follow(entry, false)
         };
@@ -87,7 +97,7 @@ impl Code {
         let each = |&entry| {
             let mut reached = BTreeMap::new();
             if analysis.mark(vec![entry], Reach::Direct, &mut reached) {
-                analysis.mark(analysis.pointed_at.clone(), Reach::ThroughPointer, &mut reached);
+                analysis.mark(analysis.address_taken.clone(), Reach::ThroughPointer, &mut reached);
             }
             reached
         };
@@ -95,25 +105,27 @@ impl Code {
     }
 
     fn analyse(&self, functions: &[Range<u64>], words: impl Iterator<Item = u64>) -> Analysis {
-        let mut pointed_at: Vec<_> = words.collect();
+        let mut address_taken: Vec<_> = words.collect();
         let functions: BTreeMap<_, _> = functions
             .iter()
-            .map(|range| (range.start, self.scan(range, &mut pointed_at)))
+            .map(|range| (range.start, self.scan(range, &mut address_taken)))
             .collect();
-        pointed_at.retain(|address| functions.contains_key(address));
-        pointed_at.sort_unstable();
-        pointed_at.dedup();
-        Analysis { functions, pointed_at, known: BTreeMap::new(), path: Vec::new() }
+        address_taken.retain(|address| functions.contains_key(address));
+        address_taken.sort_unstable();
+        address_taken.dedup();
+        Analysis { functions, address_taken, known: BTreeMap::new(), path: Vec::new() }
     }
 
-    /// Reads one function from top to bottom, and adds the constants that it makes to `constants`.
+    /// Scans one function in address order, and adds the constants that it builds to `constants`.
     fn scan(&self, range: &Range<u64>, constants: &mut Vec<u64>) -> Function {
-        let (mut function, mut values) = (Function::default(), [None::<u64>; 33]);
+        let mut function = Function::default();
+        // The registers that hold a known constant.
+        let mut values = [None::<u64>; 33];
         let Some(first) = self.index_of(range.start) else { return function };
         let mut since_release = u32::MAX;
         for (index, &address) in self.addresses.iter().enumerate().skip(first) {
             let op = self.slots[index].op;
-            if !range.contains(&address) || op.kind == Kind::Nowhere {
+            if !range.contains(&address) || op.kind == Kind::BadTarget {
                 break;
             }
             let sum = values[op.rs1 as usize].map(|base| base.wrapping_add_signed(op.imm.into()));
@@ -121,18 +133,22 @@ impl Code {
             function.is_dynamic |= change.is_none();
             function.frame += change.unwrap_or(0).min(0).unsigned_abs();
             since_release = if change > Some(0) { 0 } else { since_release.saturating_add(1) };
-            // Any other jump through a register is taken for a `switch`.
+            // A jump through a register while the frame is still allocated is assumed to be a
+            // `switch`.
             let is_released = function.frame == 0 || since_release < 4;
             match (op.kind, sum) {
                 _ if op.jumps_directly() => {
                     let target = self.addresses[index.wrapping_add_signed(op.imm as isize)];
                     if op.kind == Kind::Call || !range.contains(&target) {
-                        function.callees.push((target, op.kind == Kind::Jal && is_released));
+                        function.calls.push(Call {
+                            callee: target,
+                            is_tail: op.kind == Kind::Jal && is_released,
+                        });
                     }
                 }
-                (Kind::CallRegister | Kind::Jalr, Some(target)) => {
-                    function.callees.push((target, op.kind == Kind::Jalr && is_released))
-                }
+                (Kind::CallRegister | Kind::Jalr, Some(target)) => function
+                    .calls
+                    .push(Call { callee: target, is_tail: op.kind == Kind::Jalr && is_released }),
                 (Kind::CallRegister, None) => function.calls_pointer = true,
                 (Kind::Jalr, None) => function.calls_pointer |= is_released,
                 (Kind::Addi, Some(constant)) => constants.push(constant),
@@ -158,7 +174,7 @@ fn stack_change(op: Op, operand: Option<u64>) -> Option<i64> {
         Kind::AddiSp if op.rs1 == SP => Some(op.imm.into()),
         Kind::SubSp if op.rs1 == SP => operand.map(|bytes| (bytes as i64).wrapping_neg()),
         Kind::AddSp if op.rs1 == SP => operand.map(|bytes| bytes as i64),
-        // From the frame pointer, it goes back to where it has been.
+        // Restoring `sp` from the frame pointer never makes the stack deeper.
         Kind::AddiSp if op.rs1 == 8 => Some(0),
         Kind::AddiSp | Kind::AddSp | Kind::SubSp => None,
         _ => Some(0),
@@ -175,7 +191,7 @@ impl Analysis {
             {
                 reached.insert(address, how);
                 calls_pointer |= function.calls_pointer;
-                pending.extend(function.callees.iter().map(|&(callee, _)| callee));
+                pending.extend(function.calls.iter().map(|call| call.callee));
             }
         }
         calls_pointer
@@ -202,15 +218,14 @@ impl Analysis {
             Function { calls_pointer: true, .. } => Certainty::Indirect(address),
             _ => Certainty::Bound,
         };
-        let guesses = self.pointed_at.iter().filter(|_| function.calls_pointer);
-        let callees: Vec<_> =
-            (function.callees.iter().map(|&(callee, is_tail)| (callee, is_tail, false)))
-                .chain(guesses.map(|&callee| (callee, false, true)))
-                .collect();
+        let guesses = self.address_taken.iter().filter(|_| function.calls_pointer);
+        let callees: Vec<_> = (function.calls.iter().map(|&call| (call, false)))
+            .chain(guesses.map(|&callee| (Call { callee, is_tail: false }, true)))
+            .collect();
         let frame = function.frame;
         deepest.bytes = frame;
         self.path.push((address, by_pointer));
-        for (callee, is_tail, is_guess) in callees {
+        for (Call { callee, is_tail }, is_guess) in callees {
             let mut found = self.follow(callee, is_guess);
             if !is_guess {
                 certainty = certainty.max(found.certainty);

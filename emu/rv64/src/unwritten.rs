@@ -1,6 +1,7 @@
-//! Follows bytes that were never written through registers and memory, until they matter.
+//! Tracks uninitialised bytes through registers and memory, as Valgrind's Memcheck does, and
+//! reports where a program depends on them.
 //!
-//! Copying them is no mistake: a struct's padding is copied all the time.
+//! Merely copying them is not reported, since programs copy a struct's padding all the time.
 
 use std::ops::Range;
 
@@ -17,30 +18,31 @@ struct Origin {
     address: u64,
     /// The load that first read them.
     read_at: u64,
-    /// They have been through arithmetic, so they are no mere copy.
+    /// Whether the bits have been through arithmetic, and so are not just a copy.
     is_computed: bool,
 }
 
-/// The bytes of a memory that hold nothing known. A copy of such bytes keeps their origin.
+/// Shadow memory: the set of uninitialised bytes. A copy of such bytes keeps their origin.
+#[doc(alias = "uninitialized", alias = "shadow")]
 #[derive(Debug, Default)]
 pub struct Unwritten(RangeMap<u64, Option<Origin>>);
 
 impl Unwritten {
-    /// Notes that these bytes are fresh.
+    /// Marks these bytes as uninitialised.
     pub fn add(&mut self, range: Range<u64>) {
         if !range.is_empty() {
             self.0.insert(range, None);
         }
     }
 
-    /// Notes that these bytes have been written.
+    /// Marks these bytes as initialised.
     pub fn remove(&mut self, range: Range<u64>) {
         if !range.is_empty() {
             self.0.remove(range);
         }
     }
 
-    /// Whether there are bytes in `range`, and none has been written.
+    /// Whether `range` is not empty, and all its bytes are uninitialised.
     pub fn covers(&self, range: Range<u64>) -> bool {
         !range.is_empty() && self.0.gaps(&range).next().is_none()
     }
@@ -67,14 +69,14 @@ impl Unwritten {
     }
 }
 
-/// A point at which bytes that were never written make a difference.
+/// A use of uninitialised bytes that affects the program's behaviour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Use {
-    /// What they do there, as a verb phrase.
+    /// What the bytes are used for, as a verb phrase such as "decide a branch".
     pub what: &'static str,
-    /// Where they were.
+    /// The address that the bytes were first read from.
     pub address: u64,
-    /// The instruction that read them.
+    /// The address of the instruction that first read them.
     pub read_at: u64,
 }
 
@@ -91,7 +93,7 @@ impl Unknown {
     }
 }
 
-/// The bits of a hart's registers that come from bytes that were never written.
+/// Shadow registers: the bits of a hart's registers that come from uninitialised bytes.
 #[derive(Debug)]
 pub struct Taint([Unknown; 33]);
 
@@ -102,7 +104,8 @@ impl Default for Taint {
 }
 
 impl Taint {
-    /// Takes the unknown bits out of the first `count` argument registers, and says if there were any.
+    /// Clears the taint of all argument registers. Returns a use if any of the first `count` was
+    /// tainted.
     pub fn use_arguments(&mut self, count: usize, what: &'static str) -> Option<Use> {
         let arguments = &mut self.0[10..18];
         let found = arguments[..count].iter().find_map(|argument| argument.used(what));
@@ -110,7 +113,8 @@ impl Taint {
         found
     }
 
-    /// Follows the instruction that `hart` is about to run. `stack` is where it may spill anything.
+    /// Propagates taint through the instruction that `hart` is about to run, and returns any use
+    /// that it makes of tainted bits. Stores into `stack` may be spills, and are not reported.
     pub fn follow(
         &mut self,
         hart: &Hart,
@@ -124,14 +128,17 @@ impl Taint {
         if let Some(Effect::Memory { access, address, size, .. }) = hart.effect(code) {
             let range = address..address.saturating_add(size.into());
             let is_spill = stack.contains(&address);
-            let found = self.access(op, access, range, (hart.pc(code), is_spill), memory);
+            let found = self.access(op, access, range, hart.pc(code), is_spill, memory);
             return a.used("make an address").or(found);
         }
         if op.is_branch() {
             // Known bits that differ settle a test of equality.
             let differ = (values[0] ^ values[1]) & !(a.bits | b.bits) != 0;
             let is_settled = differ && matches!(op.kind, Kind::Beq | Kind::Bne);
-            return [a, b].iter().find_map(|it| it.used("decide a branch")).filter(|_| !is_settled);
+            return [a, b]
+                .iter()
+                .find_map(|operand| operand.used("decide a branch"))
+                .filter(|_| !is_settled);
         }
         if op.kind != Kind::HostCall && op.kind != Kind::Fence {
             self.0[op.rd as usize] = result(op, values, a, b);
@@ -145,7 +152,8 @@ impl Taint {
         op: Op,
         access: Access,
         range: Range<u64>,
-        (pc, is_spill): (u64, bool),
+        pc: u64,
+        is_spill: bool,
         memory: &mut Unwritten,
     ) -> Option<Use> {
         let size = (range.end - range.start) as u8;
@@ -169,7 +177,7 @@ impl Taint {
                     }
                     _ => None,
                 };
-                // One report is enough: what follows from it would only repeat it.
+                // Report only the first use. Treating the bytes as initialised avoids repeats.
                 memory.store(
                     range,
                     if found.is_some() || is_outside { Unknown::default() } else { value },
@@ -190,13 +198,16 @@ impl Taint {
 /// The unknown bits of what `op` computes from `values`.
 fn result(op: Op, values: [u64; 2], a: Unknown, b: Unknown) -> Unknown {
     use Kind::*;
-    let (b, second) =
-        if op.computes_from_one() { (Unknown::default(), op.imm as u64) } else { (b, values[1]) };
+    let (b, second) = if op.has_one_source_register() {
+        (Unknown::default(), op.imm as u64)
+    } else {
+        (b, values[1])
+    };
     let either = a.bits | b.bits;
     if either == 0 || compute(&op, 0, 0).is_none() {
         return Unknown::default();
     }
-    let same = |bits| compute(&op, bits, second).unwrap_or(bits);
+    let apply_op = |bits| compute(&op, bits, second).unwrap_or(bits);
     // A carry goes only upwards.
     let upwards = either | either.wrapping_neg();
     let is_move = b.bits == 0 && second == 0 || a.bits == 0 && values[0] == 0;
@@ -210,11 +221,11 @@ fn result(op: Op, values: [u64; 2], a: Unknown, b: Unknown) -> Unknown {
         | SextH | ZextH | Rev8 | OrcB | Sll | Srl | Sra | Sllw | Srlw | Sraw | Rol | Ror | Bext
             if b.bits == 0 =>
         {
-            (same(a.bits), false)
+            (apply_op(a.bits), false)
         }
         Add | Addi if is_move => (either, false),
         Addw | Addiw if is_move => (either as i32 as u64, false),
-        AddUw if b.bits == 0 && second == 0 => (same(a.bits), false),
+        AddUw if b.bits == 0 && second == 0 => (apply_op(a.bits), false),
         Add | Addi | Sub | Mul => (upwards, true),
         Addw | Addiw | Subw | Mulw => (upwards as i32 as u64, true),
         Slt | Slti | Sltu | Sltiu => (1, true),

@@ -1,4 +1,5 @@
-//! Each engine against single steps, on seeded programs that loop, call, pause and trap at random.
+//! Compares each engine with single-stepping, on seeded programs that loop, call, pause and trap at
+//! random.
 
 mod support;
 
@@ -21,7 +22,7 @@ const AREAS: [(u64, u64, Protection, u32); 3] = [
     (DATA + 4096, 512, Protection::ReadWrite, 2),
 ];
 
-/// Keeps all that it is told, and serves a few bytes past the first area as a device would.
+/// Records every callback, and serves a few bytes past the first area as a device would.
 #[derive(Default, PartialEq, Debug)]
 struct Recorder(Vec<[u64; 4]>);
 
@@ -47,8 +48,9 @@ impl Env for Recorder {
 
 fn generate(rng: &mut Rng, patterns: &[Pattern]) -> Vec<u32> {
     let mut starts = vec![2 * STUBS];
-    (0..FUNCTIONS)
-        .for_each(|n| starts.push(starts[n] + rng.usize(4..if n % 2 == 0 { 20 } else { 130 })));
+    for n in 0..FUNCTIONS {
+        starts.push(starts[n] + rng.usize(4..if n % 2 == 0 { 20 } else { 130 }));
+    }
     let callees: Vec<_> =
         (0..STUBS).map(|stub| 2 * stub).chain(starts[..FUNCTIONS].iter().copied()).collect();
     let mut text: Vec<_> = (0..STUBS).flat_map(|number| [host_call(number as u16), RET]).collect();
@@ -79,7 +81,9 @@ fn generate(rng: &mut Rng, patterns: &[Pattern]) -> Vec<u32> {
 
 fn instruction(rng: &mut Rng, patterns: &[Pattern], near: i32) -> u32 {
     let wants_arithmetic = rng.bool();
-    let fits = |it: &&Pattern| it.bits & 3 == 3 && (it.needs == Needs::Nothing) == wants_arithmetic;
+    let fits = |pattern: &&Pattern| {
+        pattern.bits & 3 == 3 && (pattern.needs == Needs::Nothing) == wants_arithmetic
+    };
     let pattern = rng.choice(patterns.iter().filter(fits).collect::<Vec<_>>()).unwrap();
     let fields =
         rng.u32(10..18) << 7 | rng.u32(10..18) << 15 | rng.u32(10..18) << 20 | rng.u32(..) << 25;
@@ -108,9 +112,9 @@ impl Machine {
     fn new(text: &[u32], engine: Engine) -> Self {
         let code = Code::new(TEXT, &assemble(text)).with_engine(engine);
         let memory = Memory::new().unwrap();
-        AREAS.iter().for_each(|&(address, len, protection, _)| {
-            memory.map(address, len, protection).fill(0xc3)
-        });
+        for (address, len, protection, _) in AREAS {
+            memory.map(address, len, protection).fill(0xc3);
+        }
         Self { code, memory, hart: Hart::default(), env: Recorder::default() }
     }
 
@@ -135,7 +139,8 @@ impl Machine {
         )
     }
 
-    /// Steps until it has done what the other did in a run that ended in `exit`.
+    /// Single-steps to where the other machine stopped, after `retired` instructions and with
+    /// `exit`.
     fn catch_up(&mut self, retired: u64, exit: Exit) -> Exit {
         while self.hart.retired() < retired || exit != Exit::OutOfFuel {
             if let Some(exit) = self.hart.step(&self.code, &self.memory, &mut self.env) {
@@ -151,7 +156,7 @@ impl Machine {
 fn compare(seed: u64, engine: Engine, patterns: &[Pattern]) -> (usize, [usize; 3]) {
     let rng = &mut Rng::with_seed(seed);
     let text = generate(rng, patterns);
-    let (mut tried, mut reference) =
+    let (mut tested, mut reference) =
         (Machine::new(&text, engine), Machine::new(&text, Engine::Interpreter));
     let entries = [(); 3].map(|()| TEXT + 4 * rng.u64(4..text.len() as u64));
     let (mut exit, mut exits) = (Exit::Returned, [0; 3]);
@@ -159,19 +164,20 @@ fn compare(seed: u64, engine: Engine, patterns: &[Pattern]) -> (usize, [usize; 3
         if exit != Exit::Paused && (exit != Exit::OutOfFuel || rng.u8(..8) == 0) {
             let registers = std::array::from_fn(|_| (rng.i64(..) >> rng.u32(..64)) as u64);
             let entry = entries[rng.usize(..3)];
-            tried.enter(entry, registers);
+            tested.enter(entry, registers);
             reference.enter(entry, registers);
         }
-        exit = tried.hart.run(&tried.code, &tried.memory, &mut tried.env, rng.u64(1..200));
-        assert_eq!(reference.catch_up(tried.hart.retired(), exit), exit, "seed {seed}");
-        assert_eq!(tried.state(), reference.state(), "seed {seed}");
+        exit = tested.hart.run(&tested.code, &tested.memory, &mut tested.env, rng.u64(1..200));
+        assert_eq!(reference.catch_up(tested.hart.retired(), exit), exit, "seed {seed}");
+        assert_eq!(tested.state(), reference.state(), "seed {seed}");
         // Elsewhere, a register that is about to be overwritten may differ.
         if matches!(exit, Exit::Returned | Exit::Paused) {
-            assert_eq!(tried.hart.registers.all(), reference.hart.registers.all(), "seed {seed}");
+            assert_eq!(tested.hart.registers.all(), reference.hart.registers.all(), "seed {seed}");
         }
-        exits[[Exit::Returned, Exit::Paused].iter().position(|it| *it == exit).unwrap_or(2)] += 1;
+        exits[[Exit::Returned, Exit::Paused].iter().position(|kind| *kind == exit).unwrap_or(2)] +=
+            1;
     }
-    (tried.code.compiled(), exits)
+    (tested.code.compiled(), exits)
 }
 
 #[test]

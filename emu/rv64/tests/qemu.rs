@@ -1,4 +1,4 @@
-//! The engines against `qemu-riscv64`, on seeded random programs.
+//! Compares the engines with `qemu-riscv64`, on seeded random programs.
 
 mod support;
 
@@ -203,7 +203,7 @@ fn random_programs_leave_the_same_registers_and_memory() {
         assert!(qemu.status.success(), "seed {seed}: {qemu:?}");
 
         for &(name, engine) in
-            Engine::ALL.iter().filter(|it| it.0 != "eager" || seed < COMPILED_PROGRAMS)
+            Engine::ALL.iter().filter(|(name, _)| *name != "eager" || seed < COMPILED_PROGRAMS)
         {
             let bytes = memory.map(DATA, data.len() as u64, Protection::ReadWrite);
             bytes.write(&data);

@@ -1,4 +1,4 @@
-//! The instructions that only compute.
+//! The instructions that only compute a register: no memory access, jump or trap.
 
 use super::{Cpu, Ip, Next, Step, single};
 use crate::op::{Kind, Op};
@@ -45,7 +45,7 @@ macro_rules! arithmetic {
             }
         }
 
-        /// What `op` makes of its two registers, if it only computes.
+        /// The result of `op` for these source registers, or `None` if `op` is not arithmetic.
         pub(crate) fn compute(op: &Op, first: u64, second: u64) -> Option<u64> {
             match op.kind {
                 $(Kind::$name => {

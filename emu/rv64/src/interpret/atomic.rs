@@ -8,14 +8,14 @@ use crate::decode::amo;
 use crate::op::{Kind, Op};
 use crate::{Access, Hart, Memory, Protection, Trap};
 
-/// Carries out an instruction of the A extension, and returns what it leaves in `rd`.
+/// Executes an instruction of the A extension, and returns the value for `rd`.
 pub(super) fn execute(hart: &mut Hart, memory: &Memory, op: &Op) -> Result<u64, Trap> {
     let address = hart.registers.0[op.rs1 as usize];
     let operand = hart.registers.0[op.rs2 as usize];
     let size = if op.kind == Kind::AtomicW { 4 } else { 8 };
     let trap = Trap::Memory { access: Access::Atomic, address, size };
-    let loads = op.imm == amo::LOAD_RESERVED;
-    let protection = if loads { Protection::Read } else { Protection::ReadWrite };
+    let is_load_reserved = op.imm == amo::LOAD_RESERVED;
+    let protection = if is_load_reserved { Protection::Read } else { Protection::ReadWrite };
     let reserved = match op.imm {
         amo::STORE_CONDITIONAL => hart.reservation.take(),
         _ => None,
@@ -49,7 +49,7 @@ pub(super) fn execute(hart: &mut Hart, memory: &Memory, op: &Op) -> Result<u64, 
     };
 
     let (Ok(old) | Err(old)) = outcome;
-    if loads {
+    if is_load_reserved {
         hart.reservation = Some((address, old));
     }
     Ok(if op.imm == amo::STORE_CONDITIONAL { outcome.is_err().into() } else { old })

@@ -4,17 +4,18 @@ use std::sync::atomic::Ordering::{AcqRel, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
 
 use super::{Cpu, Handler, Ip, Next, Step, atomic, single};
-use crate::hart::{NO_TAIL_CALL, OUTERMOST};
+use crate::hart::{EXIT_ADDRESS, NO_TAIL_CALL};
 use crate::memory::Cell;
 use crate::op::Kind;
 use crate::{Access, Counter, Exit, Flow, Protection, Trap};
 
-/// The bits of a fence's sets that say that it orders device input and output.
+/// The bits of a fence's predecessor set for device input and device output.
 const INPUT_BEFORE: i32 = 0x80;
 const OUTPUT_BEFORE: i32 = 0x40;
+/// Writes in a fence's predecessor set and reads in its successor set, which needs a full fence.
 const WRITE_THEN_READ: i32 = 0x12;
 
-/// Whether a fence with these sets is no more than an acquire and a release.
+/// Whether a fence with these sets needs only acquire-release ordering.
 #[cfg(feature = "jit")]
 pub(crate) fn is_light_fence(sets: i32) -> bool {
     sets & (INPUT_BEFORE | OUTPUT_BEFORE) == 0 && sets & WRITE_THEN_READ != WRITE_THEN_READ
@@ -40,12 +41,12 @@ macro_rules! kinds {
         pub(super) fn handler(kind: Kind) -> Handler {
             match kind {
                 $(Kind::$name => single::<$name>,)*
-                _ => single::<Rare>,
+                _ => single::<SlowPath>,
             }
         }
 
-        /// Carries out one instruction that does more than compute, and goes no further.
-        pub(super) fn alone<'a>(cpu: &mut Cpu<'a, '_, '_>, op: Ip<'a>) -> Next<'a> {
+        /// Executes one instruction that is not arithmetic, without dispatching the next.
+        pub(super) fn step_one<'a>(cpu: &mut Cpu<'a, '_, '_>, op: Ip<'a>) -> Next<'a> {
             match op.kind {
                 $(Kind::$name => $name::step(cpu, op),)*
                 _ => Next::Slow,
@@ -60,9 +61,9 @@ kinds! { |cpu, op|
 
     Jal => cpu.link(op, op.target(), false);
     Call => cpu.link(op, op.target(), true);
-    Jalr => cpu.through_register(op, |cpu, target| cpu.link(op, target, false));
-    CallRegister => cpu.through_register(op, |cpu, target| cpu.link(op, target, true));
-    Return => cpu.through_register(op, |cpu, target| {
+    Jalr => cpu.jump_indirect(op, |cpu, target| cpu.link(op, target, false));
+    CallRegister => cpu.jump_indirect(op, |cpu, target| cpu.link(op, target, true));
+    Return => cpu.jump_indirect(op, |cpu, target| {
         cpu.hart.pop_call();
         Next::Jump(target)
     });
@@ -85,16 +86,16 @@ kinds! { |cpu, op|
     Sw => cpu.store::<AtomicU32>(op);
     Sd => cpu.store::<AtomicU64>(op);
 
-    AddiSp => cpu.move_stack(op, cpu.effective(op));
-    AddSp => cpu.move_stack(op, cpu.get(op.rs1).wrapping_add(cpu.get(op.rs2)));
-    SubSp => cpu.move_stack(op, cpu.get(op.rs1).wrapping_sub(cpu.get(op.rs2)));
+    AddiSp => cpu.set_sp(op, cpu.effective_address(op));
+    AddSp => cpu.set_sp(op, cpu.get(op.rs1).wrapping_add(cpu.get(op.rs2)));
+    SubSp => cpu.set_sp(op, cpu.get(op.rs1).wrapping_sub(cpu.get(op.rs2)));
 
     Fence => {
         if op.imm & (INPUT_BEFORE | OUTPUT_BEFORE) != 0 {
             cpu.run.env.device_fence(op.imm & INPUT_BEFORE != 0, op.imm & OUTPUT_BEFORE != 0);
         }
         if op.imm & WRITE_THEN_READ == WRITE_THEN_READ { fence(SeqCst) } else { fence(AcqRel) }
-        Next::Following
+        Next::FallThrough
     };
     Cycle => {
         let value = cpu.run.env.counter(Counter::Cycle);
@@ -103,30 +104,31 @@ kinds! { |cpu, op|
     HostCall => {
         let site = cpu.hart.find_site(cpu.run.code, op.index(cpu.run.code));
         match cpu.run.env.call(op.imm as u16, site, &mut cpu.hart.registers) {
-            Flow::Continue => Next::Following,
-            Flow::Pause => cpu.leave(op.following(), Exit::Paused),
+            Flow::Continue => Next::FallThrough,
+            Flow::Pause => cpu.exit(op.next_slot(), Exit::Paused),
         }
     };
 }
 
 steps! { |cpu, op|
-    // A call of a function that is only a host call and a return, without the two jumps.
+    // A call to a stub, which is a function of only a host call and a return. Both jumps are
+    // skipped.
     CallOfStub => {
         let stub = op.target();
-        cpu.set(op.rd, cpu.address(op.following()));
+        cpu.set(op.rd, cpu.address(op.next_slot()));
         let site = cpu.address(op);
         if cpu.run.env.call(stub.imm as u16, site, &mut cpu.hart.registers) == Flow::Continue {
             cpu.count(2);
-            return Next::Following;
+            return Next::FallThrough;
         }
         cpu.hart.push_call(op.index(cpu.run.code));
         cpu.hart.tail_call = NO_TAIL_CALL;
-        cpu.move_on(op, stub);
-        cpu.leave(stub.following(), Exit::Paused)
+        cpu.count_jump(op, stub);
+        cpu.exit(stub.next_slot(), Exit::Paused)
     };
 }
 
-steps! { |_cpu, _op| Rare => Next::Slow; }
+steps! { |_cpu, _op| SlowPath => Next::Slow; }
 
 impl<'a> Cpu<'a, '_, '_> {
     #[inline(always)]
@@ -135,29 +137,29 @@ impl<'a> Cpu<'a, '_, '_> {
     }
 
     #[inline(always)]
-    fn effective(&self, op: Ip<'a>) -> u64 {
+    fn effective_address(&self, op: Ip<'a>) -> u64 {
         self.get(op.rs1).wrapping_add(op.imm as u64)
     }
 
     #[inline(always)]
     fn link(&mut self, op: Ip<'a>, target: Ip<'a>, is_call: bool) -> Next<'a> {
-        self.set(op.rd, self.address(op.following()));
+        self.set(op.rd, self.address(op.next_slot()));
         if is_call {
             self.hart.push_call(op.index(self.run.code));
         } else {
-            self.hart.last_jump = [op, target].map(|it| it.index(self.run.code) as u32);
+            self.hart.last_jump = [op, target].map(|slot| slot.index(self.run.code) as u32);
         }
         Next::Jump(target)
     }
 
     #[inline(always)]
-    fn through_register(
+    fn jump_indirect(
         &mut self,
         op: Ip<'a>,
         jump: impl FnOnce(&mut Self, Ip<'a>) -> Next<'a>,
     ) -> Next<'a> {
         let code = self.run.code;
-        code.index_of(self.effective(op) & !1)
+        code.index_of(self.effective_address(op) & !1)
             .map_or(Next::Slow, |index| jump(self, Ip::at(code, index)))
     }
 
@@ -166,13 +168,13 @@ impl<'a> Cpu<'a, '_, '_> {
         if taken(self.get(op.rs1), self.get(op.rs2)) {
             Next::Jump(op.target())
         } else {
-            Next::Following
+            Next::FallThrough
         }
     }
 
     #[inline(always)]
     fn load<C: Cell>(&mut self, op: Ip<'a>, extend: fn(u64) -> u64) -> Next<'a> {
-        match self.memory.cell::<C>(self.effective(op), Protection::Read) {
+        match self.memory.cell::<C>(self.effective_address(op), Protection::Read) {
             Some(cell) => self.set(op.rd, extend(cell.get())),
             None => Next::Slow,
         }
@@ -180,12 +182,12 @@ impl<'a> Cpu<'a, '_, '_> {
 
     #[inline(always)]
     fn store<C: Cell>(&self, op: Ip<'a>) -> Next<'a> {
-        let cell = self.memory.cell::<C>(self.effective(op), Protection::ReadWrite);
-        cell.map(|cell| cell.set(self.get(op.rs2))).map_or(Next::Slow, |()| Next::Following)
+        let cell = self.memory.cell::<C>(self.effective_address(op), Protection::ReadWrite);
+        cell.map(|cell| cell.set(self.get(op.rs2))).map_or(Next::Slow, |()| Next::FallThrough)
     }
 
     #[inline(always)]
-    fn move_stack(&mut self, op: Ip<'a>, sp: u64) -> Next<'a> {
+    fn set_sp(&mut self, op: Ip<'a>, sp: u64) -> Next<'a> {
         // Signed, so that a frame larger than the address space is caught too.
         if self.hart.stack_limit != 0 && (sp as i64) < self.hart.stack_limit as i64 {
             return self.trap(op, Trap::StackOverflow(sp));
@@ -193,9 +195,9 @@ impl<'a> Cpu<'a, '_, '_> {
         self.set(op.rd, sp)
     }
 
-    /// A load or store that `Memory` has refused. Returns what it leaves in `rd`.
-    fn outside(&mut self, op: Ip<'a>, access: Access, size: u8) -> Result<u64, Trap> {
-        let (address, value) = (self.effective(op), self.get(op.rs2));
+    /// Passes an access that `Memory` has refused to the `Env`, and returns the value for `rd`.
+    fn env_access(&mut self, op: Ip<'a>, access: Access, size: u8) -> Result<u64, Trap> {
+        let (address, value) = (self.effective_address(op), self.get(op.rs2));
         let outcome = match access {
             _ if !address.is_multiple_of(size.into()) => None,
             Access::Load => self.run.env.load(address, size.into()),
@@ -210,21 +212,21 @@ impl<'a> Cpu<'a, '_, '_> {
     }
 }
 
-/// Carries out what is seldom met, and what a handler has found that it cannot do.
-pub(super) fn rare<'a>(cpu: &mut Cpu<'a, '_, '_>, op: Ip<'a>) -> Next<'a> {
+/// Executes rare instructions, and those whose handler has returned `Next::Slow`.
+pub(super) fn slow_path<'a>(cpu: &mut Cpu<'a, '_, '_>, op: Ip<'a>) -> Next<'a> {
     let outcome = match op.kind {
         Kind::AtomicW | Kind::AtomicD => atomic::execute(cpu.hart, cpu.run.memory, &op),
-        _ if let Some((access, size)) = op.access() => cpu.outside(op, access, size),
+        _ if let Some((access, size)) = op.access() => cpu.env_access(op, access, size),
         Kind::Time => Ok(cpu.run.env.counter(Counter::Time)),
         Kind::Instret => Ok(cpu.hart.retired + cpu.executed(op)),
-        Kind::Jalr | Kind::CallRegister | Kind::Return => match cpu.effective(op) & !1 {
-            OUTERMOST => {
+        Kind::Jalr | Kind::CallRegister | Kind::Return => match cpu.effective_address(op) & !1 {
+            EXIT_ADDRESS => {
                 cpu.count(1);
-                return cpu.leave(op, Exit::Returned);
+                return cpu.exit(op, Exit::Returned);
             }
             address => Err(Trap::BadJump(address)),
         },
-        Kind::Nowhere => Err(Trap::BadJump(cpu.address(op))),
+        Kind::BadTarget => Err(Trap::BadJump(cpu.address(op))),
         Kind::Ecall => Err(Trap::Ecall),
         Kind::Ebreak => Err(Trap::Ebreak),
         _ => Err(Trap::Illegal(op.imm as u32)),

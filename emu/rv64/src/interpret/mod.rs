@@ -1,7 +1,7 @@
-//! The interpreter.
+//! The interpreter, which uses threaded dispatch.
 //!
-//! Each instruction has a handler that ends by jumping to the next one's, which a processor predicts
-//! far better than one shared jump. Common pairs share a handler, to halve the jumps.
+//! Each instruction's handler ends in a tail call to the next one's, which a processor predicts far
+//! better than one shared jump. Common pairs are fused into one handler, to halve the jumps.
 #![allow(unsafe_code, reason = "stepping through the instructions without bounds checks")]
 
 mod arithmetic;
@@ -18,14 +18,16 @@ use crate::memory::View;
 use crate::op::{Kind, Op};
 use crate::{Code, Env, Exit, Hart, Memory, Trap};
 
-/// Handlers come back to the loop in `run` this often, in case the compiler has left them as calls.
-const CHAIN: u64 = 1024;
-const SLOT: u64 = size_of::<Slot>() as u64;
+/// Handlers return to the loop in `run` after this many instructions. That bounds the stack if the
+/// compiler has not turned their tail calls into jumps.
+const MAX_CHAIN: u64 = 1024;
+const SLOT_SIZE: u64 = size_of::<Slot>() as u64;
 
-/// The parts of `Cpu`, apart, so that each stays in a register from handler to handler.
+/// Takes the fields of `Cpu` as separate arguments, so that each stays in a host register from
+/// handler to handler.
 type Handler = for<'a, 'b> fn(&mut Hart, Ip<'a>, View<'a>, &mut Run<'a, 'b>);
 
-/// An instruction, and the code that carries it out.
+/// An instruction and its handler.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slot {
     pub op: Op,
@@ -41,7 +43,7 @@ impl Slot {
     }
 }
 
-/// Points at one of the slots of a `Code`.
+/// The instruction pointer. It points at one of the slots of a `Code`.
 #[derive(Clone, Copy)]
 struct Ip<'a>(*const Slot, PhantomData<&'a Slot>);
 
@@ -52,9 +54,10 @@ impl<'a> Ip<'a> {
         Self(code.slots.as_ptr().wrapping_add(index), PhantomData)
     }
 
-    /// Only for an instruction that can be passed. A dead end cannot, and the last slot is one.
+    /// Only for an instruction that can fall through. A `BadTarget` cannot, and the last slot is
+    /// one.
     #[inline(always)]
-    fn following(self) -> Self {
+    fn next_slot(self) -> Self {
         Self(self.0.wrapping_add(1), PhantomData)
     }
 
@@ -66,13 +69,13 @@ impl<'a> Ip<'a> {
 
     #[inline(always)]
     fn slot(self) -> &'a Slot {
-        // SAFETY: each way to make an `Ip` keeps it inside the slots, which live for `'a`.
+        // SAFETY: every constructor keeps an `Ip` inside the slots, which live for `'a`.
         unsafe { &*self.0 }
     }
 
     #[inline(always)]
     fn index(self, code: &Code) -> usize {
-        (self.0.addr() - code.slots.as_ptr().addr()) / SLOT as usize
+        (self.0.addr() - code.slots.as_ptr().addr()) / SLOT_SIZE as usize
     }
 
     #[inline(always)]
@@ -90,15 +93,16 @@ impl std::ops::Deref for Ip<'_> {
     }
 }
 
-/// What one call of `run` keeps out of the way.
+/// The state of one call of `run` that does not need to be in host registers.
 struct Run<'a, 'b> {
     code: &'a Code,
     memory: &'a Memory,
     env: &'b mut dyn Env,
-    /// Between jumps, the position counts: `origin + position` is `SLOT` times the number executed.
-    origin: u64,
-    /// A jump comes back to the loop once that sum has reached this.
-    last: u64,
+    /// Straight-line code needs no counter: `count_base + position` is `SLOT_SIZE` times the number
+    /// of instructions executed. Each jump adjusts this base.
+    count_base: u64,
+    /// A jump returns to the loop in `run` once `count_base + position` has reached this.
+    count_limit: u64,
     /// Where the handlers left off.
     at: Ip<'a>,
     exit: Option<Exit>,
@@ -108,13 +112,21 @@ impl<'a, 'b> Run<'a, 'b> {
     #[inline(always)]
     fn new(hart: &Hart, code: &'a Code, memory: &'a Memory, env: &'b mut dyn Env) -> Self {
         let at = Ip::at(code, hart.next);
-        Self { code, memory, env, origin: at.position().wrapping_neg(), last: 0, at, exit: None }
+        Self {
+            code,
+            memory,
+            env,
+            count_base: at.position().wrapping_neg(),
+            count_limit: 0,
+            at,
+            exit: None,
+        }
     }
 
-    /// The instructions of this run so far.
+    /// The number of instructions that this run has executed.
     #[inline(always)]
     fn executed(&self) -> u64 {
-        self.origin.wrapping_add(self.at.position()) / SLOT
+        self.count_base.wrapping_add(self.at.position()) / SLOT_SIZE
     }
 }
 
@@ -124,17 +136,17 @@ struct Cpu<'a, 'b, 'c> {
     run: &'c mut Run<'a, 'b>,
 }
 
-/// What follows an instruction.
+/// Where execution goes after an instruction.
 enum Next<'a> {
-    Following,
+    FallThrough,
     Jump(Ip<'a>),
-    /// It has done nothing yet, and needs code that would slow the handler down.
+    /// The instruction has had no effect yet, and needs the slow path.
     Slow,
-    /// `Cpu::leave` has been called.
-    Left,
+    /// The run ends: `Cpu::exit` has been called.
+    Exited,
 }
 
-/// The meaning of one kind of instruction.
+/// The semantics of one kind of instruction.
 trait Step {
     fn step<'a>(cpu: &mut Cpu<'a, '_, '_>, op: Ip<'a>) -> Next<'a>;
 }
@@ -148,42 +160,43 @@ impl<'a> Cpu<'a, '_, '_> {
     #[inline(always)]
     fn set(&mut self, register: u8, value: u64) -> Next<'a> {
         self.hart.registers.0[register as usize] = value;
-        Next::Following
+        Next::FallThrough
     }
 
-    /// The instructions of this run before `op`.
+    /// The number of instructions that this run has executed before `op`.
     #[inline(always)]
     fn executed(&self, op: Ip<'a>) -> u64 {
-        self.run.origin.wrapping_add(op.position()) / SLOT
+        self.run.count_base.wrapping_add(op.position()) / SLOT_SIZE
     }
 
     /// Counts instructions that the position does not show.
     #[inline(always)]
     fn count(&mut self, instructions: u64) {
-        self.run.origin = self.run.origin.wrapping_add(instructions * SLOT);
+        self.run.count_base = self.run.count_base.wrapping_add(instructions * SLOT_SIZE);
     }
 
-    /// Keeps the count as execution goes from just after `op` to `target`.
+    /// Adjusts the count for a jump from `op` to `target`, and returns the count in units of
+    /// `SLOT_SIZE`.
     #[inline(always)]
-    fn move_on(&mut self, op: Ip<'a>, target: Ip<'a>) -> u64 {
-        let done = self.run.origin.wrapping_add(op.position() + SLOT);
-        self.run.origin = done.wrapping_sub(target.position());
+    fn count_jump(&mut self, op: Ip<'a>, target: Ip<'a>) -> u64 {
+        let done = self.run.count_base.wrapping_add(op.position() + SLOT_SIZE);
+        self.run.count_base = done.wrapping_sub(target.position());
         done
     }
 
     #[inline(always)]
-    fn leave(&mut self, at: Ip<'a>, exit: Exit) -> Next<'a> {
+    fn exit(&mut self, at: Ip<'a>, exit: Exit) -> Next<'a> {
         (self.run.at, self.run.exit) = (at, Some(exit));
-        Next::Left
+        Next::Exited
     }
 
     #[inline(always)]
     fn trap(&mut self, op: Ip<'a>, trap: Trap) -> Next<'a> {
-        self.leave(op, Exit::Trap(trap))
+        self.exit(op, Exit::Trap(trap))
     }
 
     #[inline(always)]
-    fn go(self, to: Ip<'a>) {
+    fn dispatch(self, to: Ip<'a>) {
         if cfg!(tail_calls) {
             return (to.slot().handler)(self.hart, to, self.memory, self.run);
         }
@@ -191,13 +204,15 @@ impl<'a> Cpu<'a, '_, '_> {
     }
 
     #[inline(always)]
-    fn proceed(mut self, op: Ip<'a>, next: Next<'a>) {
+    fn continue_with(mut self, op: Ip<'a>, next: Next<'a>) {
         match next {
-            Next::Following => self.go(op.following()),
-            Next::Jump(target) if self.move_on(op, target) < self.run.last => self.go(target),
+            Next::FallThrough => self.dispatch(op.next_slot()),
+            Next::Jump(target) if self.count_jump(op, target) < self.run.count_limit => {
+                self.dispatch(target)
+            }
             Next::Jump(target) => self.run.at = target,
             Next::Slow => slow(self.hart, op, self.memory, self.run),
-            Next::Left => {}
+            Next::Exited => {}
         }
     }
 }
@@ -205,7 +220,7 @@ impl<'a> Cpu<'a, '_, '_> {
 fn single<'a, S: Step>(hart: &mut Hart, op: Ip<'a>, memory: View<'a>, run: &mut Run<'a, '_>) {
     let mut cpu = Cpu { hart, memory, run };
     let next = S::step(&mut cpu, op);
-    cpu.proceed(op, next);
+    cpu.continue_with(op, next);
 }
 
 fn pair<'a, A: Step, B: Step>(
@@ -216,20 +231,20 @@ fn pair<'a, A: Step, B: Step>(
 ) {
     let mut cpu = Cpu { hart, memory, run };
     match A::step(&mut cpu, op) {
-        Next::Following => {
-            let next = B::step(&mut cpu, op.following());
-            cpu.proceed(op.following(), next);
+        Next::FallThrough => {
+            let next = B::step(&mut cpu, op.next_slot());
+            cpu.continue_with(op.next_slot(), next);
         }
-        next => cpu.proceed(op, next),
+        next => cpu.continue_with(op, next),
     }
 }
 
 #[inline(never)]
 fn slow<'a>(hart: &mut Hart, op: Ip<'a>, memory: View<'a>, run: &mut Run<'a, '_>) {
     let mut cpu = Cpu { hart, memory, run };
-    // Back to the loop: with values on its stack, this function could not end in a jump.
-    if let Next::Following = control::rare(&mut cpu, op) {
-        cpu.run.at = op.following();
+    // Return to the loop: with values on its stack, this function could not make a tail call.
+    if let Next::FallThrough = control::slow_path(&mut cpu, op) {
+        cpu.run.at = op.next_slot();
     }
 }
 
@@ -254,10 +269,11 @@ pub(crate) fn fuse(slots: &mut [Slot]) {
     }
 
     for index in 1..slots.len() {
-        let (op, kinds) = (slots[index - 1].op, (slots[index - 1].op.kind, slots[index].op.kind));
+        let op = slots[index - 1].op;
+        let kinds = (op.kind, slots[index].op.kind);
         let callee =
             slots.get((index - 1).wrapping_add_signed(op.imm as isize)..).unwrap_or_default();
-        let is_stub = matches!(callee, [call, back, ..] if call.op.begins_stub(&back.op));
+        let is_stub = matches!(callee, [call, ret, ..] if call.op.begins_stub(&ret.op));
         let fused = match op.kind {
             Kind::Call if is_stub => Some(single::<CallOfStub> as Handler),
             _ => pairs!(
@@ -280,7 +296,7 @@ pub(crate) fn run(
     let mut run = Run::new(hart, code, memory, env);
     let mut executed = 0;
     let exit = loop {
-        run.last = fuel.min(executed + CHAIN) * SLOT;
+        run.count_limit = fuel.min(executed + MAX_CHAIN) * SLOT_SIZE;
         (run.at.slot().handler)(hart, run.at, memory.view(), &mut run);
         executed = run.executed();
         if let Some(exit) = run.exit.or((executed >= fuel).then_some(Exit::OutOfFuel)) {
@@ -303,18 +319,18 @@ pub(crate) fn step(
     let mut cpu = Cpu { hart, memory: memory.view(), run: &mut run };
     let next = match compute(&op, cpu.get(op.rs1), cpu.get(op.rs2)) {
         Some(value) => cpu.set(op.rd, value),
-        None => match control::alone(&mut cpu, op) {
-            Next::Slow => control::rare(&mut cpu, op),
+        None => match control::step_one(&mut cpu, op) {
+            Next::Slow => control::slow_path(&mut cpu, op),
             next => next,
         },
     };
     match next {
-        Next::Following => cpu.run.at = op.following(),
+        Next::FallThrough => cpu.run.at = op.next_slot(),
         Next::Jump(target) => {
-            cpu.move_on(op, target);
+            cpu.count_jump(op, target);
             cpu.run.at = target;
         }
-        Next::Slow | Next::Left => {}
+        Next::Slow | Next::Exited => {}
     }
     hart.next = run.at.index(code);
     hart.retired += run.executed();

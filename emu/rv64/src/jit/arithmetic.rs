@@ -1,4 +1,4 @@
-//! The instructions that only compute, in Cranelift's terms.
+//! Translates the arithmetic instructions to Cranelift IR.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I16, I32, I64};
@@ -9,9 +9,9 @@ use crate::op::Kind::{self, *};
 
 /// The result of an instruction of this kind. `b` is its second register or its immediate.
 pub(super) fn compute(f: &mut FunctionBuilder<'_>, kind: Kind, a: Value, b: Value) -> Value {
-    if let Some(whole) = on_words(kind) {
+    if let Some(full_width) = full_width_kind(kind) {
         let (a, b) = (f.ins().ireduce(I32, a), f.ins().ireduce(I32, b));
-        let word = compute(f, whole, a, b);
+        let word = compute(f, full_width, a, b);
         return f.ins().sextend(I64, word);
     }
     let width = f.func.dfg.value_type(a);
@@ -32,18 +32,12 @@ pub(super) fn compute(f: &mut FunctionBuilder<'_>, kind: Kind, a: Value, b: Valu
         And | Andi => f.ins().band(a, b),
         Andn | Orn | Xnor => {
             let inverse = f.ins().bnot(b);
-            compute(
-                f,
-                if kind == Andn {
-                    And
-                } else if kind == Orn {
-                    Or
-                } else {
-                    Xor
-                },
-                a,
-                inverse,
-            )
+            let kind = match kind {
+                Andn => And,
+                Orn => Or,
+                _ => Xor,
+            };
+            compute(f, kind, a, inverse)
         }
         // Cranelift takes an amount modulo the width, as RISC-V does.
         Sll | Slli => f.ins().ishl(a, b),
@@ -55,7 +49,8 @@ pub(super) fn compute(f: &mut FunctionBuilder<'_>, kind: Kind, a: Value, b: Valu
         Mulh => f.ins().smulhi(a, b),
         Mulhu => f.ins().umulhi(a, b),
         Mulhsu => {
-            let (high, top) = (f.ins().umulhi(a, b), constant(f, I64, 63));
+            let high = f.ins().umulhi(a, b);
+            let top = constant(f, I64, 63);
             let sign = f.ins().sshr(a, top);
             let excess = f.ins().band(sign, b);
             f.ins().isub(high, excess)
@@ -63,8 +58,14 @@ pub(super) fn compute(f: &mut FunctionBuilder<'_>, kind: Kind, a: Value, b: Valu
         Div | Divu | Rem | Remu => divide(f, kind, width, a, b),
         AddUw | Sh1addUw | Sh2addUw | Sh3addUw | SlliUw => {
             let low = extend(f, I32, a, false);
-            let whole = [(AddUw, Add), (Sh1addUw, Sh1add), (Sh2addUw, Sh2add), (Sh3addUw, Sh3add)];
-            compute(f, whole.iter().find(|it| it.0 == kind).map_or(Sll, |it| it.1), low, b)
+            let kind = match kind {
+                AddUw => Add,
+                Sh1addUw => Sh1add,
+                Sh2addUw => Sh2add,
+                Sh3addUw => Sh3add,
+                _ => Sll,
+            };
+            compute(f, kind, low, b)
         }
         Sh1add | Sh2add | Sh3add => {
             let amount = constant(f, I64, 1 + kind as i64 - Sh1add as i64);
@@ -85,7 +86,7 @@ pub(super) fn compute(f: &mut FunctionBuilder<'_>, kind: Kind, a: Value, b: Valu
         OrcB => {
             // Adding 0x7f carries into the top bit of each byte that has any other bit.
             let [low, seven, fill] =
-                [0x7f7f_7f7f_7f7f_7f7f, 7, 0xff].map(|it| constant(f, I64, it));
+                [0x7f7f_7f7f_7f7f_7f7f, 7, 0xff].map(|value| constant(f, I64, value));
             let rest = f.ins().band(a, low);
             let carried = f.ins().iadd(rest, low);
             let any = f.ins().bor(carried, a);
@@ -94,31 +95,26 @@ pub(super) fn compute(f: &mut FunctionBuilder<'_>, kind: Kind, a: Value, b: Valu
             f.ins().imul(ones, fill)
         }
         Bext | Bexti => {
-            let (shifted, one) = (f.ins().ushr(a, b), constant(f, I64, 1));
+            let shifted = f.ins().ushr(a, b);
+            let one = constant(f, I64, 1);
             f.ins().band(shifted, one)
         }
         Bclr | Bclri | Binv | Binvi | Bset | Bseti => {
             let one = constant(f, I64, 1);
             let bit = f.ins().ishl(one, b);
-            compute(
-                f,
-                if matches!(kind, Bclr | Bclri) {
-                    Andn
-                } else if matches!(kind, Binv | Binvi) {
-                    Xor
-                } else {
-                    Or
-                },
-                a,
-                bit,
-            )
+            let kind = match kind {
+                Bclr | Bclri => Andn,
+                Binv | Binvi => Xor,
+                _ => Or,
+            };
+            compute(f, kind, a, bit)
         }
         _ => unreachable!("{kind:?} does more than compute"),
     }
 }
 
 /// The instruction that a `W` instruction applies to the low halves of its operands.
-fn on_words(kind: Kind) -> Option<Kind> {
+fn full_width_kind(kind: Kind) -> Option<Kind> {
     Some(match kind {
         Addw | Addiw => Add,
         Subw => Sub,
@@ -148,21 +144,21 @@ fn extend(f: &mut FunctionBuilder<'_>, width: Type, value: Value, is_signed: boo
     if is_signed { f.ins().sextend(I64, low) } else { f.ins().uextend(I64, low) }
 }
 
-/// The host would trap on a divisor of 0 or -1, where RISC-V has an answer.
+/// Avoids dividing by 0 or -1, on which the host can trap while RISC-V defines a result.
 fn divide(f: &mut FunctionBuilder<'_>, kind: Kind, width: Type, a: Value, b: Value) -> Value {
-    let [zero, one, all] = [0, 1, -1].map(|it| constant(f, width, it));
-    let (is_zero, is_all) =
-        (f.ins().icmp(IntCC::Equal, b, zero), f.ins().icmp(IntCC::Equal, b, all));
+    let [zero, one, minus_one] = [0, 1, -1].map(|value| constant(f, width, value));
+    let is_zero = f.ins().icmp(IntCC::Equal, b, zero);
+    let is_minus_one = f.ins().icmp(IntCC::Equal, b, minus_one);
     let mut divisor = f.ins().select(is_zero, one, b);
     if matches!(kind, Div | Rem) {
-        divisor = f.ins().select(is_all, one, divisor);
+        divisor = f.ins().select(is_minus_one, one, divisor);
     }
     let (result, by_zero) = match kind {
         Div => {
             let (quotient, negated) = (f.ins().sdiv(a, divisor), f.ins().ineg(a));
-            (f.ins().select(is_all, negated, quotient), all)
+            (f.ins().select(is_minus_one, negated, quotient), minus_one)
         }
-        Divu => (f.ins().udiv(a, divisor), all),
+        Divu => (f.ins().udiv(a, divisor), minus_one),
         Rem => (f.ins().srem(a, divisor), a),
         Remu => (f.ins().urem(a, divisor), a),
         _ => unreachable!("{kind:?} is not a division"),

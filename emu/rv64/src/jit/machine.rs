@@ -1,4 +1,4 @@
-//! Cranelift, set up for this processor, and memory for what it makes.
+//! Cranelift's configuration for the host processor, and executable memory for its output.
 
 use std::sync::OnceLock;
 
@@ -21,7 +21,7 @@ pub(super) struct Machine {
 }
 
 /// Machine code, in pages of its own that are never writable and executable at once.
-pub(super) struct Text {
+pub(super) struct ExecutableCode {
     address: usize,
     len: usize,
 }
@@ -38,9 +38,10 @@ fn flush_pipelines() -> rustix::io::Result<()> {
         .or_else(|_| membarrier(MembarrierCommand::Global))
 }
 
-impl Text {
+impl ExecutableCode {
     fn new(code: &[u8]) -> Option<Self> {
-        let (len, flags) = (code.len(), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let len = code.len();
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: a new anonymous mapping aliases nothing.
         let start = unsafe {
             libc::mmap(std::ptr::null_mut(), len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
@@ -69,7 +70,7 @@ impl Text {
     }
 }
 
-impl Drop for Text {
+impl Drop for ExecutableCode {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours, and each hart that runs it borrows the `Code` that owns it.
         unsafe { libc::munmap(std::ptr::with_exposed_provenance_mut(self.address), self.len) };
@@ -81,7 +82,8 @@ fn signature(convention: CallConv, parameters: usize) -> Signature {
     Signature { params: vec![word; parameters], returns: vec![word], call_conv: convention }
 }
 
-/// That of every region: it takes the first three of what the trampoline does, and may end in another.
+/// The signature of every region. It takes the hart, the memory and the fuel, and may tail-call
+/// another region.
 pub(super) fn region_signature() -> Signature {
     signature(CallConv::Tail, 3)
 }
@@ -90,7 +92,7 @@ fn compile(
     isa: &OwnedTargetIsa,
     signature: Signature,
     build: impl FnOnce(&mut FunctionBuilder<'_>),
-) -> Option<Text> {
+) -> Option<ExecutableCode> {
     let (mut context, mut scratch) = (Context::new(), FunctionBuilderContext::new());
     context.func.signature = signature;
     let mut builder = FunctionBuilder::new(&mut context.func, &mut scratch);
@@ -102,11 +104,12 @@ fn compile(
     builder.finalize(isa.frontend_config());
     let compiled = context.compile(&**isa, &mut Default::default()).ok()?;
     // Every address is a constant in the code, so there is nothing to link.
-    Text::new(compiled.code_buffer()).filter(|_| compiled.buffer.relocs().is_empty())
+    ExecutableCode::new(compiled.code_buffer()).filter(|_| compiled.buffer.relocs().is_empty())
 }
 
 impl Machine {
-    /// There is none if Cranelift does not know the processor, or the system forbids new code.
+    /// Returns `None` if Cranelift does not support the processor, or the system forbids executable
+    /// memory.
     #[inline]
     pub fn get() -> Option<&'static Self> {
         static MACHINE: OnceLock<Option<Machine>> = OnceLock::new();
@@ -144,7 +147,7 @@ impl Machine {
     }
 
     /// Compiles the region that `build` describes, beginning in its entry block.
-    pub fn compile(&self, build: impl FnOnce(&mut FunctionBuilder<'_>)) -> Option<Text> {
+    pub fn compile(&self, build: impl FnOnce(&mut FunctionBuilder<'_>)) -> Option<ExecutableCode> {
         compile(&self.isa, region_signature(), build)
     }
 }

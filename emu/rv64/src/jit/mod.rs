@@ -1,8 +1,8 @@
 //! Compiles hot code with Cranelift.
 //!
-//! Compiled code does only what succeeds. At anything else, such as an access that its check
-//! refuses, it leaves the hart just before that instruction, and the interpreter takes over. So every
-//! trap is the interpreter's own.
+//! Compiled code handles only the cases that succeed. For anything else, such as an access that
+//! fails its bounds check, it takes a side exit just before that instruction, and the interpreter
+//! takes over. So every trap is raised by the interpreter.
 #![allow(unsafe_code, reason = "running machine code that was made here")]
 
 mod arithmetic;
@@ -16,30 +16,33 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use self::helpers::Frame;
-use self::machine::{Machine, Text};
+use self::machine::{ExecutableCode, Machine};
 use self::region::{Listing, Region};
 use crate::{Code, Env, Exit, Hart, Memory, interpret};
 
-/// The interpreter looks for compiled code this often, and each look warms the place where it is.
-const SAMPLE: u64 = 1024;
-/// The same just after compiled code has left, when more of it is likely to be near.
-const SHORT_SAMPLE: u64 = 32;
-/// A run that begins at a place counts as this many instructions there.
-const HEAT_OF_A_START: u32 = 64;
+/// The interpreter checks for compiled code after this many instructions. Each check is also a
+/// profiling sample, which adds to the hotness of the current instruction.
+const SAMPLE_INTERVAL: u64 = 1024;
+/// The sampling interval just after compiled code has exited, when more compiled code is likely to
+/// be near.
+const SHORT_SAMPLE_INTERVAL: u64 = 32;
+/// Starting a run adds this much hotness to its first instruction.
+const RUN_START_WEIGHT: u32 = 64;
 /// Compiling costs as much as interpreting a few hundred thousand instructions.
-const HOT: u32 = 1 << 17;
+const HOT_THRESHOLD: u32 = 1 << 17;
 /// At a page or two each, this bounds the memory for machine code.
-const MOST_REGIONS: usize = 1 << 14;
+const MAX_REGIONS: usize = 1 << 14;
 
-/// Why compiled code has come back. The hart is at the next instruction to run.
+/// Why compiled code has returned. The hart is at the next instruction to run.
 #[derive(Clone, Copy)]
 enum Status {
-    /// There is no compiled code there, or no fuel.
-    Arrived = 0,
-    /// That instruction is for the interpreter.
-    Refused = 1,
-    /// A host call has asked for it.
+    /// The next instruction has no compiled code, or the fuel has run out.
+    Dispatch = 0,
+    /// The next instruction must be interpreted.
+    SideExit = 1,
+    /// A host call has returned `Flow::Pause`.
     Paused = 2,
+    /// The outermost function has returned.
     Returned = 3,
 }
 
@@ -48,16 +51,16 @@ struct Shared {
     listing: Listing,
     /// For each half-word, the machine code that begins there, or 0.
     entries: Box<[AtomicUsize]>,
-    texts: Mutex<Vec<Text>>,
-    /// One region is compiled at a time, since it may cover the next hot place too.
-    is_busy: AtomicBool,
+    regions: Mutex<Vec<ExecutableCode>>,
+    /// One region is compiled at a time, since it may cover the next hot instruction too.
+    is_compiling: AtomicBool,
 }
 
 pub(crate) struct Jit {
     shared: Arc<Shared>,
-    heat: Box<[AtomicU32]>,
-    /// The entries again, by instruction, which spares each turn two look-ups.
-    known: Box<[AtomicUsize]>,
+    hotness: Box<[AtomicU32]>,
+    /// A cache of `Shared::entries` by instruction index, which saves two look-ups in each run.
+    entry_cache: Box<[AtomicUsize]>,
     is_eager: bool,
 }
 
@@ -68,18 +71,19 @@ impl std::fmt::Debug for Jit {
 }
 
 impl Shared {
-    /// Where the system forbids new machine code, or there is too much of it, it stays busy for good.
+    /// Compiles the region at `start`. If the system forbids executable memory, or there are too
+    /// many regions, `is_compiling` stays set, which turns the compiler off for good.
     fn compile(&self, start: usize) -> Option<()> {
         let machine = Machine::get()?;
-        self.texts.lock().ok().filter(|texts| texts.len() < MOST_REGIONS).map(drop)?;
+        self.regions.lock().ok().filter(|regions| regions.len() < MAX_REGIONS).map(drop)?;
         let region = Region::find(&self.listing, start);
         let outcome = region.map_or(Some(()), |region| {
             let text = machine.compile(|builder| emit::region(builder, machine, self, &region))?;
             let address = text.address();
-            self.texts.lock().ok()?.push(text);
+            self.regions.lock().ok()?.push(text);
             self.entry(start).map(|entry| entry.store(address, Release))
         });
-        self.is_busy.store(false, Release);
+        self.is_compiling.store(false, Release);
         outcome
     }
 
@@ -96,44 +100,45 @@ impl Jit {
         let shared = Arc::new(Shared {
             listing,
             entries,
-            texts: Mutex::default(),
-            is_busy: AtomicBool::new(false),
+            regions: Mutex::default(),
+            is_compiling: AtomicBool::new(false),
         });
         Self {
             shared,
-            known: code.slots.iter().map(|_| AtomicUsize::new(0)).collect(),
-            heat: code.slots.iter().map(|_| AtomicU32::new(0)).collect(),
+            entry_cache: code.slots.iter().map(|_| AtomicUsize::new(0)).collect(),
+            hotness: code.slots.iter().map(|_| AtomicU32::new(0)).collect(),
             is_eager,
         }
     }
 
     pub fn compiled(&self) -> usize {
-        self.shared.texts.lock().map_or(0, |texts| texts.len())
+        self.shared.regions.lock().map_or(0, |regions| regions.len())
     }
 
-    /// Counts interpreted work at `index`, and has it compiled once that is worth it.
+    /// Adds `work` to the hotness of the instruction at `index`, and starts to compile once it is
+    /// hot.
     #[inline]
-    fn warm(&self, index: usize, work: u32) {
+    fn profile(&self, index: usize, work: u32) {
         // Counts that are lost to a race only delay the compiler.
-        let heat = self.heat[index].load(Relaxed);
-        if heat < HOT && !self.is_eager {
-            self.heat[index].store(heat + work, Relaxed);
-        } else if heat != u32::MAX && !self.shared.is_busy.load(Relaxed) {
+        let hotness = self.hotness[index].load(Relaxed);
+        if hotness < HOT_THRESHOLD && !self.is_eager {
+            self.hotness[index].store(hotness + work, Relaxed);
+        } else if hotness != u32::MAX && !self.shared.is_compiling.load(Relaxed) {
             self.begin_compiling(index);
         }
     }
 
     #[cold]
     fn begin_compiling(&self, index: usize) {
-        if self.shared.is_busy.swap(true, Acquire) {
+        if self.shared.is_compiling.swap(true, Acquire) {
             return;
         }
-        self.heat[index].store(u32::MAX, Relaxed);
+        self.hotness[index].store(u32::MAX, Relaxed);
         let shared = self.shared.clone();
         if self.is_eager {
             shared.compile(index).expect("the eager engine must be able to compile");
         } else {
-            // Without a thread, all stays with the interpreter.
+            // If no thread can be started, the interpreter keeps running everything.
             std::thread::Builder::new()
                 .name("rv64-compiler".into())
                 .spawn(move || shared.compile(index))
@@ -143,13 +148,13 @@ impl Jit {
 
     #[inline(always)]
     fn code_at(&self, index: usize) -> usize {
-        let known = self.known[index].load(Acquire);
-        if known != 0 {
-            return known;
+        let cached = self.entry_cache[index].load(Acquire);
+        if cached != 0 {
+            return cached;
         }
         let found = self.shared.entry(index).map_or(0, |entry| entry.load(Acquire));
         if found != 0 {
-            self.known[index].store(found, Release);
+            self.entry_cache[index].store(found, Release);
         }
         found
     }
@@ -164,22 +169,23 @@ impl Jit {
         fuel: u64,
     ) -> Exit {
         let fuel = fuel.clamp(1, i64::MAX as u64);
-        let (end, mut frame) =
-            (hart.retired.saturating_add(fuel), Frame { code, memory, env, panic: None });
+        let end = hart.retired.saturating_add(fuel);
+        let mut frame = Frame { code, memory, env, panic: None };
         let status = match self.code_at(hart.next) {
             0 => None,
             entry => Some(enter(entry, hart, &mut frame, fuel as i64)),
         };
         match status {
-            // The usual way through a short turn.
+            // The fast path: a short run that ends in a host call.
             Some(Status::Paused) => Exit::Paused,
-            _ => self.go_on(hart, &mut frame, end, status),
+            _ => self.run_loop(hart, &mut frame, end, status),
         }
     }
 
-    /// Runs until the hart's count is `end`, after compiled code has left with `status`, if any has run.
+    /// Alternates between compiled code and the interpreter until `hart.retired` reaches `end`.
+    /// `status` is how compiled code last exited, if any has run.
     #[inline(never)]
-    fn go_on(
+    fn run_loop(
         &self,
         hart: &mut Hart,
         frame: &mut Frame<'_>,
@@ -189,14 +195,14 @@ impl Jit {
         let interpret = |hart: &mut Hart, frame: &mut Frame<'_>, fuel| {
             interpret::run(hart, frame.code, frame.memory, frame.env, fuel)
         };
-        let mut work = HEAT_OF_A_START;
+        let mut work = RUN_START_WEIGHT;
         loop {
             let exit = match status {
                 Some(Status::Paused) => Exit::Paused,
                 Some(Status::Returned) => Exit::Returned,
-                // Up to the next jump that is taken, whose target is a fair place for a region.
-                Some(Status::Refused) => interpret(hart, frame, 1),
-                Some(Status::Arrived) | None => Exit::OutOfFuel,
+                // Interpret up to the next taken jump, whose target is a good start for a region.
+                Some(Status::SideExit) => interpret(hart, frame, 1),
+                Some(Status::Dispatch) | None => Exit::OutOfFuel,
             };
             if exit != Exit::OutOfFuel || hart.retired >= end {
                 return exit;
@@ -204,12 +210,12 @@ impl Jit {
             let sample = if self.is_eager {
                 1
             } else if status.is_some() {
-                SHORT_SAMPLE
+                SHORT_SAMPLE_INTERVAL
             } else {
-                SAMPLE
+                SAMPLE_INTERVAL
             };
             if self.code_at(hart.next) == 0 {
-                self.warm(hart.next, work);
+                self.profile(hart.next, work);
             }
             let left = end - hart.retired;
             (work, status) = match self.code_at(hart.next) {
@@ -217,28 +223,28 @@ impl Jit {
                     Exit::OutOfFuel => (sample as u32, None),
                     exit => return exit,
                 },
-                entry => (SAMPLE as u32, Some(enter(entry, hart, frame, left as i64))),
+                entry => (SAMPLE_INTERVAL as u32, Some(enter(entry, hart, frame, left as i64))),
             };
         }
     }
 }
 
-/// Runs the machine code at `entry`, which one of a `Jit`'s regions for `frame.code` begins with.
+/// Runs the machine code at `entry`, which must be the start of a region compiled for `frame.code`.
 #[inline(always)]
 fn enter(entry: usize, hart: &mut Hart, frame: &mut Frame<'_>, fuel: i64) -> Status {
     let trampoline = Machine::get().expect("it has compiled the entry").trampoline;
     let memory = frame.memory.view().start();
-    hart.compiled.1 = std::ptr::from_mut(frame).expose_provenance();
+    hart.jit.frame = std::ptr::from_mut(frame).expose_provenance();
     // SAFETY: the code was made for this `Code`, and lives as long. It touches the hart, and guest
     // memory only where the tables allow. Its helpers find the frame, which outlives the call.
     let status = unsafe { trampoline(hart, memory, fuel, entry) };
-    hart.retired += (fuel - hart.compiled.0) as u64;
+    hart.retired += (fuel - hart.jit.fuel) as u64;
     if let Some(panic) = frame.panic.take() {
         std::panic::resume_unwind(panic);
     }
     match status {
-        0 => Status::Arrived,
-        1 => Status::Refused,
+        0 => Status::Dispatch,
+        1 => Status::SideExit,
         2 => Status::Paused,
         3 => Status::Returned,
         _ => unreachable!("compiled code has returned the unknown status {status}"),

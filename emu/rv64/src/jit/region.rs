@@ -1,4 +1,5 @@
-//! A region: the blocks that are compiled as one function, with small callees copied in.
+//! Selects a region: the basic blocks that are compiled as one function, with small callees
+//! inlined.
 
 use std::collections::HashMap;
 
@@ -6,26 +7,26 @@ use crate::op::{DISCARD, Kind, Op, RA};
 use crate::{Access, Code};
 
 /// No new block is begun once a region has this many instructions.
-const LARGEST_REGION: usize = 600;
-const LONGEST_BLOCK: usize = 200;
-/// A callee is copied in if it has at most this many instructions, and calls nothing but the host.
-const LARGEST_CALLEE: usize = 96;
+const MAX_REGION_LEN: usize = 600;
+const MAX_BLOCK_LEN: usize = 200;
+/// A callee is inlined if it has at most this many instructions, and makes only host calls.
+const MAX_INLINED_LEN: usize = 96;
 
 /// A copy of a `Code`'s instructions, for the compiling thread.
 pub(super) struct Listing {
     pub ops: Vec<Op>,
     pub addresses: Vec<u64>,
-    /// The half-word at which each begins. A dead end has none that is in range.
+    /// Each instruction's offset in half-words, or `u32::MAX` for a `BadTarget`.
     pub halves: Vec<u32>,
     pub len_in_halves: usize,
 }
 
 impl Listing {
     pub fn of(code: &Code) -> Self {
-        let (mut ops, addresses): (Vec<_>, _) =
-            (code.slots.iter().map(|slot| slot.op).collect(), code.addresses.clone());
+        let mut ops: Vec<_> = code.slots.iter().map(|slot| slot.op).collect();
+        let addresses = code.addresses.clone();
         let half = |(op, address): (&Op, &u64)| match op.kind {
-            Kind::Nowhere => u32::MAX,
+            Kind::BadTarget => u32::MAX,
             _ => ((address - addresses[0]) / 2) as u32,
         };
         let halves: Vec<_> = ops.iter().zip(&addresses).map(half).collect();
@@ -39,10 +40,11 @@ impl Listing {
 
     /// Whether the function at `index` is only a host call and a return.
     fn is_stub(&self, index: usize) -> bool {
-        matches!(self.ops[index..], [call, back, ..] if call.begins_stub(&back))
+        matches!(self.ops[index..], [call, ret, ..] if call.begins_stub(&ret))
     }
 
-    /// The target of the jump at `index`, if it is direct or the `auipc` before it makes it so.
+    /// The target of the jump at `index`, if the jump is direct or follows an `auipc` that fixes
+    /// it.
     fn target(&self, index: usize, block_start: usize) -> Option<usize> {
         let op = self.ops[index];
         if op.jumps_directly() {
@@ -50,7 +52,7 @@ impl Listing {
         }
         let before = self.ops[block_start..index]
             .last()
-            .filter(|it| it.kind == Kind::Auipc && it.rd == op.rs1)?;
+            .filter(|previous| previous.kind == Kind::Auipc && previous.rd == op.rs1)?;
         let address = self.addresses[index - 1]
             .wrapping_add_signed(i64::from(before.imm) + i64::from(op.imm));
         let half = u32::try_from(address.checked_sub(self.addresses[0])? / 2).ok()?;
@@ -61,56 +63,56 @@ impl Listing {
     }
 
     fn is_small_leaf(&self, start: usize) -> bool {
-        let (mut seen, mut open) = (Vec::new(), vec![start]);
-        while let Some(index) = open.pop() {
+        let (mut seen, mut pending) = (Vec::new(), vec![start]);
+        while let Some(index) = pending.pop() {
             if seen.contains(&index) {
                 continue;
             }
             seen.push(index);
             let op = self.ops[index];
             match op.kind {
-                _ if seen.len() > LARGEST_CALLEE => return false,
-                Kind::Return | Kind::Nowhere | Kind::Illegal | Kind::Ebreak => {}
+                _ if seen.len() > MAX_INLINED_LEN => return false,
+                Kind::Return | Kind::BadTarget | Kind::Illegal | Kind::Ebreak => {}
                 Kind::Call | Kind::CallRegister => match self.target(index, 0) {
-                    Some(callee) if self.is_stub(callee) => open.push(index + 1),
+                    Some(callee) if self.is_stub(callee) => pending.push(index + 1),
                     _ => return false,
                 },
                 Kind::Jal | Kind::Jalr => match self.target(index, 0) {
-                    Some(target) => open.push(target),
+                    Some(target) => pending.push(target),
                     None => return false,
                 },
-                _ if op.is_branch() => open.extend([index + 1, op.imm as usize]),
-                _ => open.push(index + 1),
+                _ if op.is_branch() => pending.extend([index + 1, op.imm as usize]),
+                _ => pending.push(index + 1),
             }
         }
         true
     }
 }
 
-/// An instruction, and the call through which it was copied in, if it was.
+/// An instruction's index, and if it is inlined, the index of the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Place {
+pub(super) struct Location {
     pub index: usize,
     pub caller: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Edge {
-    pub to: Place,
-    /// Its block, unless it lies outside the region.
+    pub to: Location,
+    /// The target's block, or `None` if it lies outside the region.
     pub block: Option<usize>,
-    /// Every loop has such an edge, so that is where fuel is checked.
-    pub goes_back: bool,
+    /// Every loop has a back edge, so fuel is checked there.
+    pub is_back_edge: bool,
 }
 
-/// What a block's last instruction does. With `Refuse` and `Go` there may be none.
+/// A block's terminator. With `SideExit` and `FallThrough`, no instruction is executed for it.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum End {
-    /// It is left to the interpreter.
-    Refuse,
-    /// The block was only cut short.
-    Go(Edge),
-    /// A direct jump, or a call of a function that is copied in.
+    /// The instruction is left to the interpreter.
+    SideExit,
+    /// The block was split because of its length.
+    FallThrough(Edge),
+    /// A direct jump, or a call of an inlined function.
     Jump(Edge),
     Branch {
         taken: Edge,
@@ -120,26 +122,26 @@ pub(super) enum End {
     Call(usize),
     /// A call or a jump to the stub at this index. After a jump, the stub's return is next.
     HostCall(usize, Edge),
-    /// The return of a function that was copied in.
+    /// The return of an inlined function.
     Return(Edge),
     /// Any other jump through a register.
     Indirect,
 }
 
 /// A set of registers, with a bit for each.
-pub(super) type Set = u64;
-pub(super) const ALL: Set = 0xffff_fffe;
+pub(super) type RegisterSet = u64;
+pub(super) const ALL: RegisterSet = 0xffff_fffe;
 
 pub(super) struct Block {
-    pub start: Place,
-    /// The index of the instruction that `end` describes. All before it go straight on.
+    pub start: Location,
+    /// The index of the instruction that `end` describes. All before it are straight-line code.
     pub last: usize,
     pub end: End,
-    /// The registers whose values at its start the program may use.
-    pub live: Set,
-    /// Those of them that its innermost loop reads, which come to it in variables. More would not
-    /// fit in the host's registers.
-    pub carried: Set,
+    /// The registers that are live at the start of the block.
+    pub live: RegisterSet,
+    /// The live registers that the block's innermost loop reads. They are passed to the block in
+    /// variables. Passing all live registers would not fit in the host's registers.
+    pub loop_registers: RegisterSet,
 }
 
 pub(super) struct Region {
@@ -149,11 +151,11 @@ pub(super) struct Region {
 impl Block {
     fn ops<'a>(&self, listing: &'a Listing) -> &'a [Op] {
         &listing.ops[self.start.index
-            ..self.last + usize::from(!matches!(self.end, End::Go(_) | End::Refuse))]
+            ..self.last + usize::from(!matches!(self.end, End::FallThrough(_) | End::SideExit))]
     }
 
-    /// Whether it lies between a jump back, which ends the block `tail`, and that jump's target.
-    fn is_in_loop(&self, head: Place, tail: &Self) -> bool {
+    /// Whether this block is in the loop whose back edge goes from the block `tail` to `head`.
+    fn is_in_loop(&self, head: Location, tail: &Self) -> bool {
         let index = if self.start.caller == head.caller {
             Some(self.last)
         } else {
@@ -166,11 +168,12 @@ impl Block {
 impl End {
     fn edges(self) -> impl Iterator<Item = Edge> {
         match self {
-            Self::Go(edge) | Self::Jump(edge) | Self::HostCall(_, edge) | Self::Return(edge) => {
-                [Some(edge), None]
-            }
+            Self::FallThrough(edge)
+            | Self::Jump(edge)
+            | Self::HostCall(_, edge)
+            | Self::Return(edge) => [Some(edge), None],
             Self::Branch { taken, not_taken } => [Some(taken), Some(not_taken)],
-            Self::Refuse | Self::Call(_) | Self::Indirect => [None, None],
+            Self::SideExit | Self::Call(_) | Self::Indirect => [None, None],
         }
         .into_iter()
         .flatten()
@@ -178,14 +181,16 @@ impl End {
 }
 
 /// The registers that `op` reads, and those that it writes.
-fn uses(op: &Op) -> (Set, Set) {
+fn uses(op: &Op) -> (RegisterSet, RegisterSet) {
     let [rd, rs1, rs2] = [op.rd, op.rs1, op.rs2].map(|register| (1 << register) & ALL);
     match op.kind {
         Kind::Lui | Kind::Auipc | Kind::Jal | Kind::Call | Kind::Cycle | Kind::Time => (0, rd),
         Kind::Fence => (0, 0),
         Kind::Jalr | Kind::CallRegister | Kind::Return => (rs1, rd),
         _ if op.is_branch() || matches!(op.access(), Some((Access::Store, _))) => (rs1 | rs2, 0),
-        _ if op.computes_from_one() || matches!(op.access(), Some((Access::Load, _))) => (rs1, rd),
+        _ if op.has_one_source_register() || matches!(op.access(), Some((Access::Load, _))) => {
+            (rs1, rd)
+        }
         _ => (rs1 | rs2, rd),
     }
 }
@@ -197,23 +202,24 @@ pub(super) fn written(op: &Op) -> Option<u8> {
 
 struct Search<'a> {
     listing: &'a Listing,
-    places: Vec<Place>,
-    numbers: HashMap<Place, usize>,
+    locations: Vec<Location>,
+    numbers: HashMap<Location, usize>,
     size: usize,
 }
 
 impl Search<'_> {
-    fn edge(&mut self, to: Place, goes_back: bool) -> Edge {
-        if self.size < LARGEST_REGION && !self.numbers.contains_key(&to) {
-            self.numbers.insert(to, self.places.len());
-            self.places.push(to);
+    fn edge(&mut self, to: Location, is_back_edge: bool) -> Edge {
+        if self.size < MAX_REGION_LEN && !self.numbers.contains_key(&to) {
+            self.numbers.insert(to, self.locations.len());
+            self.locations.push(to);
         }
-        Edge { to, block: self.numbers.get(&to).copied(), goes_back }
+        Edge { to, block: self.numbers.get(&to).copied(), is_back_edge }
     }
 
-    fn block(&mut self, start: Place) -> Block {
+    fn block(&mut self, start: Location) -> Block {
         use Kind::*;
-        let (listing, caller) = (self.listing, start.caller);
+        let listing = self.listing;
+        let caller = start.caller;
         let ends = |op: &Op| {
             op.jumps_directly()
                 || matches!(
@@ -225,15 +231,16 @@ impl Search<'_> {
                         | Ecall
                         | Ebreak
                         | Illegal
-                        | Nowhere
+                        | BadTarget
                 )
         };
         let len = listing.ops[start.index..]
             .iter()
-            .take(LONGEST_BLOCK)
+            .take(MAX_BLOCK_LEN)
             .take_while(|op| !ends(op))
             .count();
-        let (last, here) = (start.index + len, |index| Place { index, caller });
+        let last = start.index + len;
+        let here = |index| Location { index, caller };
         self.size += len + 1;
         let op = listing.ops[last];
         let target = matches!(op.kind, Jal | Call | Jalr | CallRegister)
@@ -241,7 +248,7 @@ impl Search<'_> {
             .flatten();
         let is_call = matches!(op.kind, Call | CallRegister);
         let end = match (target, caller) {
-            _ if !ends(&op) => End::Go(self.edge(here(last), false)),
+            _ if !ends(&op) => End::FallThrough(self.edge(here(last), false)),
             _ if op.is_branch() => End::Branch {
                 not_taken: self.edge(here(last + 1), false),
                 taken: self.edge(here(op.imm as usize), op.imm as usize <= last),
@@ -249,54 +256,55 @@ impl Search<'_> {
             (Some(stub), _) if listing.is_stub(stub) => {
                 End::HostCall(stub, self.edge(here(if is_call { last } else { stub } + 1), false))
             }
-            // Only the interpreter can tell where a host call that is no stub was called from.
-            (Some(target), _) if listing.ops[target].kind == HostCall => End::Refuse,
+            // Only the interpreter can find the call site of a host call that is not in a stub.
+            (Some(target), _) if listing.ops[target].kind == HostCall => End::SideExit,
             (Some(callee), None) if is_call && listing.is_small_leaf(callee) => {
-                End::Jump(self.edge(Place { index: callee, caller: Some(last) }, false))
+                End::Jump(self.edge(Location { index: callee, caller: Some(last) }, false))
             }
             (Some(callee), _) if is_call => End::Call(callee),
             (Some(target), _) => End::Jump(self.edge(here(target), target <= last)),
             (_, Some(caller)) if op.kind == Return && (op.rs1, op.imm) == (RA, 0) => {
-                End::Return(self.edge(Place { index: caller + 1, caller: None }, false))
+                End::Return(self.edge(Location { index: caller + 1, caller: None }, false))
             }
             _ if matches!(op.kind, Jalr | CallRegister | Return) => End::Indirect,
-            _ => End::Refuse,
+            _ => End::SideExit,
         };
-        Block { start, last, end, live: 0, carried: 0 }
+        Block { start, last, end, live: 0, loop_registers: 0 }
     }
 }
 
 impl Region {
-    /// There is none if it could not run its first instruction.
+    /// Returns `None` if the region would take a side exit before its first instruction.
     pub fn find(listing: &Listing, start: usize) -> Option<Self> {
-        let mut search = Search { listing, places: Vec::new(), numbers: HashMap::new(), size: 0 };
-        search.edge(Place { index: start, caller: None }, false);
+        let mut search =
+            Search { listing, locations: Vec::new(), numbers: HashMap::new(), size: 0 };
+        search.edge(Location { index: start, caller: None }, false);
         let mut region = Self { blocks: Vec::new() };
-        while let Some(&place) = search.places.get(region.blocks.len()) {
-            region.blocks.push(search.block(place));
+        while let Some(&location) = search.locations.get(region.blocks.len()) {
+            region.blocks.push(search.block(location));
         }
-        while region.spread_liveness(listing) {}
-        region.choose_carried(listing);
+        while region.propagate_liveness(listing) {}
+        region.choose_loop_registers(listing);
         let first = &region.blocks[0];
-        (first.last > start || !matches!(first.end, End::Refuse)).then_some(region)
+        (first.last > start || !matches!(first.end, End::SideExit)).then_some(region)
     }
 
-    /// The registers that the program may use after `edge`.
-    pub fn live_after(&self, edge: Edge) -> Set {
+    /// The registers that are live after `edge`.
+    pub fn live_after(&self, edge: Edge) -> RegisterSet {
         edge.block.map_or(ALL, |block| self.blocks[block].live)
     }
 
-    fn choose_carried(&mut self, listing: &Listing) {
-        let back = self.blocks.iter().flat_map(|tail| {
-            tail.end.edges().filter(|it| it.goes_back).map(move |it| (it.to, tail))
+    fn choose_loop_registers(&mut self, listing: &Listing) {
+        let back_edges = self.blocks.iter().flat_map(|tail| {
+            tail.end.edges().filter(|edge| edge.is_back_edge).map(move |edge| (edge.to, tail))
         });
-        let mut loops: Vec<_> = back.collect();
+        let mut loops: Vec<_> = back_edges.collect();
         loops.sort_by_key(|(head, tail)| (head.caller.is_none(), tail.last - head.index));
         let innermost = |block: &Block| {
-            loops.iter().find(|(head, tail)| block.is_in_loop(*head, tail)).map(|it| it.0)
+            loops.iter().find(|(head, tail)| block.is_in_loop(*head, tail)).map(|(head, _)| *head)
         };
         let heads: Vec<_> = self.blocks.iter().map(innermost).collect();
-        let mut reads = HashMap::<_, Set>::new();
+        let mut reads = HashMap::<_, RegisterSet>::new();
         for (block, head) in self.blocks.iter().zip(&heads) {
             *reads.entry(head).or_default() |=
                 block.ops(listing).iter().fold(0, |all, op| all | uses(op).0);
@@ -310,20 +318,19 @@ impl Region {
         {
             reads.insert(head, 0);
         }
-        self.blocks
-            .iter_mut()
-            .zip(&heads)
-            .for_each(|(block, head)| block.carried = block.live & reads[head]);
+        for (block, head) in self.blocks.iter_mut().zip(&heads) {
+            block.loop_registers = block.live & reads[head];
+        }
     }
 
-    /// Makes one pass over the blocks, and says whether it has changed anything.
-    fn spread_liveness(&mut self, listing: &Listing) -> bool {
+    /// Makes one backward pass of liveness analysis, and returns whether it has changed anything.
+    fn propagate_liveness(&mut self, listing: &Listing) -> bool {
         let mut has_changed = false;
         for number in (0..self.blocks.len()).rev() {
             let end = self.blocks[number].end;
             let mut live = match end {
-                End::Go(_) | End::Jump(_) | End::Branch { .. } => {
-                    end.edges().fold(0, |all, it| all | self.live_after(it))
+                End::FallThrough(_) | End::Jump(_) | End::Branch { .. } => {
+                    end.edges().fold(0, |all, edge| all | self.live_after(edge))
                 }
                 _ => ALL,
             };

@@ -1,7 +1,8 @@
 //! Every copy to or from memory that other threads may be using at the same time.
 //!
-//! `ptr::copy` on such memory is a data race: the compiler may assume that the bytes hold still, and read
-//! them twice or not at all. Rust has no atomic `memcpy` yet, so this module has two stand-ins.
+//! `ptr::copy` on such memory is a data race: the compiler may assume that the bytes do not change,
+//! and read them twice or not at all. Rust has no atomic `memcpy` yet, so this module has two
+//! substitutes.
 //!
 //! - An aligned copy of 1, 2, 4 or 8 bytes is one relaxed atomic access, and is never torn.
 //! - Any other copy calls the C library's `memmove` or `memset` through a pointer that the compiler cannot
@@ -56,7 +57,7 @@ macro_rules! copy {
 /// Both must hold `len` bytes that are only accessed atomically or through this module, and `to` must be writable.
 #[inline]
 pub(super) unsafe fn between(from: *mut u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller vouches for the ranges, and the macro has checked the alignment of both.
+    // SAFETY: the caller guarantees the ranges, and the macro has checked the alignment of both.
     unsafe {
         copy!(from, to, len, from.addr() | to.addr(), |Atomic| {
             Atomic::from_ptr(to.cast()).store(Atomic::from_ptr(from.cast()).load(Relaxed), Relaxed)
@@ -70,7 +71,7 @@ pub(super) unsafe fn between(from: *mut u8, to: *mut u8, len: usize) {
 /// `from` must be as in [`between`]. `to` must have room for `len` bytes that no other thread uses.
 #[inline]
 pub(super) unsafe fn read(from: *mut u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller vouches for the ranges, and the macro has checked the alignment of `from`.
+    // SAFETY: the caller guarantees the ranges, and the macro has checked the alignment of `from`.
     unsafe {
         copy!(from, to, len, from.addr(), |Atomic| {
             ptr::write_unaligned(to.cast(), Atomic::from_ptr(from.cast()).load(Relaxed))
@@ -84,7 +85,7 @@ pub(super) unsafe fn read(from: *mut u8, to: *mut u8, len: usize) {
 /// `from` must hold `len` bytes that no other thread writes. `to` must be as in [`between`].
 #[inline]
 pub(super) unsafe fn write(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller vouches for the ranges, and the macro has checked the alignment of `to`.
+    // SAFETY: the caller guarantees the ranges, and the macro has checked the alignment of `to`.
     unsafe {
         copy!(from, to, len, to.addr(), |Atomic| {
             Atomic::from_ptr(to.cast()).store(ptr::read_unaligned(from.cast()), Relaxed)
@@ -98,7 +99,7 @@ pub(super) unsafe fn write(from: *const u8, to: *mut u8, len: usize) {
 /// `to` must be as in [`between`].
 #[inline]
 pub(super) unsafe fn fill(to: *mut u8, byte: u8, len: usize) {
-    // SAFETY: the caller vouches for the range, and the array is long enough for `write`.
+    // SAFETY: the caller guarantees the range, and the array is long enough for `write`.
     unsafe {
         if len <= 8 {
             write([byte; 8].as_ptr(), to, len);

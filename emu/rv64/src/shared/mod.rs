@@ -5,7 +5,8 @@ mod copy;
 
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 
-/// A range of bytes that others may read and write at any time, so it is only ever copied.
+/// A view of bytes that other threads may read and write at any time, so they are only ever copied.
+#[doc(alias = "VolatileSlice")]
 ///
 /// A copy that races with a writer gets some mix of old and new bytes, as a DMA engine would.
 /// A copy of 1, 2, 4 or 8 bytes that is aligned to its size is never torn.
@@ -26,7 +27,7 @@ impl<'a> Shared<'a> {
         if len == 0 {
             return Self::EMPTY;
         }
-        // SAFETY: the caller vouches for the range, and `AtomicU8` has the layout of `u8`.
+        // SAFETY: the caller guarantees the range, and `AtomicU8` has the layout of `u8`.
         Self(unsafe { std::slice::from_raw_parts(start.cast(), len) })
     }
 
@@ -54,11 +55,11 @@ impl<'a> Shared<'a> {
     /// Copies `source` over the first bytes. The two may overlap.
     ///
     /// # Panics
-    /// If `source` is longer. The same holds for [`read`](Self::read) and [`write`](Self::write).
+    /// If `source` is longer than the view.
     #[inline]
     pub fn copy_from(self, source: Shared<'_>) {
         assert!(source.len() <= self.len());
-        // A word is what most small messages are, and a call would cost more than its copy.
+        // Most small messages are one word, and a call would cost more than the copy.
         if let (Some(from), Some(to)) = (source.word(), self.part(0, 8).and_then(Self::word)) {
             return to.store(from.load(Relaxed), Relaxed);
         }
@@ -66,14 +67,20 @@ impl<'a> Shared<'a> {
         unsafe { copy::between(source.start(), self.start(), source.len()) }
     }
 
-    /// Fills `target` from the first bytes.
+    /// Fills `target` from the view's first bytes.
+    ///
+    /// # Panics
+    /// If `target` is longer than the view.
     pub fn read(self, target: &mut [u8]) {
         assert!(target.len() <= self.len());
         // SAFETY: the view holds that many bytes, `copy` allows for its writers, and `target` is exclusive.
         unsafe { copy::read(self.start(), target.as_mut_ptr(), target.len()) }
     }
 
-    /// Copies `source` over the first bytes.
+    /// Copies `source` over the first bytes of the view.
+    ///
+    /// # Panics
+    /// If `source` is longer than the view.
     pub fn write(self, source: &[u8]) {
         assert!(source.len() <= self.len());
         // SAFETY: the view holds that many bytes, `copy` allows for its users, and `source` cannot change.
@@ -105,7 +112,7 @@ impl<'a> Shared<'a> {
         }
     }
 
-    /// The bytes as one word, if they are eight and aligned.
+    /// The view as one atomic word, if it is 8 bytes long and aligned.
     #[inline(always)]
     pub fn word(self) -> Option<&'a AtomicU64> {
         let word = self.start().cast::<u64>();

@@ -1,7 +1,8 @@
-//! Turns a region into Cranelift's instructions.
+//! Translates a region to Cranelift IR.
 //!
-//! A block loads the registers that its loop does not carry. It stores those that it has changed, and that are still of use,
-//! as it ends, so an exit has only that block's own to store.
+//! Guest registers live in the `Hart`. A block receives its `loop_registers` in Cranelift
+//! variables, and loads other registers on first use. When it ends it stores the live registers
+//! that it has changed, so a side exit has to store only the current block's.
 
 mod access;
 mod jumps;
@@ -15,23 +16,23 @@ use cranelift_frontend::{FunctionBuilder, Variable};
 
 use super::helpers::{self, Helper};
 use super::machine::{Machine, region_signature};
-use super::region::{Block, Place, Region, Set, written};
+use super::region::{Block, Location, Region, RegisterSet, written};
 use super::{Shared, Status, arithmetic};
 use crate::op::{Kind, Op};
 use crate::{Hart, interpret};
 
 const TRUSTED: MemFlagsData = MemFlagsData::trusted();
 
-/// Where a block has got to.
+/// The emitter's state at one point in a block.
 #[derive(Clone, Copy)]
-struct Point {
-    place: Place,
-    /// The instructions since the block began, which the fuel does not show yet.
+struct EmitState {
+    location: Location,
+    /// The number of instructions that have not been charged to the fuel yet.
     executed: i64,
-    /// The registers whose values the hart lacks.
-    dirty: Set,
-    /// Those whose variables have their values.
-    held: Set,
+    /// The registers that have been changed and not yet stored to the hart.
+    dirty: RegisterSet,
+    /// The registers whose Cranelift variables hold their current values.
+    loaded: RegisterSet,
 }
 
 struct Emitter<'a, 'b> {
@@ -46,14 +47,15 @@ struct Emitter<'a, 'b> {
     memory: Value,
     helper: SigRef,
     next_region: SigRef,
-    /// Ends the region with the index, the fuel and the status that it is given.
+    /// The shared exit block. Its parameters are the next instruction's index, the fuel and the
+    /// status.
     exit: ir::Block,
-    at: Point,
-    /// The accesses further on in the block that a check has covered.
+    state: EmitState,
+    /// The indices of the block's later accesses that an earlier bounds check already covers.
     checked: Vec<usize>,
 }
 
-fn members(set: Set) -> impl Iterator<Item = u8> {
+fn members(set: RegisterSet) -> impl Iterator<Item = u8> {
     (1..32).filter(move |register| set >> register & 1 != 0)
 }
 
@@ -77,7 +79,7 @@ pub(super) fn region(
         helper: f.import_signature(machine.helper_signature()),
         next_region: f.import_signature(region_signature()),
         exit: f.create_block(),
-        at: Point { place: region.blocks[0].start, executed: 0, dirty: 0, held: 0 },
+        state: EmitState { location: region.blocks[0].start, executed: 0, dirty: 0, loaded: 0 },
         checked: Vec::new(),
         f,
         shared,
@@ -87,9 +89,11 @@ pub(super) fn region(
     };
     emitter.f.def_var(emitter.fuel, fuel);
     emitter.check_fuel();
-    emitter.hold(region.blocks[0].carried);
+    emitter.load_registers(region.blocks[0].loop_registers);
     emitter.f.ins().jump(emitter.blocks[0], &[]);
-    region.blocks.iter().enumerate().for_each(|(number, block)| emitter.block(number, block));
+    for (number, block) in region.blocks.iter().enumerate() {
+        emitter.block(number, block);
+    }
     emitter.exit_block();
 }
 
@@ -107,16 +111,16 @@ impl Emitter<'_, '_> {
         if register == 0 {
             return self.constant(0);
         }
-        self.hold(1 << register);
+        self.load_registers(1 << register);
         self.f.use_var(self.registers[usize::from(register)])
     }
 
-    /// Gives `op` its result.
+    /// Writes `value` to the destination register of `op`.
     fn set(&mut self, op: &Op, value: Value) {
         if let Some(register) = written(op) {
             self.f.def_var(self.registers[usize::from(register)], value);
-            self.at.dirty |= 1 << register;
-            self.at.held |= 1 << register;
+            self.state.dirty |= 1 << register;
+            self.state.loaded |= 1 << register;
         }
     }
 
@@ -128,39 +132,42 @@ impl Emitter<'_, '_> {
         self.f.ins().store(TRUSTED, value, self.hart, offset as i32);
     }
 
-    /// Brings the hart up to date in these registers.
-    fn flush(&mut self, set: Set) {
-        for register in members(self.at.dirty & set) {
+    /// Stores the dirty registers in `set` to the hart.
+    fn store_registers(&mut self, set: RegisterSet) {
+        for register in members(self.state.dirty & set) {
             let value = self.get(register);
             self.f.ins().store(TRUSTED, value, self.hart, offset_of_register(register));
         }
-        self.at.dirty &= !set;
+        self.state.dirty &= !set;
     }
 
-    /// Loads those of these registers that are not in their variables.
-    fn hold(&mut self, set: Set) {
-        for register in members(set & !self.at.held) {
-            self.at.held |= 1 << register;
+    /// Loads the registers in `set` that are not in their variables yet.
+    fn load_registers(&mut self, set: RegisterSet) {
+        for register in members(set & !self.state.loaded) {
+            self.state.loaded |= 1 << register;
             let value = self.f.ins().load(I64, TRUSTED, self.hart, offset_of_register(register));
             self.f.def_var(self.registers[usize::from(register)], value);
         }
     }
 
-    /// Takes what the block has executed off the fuel, and returns what is left.
-    fn charge(&mut self) -> Value {
-        let (fuel, executed) = (self.f.use_var(self.fuel), std::mem::take(&mut self.at.executed));
+    /// Subtracts the instructions executed so far from the fuel, and returns what is left.
+    fn charge_fuel(&mut self) -> Value {
+        let fuel = self.f.use_var(self.fuel);
+        let executed = std::mem::take(&mut self.state.executed);
         let fuel = self.add(fuel, -executed);
         self.f.def_var(self.fuel, fuel);
         fuel
     }
 
-    /// Goes on if `condition` holds. Otherwise it does what `leave` says, out of the way.
-    fn unless(&mut self, condition: Value, leave: impl FnOnce(&mut Self)) {
-        self.unless_all(&[condition], leave);
+    /// Continues if `condition` holds. Otherwise it branches to a cold block, which `on_failure`
+    /// emits.
+    fn guard(&mut self, condition: Value, on_failure: impl FnOnce(&mut Self)) {
+        self.guard_all(&[condition], on_failure);
     }
 
-    fn unless_all(&mut self, conditions: &[Value], leave: impl FnOnce(&mut Self)) {
-        let (failed, at) = (self.f.create_block(), self.at);
+    fn guard_all(&mut self, conditions: &[Value], on_failure: impl FnOnce(&mut Self)) {
+        let failed = self.f.create_block();
+        let state = self.state;
         self.f.set_cold_block(failed);
         let mut passed = failed;
         for (index, &condition) in conditions.iter().enumerate() {
@@ -173,23 +180,27 @@ impl Emitter<'_, '_> {
         }
         self.f.seal_block(failed);
         self.f.switch_to_block(failed);
-        leave(self);
-        self.at = at;
+        on_failure(self);
+        self.state = state;
         self.f.switch_to_block(passed);
     }
 
     /// Ends the region, with the hart as the interpreter would have it at this point.
-    fn leave(&mut self, status: Status) {
-        self.settle_hart();
-        let values =
-            [self.constant(self.at.place.index as u64), self.charge(), self.constant(status as u8)];
+    fn exit_region(&mut self, status: Status) {
+        self.sync_hart();
+        let values = [
+            self.constant(self.state.location.index as u64),
+            self.charge_fuel(),
+            self.constant(status as u8),
+        ];
         self.f.ins().jump(self.exit, &values.map(Into::into));
     }
 
-    /// Stores the registers, and records the call of a function that was copied in.
-    fn settle_hart(&mut self) {
-        self.flush(Set::MAX);
-        if let Some(caller) = self.at.place.caller.take() {
+    /// Stores all dirty registers. Inside an inlined function, it also pushes the call on the
+    /// shadow stack.
+    fn sync_hart(&mut self) {
+        self.store_registers(RegisterSet::MAX);
+        if let Some(caller) = self.state.location.caller.take() {
             self.push_call(caller);
         }
     }
@@ -199,41 +210,49 @@ impl Emitter<'_, '_> {
         self.f.set_cold_block(self.exit);
         let [index, fuel, status] = [(); 3].map(|()| self.f.append_block_param(self.exit, I64));
         self.set_field(offset_of!(Hart, next), index);
-        self.set_field(offset_of!(Hart, compiled.0), fuel);
+        self.set_field(offset_of!(Hart, jit.fuel), fuel);
         self.f.ins().return_(&[status]);
     }
 
     fn check_fuel(&mut self) {
-        let (fuel, zero) = (self.charge(), self.constant(0));
+        let fuel = self.charge_fuel();
+        let zero = self.constant(0);
         let has_fuel = self.f.ins().icmp(IntCC::SignedGreaterThan, fuel, zero);
-        self.unless(has_fuel, |it| it.leave(Status::Arrived));
+        self.guard(has_fuel, |emitter| emitter.exit_region(Status::Dispatch));
     }
 
-    /// Calls a helper, with the hart's registers up to date, and returns whether it may go on.
+    /// Stores the dirty registers and calls a helper. The result is non-zero if execution may
+    /// continue.
     fn call(&mut self, helper: Helper, arguments: [u64; 2]) -> Value {
-        self.flush(Set::MAX);
+        self.store_registers(RegisterSet::MAX);
         let [address, first, second] =
-            [helper as usize as u64, arguments[0], arguments[1]].map(|it| self.constant(it));
-        self.at.held = 0;
+            [helper as usize as u64, arguments[0], arguments[1]].map(|value| self.constant(value));
+        self.state.loaded = 0;
         let call = self.f.ins().call_indirect(self.helper, address, &[self.hart, first, second]);
         self.f.inst_results(call)[0]
     }
 
     fn block(&mut self, number: usize, block: &Block) {
         self.f.switch_to_block(self.blocks[number]);
-        self.at = Point { place: block.start, executed: 0, dirty: 0, held: block.carried };
+        self.state = EmitState {
+            location: block.start,
+            executed: 0,
+            dirty: 0,
+            loaded: block.loop_registers,
+        };
         self.checked.clear();
-        while self.at.place.index < block.last {
+        while self.state.location.index < block.last {
             self.instruction(block.last);
-            self.at.place.index += 1;
-            self.at.executed += 1;
+            self.state.location.index += 1;
+            self.state.executed += 1;
         }
         self.end(block.end);
     }
 
-    /// One that goes straight on, in a block that does so up to the index `last`.
+    /// Emits an instruction that does not jump. The block's straight-line code ends at the index `last`.
     fn instruction(&mut self, last: usize) {
-        let (listing, index) = (&self.shared.listing, self.at.place.index);
+        let listing = &self.shared.listing;
+        let index = self.state.location.index;
         let op = &listing.ops[index];
         let value = match op.kind {
             Kind::Lui => self.constant(op.imm),
@@ -248,22 +267,26 @@ impl Emitter<'_, '_> {
                     Kind::Cycle => self.call(helpers::read_cycles, [op.rd.into(), 0]),
                     _ => self.call(helpers::interpret_one, [index as u64, 0]),
                 };
-                self.unless(is_done, |it| it.leave(Status::Refused));
-                // Another thread may free memory, and tell this one so through an atomic.
+                self.guard(is_done, |emitter| emitter.exit_region(Status::SideExit));
+                // Earlier bounds checks no longer count: another thread may have freed memory, and
+                // signalled that through an atomic.
                 return self.checked.clear();
             }
             _ if op.access().is_some() => return self.access(op, last),
             kind => {
                 let a = self.get(op.rs1);
-                let b =
-                    if op.computes_from_one() { self.constant(op.imm) } else { self.get(op.rs2) };
+                let b = if op.has_one_source_register() {
+                    self.constant(op.imm)
+                } else {
+                    self.get(op.rs2)
+                };
                 arithmetic::compute(self.f, kind, a, b)
             }
         };
         if matches!(op.kind, Kind::AddiSp | Kind::AddSp | Kind::SubSp) {
             let limit = self.field(offset_of!(Hart, stack_limit));
             let fits = self.f.ins().icmp(IntCC::SignedGreaterThanOrEqual, value, limit);
-            self.unless(fits, |it| it.leave(Status::Refused));
+            self.guard(fits, |emitter| emitter.exit_region(Status::SideExit));
         }
         self.set(op, value);
     }
