@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use dpa_ucx::{Config, Manner, Peer, Worker};
+use dpa_ucx::{Config, EndpointOptions, Peer, Worker};
 use rdmo::{Admission, RemoteQueue, Target};
 use rdmo_wire::{Address, EXTENDED, Mark, Notice, Operation, PLAIN, Request, parse_flush_reply};
 
@@ -41,14 +41,12 @@ impl Raw {
             keepalive: None,
         };
         let mut ucx = Worker::new(&config).unwrap();
-        let mark = is_marked.then(|| Mark { release: ucx.release(), target: 0 });
+        let mark = is_marked.then(|| Mark { release: ucx.ucx_version(), target: 0 });
         let address = Address { ucx: &ucx.address(false).unwrap(), mark }.to_bytes();
         let admission = is_admitted.then(|| target.admit(&address).unwrap());
-        // SAFETY: see above.
-        let peer = unsafe {
-            ucx.connect(target.worker_address(), Manner { watched: is_marked, signed: true })
-        }
-        .unwrap();
+        let options = EndpointOptions { err_handling: is_marked, reply_ep: true };
+        // SAFETY: the address is that of a live worker.
+        let peer = unsafe { ucx.create_endpoint(target.worker_address(), options) }.unwrap();
         Self { ucx, peer, address, admission, flushed: Vec::new(), notices: Vec::new() }
     }
 

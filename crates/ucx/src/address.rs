@@ -1,9 +1,10 @@
-//! Tells a worker's address from other bytes, on which UCX would abort or read too far.
+//! Validates worker addresses. UCX would abort on a malformed one, or read past its end.
 //!
 //! The layout is UCX's default one, version 1: a header, then devices, each with its transports.
 
 use crate::{Error, Result, Version};
 
+/// The flag in a length byte that marks the last device, or a device's last transport.
 const LAST: u8 = 0x80;
 /// UCX's `UCP_MAX_RESOURCES`. It indexes arrays of this size by a device's position, unchecked.
 const MAX_DEVICES: usize = 128;
@@ -14,7 +15,7 @@ const PADDING: usize = 4096;
 /// One transport of an address.
 #[derive(Clone, Copy)]
 struct Transport<'a> {
-    /// The checksum of its name.
+    /// The checksum of the transport's name.
     name: &'a [u8],
     device_address: &'a [u8],
     interface_address: &'a [u8],
@@ -28,25 +29,25 @@ fn byte(rest: &mut &[u8]) -> Option<u8> {
     rest.split_off_first().copied()
 }
 
-/// Takes one address from the front of `rest`.
+/// Parses one address from the front of `rest`, and advances `rest` past it.
 fn parse<'a>(rest: &mut &'a [u8]) -> Option<Vec<Transport<'a>>> {
-    // The low half is the version. The high half tells of a name, an id and a client's id.
+    // The low 4 bits are the version. The high 4 are flags for a name, a UUID and a client ID.
     let header = byte(rest).filter(|header| header & 0x4f == 0)?;
     take(rest, 8)?;
     if header & 0x10 != 0 {
-        let name = byte(rest)?;
-        take(rest, name)?;
+        let name_len = byte(rest)?;
+        take(rest, name_len)?;
     }
     let mut transports = Vec::new();
     for _ in 0..MAX_DEVICES {
         let (domain, device_len) = (byte(rest)?, byte(rest)?);
-        // Two bits each announce a byte: the number of paths, and the place in the system.
+        // Two flags each add one optional byte: the number of paths, and the system device.
         take(rest, (device_len & 0x60).count_ones() as u8)?;
         let device_address = take(rest, device_len & 0x1f)?;
         let mut has_more = domain & 0x80 == 0;
         while has_more {
             let name = take(rest, 2)?;
-            // Its speeds and abilities.
+            // Skip the transport's performance attributes and capability flags.
             take(rest, 16)?;
             // 0x40 would announce an endpoint's address, which a worker's never has.
             let len = byte(rest).filter(|len| len & 0x40 == 0)?;
@@ -65,10 +66,11 @@ fn is_address(mut bytes: &[u8]) -> bool {
     parse(&mut bytes).is_some() && bytes.is_empty()
 }
 
-/// Makes the copy of a peer's address that UCX is given, which is padded with zeros.
+/// Returns the zero-padded copy of a peer's address that is passed to UCX.
 ///
-/// UCX hands a transport a null pointer for an empty device or interface address. So a peer's may be empty
-/// only where the same transport's is in our `own` address. UCX never looks at other transports.
+/// UCX passes a transport a null pointer for an empty device or interface address. So the peer's
+/// may be empty only if the same transport's is empty in our `own` address too. UCX ignores the
+/// transports that we do not have.
 pub(crate) fn prepare(address: &[u8], own: &[u8]) -> Result<Vec<u8>> {
     let [theirs, ours] = [address, own].map(|mut bytes| parse(&mut bytes).unwrap_or_default());
     let is_incomplete = |theirs: &Transport| {
@@ -85,9 +87,10 @@ pub(crate) fn prepare(address: &[u8], own: &[u8]) -> Result<Vec<u8>> {
     Ok([address, &[0; PADDING]].concat())
 }
 
-/// Checks that `bytes` are one address, and that the `release` that made them, if known, is ours.
+/// Checks that `bytes` are one well-formed worker address, from the UCX release that we have.
 ///
-/// It checks the framing and not the values: see the [trust boundary](crate#trust-boundary).
+/// `release` is the peer's major and minor version, if known. Only the address's framing is
+/// checked, not its values: see the [trust boundary](crate#trust-boundary).
 pub fn check_address(bytes: &[u8], release: Option<(u8, u8)>) -> Result<()> {
     let ours = crate::version()?;
     match release.map(|(major, minor)| Version(major, minor)) {
@@ -106,16 +109,16 @@ pub fn check_address(bytes: &[u8], release: Option<(u8, u8)>) -> Result<()> {
 mod tests {
     use super::*;
     use crate::testing::{config, run_in_child};
-    use crate::{Manner, Worker};
+    use crate::{EndpointOptions, Worker};
 
-    const MANNER: Manner = Manner { watched: false, signed: false };
+    const OPTIONS: EndpointOptions = EndpointOptions { err_handling: false, reply_ep: false };
 
     /// A well-framed address with one transport.
     fn address_of(transport: Transport) -> Vec<u8> {
         let Transport { name, device_address: device, interface_address: interface } = transport;
         // Overhead, bandwidth, latency and every capability, so that UCX goes on to test reachability.
         let attributes = [0, 1e9_f32.to_bits(), 0, u32::MAX].map(u32::to_ne_bytes).concat();
-        let [device_len, interface_len] = [device, interface].map(|it| LAST | it.len() as u8);
+        let [device_len, interface_len] = [device, interface].map(|part| LAST | part.len() as u8);
         [
             &[0x20][..],
             &[7; 8],
@@ -131,7 +134,7 @@ mod tests {
 
     #[test]
     #[ignore = "needs UCX"]
-    fn an_address_passes_and_no_part_of_one_does() {
+    fn an_address_is_valid_and_no_prefix_of_one_is() {
         let worker = Worker::new(&config()).unwrap();
         for address in [worker.address(false).unwrap(), worker.address(true).unwrap()] {
             assert!(is_address(&address), "{address:02x?}");
@@ -146,7 +149,10 @@ mod tests {
     #[ignore = "needs UCX"]
     fn the_environment_cannot_change_the_layout() {
         for variable in [("UCX_ADDRESS_VERSION", "v2"), ("UCX_UNIFIED_MODE", "y")] {
-            run_in_child("address::tests::an_address_passes_and_no_part_of_one_does", &[variable]);
+            run_in_child(
+                "address::tests::an_address_is_valid_and_no_prefix_of_one_is",
+                &[variable],
+            );
         }
     }
 
@@ -170,7 +176,7 @@ mod tests {
             let address = address_of(broken);
             check_address(&address, None).unwrap();
             // SAFETY: the address never reaches UCX.
-            let error = unsafe { worker.connect(&address, MANNER) }.unwrap_err();
+            let error = unsafe { worker.create_endpoint(&address, OPTIONS) }.unwrap_err();
             assert!(error.0.contains("without its device or interface address"), "{error}");
         }
     }
@@ -182,7 +188,8 @@ mod tests {
         let own = worker.address(false).unwrap();
         // The `self` transport has no device address. It reads 8 bytes, and only compares them.
         let transports = parse(&mut &own[..]).unwrap();
-        let loopback = *transports.iter().find(|it| it.device_address.is_empty()).unwrap();
+        let loopback =
+            *transports.iter().find(|transport| transport.device_address.is_empty()).unwrap();
         let address = address_of(Transport { interface_address: &[1], ..loopback });
         check_address(&address, None).unwrap();
 
@@ -195,7 +202,7 @@ mod tests {
             let start = pages.cast::<u8>().add(HALF - address.len());
             let guarded = std::slice::from_raw_parts_mut(start, address.len());
             guarded.copy_from_slice(&address);
-            worker.connect(guarded, MANNER)
+            worker.create_endpoint(guarded, OPTIONS)
         };
         assert!(outcome.unwrap_err().0.contains("cannot reach the peer"));
     }

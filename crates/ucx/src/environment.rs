@@ -1,8 +1,9 @@
 //! Adds variables to the environment while UCX loads. Its constructors take settings in no other way.
 //!
-//! `std::env::set_var` will not do. Its lock keeps out only readers in Rust, and `setenv` may free the
-//! array that C's `getenv` is walking on another thread. So this module never changes or frees an array.
-//! It publishes a new one with one atomic exchange of `environ`, and a reader sees the old or the new.
+//! `std::env::set_var` is not safe for this. Its lock excludes only readers in Rust, and `setenv`
+//! may free the array that C's `getenv` is walking on another thread. So this module never changes
+//! or frees an array. It publishes a new one with one atomic exchange of `environ`, and a reader
+//! sees either the old array or the new.
 
 use std::ffi::{CStr, c_char};
 use std::sync::atomic::AtomicPtr;
@@ -16,9 +17,10 @@ fn environ() -> &'static AtomicPtr<Entry> {
     unsafe extern "C" {
         static mut environ: *mut Entry;
     }
-    // SAFETY: the variable is an aligned pointer that lasts as long as the process. The C library writes
-    // it only in `setenv` and its kin, whose callers must keep all other users of the environment out.
-    // It may read it with a plain load, which for an aligned pointer is the same instruction as a relaxed one.
+    // SAFETY: `environ` is an aligned pointer that lasts as long as the process. The C library
+    // writes it only in `setenv` and similar calls, whose callers must exclude all other users of
+    // the environment. The C library may read it with a plain load, which for an aligned pointer is
+    // the same instruction as a relaxed one.
     unsafe { AtomicPtr::from_ptr(&raw mut environ) }
 }
 
@@ -28,12 +30,13 @@ fn snapshot() -> (*mut Entry, Vec<Entry>) {
     if array.is_null() {
         return (array, Vec::new());
     }
-    // SAFETY: the array ends in a null. This walk is `getenv`'s, and no `setenv` may run beside either.
+    // SAFETY: the array ends in a null. `getenv` walks it in the same way, and no `setenv` may run
+    // during either walk.
     let entries = (0..).map(|index| unsafe { *array.add(index) });
     (array, entries.take_while(|entry| !entry.is_null()).collect())
 }
 
-/// An array that is never freed, since another thread may be reading it at any time.
+/// Builds an `environ` array that is never freed, since another thread may read it at any time.
 fn leak(mut entries: Vec<Entry>) -> *mut Entry {
     entries.push(ptr::null());
     entries.leak().as_mut_ptr()
@@ -50,12 +53,14 @@ fn update(mut change: impl FnMut(Vec<Entry>) -> *mut Entry) {
     }
 }
 
-/// Runs `load` with those of `defaults` that are not set. What `load` itself sets is kept.
+/// Runs `load` with each of `defaults` that is not already set, and then removes those again.
+/// Variables that `load` itself sets are kept.
 pub(crate) fn with_defaults<T>(defaults: &[&'static CStr], load: impl FnOnce() -> T) -> T {
     let is_unset = |default: &&&CStr| {
-        default.to_string_lossy().split_once('=').is_some_and(|it| env::var_os(it.0).is_none())
+        let default = default.to_string_lossy();
+        default.split_once('=').is_some_and(|(name, _)| env::var_os(name).is_none())
     };
-    let added: Vec<Entry> = defaults.iter().filter(is_unset).map(|it| it.as_ptr()).collect();
+    let added: Vec<Entry> = defaults.iter().filter(is_unset).map(|entry| entry.as_ptr()).collect();
     if added.is_empty() {
         return load();
     }

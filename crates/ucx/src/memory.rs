@@ -1,4 +1,4 @@
-//! Memory that peers may read and write.
+//! Registered memory, which peers may read and write.
 
 use std::alloc::{Layout, alloc_zeroed};
 use std::ops::Range;
@@ -10,56 +10,60 @@ use crate::setup::Handles;
 use crate::sys::{self, Handle};
 use crate::{Error, Result, Worker};
 
-/// Zeroed words that a worker has opened to its peers.
+/// A registered memory region of 64-bit words, initially zero.
+#[doc(alias = "ucp_mem_h", alias = "ibv_mr")]
 pub struct Memory {
     words: Arc<Box<[AtomicU64]>>,
     key: Vec<u8>,
 }
 
 impl Memory {
-    /// The words, which may change at any time.
+    /// The region's contents, which a peer may change at any time.
     pub fn words(&self) -> &[AtomicU64] {
         &self.words
     }
 
-    /// Where peers find the first word.
+    /// The address of the first word, as peers use it in RMA operations.
     pub fn address(&self) -> u64 {
         self.words.as_ptr().expose_provenance() as u64
     }
 
-    /// The addresses of all the words, as [`Worker::unpack_bounded_key`] takes them.
+    /// The region's address range, as [`Worker::unpack_bounded_key`] takes it.
     pub fn range(&self) -> Range<u64> {
         self.address()..self.address() + size_of_val(self.words()) as u64
     }
 
-    /// What a peer unpacks to get at it.
+    /// The packed remote key, which a peer unpacks to access the region.
+    #[doc(alias = "rkey", alias = "ucp_rkey_pack")]
     pub fn packed_key(&self) -> &[u8] {
         &self.key
     }
 }
 
-/// The worker's share of a [`Memory`]: UCX would write to it even after it was unmapped.
-pub(crate) struct Mapped {
+/// The worker's reference to a [`Memory`]. It keeps the words allocated, because UCX would write to
+/// them even after `ucp_mem_unmap`.
+pub(crate) struct Registration {
     handle: Handle,
     words: Arc<Box<[AtomicU64]>>,
 }
 
-impl Mapped {
-    /// A peer on this machine can write without the worker, so the words are never freed.
-    pub fn abandon(self, handles: &Handles) {
+impl Registration {
+    /// Unmaps the region and never frees it: a peer on this machine can still write to it after the
+    /// worker is gone.
+    pub fn leak(self, handles: &Handles) {
         self.unmap(handles);
         std::mem::forget(self.words);
     }
 
     fn unmap(&self, handles: &Handles) {
-        // SAFETY: each mapping is unmapped once, as it leaves the worker.
+        // SAFETY: each registration is unmapped once, when it is removed from the worker.
         unsafe { (handles.ucx.ucp_mem_unmap)(handles.context, self.handle) };
     }
 }
 
 fn zeroed(words: usize) -> Option<Box<[AtomicU64]>> {
     let layout = Layout::array::<AtomicU64>(words).ok().filter(|_| words > 0)?;
-    // SAFETY: the layout is not empty, it is the box's own, and zeros are good words.
+    // SAFETY: the layout is not empty, it is the layout of the box, and zero is a valid word.
     unsafe {
         let start = alloc_zeroed(layout);
         (!start.is_null()).then(|| Box::from_raw(slice_from_raw_parts_mut(start.cast(), words)))
@@ -67,8 +71,11 @@ fn zeroed(words: usize) -> Option<Box<[AtomicU64]>> {
 }
 
 impl Worker {
-    /// Allocates `len` bytes or a few more. Only [`withdraw`](Self::withdraw) lets them be freed.
-    pub fn expose(&mut self, len: usize) -> Result<Memory> {
+    /// Allocates and registers `len` zeroed bytes, rounded up to whole words.
+    ///
+    /// The memory is never freed unless it is passed to [`deregister`](Self::deregister).
+    #[doc(alias = "ucp_mem_map", alias = "ibv_reg_mr")]
+    pub fn alloc_registered(&mut self, len: usize) -> Result<Memory> {
         let words =
             zeroed(len.div_ceil(8)).ok_or_else(|| Error(format!("cannot allocate {len} bytes")))?;
         let mut memory = Memory { words: Arc::new(words), key: Vec::new() };
@@ -82,7 +89,8 @@ impl Worker {
         // SAFETY: the worker keeps the words while they are mapped. The key is copied before its release.
         unsafe {
             ucx.check("map memory", (ucx.ucp_mem_map)(context, &params, &mut handle))?;
-            self.mapped.insert(memory.address(), Mapped { handle, words: memory.words.clone() });
+            self.mapped
+                .insert(memory.address(), Registration { handle, words: memory.words.clone() });
             ucx.check("pack a key", (ucx.ucp_rkey_pack)(context, handle, &mut key, &mut key_len))?;
             memory.key = std::slice::from_raw_parts(key, key_len).to_vec();
             (ucx.ucp_rkey_buffer_release)(key);
@@ -90,11 +98,14 @@ impl Worker {
         Ok(memory)
     }
 
-    /// Lets go of memory, which is then freed with its owner.
+    /// Deregisters a region, so that dropping the [`Memory`] frees it.
     ///
     /// # Safety
-    /// No peer may touch it again, not even by an operation that is already on its way.
-    pub unsafe fn withdraw(&mut self, memory: &Memory) {
-        self.mapped.remove(&memory.address()).inspect(|mapped| mapped.unmap(&self.handles));
+    /// No peer may access the region again, not even by an operation that is already in flight.
+    #[doc(alias = "ucp_mem_unmap", alias = "ibv_dereg_mr")]
+    pub unsafe fn deregister(&mut self, memory: &Memory) {
+        if let Some(registration) = self.mapped.remove(&memory.address()) {
+            registration.unmap(&self.handles);
+        }
     }
 }

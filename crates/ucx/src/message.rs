@@ -1,4 +1,4 @@
-//! What arrives, and how UCX's callbacks reach the caller of `progress`.
+//! Received active messages, and how UCX's callbacks deliver them to the caller of `progress`.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
@@ -10,57 +10,73 @@ use crate::setup::Handles;
 use crate::sys::{self, Functions, Handle, Status};
 use crate::{Error, Peer, Transfer, Worker};
 
-/// How many strangers are remembered.
-const STRANGERS: usize = 1024;
+/// How many rejected senders are remembered. Beyond that, the oldest is forgotten.
+const MAX_REJECTED: usize = 1024;
 
-/// An active message.
+/// UCX's data descriptor for a rendezvous payload, which is still at the sender.
+#[derive(Clone, Copy)]
+struct Descriptor {
+    handle: *mut u8,
+    len: usize,
+}
+
+/// A received active message.
 pub struct Message<'a> {
-    /// Which of the two kinds it is.
+    /// The active message ID, 0 or 1.
     pub id: u32,
-    /// The part that UCX keeps short.
+    /// The user header, which is short and always arrives with the message.
     pub header: &'a [u8],
-    /// The rest. It is empty if the message is only [`announced`](Self::announced).
+    /// The data. It is empty for a [rendezvous](Self::rendezvous_len) message.
     pub payload: &'a [u8],
     inbox: &'a Inbox,
-    /// Null unless the message is signed.
-    origin: Handle,
-    /// UCX's name for a payload that is still with the sender, and its length.
-    offer: Option<(*mut u8, usize)>,
+    /// Null unless the sender has set
+    /// [`EndpointOptions::reply_ep`](crate::EndpointOptions::reply_ep).
+    reply_ep: Handle,
+    descriptor: Option<Descriptor>,
 }
 
 impl Message<'_> {
-    /// Who sent it, if it is signed and this worker has connected to the sender too.
+    /// The sender, if it has set [`reply_ep`](crate::EndpointOptions::reply_ep) and this worker has
+    /// an endpoint to it too.
     pub fn sender(&self) -> Option<Peer> {
-        self.inbox.peers.borrow().get(&self.origin).copied()
+        self.inbox.peers.borrow().get(&self.reply_ep).copied()
     }
 
-    /// The length of a payload that is still with the sender. It is dropped unless it is kept.
-    pub fn announced(&self) -> Option<usize> {
-        self.offer.map(|offer| offer.1)
+    /// The length of a rendezvous payload, or `None` for an eager message.
+    ///
+    /// Such a payload is still at the sender, and is discarded unless [`keep`](Self::keep) is called.
+    pub fn rendezvous_len(&self) -> Option<usize> {
+        self.descriptor.map(|descriptor| descriptor.len)
     }
 
-    /// Keeps an announced payload waiting, until the worker fetches or declines it.
-    pub fn keep(self) -> Option<Offer> {
-        let (offer, number) = (self.offer?, self.inbox.number());
-        self.inbox.offers.borrow_mut().insert(number, offer);
-        self.inbox.keeps.set(true);
-        Some(Offer(number))
+    /// Keeps a rendezvous payload for [`Worker::fetch`] or [`Worker::decline`].
+    /// Returns `None` for an eager message.
+    pub fn keep(self) -> Option<Rendezvous> {
+        let descriptor = self.descriptor?;
+        let id = self.inbox.next_id();
+        self.inbox.descriptors.borrow_mut().insert(id, descriptor);
+        self.inbox.descriptor_kept.set(true);
+        Some(Rendezvous(id))
     }
 
-    /// Notes that the message of a stranger was dropped. The first time, it sends that one `answer`.
-    pub fn turn_away(&self, answer: Option<(u32, &'static [u8])>) {
-        let mut strangers = self.inbox.strangers.borrow_mut();
-        if self.origin.is_null() || strangers.contains(&self.origin) {
+    /// Records that this message was dropped because its sender is unknown.
+    ///
+    /// The first time for each sender, `reply` is sent back: an active message ID and a header. See
+    /// also [`Worker::take_rejected`].
+    pub fn reject_unknown_sender(&self, reply: Option<(u32, &'static [u8])>) {
+        let mut rejected = self.inbox.rejected.borrow_mut();
+        if self.reply_ep.is_null() || rejected.contains(&self.reply_ep) {
             return;
         }
-        strangers.truncate(STRANGERS - 1);
-        strangers.push_front(self.origin);
-        if let Some((id, header)) = answer {
-            let (ucx, params) = (self.inbox.ucx, sys::RequestParams::default());
-            // SAFETY: the endpoint is good during the callback, and the header for ever.
+        rejected.truncate(MAX_REJECTED - 1);
+        rejected.push_front(self.reply_ep);
+        if let Some((id, header)) = reply {
+            let ucx = self.inbox.ucx;
+            let params = sys::RequestParams::default();
+            // SAFETY: the endpoint is valid during the callback, and the header is static.
             let returned = unsafe {
                 (ucx.ucp_am_send_nbx)(
-                    self.origin,
+                    self.reply_ep,
                     id,
                     header.as_ptr(),
                     header.len(),
@@ -74,69 +90,78 @@ impl Message<'_> {
     }
 }
 
-/// A payload that waits with its sender. It must be fetched or declined before that one is closed.
+/// A rendezvous payload that is still at its sender. Fetch or decline it before closing the
+/// endpoint to that sender.
 #[derive(Debug)]
 #[must_use]
-pub struct Offer(u64);
+pub struct Rendezvous(u64);
 
 impl Worker {
-    /// Starts to fetch a payload.
-    pub fn fetch(&mut self, offer: Offer) -> Option<Transfer> {
-        let ((offer, len), Handles { ucx, worker, .. }) =
-            (self.inbox.offers.borrow_mut().remove(&offer.0)?, &self.handles);
-        let (mut bytes, params) = (vec![0; len], sys::RequestParams::default());
-        // SAFETY: UCX has kept the offer until now, and the bytes stay with the operation.
+    /// Starts to receive a rendezvous payload.
+    #[doc(alias = "ucp_am_recv_data_nbx")]
+    pub fn fetch(&mut self, rendezvous: Rendezvous) -> Option<Transfer> {
+        let Descriptor { handle, len } =
+            self.inbox.descriptors.borrow_mut().remove(&rendezvous.0)?;
+        let Handles { ucx, worker, .. } = self.handles;
+        let mut bytes = vec![0; len];
+        let params = sys::RequestParams::default();
+        // SAFETY: UCX has kept the descriptor until now, and the operation owns the bytes.
         let returned =
-            unsafe { (ucx.ucp_am_recv_data_nbx)(*worker, offer, bytes.as_mut_ptr(), len, &params) };
+            unsafe { (ucx.ucp_am_recv_data_nbx)(worker, handle, bytes.as_mut_ptr(), len, &params) };
         Some(self.inbox.track(Operation::new(returned, bytes)))
     }
 
-    /// Drops a payload.
-    pub fn decline(&mut self, offer: Offer) {
-        if let Some((offer, _)) = self.inbox.offers.borrow_mut().remove(&offer.0) {
-            // SAFETY: UCX has kept the offer until now.
-            unsafe { (self.handles.ucx.ucp_am_data_release)(self.handles.worker, offer) };
+    /// Discards a rendezvous payload without receiving it.
+    #[doc(alias = "ucp_am_data_release")]
+    pub fn decline(&mut self, rendezvous: Rendezvous) {
+        if let Some(descriptor) = self.inbox.descriptors.borrow_mut().remove(&rendezvous.0) {
+            // SAFETY: UCX has kept the descriptor until now.
+            unsafe {
+                (self.handles.ucx.ucp_am_data_release)(self.handles.worker, descriptor.handle)
+            };
         }
     }
 
-    /// Whether a new peer had been [turned away](Message::turn_away) before it was connected to.
-    pub fn take_stranger(&mut self, peer: Peer) -> bool {
-        let (mut strangers, handle) =
-            (self.inbox.strangers.borrow_mut(), self.endpoint(peer).ok().map(|it| it.handle));
-        strangers
-            .iter()
-            .position(|&it| Some(it) == handle)
-            .and_then(|at| strangers.remove(at))
-            .is_some()
+    /// Returns whether a message from `peer` was [rejected](Message::reject_unknown_sender) before
+    /// its endpoint was created, and clears that record.
+    pub fn take_rejected(&mut self, peer: Peer) -> bool {
+        let Ok(endpoint) = self.endpoint(peer) else { return false };
+        let mut rejected = self.inbox.rejected.borrow_mut();
+        let index = rejected.iter().position(|&handle| handle == endpoint.handle);
+        index.and_then(|index| rejected.remove(index)).is_some()
     }
 }
 
-type Sink = dyn FnMut(Message<'_>);
+type Handler = dyn FnMut(Message<'_>);
 
-/// A message that arrived while no sink could take it. UCX's `self` transport delivers inside the send.
+/// A message that arrived while no handler was installed. UCX's `self` transport delivers inside
+/// the send call.
 struct Queued {
     id: u32,
     header: Vec<u8>,
     payload: Vec<u8>,
-    origin: Handle,
-    offer: Option<(*mut u8, usize)>,
+    reply_ep: Handle,
+    descriptor: Option<Descriptor>,
 }
 
-/// What the callbacks share with the worker.
+/// The state that UCX's callbacks share with the worker.
 pub(crate) struct Inbox {
     ucx: &'static Functions,
     worker: Handle,
     pub rendezvous: bool,
-    offers: RefCell<BTreeMap<u64, (*mut u8, usize)>>,
-    /// Whether the sink has kept the offer of the message in hand.
-    keeps: Cell<bool>,
-    strangers: RefCell<VecDeque<Handle>>,
-    /// There is none outside `progress`, and none while the sink itself runs.
-    sink: Cell<Option<NonNull<Sink>>>,
+    /// The rendezvous payloads that were kept, by the ID in their `Rendezvous`.
+    descriptors: RefCell<BTreeMap<u64, Descriptor>>,
+    /// Whether the handler has called `keep` on the message being delivered.
+    descriptor_kept: Cell<bool>,
+    /// The reply endpoints of rejected senders, newest first.
+    rejected: RefCell<VecDeque<Handle>>,
+    /// `None` outside `progress`, and while the handler itself runs.
+    handler: Cell<Option<NonNull<Handler>>>,
     queued: RefCell<VecDeque<Queued>>,
-    /// A panic must not unwind through UCX.
+    /// The handler's panic, which is resumed after `progress` because it must not unwind through
+    /// UCX.
     panic: Cell<Option<Box<dyn Send + std::any::Any>>>,
-    numbers_given: Cell<u64>,
+    last_id: Cell<u64>,
     pub peers: RefCell<BTreeMap<Handle, Peer>>,
     pub failures: RefCell<Vec<(Peer, Error)>>,
     pub transfers: RefCell<BTreeMap<u64, Operation>>,
@@ -148,36 +173,38 @@ impl Inbox {
             ucx: handles.ucx,
             worker: handles.worker,
             rendezvous,
-            offers: RefCell::default(),
-            keeps: Cell::default(),
-            strangers: RefCell::default(),
-            sink: Cell::default(),
+            descriptors: RefCell::default(),
+            descriptor_kept: Cell::default(),
+            rejected: RefCell::default(),
+            handler: Cell::default(),
             queued: RefCell::default(),
             panic: Cell::default(),
-            numbers_given: Cell::default(),
+            last_id: Cell::default(),
             peers: RefCell::default(),
             failures: RefCell::default(),
             transfers: RefCell::default(),
         }
     }
 
-    /// A name for a peer, a key or a transfer.
-    pub fn number(&self) -> u64 {
-        self.numbers_given.update(|given| given + 1);
-        self.numbers_given.get()
+    /// Allocates an ID for a peer, a key, a transfer or a rendezvous. IDs are never reused.
+    pub fn next_id(&self) -> u64 {
+        self.last_id.update(|id| id + 1);
+        self.last_id.get()
     }
 
     pub fn track(&self, operation: Operation) -> Transfer {
-        let number = self.number();
-        self.transfers.borrow_mut().insert(number, operation);
-        Transfer(number)
+        let id = self.next_id();
+        self.transfers.borrow_mut().insert(id, operation);
+        Transfer(id)
     }
 
     /// Forgets an endpoint that has been closed. Its queued messages no longer have a sender.
     pub fn forget_endpoint(&self, endpoint: Handle) {
         self.peers.borrow_mut().remove(&endpoint);
-        for message in self.queued.borrow_mut().iter_mut().filter(|it| it.origin == endpoint) {
-            message.origin = null_mut();
+        for message in
+            self.queued.borrow_mut().iter_mut().filter(|queued| queued.reply_ep == endpoint)
+        {
+            message.reply_ep = null_mut();
         }
     }
 
@@ -186,61 +213,77 @@ impl Inbox {
         !self.queued.borrow().is_empty()
     }
 
-    /// Gives `sink` the queued messages, and then those that arrive during `progress`.
-    /// Returns the number of events, which is the result of `progress` plus the queued messages.
+    /// Passes `handler` the queued messages, and then those that arrive during `progress`. Returns
+    /// the number of events, which is the result of `progress` plus the queued messages.
     #[inline]
-    pub fn during(&self, sink: &mut dyn FnMut(Message<'_>), progress: impl FnOnce() -> u32) -> u32 {
-        // SAFETY: only the lifetime changes, and the pointer is withdrawn before that ends.
-        let sink =
-            unsafe { std::mem::transmute::<&mut dyn FnMut(Message<'_>), NonNull<Sink>>(sink) };
-        self.sink.set(Some(sink));
+    pub fn with_handler(
+        &self,
+        handler: &mut dyn FnMut(Message<'_>),
+        progress: impl FnOnce() -> u32,
+    ) -> u32 {
+        // SAFETY: only the lifetime changes, and the pointer is cleared before that lifetime ends.
+        let handler = unsafe {
+            std::mem::transmute::<&mut dyn FnMut(Message<'_>), NonNull<Handler>>(handler)
+        };
+        self.handler.set(Some(handler));
         let queued = if self.has_queued() { self.deliver_queued() } else { 0 };
         let events = progress().saturating_add(queued);
-        self.sink.set(None);
+        self.handler.set(None);
         self.panic.take().map_or(events, |panic| std::panic::resume_unwind(panic))
     }
 
     #[cold]
     fn deliver_queued(&self) -> u32 {
         let mut count = 0u32;
-        for Queued { id, header, payload, origin, offer } in self.queued.take() {
-            let message =
-                Message { id, header: &header, payload: &payload, inbox: self, origin, offer };
-            if let (false, Some((offer, _))) = (self.deliver(message), offer) {
-                // SAFETY: UCX has kept the offer since the message was queued.
-                unsafe { (self.ucx.ucp_am_data_release)(self.worker, offer) };
+        for Queued { id, header, payload, reply_ep, descriptor } in self.queued.take() {
+            let message = Message {
+                id,
+                header: &header,
+                payload: &payload,
+                inbox: self,
+                reply_ep,
+                descriptor,
+            };
+            let is_kept = self.deliver(message);
+            if !is_kept && let Some(descriptor) = descriptor {
+                // SAFETY: UCX has kept the descriptor since the message was queued.
+                unsafe { (self.ucx.ucp_am_data_release)(self.worker, descriptor.handle) };
             }
             count = count.saturating_add(1);
         }
         count
     }
 
-    /// Gives a message to the sink, or queues it if there is none. Returns whether UCX must keep its offer.
+    /// Passes a message to the handler, or queues it if there is no handler. Returns whether UCX
+    /// must keep the message's descriptor.
     #[inline]
     fn deliver(&self, message: Message<'_>) -> bool {
-        let Some(mut sink) = self.sink.take() else { return self.enqueue(&message) };
-        // SAFETY: `during` keeps the sink alive, and a nested callback cannot find it while it is taken.
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| unsafe { sink.as_mut()(message) })) {
+        let Some(mut handler) = self.handler.take() else { return self.enqueue(&message) };
+        // SAFETY: `with_handler` keeps the handler alive. It has been taken out of its cell, so a
+        // nested callback cannot reach it.
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| unsafe { handler.as_mut()(message) }))
+        {
             self.panic.set(Some(panic));
         }
-        self.sink.set(Some(sink));
-        self.keeps.take()
+        self.handler.set(Some(handler));
+        self.descriptor_kept.take()
     }
 
-    /// Copies a message for the next `progress`. Returns whether UCX must keep its offer.
+    /// Copies a message for the next `progress`. Returns whether UCX must keep its descriptor.
     #[cold]
     fn enqueue(&self, message: &Message<'_>) -> bool {
-        let &Message { id, header, payload, origin, offer, .. } = message;
-        let queued = Queued { id, header: header.into(), payload: payload.into(), origin, offer };
+        let &Message { id, header, payload, reply_ep, descriptor, .. } = message;
+        let queued =
+            Queued { id, header: header.into(), payload: payload.into(), reply_ep, descriptor };
         self.queued.borrow_mut().push_back(queued);
-        offer.is_some()
+        descriptor.is_some()
     }
 }
 
 /// # Safety
 /// Unless `len` is 0, that many bytes must be at `start` for as long as the slice is used.
 unsafe fn bytes<'a>(start: *const u8, len: usize) -> &'a [u8] {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees the range.
     if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, len) } }
 }
 
@@ -252,26 +295,26 @@ pub(crate) unsafe extern "C" fn on_message<const ID: u32>(
     len: usize,
     received: *const sys::Received,
 ) -> Status {
-    // SAFETY: UCX passes the inbox that it was given, and memory that is good until this returns.
+    // SAFETY: UCX passes the inbox that it was given, and memory that is valid until this returns.
     unsafe {
         let (inbox, received) = (&*inbox.cast::<Inbox>(), &*received);
-        let is_here = received.recv_attr & sys::UCP_AM_RECV_ATTR_FLAG_RNDV == 0;
-        let is_signed = received.recv_attr & sys::UCP_AM_RECV_ATTR_FIELD_REPLY_EP != 0;
-        if !is_here && !inbox.rendezvous {
+        let is_eager = received.recv_attr & sys::UCP_AM_RECV_ATTR_FLAG_RNDV == 0;
+        let has_reply_ep = received.recv_attr & sys::UCP_AM_RECV_ATTR_FIELD_REPLY_EP != 0;
+        if !is_eager && !inbox.rendezvous {
             return sys::UCS_OK;
         }
         let message = Message {
             id: ID,
             header: bytes(header, header_len),
-            payload: bytes(payload, if is_here { len } else { 0 }),
+            payload: bytes(payload, if is_eager { len } else { 0 }),
             inbox,
-            origin: if is_signed { received.reply_ep } else { null_mut() },
-            offer: (!is_here).then_some((payload, len)),
+            reply_ep: if has_reply_ep { received.reply_ep } else { null_mut() },
+            descriptor: (!is_eager).then_some(Descriptor { handle: payload, len }),
         };
         // A message must not overtake those in the queue.
-        let keeps =
+        let descriptor_kept =
             if inbox.has_queued() { inbox.enqueue(&message) } else { inbox.deliver(message) };
-        if keeps { sys::UCS_INPROGRESS } else { sys::UCS_OK }
+        if descriptor_kept { sys::UCS_INPROGRESS } else { sys::UCS_OK }
     }
 }
 
@@ -286,14 +329,14 @@ pub(crate) unsafe extern "C" fn on_error(inbox: Handle, endpoint: Handle, status
 #[cfg(test)]
 mod tests {
     use crate::testing::{config, eventually};
-    use crate::{Config, Manner, Peer, Worker};
+    use crate::{Config, EndpointOptions, Peer, Worker};
 
     fn connected_to_itself(rendezvous: bool) -> (Worker, Peer) {
         let mut worker = Worker::new(&Config { rendezvous, ..config() }).unwrap();
-        let (address, manner) =
-            (worker.address(false).unwrap(), Manner { watched: false, signed: true });
+        let address = worker.address(false).unwrap();
+        let options = EndpointOptions { err_handling: false, reply_ep: true };
         // SAFETY: the address is a live worker's.
-        let peer = unsafe { worker.connect(&address, manner) }.unwrap();
+        let peer = unsafe { worker.create_endpoint(&address, options) }.unwrap();
         assert_eq!(worker.transport(peer).as_deref(), Some("self"));
         (worker, peer)
     }
@@ -320,12 +363,12 @@ mod tests {
 
     #[test]
     #[ignore = "needs UCX"]
-    fn an_answer_from_inside_the_sink_arrives_later_and_none_goes_to_a_closed_endpoint() {
+    fn a_reply_from_inside_the_handler_arrives_later_and_none_goes_to_a_closed_endpoint() {
         let (mut worker, peer) = connected_to_itself(false);
         let next_headers = |worker: &mut Worker| {
             let mut headers = Vec::new();
             worker.progress(&mut |message| {
-                message.turn_away(Some((0, b"answer")));
+                message.reject_unknown_sender(Some((0, b"answer")));
                 headers.push(String::from_utf8_lossy(message.header).into_owned());
             });
             headers
@@ -334,7 +377,7 @@ mod tests {
         assert_eq!(next_headers(&mut worker), ["first"]);
         assert_eq!(next_headers(&mut worker), ["answer"]);
 
-        assert!(worker.take_stranger(peer));
+        assert!(worker.take_rejected(peer));
         worker.send(peer, 0, 4, b"last".into()).unwrap();
         worker.close(peer);
         assert_eq!(next_headers(&mut worker), ["last"]);
@@ -350,16 +393,16 @@ mod tests {
             worker.send(peer, id, 0, payload.clone()).unwrap();
         }
         let mut kept = None;
-        let offer = eventually(|| {
+        let rendezvous = eventually(|| {
             worker.progress(&mut |message| {
-                assert_eq!(message.announced(), Some(payload.len()));
+                assert_eq!(message.rendezvous_len(), Some(payload.len()));
                 if message.id == 1 {
                     kept = message.keep();
                 }
             });
             kept.take()
         });
-        let transfer = worker.fetch(offer).unwrap();
+        let transfer = worker.fetch(rendezvous).unwrap();
         let fetched = eventually(|| {
             worker.progress(&mut |_| {});
             worker.outcome(&transfer)

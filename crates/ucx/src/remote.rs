@@ -1,4 +1,5 @@
-//! Reads and writes a peer's memory. UCX checks no bounds, so each key carries its range.
+//! RMA and atomic operations on a peer's memory. UCX checks no bounds, so each key carries its
+//! range.
 
 use std::ops::Range;
 use std::ptr::null_mut;
@@ -8,12 +9,15 @@ use crate::request::Operation;
 use crate::sys::{self, Functions, Handle, RequestParams};
 use crate::{Error, Peer, Result, Worker};
 
-/// Opens a range of one peer's memory. It ends with the connection.
+/// An unpacked remote key for one region of one peer. It is valid until that peer's endpoint is
+/// closed.
+#[doc(alias = "rkey", alias = "ucp_rkey_h")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RemoteKey(Peer, u64);
 
-/// An operation under way. The worker keeps its buffer until [`Worker::outcome`] has given that back,
-/// or until [`Worker::abandon`].
+/// An operation in flight. The worker owns its buffer until [`Worker::outcome`] returns it, or
+/// until [`Worker::abandon`].
+#[doc(alias = "request")]
 #[derive(Debug)]
 #[must_use]
 pub struct Transfer(pub(crate) u64);
@@ -22,7 +26,7 @@ pub struct Transfer(pub(crate) u64);
 pub(crate) struct UnpackedKey {
     ucx: &'static Functions,
     handle: Handle,
-    /// There is none if the caller of [`Worker::unpack_key`] answers for the addresses.
+    /// `None` for a key from [`Worker::unpack_key`], whose caller is responsible for the bounds.
     range: Option<Range<u64>>,
 }
 
@@ -64,18 +68,19 @@ impl Worker {
         if range.start > range.end {
             return Err(Error(format!("the remote key's range {range:#x?} ends before it starts")));
         }
-        // SAFETY: the caller vouches for the key.
+        // SAFETY: the caller guarantees that the key is valid.
         unsafe { self.unpack(peer, packed, Some(range)) }
     }
 
     /// Unpacks a remote key of `peer` with no bounds. Prefer [`unpack_bounded_key`](Self::unpack_bounded_key).
     ///
     /// # Safety
-    /// `packed` must be a whole key of that peer. Every later [`put`](Self::put), [`get`](Self::get) and
-    /// [`fetch_add`](Self::fetch_add) with the key must lie in the memory that it was packed for, and the
-    /// last must be aligned. Nothing checks this, so the key must not reach code that could break it.
+    /// `packed` must be a whole key of that peer. Every later [`put`](Self::put),
+    /// [`get`](Self::get) and [`fetch_add`](Self::fetch_add) with the key must lie in the memory
+    /// that it was packed for, and a `fetch_add` must be aligned. Nothing checks this, so the key
+    /// must not reach code that could break these rules.
     pub unsafe fn unpack_key(&mut self, peer: Peer, packed: &[u8]) -> Result<RemoteKey> {
-        // SAFETY: the caller vouches for the key.
+        // SAFETY: the caller guarantees that the key is valid.
         unsafe { self.unpack(peer, packed, None) }
     }
 
@@ -87,24 +92,26 @@ impl Worker {
         packed: &[u8],
         range: Option<Range<u64>>,
     ) -> Result<RemoteKey> {
-        let (ucx, endpoint, mut handle) =
-            (self.handles.ucx, self.endpoint(peer)?.handle, null_mut());
-        // SAFETY: the caller vouches for the key.
+        let ucx = self.handles.ucx;
+        let endpoint = self.endpoint(peer)?.handle;
+        let mut handle = null_mut();
+        // SAFETY: the caller guarantees that the key is valid.
         ucx.check("unpack the key", unsafe {
             (ucx.ucp_ep_rkey_unpack)(endpoint, packed.as_ptr(), &mut handle)
         })?;
-        let key = RemoteKey(peer, self.inbox.number());
+        let key = RemoteKey(peer, self.inbox.next_id());
         if let Some(endpoint) = self.endpoints.get_mut(&peer) {
             endpoint.keys.insert(key, Rc::new(UnpackedKey { ucx, handle, range }));
         }
         Ok(key)
     }
 
-    /// Frees a key.
+    /// Destroys an unpacked remote key.
     ///
     /// # Safety
-    /// No transfer that uses it may be under way.
-    pub unsafe fn forget_key(&mut self, key: RemoteKey) {
+    /// No transfer that uses the key may be in flight.
+    #[doc(alias = "ucp_rkey_destroy")]
+    pub unsafe fn destroy_key(&mut self, key: RemoteKey) {
         if let Some(endpoint) = self.endpoints.get_mut(&key.0) {
             endpoint.keys.remove(&key);
         }
@@ -123,39 +130,43 @@ impl Worker {
         Ok((endpoint.handle, key))
     }
 
-    /// Writes at `address`. The bytes have landed only after a [`flush`](Self::flush).
+    /// Starts an RMA write at `address`. The bytes are visible at the target only after a
+    /// [`flush`](Self::flush) has completed.
     ///
     /// # Errors
     /// If the bytes are outside the key's range, the key is freed or its connection is closed.
     pub fn put(&mut self, key: RemoteKey, address: u64, bytes: Vec<u8>) -> Result<Transfer> {
         let (endpoint, key) = self.resolve(key, address, bytes.len())?;
-        let (ucx, params) = (self.handles.ucx, RequestParams::default());
+        let ucx = self.handles.ucx;
+        let params = RequestParams::default();
         // SAFETY: the endpoint is alive, the key covers the range, and the operation keeps key and bytes.
         let returned = unsafe {
             (ucx.ucp_put_nbx)(endpoint, bytes.as_ptr(), bytes.len(), address, key.handle, &params)
         };
-        Ok(self.inbox.track(Operation::new(returned, bytes).using(key)))
+        Ok(self.inbox.track(Operation::new(returned, bytes).with_key(key)))
     }
 
-    /// Reads `len` bytes at `address`.
+    /// Starts an RMA read of `len` bytes at `address`.
     ///
     /// # Errors
-    /// Those of [`put`](Self::put).
+    /// If the bytes are outside the key's range, the key is freed or its connection is closed.
     pub fn get(&mut self, key: RemoteKey, address: u64, len: usize) -> Result<Transfer> {
         let (endpoint, key) = self.resolve(key, address, len)?;
-        let (ucx, params) = (self.handles.ucx, RequestParams::default());
+        let ucx = self.handles.ucx;
+        let params = RequestParams::default();
         let mut bytes = vec![0; len];
         // SAFETY: as in `put`.
         let returned = unsafe {
             (ucx.ucp_get_nbx)(endpoint, bytes.as_mut_ptr(), len, address, key.handle, &params)
         };
-        Ok(self.inbox.track(Operation::new(returned, bytes).using(key)))
+        Ok(self.inbox.track(Operation::new(returned, bytes).with_key(key)))
     }
 
-    /// Adds to an aligned word in one step. The outcome is what the word held.
+    /// Starts an atomic fetch-and-add on an aligned 64-bit word. The outcome is the old value.
     ///
     /// # Errors
-    /// Those of [`put`](Self::put), and with a bounded key, an address that is not a multiple of 8.
+    /// If the word is outside the key's range, the key is freed or its connection is closed. With a
+    /// bounded key, also if `address` is not a multiple of 8.
     pub fn fetch_add(&mut self, key: RemoteKey, address: u64, amount: u64) -> Result<Transfer> {
         let (endpoint, key) = self.resolve(key, address, 8)?;
         if key.range.is_some() && !address.is_multiple_of(8) {
@@ -169,15 +180,17 @@ impl Worker {
             reply_buffer: word.cast(),
             ..Default::default()
         };
-        let (ucx, add) = (self.handles.ucx, sys::UCP_ATOMIC_OP_ADD);
+        let ucx = self.handles.ucx;
+        let add = sys::UCP_ATOMIC_OP_ADD;
         // SAFETY: as in `put`.
         let returned = unsafe {
             (ucx.ucp_atomic_op_nbx)(endpoint, add, word, 1, address, key.handle, &params)
         };
-        Ok(self.inbox.track(Operation::new(returned, bytes).using(key)))
+        Ok(self.inbox.track(Operation::new(returned, bytes).with_key(key)))
     }
 
-    /// Ends once all that was written to `peer` so far has landed.
+    /// Starts a flush, which completes once all earlier writes to `peer` are visible there.
+    #[doc(alias = "ucp_ep_flush_nbx")]
     pub fn flush(&mut self, peer: Peer) -> Result<Transfer> {
         let endpoint = self.endpoint(peer)?.handle;
         // SAFETY: the endpoint is alive.
@@ -186,16 +199,19 @@ impl Worker {
         Ok(self.inbox.track(Operation::new(returned, Vec::new())))
     }
 
-    /// The buffer of a transfer that has ended, once.
+    /// Polls a transfer. Returns its buffer or its error once it has completed, and `None` before
+    /// that and on every later call.
+    #[doc(alias = "poll", alias = "ucp_request_check_status")]
     pub fn outcome(&mut self, transfer: &Transfer) -> Option<Result<Vec<u8>>> {
         let mut transfers = self.inbox.transfers.borrow_mut();
         let outcome = transfers.get_mut(&transfer.0)?.outcome(self.handles.ucx, "move the data")?;
         transfers.remove(&transfer.0).map(|operation| outcome.map(|()| operation.bytes))
     }
 
-    /// Lets a transfer end unseen.
+    /// Detaches a transfer: it runs to completion, and its outcome is discarded.
+    #[doc(alias = "detach")]
     pub fn abandon(&mut self, transfer: Transfer) {
-        self.orphans.extend(self.inbox.transfers.borrow_mut().remove(&transfer.0));
+        self.detached.extend(self.inbox.transfers.borrow_mut().remove(&transfer.0));
     }
 }
 
@@ -222,7 +238,7 @@ mod tests {
     #[ignore = "needs UCX"]
     fn a_bounded_key_refuses_what_is_outside_its_range() {
         let (mut ucx, mut target, peer) = connected_pair();
-        let memory = target.expose(32).unwrap();
+        let memory = target.alloc_registered(32).unwrap();
         let (start, end) = (memory.range().start + 8, memory.range().end - 8);
         // SAFETY: the key is the target's, and the range is inside its memory.
         let mut unpack =
@@ -284,12 +300,12 @@ mod tests {
             ucp_ep_close_nbx: close,
             ..ucx.handles.ucx.clone()
         }));
-        let memory = target.expose(8).unwrap();
+        let memory = target.alloc_registered(8).unwrap();
         // SAFETY: the key and the range are the target's.
         let [_unused, finished, busy] = [(); 3].map(|()| unsafe {
             ucx.unpack_bounded_key(peer, memory.packed_key(), memory.range()).unwrap()
         });
-        // This read ends, but nobody asks for its outcome.
+        // This read completes, but its outcome is never polled.
         let _unseen = ucx.get(finished, memory.address(), 8).unwrap();
         let flush = ucx.flush(peer);
         finish(&mut ucx, &mut target, flush);

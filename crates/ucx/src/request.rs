@@ -1,4 +1,4 @@
-//! Operations that UCX has not finished, and the memory that it uses for them.
+//! Non-blocking UCX requests, and the buffers and keys that must outlive them.
 
 use std::rc::Rc;
 
@@ -7,16 +7,16 @@ use crate::remote::UnpackedKey;
 use crate::sys::{self, Functions, Handle};
 
 pub(crate) struct Operation {
-    /// Null once it is over.
+    /// The UCX request, or null once the operation has completed.
     handle: Handle,
     status: sys::Status,
     pub bytes: Vec<u8>,
-    /// The remote key that UCX uses until the operation is over.
+    /// The remote key that UCX uses until the operation has completed.
     key: Option<Rc<UnpackedKey>>,
 }
 
 impl Operation {
-    /// From what a call has returned, which is a status or a request.
+    /// Wraps the `ucs_status_ptr_t` of a `*_nbx` call, which is either a status or a request.
     #[inline]
     pub fn new(returned: Handle, bytes: Vec<u8>) -> Self {
         match returned.addr() as isize {
@@ -31,20 +31,20 @@ impl Operation {
     }
 
     /// Keeps `key` alive for as long as the operation is in progress.
-    pub fn using(self, key: &Rc<UnpackedKey>) -> Self {
+    pub fn with_key(self, key: &Rc<UnpackedKey>) -> Self {
         Self { key: (!self.handle.is_null()).then(|| key.clone()), ..self }
     }
 
-    /// Lets go of the remote key if the operation is over. Its worker must be alive.
+    /// Drops the remote key if the operation has completed. The worker must be alive.
     pub fn release_idle_key(&mut self, ucx: &Functions) {
         if self.key.is_some() {
             self.outcome(ucx, "move the data");
         }
     }
 
-    /// Its worker must be alive.
+    /// Polls the request, and returns `None` while it is in progress. The worker must be alive.
     #[inline]
-    pub fn outcome(&mut self, ucx: &Functions, doing: &str) -> Option<Result<()>> {
+    pub fn outcome(&mut self, ucx: &Functions, action: &str) -> Option<Result<()>> {
         if !self.handle.is_null() {
             // SAFETY: the request has not been freed.
             self.status = unsafe { (ucx.ucp_request_check_status)(self.handle) };
@@ -54,10 +54,11 @@ impl Operation {
             self.key = None;
             self.release(ucx);
         }
-        Some(ucx.check(doing, self.status))
+        Some(ucx.check(action, self.status))
     }
 
-    /// Gives up on it. UCX may use its bytes and its key until the worker is destroyed, so the key is leaked.
+    /// Frees the request without waiting for it. UCX may use the bytes and the key until the worker
+    /// is destroyed, so the key is leaked.
     pub fn release(&mut self, ucx: &Functions) {
         std::mem::forget(self.key.take());
         if !self.handle.is_null() {

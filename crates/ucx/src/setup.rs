@@ -1,4 +1,4 @@
-//! Makes UCX's context and worker.
+//! Creates UCX's context and worker.
 
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
@@ -7,16 +7,19 @@ use crate::library::{OLDEST, functions};
 use crate::sys::{self, Functions, Handle};
 use crate::{Error, Result};
 
-/// How a worker is set up. This never touches the environment, since the program may use UCX too.
+/// The settings of a worker. They are applied through UCX's configuration calls and not through the
+/// environment, since the program may use UCX too.
 #[derive(Clone, Debug, Default)]
 pub struct Config {
-    /// The network devices that it may use, with commas between. With none, UCX chooses.
+    /// The network devices to use, separated by commas (`UCX_NET_DEVICES`). With `None`, UCX
+    /// chooses.
     pub devices: Option<String>,
-    /// Whether it reaches the memory of others, or lets them reach its own.
+    /// Enables RMA and 64-bit atomics, both as initiator and as target.
     pub remote_memory: bool,
-    /// Whether it takes and sends messages whose payload stays with the sender until it is fetched.
+    /// Enables the rendezvous protocol, where a payload stays at the sender until the receiver
+    /// fetches it. Otherwise all messages are sent eagerly, and rendezvous messages are dropped.
     pub rendezvous: bool,
-    /// How often it looks whether silent peers live. UCX's own choice is 20 seconds.
+    /// The interval of keepalive checks on idle endpoints. UCX's default is 20 seconds.
     pub keepalive: Option<std::time::Duration>,
 }
 
@@ -26,14 +29,15 @@ pub(crate) struct Handles {
     pub worker: Handle,
 }
 
-/// UCX warns of a setting for a transport that it does not use.
-fn may_share_memory(only: Option<&str>) -> bool {
-    let list = only.map(String::from).or_else(|| std::env::var("UCX_TLS").ok());
+/// Whether the list of transports may include shared memory. UCX warns about a setting for a
+/// transport that it does not use.
+fn may_share_memory(transports: Option<&str>) -> bool {
+    let list = transports.map(String::from).or_else(|| std::env::var("UCX_TLS").ok());
     list.is_none_or(|list| list.split(',').any(|name| name != "tcp" && name != "self"))
 }
 
 impl Handles {
-    /// Also returns why shared memory had to be left out, if it had.
+    /// Falls back to TCP alone if the default transports fail, and then also returns their error.
     pub fn new(config: &Config) -> Result<(Self, Option<Error>)> {
         let ucx = functions()?;
         // UCX starts a thread of its own, which must take none of the program's signals.
@@ -49,15 +53,15 @@ impl Handles {
     fn with_transports(
         ucx: &'static Functions,
         config: &Config,
-        only: Option<&str>,
+        transports: Option<&str>,
     ) -> Result<Self> {
         let keepalive = config.keepalive.map(|time| format!("{}ms", time.as_millis()));
         let settings = [
             ("NET_DEVICES", config.devices.as_deref()),
-            ("TLS", only),
+            ("TLS", transports),
             ("KEEPALIVE_INTERVAL", keepalive.as_deref()),
             // Without this, an endpoint that reports errors cannot use shared memory.
-            ("MM_ERROR_HANDLING", may_share_memory(only).then_some("y")),
+            ("MM_ERROR_HANDLING", may_share_memory(transports).then_some("y")),
             // Messages must arrive in order.
             ("MAX_EAGER_RAILS", Some("1")),
             // `check_address` knows this layout only, and unified mode would change it too.
@@ -72,41 +76,46 @@ impl Handles {
             field_mask: sys::UCP_WORKER_PARAM_FIELD_THREAD_MODE,
             thread_mode: sys::UCS_THREAD_MODE_SERIALIZED,
         };
-        let text = |text: &str| CString::new(text).unwrap_or_default();
-        let (mut made, mut read) =
-            (Self { ucx, context: null_mut(), worker: null_mut() }, null_mut());
-        // SAFETY: each handle is used after the call that gave it, and before its release.
+        let c_string = |text: &str| CString::new(text).unwrap_or_default();
+        let mut handles = Self { ucx, context: null_mut(), worker: null_mut() };
+        let mut ucp_config = null_mut();
+        // SAFETY: each handle is used after the call that creates it, and before its release.
         unsafe {
-            ucx.check("read its settings", (ucx.ucp_config_read)(null(), null(), &mut read))?;
-            let set = settings
+            ucx.check("read its settings", (ucx.ucp_config_read)(null(), null(), &mut ucp_config))?;
+            let configured = settings
                 .into_iter()
                 .filter_map(|(name, value)| Some((name, value?)))
                 .try_for_each(|(name, value)| {
-                    let status =
-                        (ucx.ucp_config_modify)(read, text(name).as_ptr(), text(value).as_ptr());
+                    let status = (ucx.ucp_config_modify)(
+                        ucp_config,
+                        c_string(name).as_ptr(),
+                        c_string(value).as_ptr(),
+                    );
                     ucx.check(&format!("set {name} to `{value}`"), status)
                 });
-            let started = set.and_then(|()| {
+            let started = configured.and_then(|()| {
                 let (major, minor) = (OLDEST.0.into(), OLDEST.1.into());
-                ucx.check(
-                    "start",
-                    (ucx.ucp_init_version)(major, minor, &context, read, &mut made.context),
-                )
+                let status = (ucx.ucp_init_version)(
+                    major,
+                    minor,
+                    &context,
+                    ucp_config,
+                    &mut handles.context,
+                );
+                ucx.check("start", status)
             });
-            (ucx.ucp_config_release)(read);
+            (ucx.ucp_config_release)(ucp_config);
             started?;
-            ucx.check(
-                "make a worker",
-                (ucx.ucp_worker_create)(made.context, &worker, &mut made.worker),
-            )?;
+            let status = (ucx.ucp_worker_create)(handles.context, &worker, &mut handles.worker);
+            ucx.check("create a worker", status)?;
         }
-        Ok(made)
+        Ok(handles)
     }
 }
 
 impl Drop for Handles {
     fn drop(&mut self) {
-        // SAFETY: each is null or alive, and is not used again.
+        // SAFETY: each handle is null or alive, and is not used again.
         unsafe {
             if !self.worker.is_null() {
                 (self.ucx.ucp_worker_destroy)(self.worker);

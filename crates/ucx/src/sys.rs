@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 pub type Handle = *mut c_void;
 pub type Status = i8;
 
-/// Declares constants, and lists them for the test that holds them against the headers.
+/// Declares constants, and lists them for the test that compares them with UCX's headers.
 macro_rules! constants {
     ($($name:ident: $type:ty = $value:expr;)*) => {
         $(pub const $name: $type = $value;)*
@@ -52,7 +52,8 @@ constants! {
     UCP_AM_RECV_ATTR_FLAG_RNDV: u64 = 1 << 17;
 }
 
-/// The same for structs. UCX reads only the fields that a mask names, so the rest may be missing.
+/// Declares structs, and lists their fields for the test that compares them with UCX's headers. UCX
+/// reads only the fields that a mask names, so later fields may be left out.
 macro_rules! structs {
     ($($name:ident = $c:literal { $($field:ident: $type:ty),* $(,)? })*) => {
         $(

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use crate::{Config, Manner, Peer, Worker};
+use crate::{Config, EndpointOptions, Peer, Worker};
 
 pub fn config() -> Config {
     Config { devices: Some("lo".into()), remote_memory: true, ..Config::default() }
@@ -12,9 +12,10 @@ pub fn config() -> Config {
 /// Two workers, and the first one's TCP connection to the second.
 pub fn connected_pair() -> (Worker, Worker, Peer) {
     let [mut initiator, target] = [(); 2].map(|()| Worker::new(&config()).unwrap());
-    let manner = Manner { watched: false, signed: false };
+    let options = EndpointOptions { err_handling: false, reply_ep: false };
     // SAFETY: the address is a live worker's.
-    let peer = unsafe { initiator.connect(&target.address(true).unwrap(), manner) }.unwrap();
+    let peer =
+        unsafe { initiator.create_endpoint(&target.address(true).unwrap(), options) }.unwrap();
     (initiator, target, peer)
 }
 

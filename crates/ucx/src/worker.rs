@@ -1,4 +1,4 @@
-//! A worker, and its peers.
+//! The UCX worker and its endpoints.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use crate::memory::Mapped;
+use crate::memory::Registration;
 use crate::message::{Inbox, on_error, on_message};
 use crate::remote::UnpackedKey;
 use crate::request::Operation;
@@ -14,56 +14,62 @@ use crate::setup::Handles;
 use crate::sys::{self, Handle};
 use crate::{Config, Error, Message, RemoteKey, Result};
 
-/// The buffers that are kept for reuse: how many, and how large.
-const SPARES: (usize, usize) = (256, 1 << 17);
+/// How many send buffers are kept for reuse.
+const MAX_POOLED_BUFFERS: usize = 256;
+/// A buffer with more capacity than this is freed instead of reused.
+const MAX_POOLED_CAPACITY: usize = 1 << 17;
 
-/// Names a worker's connection to another. No number is used twice.
+/// Identifies one of a worker's endpoints. A worker never reuses an ID.
+#[doc(alias = "endpoint", alias = "ucp_ep_h")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Peer(u64);
 
-/// How to connect.
+/// The options of [`Worker::create_endpoint`].
+#[doc(alias = "ucp_ep_params_t")]
 #[derive(Clone, Copy, Debug)]
-pub struct Manner {
-    /// Whether UCX looks out for the peer's death. Both ends must choose the same.
-    pub watched: bool,
-    /// Whether messages tell their [`sender`](Message::sender).
-    pub signed: bool,
+pub struct EndpointOptions {
+    /// Has UCX detect the peer's failure (`UCP_ERR_HANDLING_MODE_PEER`). Both ends must choose the same.
+    pub err_handling: bool,
+    /// Sends messages with `UCP_AM_SEND_FLAG_REPLY`, so that the receiver learns their
+    /// [`sender`](Message::sender).
+    pub reply_ep: bool,
 }
 
 pub(crate) struct Endpoint {
     pub handle: Handle,
-    manner: Manner,
+    options: EndpointOptions,
     pub keys: BTreeMap<RemoteKey, Rc<UnpackedKey>>,
-    /// The sends that UCX still holds, oldest first.
+    /// The sends that have not completed, oldest first.
     sends: VecDeque<Operation>,
 }
 
-/// One end of any number of connections. Nothing happens unless [`progress`](Self::progress) is called.
+/// A UCX worker with any number of endpoints. Communication advances only while
+/// [`progress`](Self::progress) is called.
+#[doc(alias = "ucp_worker_h")]
 pub struct Worker {
-    /// First, so that UCX has let go of the rest before that is dropped.
+    /// Declared first, so that UCX's worker is destroyed before the fields that it points to.
     pub(crate) handles: Handles,
     pub(crate) inbox: Rc<Inbox>,
     pub(crate) endpoints: BTreeMap<Peer, Endpoint>,
-    pub(crate) mapped: BTreeMap<u64, Mapped>,
-    /// The peers that have sends under way.
+    pub(crate) mapped: BTreeMap<u64, Registration>,
+    /// The peers that have sends in flight.
     sending: Vec<Peer>,
     /// Operations whose outcome nobody wants, such as the closes of endpoints.
-    pub(crate) orphans: Vec<Operation>,
-    spares: Vec<Vec<u8>>,
-
-    events: OwnedFd,
-    no_shared_memory: Option<Error>,
+    pub(crate) detached: Vec<Operation>,
+    buffer_pool: Vec<Vec<u8>>,
+    event_fd: OwnedFd,
+    shared_memory_error: Option<Error>,
 }
 
-// SAFETY: UCX is told that calls are serialised, and nothing that the worker holds is shared.
+// SAFETY: the worker is created with `UCS_THREAD_MODE_SERIALIZED`, and shares none of its fields.
 unsafe impl Send for Worker {}
 
 impl Worker {
-    /// Makes a worker that takes the active messages 0 and 1.
+    /// Creates a UCX context, and a worker that receives the active messages with IDs 0 and 1.
     pub fn new(config: &Config) -> Result<Self> {
-        let (handles, no_shared_memory) = Handles::new(config)?;
+        let (handles, shared_memory_error) = Handles::new(config)?;
         let inbox = Rc::new(Inbox::new(&handles, config.rendezvous));
-        let (ucx, mut events) = (handles.ucx, -1);
+        let ucx = handles.ucx;
         for (id, handler) in (0..).zip([on_message::<0> as sys::OnMessage, on_message::<1>]) {
             let params = sys::HandlerParams {
                 field_mask: sys::UCP_AM_HANDLER_PARAM_FIELD_ID
@@ -77,85 +83,97 @@ impl Worker {
             };
             // SAFETY: the inbox outlives the worker.
             let status = unsafe { (ucx.ucp_worker_set_am_recv_handler)(handles.worker, &params) };
-            ucx.check("take messages", status)?;
+            ucx.check("set the active message handler", status)?;
         }
-        // SAFETY: the worker is alive, and so is its descriptor.
-        let events = unsafe {
-            ucx.check("wait for events", (ucx.ucp_worker_get_efd)(handles.worker, &mut events))?;
-            BorrowedFd::borrow_raw(events).try_clone_to_owned()
+        let mut event_fd = -1;
+        // SAFETY: the worker is alive, and so is its file descriptor.
+        let event_fd = unsafe {
+            ucx.check("wait for events", (ucx.ucp_worker_get_efd)(handles.worker, &mut event_fd))?;
+            BorrowedFd::borrow_raw(event_fd).try_clone_to_owned()
         };
         Ok(Self {
-            events: events
+            event_fd: event_fd
                 .map_err(|error| Error(format!("UCX cannot wait for events: {error}")))?,
             handles,
             inbox,
             endpoints: BTreeMap::new(),
             mapped: BTreeMap::new(),
             sending: Vec::new(),
-            orphans: Vec::new(),
-            spares: Vec::new(),
-
-            no_shared_memory,
+            detached: Vec::new(),
+            buffer_pool: Vec::new(),
+            shared_memory_error,
         })
     }
 
-    /// Its release of UCX, as [`check_address`](crate::check_address) takes it.
-    pub fn release(&self) -> (u8, u8) {
-        crate::version().map_or((0, 0), |it| (it.0, it.1))
+    /// UCX's major and minor version, as [`check_address`](crate::check_address) takes them.
+    pub fn ucx_version(&self) -> (u8, u8) {
+        crate::version().map_or((0, 0), |crate::Version(major, minor)| (major, minor))
     }
 
-    /// What to tell the user, if it had to do without shared memory.
+    /// A warning for the user, if the worker had to fall back from shared memory to TCP.
     pub fn warning(&self) -> Option<String> {
-        let error = self.no_shared_memory.as_ref()?;
+        let error = self.shared_memory_error.as_ref()?;
         Some(format!(
-            "falling back to TCP, as shared memory cannot be had. Is /dev/shm full? {error}"
+            "falling back to TCP, as shared memory is not available. Is /dev/shm full? {error}"
         ))
     }
 
-    /// What others connect to. One that is `far` from this process is offered no shared memory.
-    pub fn address(&self, far: bool) -> Result<Vec<u8>> {
+    /// The worker's address, to which peers connect. With `net_only` it lists only network
+    /// transports, for a peer that cannot share memory with this process.
+    pub fn address(&self, net_only: bool) -> Result<Vec<u8>> {
         let Handles { ucx, worker, .. } = self.handles;
-        let mut asked = sys::WorkerAttributes {
+        let mut attributes = sys::WorkerAttributes {
             field_mask: sys::UCP_WORKER_ATTR_FIELD_ADDRESS
                 | sys::UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
-            address_flags: if far { sys::UCP_WORKER_ADDRESS_FLAG_NET_ONLY } else { 0 },
+            address_flags: if net_only { sys::UCP_WORKER_ADDRESS_FLAG_NET_ONLY } else { 0 },
             ..Default::default()
         };
         // SAFETY: the address is copied between the call that gives it and its release.
         unsafe {
-            ucx.check("give its address", (ucx.ucp_worker_query)(worker, &mut asked))?;
-            let address = std::slice::from_raw_parts(asked.address, asked.address_length).to_vec();
-            (ucx.ucp_worker_release_address)(worker, asked.address);
+            ucx.check(
+                "query the worker's address",
+                (ucx.ucp_worker_query)(worker, &mut attributes),
+            )?;
+            let address =
+                std::slice::from_raw_parts(attributes.address, attributes.address_length).to_vec();
+            (ucx.ucp_worker_release_address)(worker, attributes.address);
             Ok(address)
         }
     }
 
-    /// Connects to another worker. Its death is reported by [`take_failure`](Self::take_failure).
+    /// Connects to another worker. [`take_failure`](Self::take_failure) reports if that one fails.
     ///
     /// # Safety
-    /// `address` must be the whole address of a worker of the same release. UCX checks nothing.
-    /// If it only passes [`check_address`](crate::check_address), UCX reads no further than a padded
-    /// copy of it, but still acts on its values: see the [trust boundary](crate#trust-boundary).
-    pub unsafe fn connect(&mut self, address: &[u8], manner: Manner) -> Result<Peer> {
+    /// `address` must be the whole address of a worker of the same release. UCX checks nothing. If
+    /// the address merely passes [`check_address`](crate::check_address), UCX reads no further than
+    /// a padded copy of it, but still acts on its values: see the
+    /// [trust boundary](crate#trust-boundary).
+    #[doc(alias = "ucp_ep_create")]
+    pub unsafe fn create_endpoint(
+        &mut self,
+        address: &[u8],
+        options: EndpointOptions,
+    ) -> Result<Peer> {
         let address = crate::address::prepare(address, &self.address(false)?)?;
         let params = sys::EndpointParams {
             field_mask: sys::UCP_EP_PARAM_FIELD_REMOTE_ADDRESS
                 | sys::UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE
                 | sys::UCP_EP_PARAM_FIELD_ERR_HANDLER,
             address: address.as_ptr(),
-            err_mode: manner.watched.into(),
+            err_mode: options.err_handling.into(),
             err_handler: sys::ErrorHandler {
                 cb: Some(on_error),
                 arg: Rc::as_ptr(&self.inbox).cast_mut().cast(),
             },
         };
-        let (Handles { ucx, worker, .. }, mut handle) = (&self.handles, null_mut());
-        // SAFETY: the caller vouches for the address, and the inbox outlives the worker.
-        ucx.check("reach the peer", unsafe { (ucx.ucp_ep_create)(*worker, &params, &mut handle) })?;
-        let peer = Peer(self.inbox.number());
+        let Handles { ucx, worker, .. } = self.handles;
+        let mut handle = null_mut();
+        // SAFETY: the caller guarantees that the address is valid, and the inbox outlives the worker.
+        ucx.check("reach the peer", unsafe { (ucx.ucp_ep_create)(worker, &params, &mut handle) })?;
+        let peer = Peer(self.inbox.next_id());
         self.endpoints.insert(
             peer,
-            Endpoint { handle, manner, keys: BTreeMap::new(), sends: VecDeque::new() },
+            Endpoint { handle, options, keys: BTreeMap::new(), sends: VecDeque::new() },
         );
         self.inbox.peers.borrow_mut().insert(handle, peer);
         Ok(peer)
@@ -166,9 +184,10 @@ impl Worker {
         self.endpoints.get(&peer).ok_or_else(|| Error("the connection is closed".into()))
     }
 
-    /// UCX's name for what carries messages to `peer`, such as `posix` or `tcp`.
+    /// The name of the transport that carries messages to `peer`, such as `posix` or `tcp`.
     pub fn transport(&self, peer: Peer) -> Option<String> {
-        let (handle, mut text) = (self.endpoint(peer).ok()?.handle, [0u8; 4096]);
+        let handle = self.endpoint(peer).ok()?.handle;
+        let mut text = [0u8; 4096];
         // SAFETY: the stream writes only to the array, and is closed before that is read.
         unsafe {
             let stream =
@@ -182,20 +201,22 @@ impl Worker {
         Some(lane.split_once('/')?.0.rsplit_once(':')?.1.into())
     }
 
-    /// Ends a connection. If it is watched, what it had not yet sent is lost.
+    /// Closes an endpoint. With [`err_handling`](EndpointOptions::err_handling) the close is
+    /// forced, and messages that have not been sent yet are lost.
+    #[doc(alias = "ucp_ep_close_nbx")]
     pub fn close(&mut self, peer: Peer) {
-        let Some(Endpoint { handle, manner, keys, sends }) = self.endpoints.remove(&peer) else {
+        let Some(Endpoint { handle, options, keys, sends }) = self.endpoints.remove(&peer) else {
             return;
         };
         // UCX wants keys destroyed before their endpoint. One that is in use lasts until its operation ends.
         if !keys.is_empty() {
             let mut transfers = self.inbox.transfers.borrow_mut();
-            for operation in transfers.values_mut().chain(&mut self.orphans) {
+            for operation in transfers.values_mut().chain(&mut self.detached) {
                 operation.release_idle_key(self.handles.ucx);
             }
         }
         drop(keys);
-        let params = sys::RequestParams::with_flags(if manner.watched {
+        let params = sys::RequestParams::with_flags(if options.err_handling {
             sys::UCP_EP_CLOSE_FLAG_FORCE
         } else {
             0
@@ -203,40 +224,45 @@ impl Worker {
         // SAFETY: the endpoint is alive, and is not used again.
         let closing = unsafe { (self.handles.ucx.ucp_ep_close_nbx)(handle, &params) };
         self.inbox.forget_endpoint(handle);
-        self.inbox.failures.borrow_mut().retain(|failure| failure.0 != peer);
-        self.orphans.extend(sends);
-        self.orphans.push(Operation::new(closing, Vec::new()));
+        self.inbox.failures.borrow_mut().retain(|(failed, _)| *failed != peer);
+        self.detached.extend(sends);
+        self.detached.push(Operation::new(closing, Vec::new()));
     }
 
-    /// An empty buffer, which needs no allocation once the worker is warm.
+    /// Returns an empty buffer for [`send`](Self::send). Buffers of completed sends are reused.
     #[inline]
     pub fn buffer(&mut self) -> Vec<u8> {
-        self.spares.pop().unwrap_or_default()
+        self.buffer_pool.pop().unwrap_or_default()
     }
 
     #[inline]
-    pub(crate) fn recycle(spares: &mut Vec<Vec<u8>>, mut bytes: Vec<u8>) {
-        if spares.len() < SPARES.0 && (1..=SPARES.1).contains(&bytes.capacity()) {
+    pub(crate) fn recycle(buffer_pool: &mut Vec<Vec<u8>>, mut bytes: Vec<u8>) {
+        if buffer_pool.len() < MAX_POOLED_BUFFERS
+            && (1..=MAX_POOLED_CAPACITY).contains(&bytes.capacity())
+        {
             bytes.clear();
-            spares.push(bytes);
+            buffer_pool.push(bytes);
         }
     }
 
-    /// Sends an active message, whose header is the first `header` of the bytes. It never waits.
+    /// Sends an active message without blocking. The first `header_len` bytes are its header, and
+    /// the rest its payload.
+    #[doc(alias = "ucp_am_send_nbx")]
     #[inline]
-    pub fn send(&mut self, peer: Peer, id: u32, header: usize, bytes: Vec<u8>) -> Result<()> {
-        let (ucx, &Endpoint { handle, manner, .. }) = (self.handles.ucx, self.endpoint(peer)?);
-        let (head, payload) = bytes.split_at(header);
-        let signature = if manner.signed { sys::UCP_AM_SEND_FLAG_REPLY } else { 0 };
+    pub fn send(&mut self, peer: Peer, id: u32, header_len: usize, bytes: Vec<u8>) -> Result<()> {
+        let ucx = self.handles.ucx;
+        let &Endpoint { handle, options, .. } = self.endpoint(peer)?;
+        let (header, payload) = bytes.split_at(header_len);
+        let reply = if options.reply_ep { sys::UCP_AM_SEND_FLAG_REPLY } else { 0 };
         let eager = if self.inbox.rendezvous { 0 } else { sys::UCP_AM_SEND_FLAG_EAGER };
-        let params = sys::RequestParams::with_flags(eager | signature);
+        let params = sys::RequestParams::with_flags(eager | reply);
         // SAFETY: the endpoint is alive, and the bytes are kept for as long as UCX needs them.
         let returned = unsafe {
             (ucx.ucp_am_send_nbx)(
                 handle,
                 id,
-                head.as_ptr(),
-                header,
+                header.as_ptr(),
+                header_len,
                 payload.as_ptr(),
                 payload.len(),
                 &params,
@@ -244,7 +270,7 @@ impl Worker {
         };
         let mut send = Operation::new(returned, bytes);
         if let Some(outcome) = send.outcome(ucx, "send") {
-            Self::recycle(&mut self.spares, send.bytes);
+            Self::recycle(&mut self.buffer_pool, send.bytes);
             return outcome;
         }
         if !self.sending.contains(&peer) {
@@ -254,57 +280,69 @@ impl Worker {
         Ok(())
     }
 
-    /// How many messages to `peer` have not left yet.
+    /// The number of sends to `peer` that have not completed.
     #[inline]
     pub fn backlog(&self, peer: Peer) -> usize {
         self.endpoints.get(&peer).map_or(0, |endpoint| endpoint.sends.len())
     }
 
-    /// Whether any message has not left yet. No event tells when a full queue has room again.
+    /// Whether any send has not completed. The caller must then poll instead of sleeping: UCX
+    /// raises no event when a full send queue has room again.
     #[inline]
     pub fn is_sending(&self) -> bool {
         !self.sending.is_empty()
     }
 
-    /// Gives `sink` some of what has arrived, and says whether anything happened.
+    /// Advances communication, and passes received messages to `handler`. Returns whether anything
+    /// happened.
+    #[doc(alias = "ucp_worker_progress")]
     #[inline]
-    pub fn progress(&mut self, sink: &mut dyn FnMut(Message<'_>)) -> bool {
+    pub fn progress(&mut self, handler: &mut dyn FnMut(Message<'_>)) -> bool {
         let Handles { ucx, worker, .. } = self.handles;
-        // SAFETY: the worker is alive, and `sink` cannot reach it.
-        let events = self.inbox.during(sink, || unsafe { (ucx.ucp_worker_progress)(worker) });
-        if self.is_sending() || self.is_tidying() {
+        // SAFETY: the worker is alive, and `handler` cannot reach it.
+        let events =
+            self.inbox.with_handler(handler, || unsafe { (ucx.ucp_worker_progress)(worker) });
+        if self.is_sending() || self.has_detached() {
             self.reap();
         }
         events > 0
     }
 
     #[inline]
-    fn is_tidying(&self) -> bool {
-        !self.orphans.is_empty()
+    fn has_detached(&self) -> bool {
+        !self.detached.is_empty()
     }
 
+    /// Collects the sends and the detached operations that have completed.
     fn reap(&mut self) {
-        let Self { handles, endpoints, spares, inbox, .. } = self;
-        self.orphans.retain_mut(|orphan| orphan.outcome(handles.ucx, "finish").is_none());
+        let Self { handles, endpoints, buffer_pool, inbox, .. } = self;
+        self.detached.retain_mut(|operation| operation.outcome(handles.ucx, "finish").is_none());
         self.sending.retain(|&peer| {
             let Some(Endpoint { sends, .. }) = endpoints.get_mut(&peer) else { return false };
             while let Some(outcome) =
-                sends.front_mut().and_then(|it| it.outcome(handles.ucx, "send"))
+                sends.front_mut().and_then(|send| send.outcome(handles.ucx, "send"))
             {
-                inbox.failures.borrow_mut().extend(outcome.err().map(|error| (peer, error)));
-                sends.pop_front().into_iter().for_each(|send| Self::recycle(spares, send.bytes));
+                if let Err(error) = outcome {
+                    inbox.failures.borrow_mut().push((peer, error));
+                }
+                if let Some(send) = sends.pop_front() {
+                    Self::recycle(buffer_pool, send.bytes);
+                }
             }
             !sends.is_empty()
         });
     }
 
-    /// A peer that can no longer be reached. It must still be closed.
+    /// Takes one endpoint failure, if there is any. The caller must still [`close`](Self::close)
+    /// that endpoint.
     #[inline]
     pub fn take_failure(&mut self) -> Option<(Peer, Error)> {
         self.inbox.failures.borrow_mut().pop()
     }
 
-    /// Makes the next event show on its descriptor, or returns false if there is one already.
+    /// Arms the worker's file descriptor for the next event. Returns false if events are pending:
+    /// the caller must then call [`progress`](Self::progress) instead of sleeping.
+    #[doc(alias = "ucp_worker_arm")]
     pub fn arm(&mut self) -> bool {
         if self.inbox.has_queued() {
             return false;
@@ -316,7 +354,7 @@ impl Worker {
 
 impl AsFd for Worker {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.events.as_fd()
+        self.event_fd.as_fd()
     }
 }
 
@@ -325,12 +363,16 @@ impl Drop for Worker {
         while let Some((&peer, _)) = self.endpoints.first_key_value() {
             self.close(peer);
         }
-        self.orphans.extend(self.inbox.transfers.take().into_values());
+        self.detached.extend(self.inbox.transfers.take().into_values());
         let start = Instant::now();
-        while self.is_tidying() && start.elapsed() < Duration::from_millis(200) {
+        while self.has_detached() && start.elapsed() < Duration::from_millis(200) {
             self.progress(&mut |_| {});
         }
-        self.orphans.iter_mut().for_each(|it| it.release(self.handles.ucx));
-        std::mem::take(&mut self.mapped).into_values().for_each(|it| it.abandon(&self.handles));
+        for operation in &mut self.detached {
+            operation.release(self.handles.ucx);
+        }
+        for registration in std::mem::take(&mut self.mapped).into_values() {
+            registration.leak(&self.handles);
+        }
     }
 }

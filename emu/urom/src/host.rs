@@ -1,83 +1,92 @@
-//! A host's hold on a service.
+//! The host's client of a service.
 
 use std::io;
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::process::Child;
 
-use crate::channel::{Channel, Event, Listed, PATIENCE, Start, Wish};
+use crate::channel::{Channel, Event, IO_TIMEOUT, PluginInfo, Request, Start};
 use crate::role::{self, Role};
-use crate::service::GRACE;
+use crate::service::EXIT_TIMEOUT;
 
-enum Place {
-    Local { process: Child, door: Channel },
+enum Location {
+    Local { process: Child, control: Channel },
     Remote(Vec<SocketAddr>),
 }
 
-/// A service that answers. A local one ends when this is dropped, or when the host dies.
+/// A client of a running UROM service. A local service exits when this is dropped, or when the host
+/// dies.
+#[doc(alias = "doca_urom_service")]
 pub struct Service {
-    place: Place,
-    plugins: Vec<Listed>,
+    location: Location,
+    plugins: Vec<PluginInfo>,
 }
 
 impl Service {
-    /// Starts one for this process alone. Its workers have UCX use the network `devices`.
+    /// Starts a service for this process alone. UCX in its workers uses the network `devices`.
     pub fn local(devices: &str) -> io::Result<Self> {
-        let (process, door) = role::spawn(&Role::Service { devices: devices.into() }, &[])?;
-        Self::greet(Place::Local { process, door })
+        let (process, control) = role::spawn(&Role::Service { devices: devices.into() }, &[])?;
+        Self::connect(Location::Local { process, control })
     }
 
-    /// Finds the one at `host:port`.
+    /// Connects to the service at `host:port`.
     pub fn remote(address: &str) -> io::Result<Self> {
-        Self::greet(Place::Remote(address.to_socket_addrs()?.collect()))
+        Self::connect(Location::Remote(address.to_socket_addrs()?.collect()))
     }
 
-    fn greet(place: Place) -> io::Result<Self> {
-        let mut service = Self { place, plugins: Vec::new() };
-        let Event::Plugins(plugins) = service.ask(&Wish::Plugins)?.event(Some(PATIENCE))? else {
-            return Err(io::Error::other("it does not list its plugins"));
+    fn connect(location: Location) -> io::Result<Self> {
+        let mut service = Self { location, plugins: Vec::new() };
+        let Event::Plugins(plugins) =
+            service.send_request(&Request::Plugins)?.event(Some(IO_TIMEOUT))?
+        else {
+            return Err(io::Error::other("the service does not list its plugins"));
         };
         service.plugins = plugins;
         Ok(service)
     }
 
-    fn ask(&self, wish: &Wish) -> io::Result<Channel> {
-        let channel = match &self.place {
-            Place::Local { door, .. } => {
-                Channel::pair().and_then(|(ours, its)| door.hand_over(&its).map(|()| ours))?
+    /// Opens a new channel to the service, and sends `request` on it.
+    fn send_request(&self, request: &Request) -> io::Result<Channel> {
+        let channel = match &self.location {
+            Location::Local { control, .. } => {
+                let (ours, theirs) = Channel::pair()?;
+                control.send_channel(&theirs)?;
+                ours
             }
-            Place::Remote(addresses) => {
-                let dial = |before: io::Result<_>, it| {
-                    before.or_else(|_| TcpStream::connect_timeout(it, PATIENCE))
-                };
-                Channel::new(
-                    addresses.iter().fold(Err(io::ErrorKind::NotFound.into()), dial)?.into(),
-                )?
+            Location::Remote(addresses) => {
+                let mut stream = Err(io::ErrorKind::NotFound.into());
+                for address in addresses {
+                    stream = TcpStream::connect_timeout(address, IO_TIMEOUT);
+                    if stream.is_ok() {
+                        break;
+                    }
+                }
+                Channel::new(stream?.into())?
             }
         };
-        channel.send(wish).map(|()| channel)
+        channel.send(request).map(|()| channel)
     }
 
-    /// What it offers.
-    pub fn plugins(&self) -> &[Listed] {
+    /// The plugins that the service offers.
+    pub fn plugins(&self) -> &[PluginInfo] {
         &self.plugins
     }
 
-    /// Waits until a worker takes commands on a new channel.
+    /// Starts or joins a worker, and returns a channel to it once it is ready for commands.
     pub fn start(&self, start: Start) -> io::Result<Channel> {
-        let channel = self.ask(&Wish::Worker(start))?;
-        match channel.event(Some(4 * PATIENCE))? {
+        let channel = self.send_request(&Request::Worker(start))?;
+        match channel.event(Some(4 * IO_TIMEOUT))? {
             Event::Started => Ok(channel),
             Event::Refused(why) => Err(io::Error::other(why)),
-            _ => Err(io::Error::other("it answers out of turn")),
+            _ => Err(io::Error::other("the service has sent an unexpected message")),
         }
     }
 }
 
 impl Drop for Service {
     fn drop(&mut self) {
-        if let Place::Local { process, door } = &mut self.place {
-            door.cut();
-            role::reap(process, 2 * GRACE);
+        if let Location::Local { process, control } = &mut self.location {
+            control.cut();
+            role::reap(process, 2 * EXIT_TIMEOUT);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The software device's UROM service, its workers, and the host's end of the channel to them.
 //!
-//! A service is a process that starts workers and hands them connections. A worker is a process that
-//! loads plugins. Neither has a program of its own: see `role`.
+//! A service is a process that starts workers and passes them the hosts' connections. A worker is a
+//! process that loads plugins. Neither has an executable of its own: see the `role` module.
 
 mod channel;
 mod host;
@@ -10,12 +10,30 @@ mod role;
 mod service;
 mod worker;
 
-pub use channel::{Channel, Command, Event, Listed, Start};
+pub use channel::{Channel, Command, Event, PluginInfo, Start};
 pub use host::Service;
-pub use plugin::{BuiltIn, build_in};
+pub use plugin::{PluginEntryPoints, register_plugin};
 pub use service::serve;
 
 use std::io::Write;
+
+#[doc(hidden)]
+#[deprecated = "use `PluginInfo`"]
+pub type Listed = PluginInfo;
+
+#[doc(hidden)]
+#[deprecated = "use `PluginEntryPoints`"]
+pub type BuiltIn = PluginEntryPoints;
+
+/// # Safety
+/// See [`register_plugin`].
+#[doc(hidden)]
+#[deprecated = "use `register_plugin`"]
+#[allow(unsafe_code, reason = "it forwards to an unsafe function")]
+pub unsafe fn build_in(name: &'static str, plugin: PluginEntryPoints) {
+    // SAFETY: the two functions have the same contract.
+    unsafe { register_plugin(name, plugin) }
+}
 
 fn warn(text: impl std::fmt::Display) {
     std::io::stderr().write_all(format!("dpa-urom: {text}\n").as_bytes()).ok();

@@ -10,24 +10,27 @@ use dpa_abi::urom::{MAX_MESSAGE, pop, push};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::channel::{Command, Listed};
+use crate::channel::{Command, PluginInfo};
 
 /// The two entry points of a plugin.
 #[derive(Clone, Copy)]
-pub struct BuiltIn {
+pub struct PluginEntryPoints {
     /// `urom_plugin_get_iface`
     pub get_iface: unsafe extern "C" fn(*mut c::urom_plugin_iface) -> doca_error_t,
     /// `urom_plugin_get_version`
     pub get_version: unsafe extern "C" fn(*mut u64) -> doca_error_t,
 }
 
-static BUILT_IN: Mutex<BTreeMap<&str, BuiltIn>> = Mutex::new(BTreeMap::new());
+static BUILT_IN: Mutex<BTreeMap<&str, PluginEntryPoints>> = Mutex::new(BTreeMap::new());
 
-/// Offers a plugin that is linked into the program. Call it from a constructor that has a priority.
+/// Registers a plugin that is linked into the program.
+///
+/// Call this from a constructor that has a priority, so that it runs before this crate's own
+/// constructor turns the process into a service or a worker.
 ///
 /// # Safety
-/// The functions must keep to the plugin interface.
-pub unsafe fn build_in(name: &'static str, plugin: BuiltIn) {
+/// The functions must follow the plugin interface of `doca_urom_plugin.h`.
+pub unsafe fn register_plugin(name: &'static str, plugin: PluginEntryPoints) {
     BUILT_IN.lock().insert(name, plugin);
 }
 
@@ -38,17 +41,17 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    fn load(&self) -> Result<BuiltIn, String> {
+    fn load(&self) -> Result<PluginEntryPoints, String> {
         let path = match self {
             Self::BuiltIn(name) => {
                 return BUILT_IN.lock().get(&name[..]).copied().ok_or("it is not built in".into());
             }
             Self::File(path) => path,
         };
-        // SAFETY: whoever puts a file among the plugins vouches for it. It is never unloaded.
+        // SAFETY: the files in the plugin folders are trusted, and the library is never unloaded.
         let found = || unsafe {
             let library = Box::leak(Box::new(libloading::Library::new(path)?));
-            Ok(BuiltIn {
+            Ok(PluginEntryPoints {
                 get_iface: *library.get(b"urom_plugin_get_iface")?,
                 get_version: *library.get(b"urom_plugin_get_version")?,
             })
@@ -63,29 +66,36 @@ fn check(call: &str, status: doca_error_t) -> Result<(), String> {
         .ok_or(format!("its {call} failed with DOCA's code {status}"))
 }
 
-/// By name, the plugins in `UROM_PLUGIN_PATH`, else beside the library, else in the program.
-pub(crate) fn find() -> Vec<(Listed, Source)> {
+/// Lists the available plugins, sorted by name. Of plugins with the same name, one in
+/// `UROM_PLUGIN_PATH` wins over one beside the library, which wins over one that is built in.
+pub(crate) fn find() -> Vec<(PluginInfo, Source)> {
     let mut sources: BTreeMap<_, _> = BUILT_IN
         .lock()
         .keys()
         .map(|&name| (name.to_string(), Source::BuiltIn(name.into())))
         .collect();
-    let named = std::env::var_os("UROM_PLUGIN_PATH").unwrap_or_default();
-    let mut folders: Vec<_> =
-        std::env::split_paths(&named).filter(|it| !it.as_os_str().is_empty()).collect();
-    folders.extend(
-        crate::role::library().map(|it| it.with_file_name("doca_plugins")).filter(|it| it.exists()),
-    );
+    let search_path = std::env::var_os("UROM_PLUGIN_PATH").unwrap_or_default();
+    let mut folders: Vec<_> = std::env::split_paths(&search_path)
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .collect();
+    let beside_library = crate::role::library().map(|path| path.with_file_name("doca_plugins"));
+    folders.extend(beside_library.filter(|folder| folder.exists()));
     for folder in folders.iter().rev() {
-        let entries = folder.read_dir().inspect_err(|error| {
-            crate::warn(format_args!("cannot look for plugins in {}: {error}", folder.display()))
-        });
-        for path in entries.into_iter().flatten().flatten().map(|entry| entry.path()) {
-            let name = path
-                .file_name()
-                .and_then(|name| name.to_str()?.strip_suffix(".so"))
-                .map(String::from);
-            sources.extend(name.map(|name| (name, Source::File(path))));
+        let entries = match folder.read_dir() {
+            Ok(entries) => entries,
+            Err(error) => {
+                crate::warn(format_args!(
+                    "cannot look for plugins in {}: {error}",
+                    folder.display()
+                ));
+                continue;
+            }
+        };
+        for path in entries.flatten().map(|entry| entry.path()) {
+            if let Some(name) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".so"))
+            {
+                sources.insert(name.to_string(), Source::File(path));
+            }
         }
     }
     let mut found = Vec::new();
@@ -95,18 +105,18 @@ pub(crate) fn find() -> Vec<(Listed, Source)> {
             if found.len() == 64 || name.len() >= c::DOCA_UROM_PLUGIN_NAME_MAX_LEN as usize {
                 return Err("its name is too long, or there are 64 plugins already".into());
             }
-            // SAFETY: the pointer is good for a write.
+            // SAFETY: the pointer is valid for a write.
             check("urom_plugin_get_version", unsafe { (plugin.get_version)(&mut version) })
         });
         match loaded {
-            Ok(()) => found.push((Listed { id: 1 << found.len(), version, name }, source)),
+            Ok(()) => found.push((PluginInfo { id: 1 << found.len(), version, name }, source)),
             Err(why) => crate::warn(format_args!("the plugin {name} is left out: {why}")),
         }
     }
     found
 }
 
-/// A notification, as it is to be sent.
+/// A plugin's notification, packed for sending to the host.
 pub(crate) struct Notification {
     pub channel: u64,
     pub context: u64,
@@ -122,15 +132,24 @@ pub(crate) struct Plugin {
     pub is_self_driven: bool,
 }
 
-extern "C" fn no_address(_: *mut urom_worker_ctx, _: u64, _: *mut *mut c_void) -> doca_error_t {
+extern "C" fn unsupported_address_lookup(
+    _: *mut urom_worker_ctx,
+    _: u64,
+    _: *mut *mut c_void,
+) -> doca_error_t {
     c::DOCA_ERROR_NOT_SUPPORTED
 }
 
-extern "C" fn no_segment(_: *mut urom_worker_ctx, _: u64, _: u64, _: *mut i32) -> doca_error_t {
+extern "C" fn unsupported_segment_lookup(
+    _: *mut urom_worker_ctx,
+    _: u64,
+    _: u64,
+    _: *mut i32,
+) -> doca_error_t {
     c::DOCA_ERROR_NOT_SUPPORTED
 }
 
-extern "C" fn no_key(
+extern "C" fn unsupported_key_lookup(
     _: *mut urom_worker_ctx,
     _: u64,
     _: i32,
@@ -140,10 +159,11 @@ extern "C" fn no_key(
     c::DOCA_ERROR_NOT_SUPPORTED
 }
 
+/// Calls `call` with the head of an empty UCX list.
 fn with_list<T>(call: impl FnOnce(*mut ucs_list_link_t) -> T) -> T {
     let mut head = std::mem::MaybeUninit::uninit();
     let list: *mut ucs_list_link_t = head.as_mut_ptr();
-    // SAFETY: the head is ours.
+    // SAFETY: `list` points to the local `head`.
     unsafe { list.write(ucs_list_link_t { prev: list, next: list }) };
     call(list)
 }
@@ -151,14 +171,14 @@ fn with_list<T>(call: impl FnOnce(*mut ucs_list_link_t) -> T) -> T {
 impl Plugin {
     pub fn open(source: &Source) -> Result<Self, String> {
         let entries = source.load()?;
-        // SAFETY: zeros are a good context, and the plugin is called as its interface says.
+        // SAFETY: all zeros is a valid context, and the plugin is called as its interface requires.
         unsafe {
             let ctx: *mut urom_worker_ctx = Box::into_raw(Box::new(std::mem::zeroed()));
             (*ctx).domain_iface = c::urom_domain_lookups_iface {
-                addr_lookup: Some(no_address),
-                seg_lookup: Some(no_segment),
-                memh_lookup: Some(no_key),
-                mkey_lookup: Some(no_key),
+                addr_lookup: Some(unsupported_address_lookup),
+                seg_lookup: Some(unsupported_segment_lookup),
+                memh_lookup: Some(unsupported_key_lookup),
+                mkey_lookup: Some(unsupported_key_lookup),
             };
             check("urom_plugin_get_iface", (entries.get_iface)(&raw mut (*ctx).iface))?;
             let c::urom_plugin_iface {
@@ -180,21 +200,29 @@ impl Plugin {
         channel: u64,
         Command { plugin, context, payload }: &Command,
     ) -> doca_error_t {
-        // SAFETY: the descriptor has room for the payload. What the plugin leaves on the list is ours.
+        // SAFETY: the descriptor has room for the payload. If the plugin leaves it on the list, it
+        // is still ours to free.
         with_list(|list| unsafe {
             let size = size_of::<c::urom_worker_cmd_desc>() + payload.len();
             let desc = libc::calloc(1, size).cast::<c::urom_worker_cmd_desc>();
             let Some(fixed) = desc.as_mut() else { return c::DOCA_ERROR_NO_MEMORY };
             let command = &mut fixed.worker_cmd;
-            (command.type_, command.urom_context, command.len) =
-                (*plugin, *context, payload.len() as u64);
+            command.type_ = *plugin;
+            command.urom_context = *context;
+            command.len = payload.len() as u64;
             fixed.dest_id = channel;
             desc.add(1).cast::<u8>().copy_from(payload.as_ptr(), payload.len());
             push(list, desc.cast());
-            let status =
-                (*self.ctx).iface.worker_cmd.map_or(c::DOCA_SUCCESS, |take| take(self.ctx, list));
-            let left = pop(list).map(|link| libc::free(link.cast()));
-            if left.is_some() && status == c::DOCA_SUCCESS { c::DOCA_ERROR_AGAIN } else { status }
+            let status = (*self.ctx)
+                .iface
+                .worker_cmd
+                .map_or(c::DOCA_SUCCESS, |worker_cmd| worker_cmd(self.ctx, list));
+            let unclaimed = pop(list).map(|link| libc::free(link.cast()));
+            if unclaimed.is_some() && status == c::DOCA_SUCCESS {
+                c::DOCA_ERROR_AGAIN
+            } else {
+                status
+            }
         })
     }
 
@@ -203,13 +231,16 @@ impl Plugin {
         // SAFETY: each link starts a notification that is ours to free.
         with_list(|list| unsafe {
             let iface = (*self.ctx).iface;
-            iface.progress.map(|progress| progress(self.ctx, list));
+            if let Some(progress) = iface.progress {
+                progress(self.ctx, list);
+            }
             let descs = std::iter::from_fn(|| pop(list))
                 .map(|link| link.cast::<c::urom_worker_notif_desc>());
-            let take = |desc: *mut c::urom_worker_notif_desc| {
+            let pack_and_free = |desc: *mut c::urom_worker_notif_desc| {
                 let notify = &raw mut (*desc).worker_notif;
                 self.is_self_driven |= (*notify).reserved == c::DPA_EMU_UROM_SELF_DRIVEN;
-                // Plugins pack without a look at the room, so there is much more than they may use.
+                // Plugins do not check the buffer's length when they pack, so it is much larger
+                // than the length that they are told.
                 let (mut packed, mut len) = (vec![0u8; 16 * MAX_MESSAGE], MAX_MESSAGE);
                 let status = iface.notif_pack.map_or(c::DOCA_SUCCESS, |pack| {
                     pack(notify, &mut len, packed.as_mut_ptr().cast())
@@ -223,7 +254,7 @@ impl Plugin {
                 libc::free(desc.cast());
                 Notification { channel, context, status, payload }
             };
-            descs.map(take).collect()
+            descs.map(pack_and_free).collect()
         })
     }
 }
@@ -231,6 +262,10 @@ impl Plugin {
 impl Drop for Plugin {
     fn drop(&mut self) {
         // SAFETY: the plugin is open, and this is its last call.
-        unsafe { (*self.ctx).iface.close.inspect(|close| close(self.ctx)) };
+        unsafe {
+            if let Some(close) = (*self.ctx).iface.close {
+                close(self.ctx);
+            }
+        }
     }
 }

@@ -1,7 +1,9 @@
-//! Starts a service or a worker without a program of its own, since `cargo install` installs none.
+//! Starts a service or a worker without an executable of its own, since `cargo install` would not
+//! install one.
 //!
-//! The process loads this code again, with its role in a variable, and a constructor takes over
-//! before `main`. A program that holds the code runs itself. A shared library is preloaded into a shell.
+//! The child process loads this code again, with its role in an environment variable, and a
+//! constructor runs that role in place of `main`. If this code is linked into the program, the
+//! program re-executes itself. If it is in a shared library, the library is preloaded into a shell.
 #![allow(unsafe_code, reason = "it runs before `main`, and asks the loader where it is")]
 
 use std::ffi::{CStr, OsStr, c_void};
@@ -18,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use crate::channel::Channel;
 use crate::plugin::Source;
 
-const VARIABLE: &str = "DPA_UROM_ROLE";
+const ROLE_VARIABLE: &str = "DPA_UROM_ROLE";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Role {
@@ -26,52 +28,55 @@ pub(crate) enum Role {
     Worker { plugins: Vec<(u64, Source)>, cpus: Vec<usize> },
 }
 
-/// The shared library that holds this code, unless the program does.
+/// The path of the shared library that contains this code, or `None` if the executable contains it.
 pub(crate) fn library() -> Option<PathBuf> {
     let find = |address: *const c_void| {
-        // SAFETY: zeros are a good `Dl_info`, and any address may be looked up.
+        // SAFETY: all zeros is a valid `Dl_info`, and any address may be looked up.
         unsafe {
             let mut found: libc::Dl_info = std::mem::zeroed();
             (libc::dladdr(address, &mut found) != 0 && !found.dli_fname.is_null()).then_some(found)
         }
     };
-    // SAFETY: it only reads what the kernel gave the process.
+    // SAFETY: `getauxval` only reads the auxiliary vector.
     let program = find(unsafe { libc::getauxval(libc::AT_PHDR) } as _)?;
-    let ours = find(take_over as _).filter(|ours| ours.dli_fbase != program.dli_fbase)?;
+    let ours = find(constructor as _).filter(|ours| ours.dli_fbase != program.dli_fbase)?;
     // SAFETY: the loader keeps the name of a library that is loaded.
     Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(ours.dli_fname) }.to_bytes()))
         .canonicalize()
         .ok()
 }
 
-/// Starts a process, and gives the door through which it takes channels. It ends once that closes.
+/// Starts a process in `role`, and returns it with its control channel. The process receives the
+/// hosts' channels over the control channel, and exits once that closes.
 pub(crate) fn spawn(role: &Role, variables: &[(String, String)]) -> io::Result<(Child, Channel)> {
-    let (door, theirs) = Channel::pair()?;
+    let (control, theirs) = Channel::pair()?;
     let library = library();
     let mut command = Command::new(if library.is_some() { "/bin/sh" } else { "/proc/self/exe" });
     command.envs(variables.iter().map(|(name, value)| (name, value)));
-    if let Some((folder, name)) = library.as_ref().and_then(|it| it.parent().zip(it.file_name())) {
-        // A path in LD_PRELOAD could not hold a space.
+    if let Some((folder, name)) =
+        library.as_ref().and_then(|path| path.parent().zip(path.file_name()))
+    {
+        // LD_PRELOAD cannot hold a path with a space, so it gets only the file's name.
         let others = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        let folders = env::split_paths(&others).filter(|it| !it.as_os_str().is_empty());
+        let folders = env::split_paths(&others).filter(|folder| !folder.as_os_str().is_empty());
         let folders = env::join_paths([folder.into()].into_iter().chain(folders))
             .map_err(io::Error::other)?;
         command.args(["-c", "exit 1"]).env("LD_PRELOAD", name).env("LD_LIBRARY_PATH", folders);
     }
-    // In a group of its own, it outlives a Ctrl-C for as long as the host's teardown needs it.
+    // In its own process group the child gets no Ctrl-C, so the host can still tear down in order.
     command
         .arg0(match role {
             Role::Service { .. } => "dpa-urom-service",
             Role::Worker { .. } => "dpa-urom-worker",
         })
-        .env(VARIABLE, serde_json::to_string(role)?)
+        .env(ROLE_VARIABLE, serde_json::to_string(role)?)
         .process_group(0)
         .stdin(OwnedFd::from(theirs.0))
         .stdout(io::stderr());
-    Ok((command.spawn()?, door))
+    Ok((command.spawn()?, control))
 }
 
-/// Reaps a process that has been told to end, by force if it takes longer than `limit`.
+/// Reaps a process that has been told to exit, and kills it if it takes longer than `limit`.
 pub(crate) fn reap(child: &mut Child, limit: Duration) {
     let start = Instant::now();
     while child.try_wait().is_ok_and(|status| status.is_none()) {
@@ -82,25 +87,25 @@ pub(crate) fn reap(child: &mut Child, limit: Duration) {
     }
 }
 
-fn play(role: &OsStr) -> io::Result<()> {
-    let door = Channel(io::stdin().as_fd().try_clone_to_owned()?.into());
+fn run_role(role: &OsStr) -> io::Result<()> {
+    let control = Channel(io::stdin().as_fd().try_clone_to_owned()?.into());
     match serde_json::from_slice(role.as_bytes())? {
-        Role::Service { devices } => crate::service::serve_locally(&door, devices),
-        Role::Worker { plugins, cpus } => crate::worker::run(door, &plugins, &cpus)?,
+        Role::Service { devices } => crate::service::serve_locally(&control, devices),
+        Role::Worker { plugins, cpus } => crate::worker::run(control, &plugins, &cpus)?,
     }
     Ok(())
 }
 
-extern "C" fn take_over() {
-    // SAFETY: it only reads what the kernel gave the process.
+extern "C" fn constructor() {
+    // SAFETY: `getauxval` only reads the auxiliary vector.
     let is_privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
-    let Some(role) = env::var_os(VARIABLE).filter(|_| !is_privileged) else { return };
-    // SAFETY: before `main` there is no other thread. The program's exit handlers are not to run.
+    let Some(role) = env::var_os(ROLE_VARIABLE).filter(|_| !is_privileged) else { return };
+    // SAFETY: before `main` there is no other thread. `_exit` skips the program's exit handlers.
     unsafe {
-        env::remove_var(VARIABLE);
+        env::remove_var(ROLE_VARIABLE);
         env::remove_var("LD_PRELOAD");
         libc::signal(libc::SIGPIPE, libc::SIG_IGN);
-        let failed = play(&role).inspect_err(|error| crate::warn(error)).is_err();
+        let failed = run_role(&role).inspect_err(|error| crate::warn(error)).is_err();
         libc::fflush(std::ptr::null_mut());
         libc::_exit(failed.into());
     }
@@ -108,4 +113,4 @@ extern "C" fn take_over() {
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static TAKE_OVER: extern "C" fn() = take_over;
+static CONSTRUCTOR: extern "C" fn() = constructor;

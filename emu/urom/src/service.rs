@@ -1,5 +1,5 @@
-//! A service: it starts a worker for a host, or hands the host to one that runs. A worker ends with
-//! its last channel.
+//! The service process. It starts a worker for a host, or passes the host's channel to a running
+//! worker. A worker exits when its last channel closes.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -11,144 +11,166 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
 
-use crate::channel::{Channel, Event, Listed, PATIENCE, Start, Wish};
+use crate::channel::{Channel, Event, IO_TIMEOUT, PluginInfo, Request, Start};
 use crate::plugin::{self, Source};
 use crate::role::{self, Role};
 
-/// Of workers and callers together, and of the channels of one worker.
-const MOST: usize = 256;
-/// How long a worker has to end by itself.
-pub(crate) const GRACE: Duration = Duration::from_secs(1);
-/// What a host on the network may set. Most others would let it run any code here.
-const HARMLESS: [&str; 3] = ["UCX_LOG_LEVEL", "UCX_NET_DEVICES", "UCX_TLS"];
+/// The limit on a service's workers and pending connections together, and on one worker's channels.
+const MAX_CONNECTIONS: usize = 256;
+/// How long a worker has to exit before it is killed.
+pub(crate) const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+/// The variables that a remote host may set. Most others would let it run arbitrary code here.
+const REMOTE_VARIABLES: [&str; 3] = ["UCX_LOG_LEVEL", "UCX_NET_DEVICES", "UCX_TLS"];
 
-struct Running {
+struct RunningWorker {
     id: Option<u64>,
     plugins: u64,
-    door: Arc<Channel>,
+    control: Arc<Channel>,
     channels: usize,
 }
 
 struct Service {
-    plugins: Vec<(Listed, Source)>,
-    /// What UCX may use in a worker, unless a variable says so.
+    plugins: Vec<(PluginInfo, Source)>,
+    /// The workers' default for `UCX_NET_DEVICES`.
     devices: String,
     is_local: bool,
-    /// By process id, or nothing once the service is ending.
-    workers: Mutex<Option<BTreeMap<u32, Running>>>,
-    callers: AtomicUsize,
+    /// The running workers by process ID, or `None` once the service is shutting down.
+    workers: Mutex<Option<BTreeMap<u32, RunningWorker>>>,
+    /// The number of threads in `handle_connection`.
+    connections: AtomicUsize,
 }
 
 impl Service {
     fn check(&self, start: &Start) -> Result<(), String> {
-        let known = self.plugins.iter().fold(0, |all, it| all | it.0.id);
+        let known = self.plugins.iter().fold(0, |mask, (info, _)| mask | info.id);
         if start.plugins & !known != 0 {
             return Err(format!("the service has no plugins {:#x}", start.plugins & !known));
         }
-        match start.variables.iter().find(|it| !self.is_local && !HARMLESS.contains(&&it.0[..])) {
-            Some((name, _)) => {
-                Err(format!("over the network only {} may be set, not {name}", HARMLESS.join(", ")))
-            }
+        let is_allowed = |name: &str| self.is_local || REMOTE_VARIABLES.contains(&name);
+        match start.variables.iter().find(|(name, _)| !is_allowed(name)) {
+            Some((name, _)) => Err(format!(
+                "over the network only {} may be set, not {name}",
+                REMOTE_VARIABLES.join(", ")
+            )),
             None => Ok(()),
         }
     }
 
-    /// If it starts a worker, it returns once that has ended.
-    fn provide(&self, channel: &mut Option<Channel>, mut start: Start) -> io::Result<()> {
+    /// Takes `channel` and passes it to the worker that `start` asks for. If that starts a new
+    /// worker, this returns only after the worker has exited.
+    fn assign_worker(&self, channel: &mut Option<Channel>, mut start: Start) -> io::Result<()> {
         self.check(&start).map_err(io::Error::other)?;
         let mut guard = self.workers.lock();
         let workers = guard.as_mut().ok_or_else(|| io::Error::other("the service is ending"))?;
-        let mut hand_to = |door: &Channel| channel.take().map_or(Ok(()), |it| door.hand_over(&it));
-        if let Some(running) = workers.values_mut().find(|it| it.id.is_some() && it.id == start.id)
+        let mut pass_to = |control: &Channel| match channel.take() {
+            Some(channel) => control.send_channel(&channel),
+            None => Ok(()),
+        };
+        if let Some(running) =
+            workers.values_mut().find(|worker| worker.id.is_some() && worker.id == start.id)
         {
-            if start.plugins & !running.plugins != 0 || running.channels >= MOST {
+            if start.plugins & !running.plugins != 0 || running.channels >= MAX_CONNECTIONS {
                 return Err(io::Error::other(
                     "the worker with that id lacks one of the plugins, or is full",
                 ));
             }
-            return hand_to(&running.door).map(|()| running.channels += 1);
+            return pass_to(&running.control).map(|()| running.channels += 1);
         }
         if std::env::var_os("UCX_NET_DEVICES").is_none() {
             start.variables.insert(0, ("UCX_NET_DEVICES".into(), self.devices.clone()));
         }
-        let plugins = self.plugins.iter().filter(|it| it.0.id & start.plugins != 0);
-        let plugins = plugins.map(|(listed, source)| (listed.id, source.clone())).collect();
-        let (mut child, door) =
+        let plugins = self.plugins.iter().filter(|(info, _)| info.id & start.plugins != 0);
+        let plugins = plugins.map(|(info, source)| (info.id, source.clone())).collect();
+        let (mut child, control) =
             role::spawn(&Role::Worker { plugins, cpus: start.cpus }, &start.variables)?;
-        let (door, process) = (Arc::new(door), child.id());
-        let mut is_used = hand_to(&door).is_ok();
+        let control = Arc::new(control);
+        let process = child.id();
+        let mut is_reachable = pass_to(&control).is_ok();
         workers.insert(
             process,
-            Running { id: start.id, plugins: start.plugins, door: door.clone(), channels: 1 },
+            RunningWorker {
+                id: start.id,
+                plugins: start.plugins,
+                control: control.clone(),
+                channels: 1,
+            },
         );
         drop(guard);
+        // The worker sends one empty frame for each channel that closes.
         loop {
-            is_used = is_used && door.receive::<()>(None).is_ok();
+            is_reachable = is_reachable && control.receive::<()>(None).is_ok();
             let mut guard = self.workers.lock();
             let Some(workers) = guard.as_mut() else { break };
-            workers
-                .entry(process)
-                .and_modify(|it| it.channels = if is_used { it.channels - 1 } else { 0 });
-            if workers.extract_if(process..=process, |_, it| it.channels == 0).count() > 0 {
+            let Some(worker) = workers.get_mut(&process) else { break };
+            worker.channels = if is_reachable { worker.channels - 1 } else { 0 };
+            if worker.channels == 0 {
+                workers.remove(&process);
                 break;
             }
         }
-        door.finish();
-        // At once, since UCX takes a process that has not been reaped for alive.
-        role::reap(&mut child, GRACE);
+        control.finish();
+        // Reap promptly: to UCX, a zombie process still looks alive.
+        role::reap(&mut child, EXIT_TIMEOUT);
         Ok(())
     }
 
-    fn attend(&self, channel: Channel) -> io::Result<()> {
-        match channel.receive(Some(PATIENCE))? {
-            Wish::Plugins => {
-                channel.send(&Event::Plugins(self.plugins.iter().map(|it| it.0.clone()).collect()))
+    fn handle_connection(&self, channel: Channel) -> io::Result<()> {
+        match channel.receive(Some(IO_TIMEOUT))? {
+            Request::Plugins => {
+                let plugins = self.plugins.iter().map(|(info, _)| info.clone()).collect();
+                channel.send(&Event::Plugins(plugins))
             }
-            Wish::Worker(start) => {
+            Request::Worker(start) => {
                 let mut channel = Some(channel);
-                let refusal = self
-                    .provide(&mut channel, start)
-                    .err()
-                    .map(|error| Event::Refused(error.to_string()));
-                channel.zip(refusal).map_or(Ok(()), |(channel, refusal)| channel.send(&refusal))
+                let assigned = self.assign_worker(&mut channel, start);
+                match (assigned, channel) {
+                    (Err(error), Some(channel)) => channel.send(&Event::Refused(error.to_string())),
+                    _ => Ok(()),
+                }
             }
         }
     }
 
     fn run(devices: String, is_local: bool, channels: impl Iterator<Item = Channel>) {
-        let (workers, callers) = (Mutex::new(Some(BTreeMap::new())), AtomicUsize::new(0));
-        let service = &Self { plugins: plugin::find(), devices, is_local, workers, callers };
+        let workers = Mutex::new(Some(BTreeMap::new()));
+        let connections = AtomicUsize::new(0);
+        let service = &Self { plugins: plugin::find(), devices, is_local, workers, connections };
         std::thread::scope(|scope| {
-            for channel in channels.filter(|_| service.callers.load(Relaxed) < MOST) {
-                service.callers.fetch_add(1, Relaxed);
-                let attend = move || {
-                    if let Err(error) = service.attend(channel) {
-                        crate::warn(format_args!("a caller is turned away: {error}"));
+            for channel in channels.filter(|_| service.connections.load(Relaxed) < MAX_CONNECTIONS)
+            {
+                service.connections.fetch_add(1, Relaxed);
+                let handle = move || {
+                    if let Err(error) = service.handle_connection(channel) {
+                        crate::warn(format_args!("a connection is dropped: {error}"));
                     }
-                    service.callers.fetch_sub(1, Relaxed);
+                    service.connections.fetch_sub(1, Relaxed);
                 };
-                if std::thread::Builder::new().spawn_scoped(scope, attend).is_err() {
-                    service.callers.fetch_sub(1, Relaxed);
+                if std::thread::Builder::new().spawn_scoped(scope, handle).is_err() {
+                    service.connections.fetch_sub(1, Relaxed);
                 }
             }
-            service.workers.lock().take().into_iter().flatten().for_each(|(_, it)| it.door.cut());
+            let workers = service.workers.lock().take().unwrap_or_default();
+            for worker in workers.into_values() {
+                worker.control.cut();
+            }
         });
     }
 }
 
 /// Serves the one host that has started this process.
-pub(crate) fn serve_locally(door: &Channel, devices: String) {
-    Service::run(devices, true, std::iter::from_fn(|| door.take_over()));
+pub(crate) fn serve_locally(control: &Channel, devices: String) {
+    Service::run(devices, true, std::iter::from_fn(|| control.receive_channel()));
 }
 
-/// Serves whoever connects, until `stop` says so. Its workers have UCX use the network `devices`.
+/// Runs a service for every host that connects, until `stop` returns true. UCX in its workers uses
+/// the network `devices`.
 ///
-/// It trusts its callers: each can have a worker read and write memory wherever UCX reaches.
+/// The service trusts its hosts: each can make a worker read and write memory wherever UCX reaches.
 pub fn serve(listener: &TcpListener, devices: &str, stop: impl Fn() -> bool) -> io::Result<()> {
     listener.set_nonblocking(true)?;
-    let look = Duration::from_millis(100).try_into().ok();
+    let poll_interval = Duration::from_millis(100).try_into().ok();
     let accept = || {
-        poll(&mut [PollFd::new(listener, PollFlags::IN)], look.as_ref()).ok();
+        poll(&mut [PollFd::new(listener, PollFlags::IN)], poll_interval.as_ref()).ok();
         Channel::new(listener.accept().ok()?.0.into()).ok()
     };
     Service::run(devices.into(), false, std::iter::from_fn(|| (!stop()).then(accept)).flatten());

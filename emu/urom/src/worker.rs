@@ -12,11 +12,14 @@ use rustix::thread::{CpuSet, sched_setaffinity};
 
 use crate::channel::{Channel, Command, Event};
 use crate::plugin::{Notification, Plugin, Source};
-use crate::service::GRACE;
+use crate::service::EXIT_TIMEOUT;
 
-/// How often plugins get a turn while a command is open, and otherwise if they need any.
-const TICKS: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(1));
+/// How often the plugins' `progress` is called while a command is unanswered.
+const BUSY_POLL_INTERVAL: Duration = Duration::from_micros(50);
+/// How often `progress` is called at other times, unless every plugin is self-driven.
+const IDLE_POLL_INTERVAL: Duration = Duration::from_millis(1);
 
+/// What the reader threads report to the main loop. The number identifies a host's channel.
 enum Input {
     Opened(u64, Arc<Channel>),
     Command(u64, Command),
@@ -24,25 +27,30 @@ enum Input {
     End,
 }
 
-/// Reads each channel that comes through the door, on a thread of its own.
-fn read(door: &Channel, inputs: &SyncSender<Input>) {
-    for (number, channel) in (0..).zip(std::iter::from_fn(|| door.take_over().map(Arc::new))) {
+/// Receives the hosts' channels over `control`, and starts a reader thread for each.
+fn accept_channels(control: &Channel, inputs: &SyncSender<Input>) {
+    for (number, channel) in
+        (0..).zip(std::iter::from_fn(|| control.receive_channel().map(Arc::new)))
+    {
         inputs.send(Input::Opened(number, channel.clone())).ok();
-        let its = inputs.clone();
+        let sender = inputs.clone();
         let reader = std::thread::Builder::new().spawn(move || {
-            while channel.receive(None).is_ok_and(|it| its.send(Input::Command(number, it)).is_ok())
-            {
+            while let Ok(command) = channel.receive(None) {
+                if sender.send(Input::Command(number, command)).is_err() {
+                    break;
+                }
             }
-            its.send(Input::Closed(number)).ok();
+            sender.send(Input::Closed(number)).ok();
         });
         if reader.is_err() {
             inputs.send(Input::Closed(number)).ok();
         }
     }
-    // The plugins may say goodbye to their peers, but one that hangs is not to outlive the service.
+    // The plugins get time to close their connections, but one that hangs must not outlive the
+    // service.
     std::thread::Builder::new()
         .spawn(|| {
-            std::thread::sleep(GRACE);
+            std::thread::sleep(EXIT_TIMEOUT);
             kill_process(getpid(), Signal::KILL)
         })
         .ok();
@@ -52,67 +60,81 @@ fn read(door: &Channel, inputs: &SyncSender<Input>) {
 fn open(sources: &[(u64, Source)], cpus: &[usize]) -> Result<BTreeMap<u64, Plugin>, String> {
     if !cpus.is_empty() {
         let mut set = CpuSet::new();
-        cpus.iter().filter(|&&cpu| cpu < CpuSet::MAX_CPU).for_each(|&cpu| set.set(cpu));
+        for &cpu in cpus.iter().filter(|&&cpu| cpu < CpuSet::MAX_CPU) {
+            set.set(cpu);
+        }
         sched_setaffinity(None, &set)
             .map_err(|error| format!("it cannot run on the CPUs {cpus:?}: {error}"))?;
     }
     let open = |(id, source): &(u64, Source)| {
         Plugin::open(source)
-            .map(|it| (*id, it))
+            .map(|plugin| (*id, plugin))
             .map_err(|why| format!("the plugin {id:#x} cannot open: {why}"))
     };
     sources.iter().map(open).collect()
 }
 
-pub(crate) fn run(door: Channel, sources: &[(u64, Source)], cpus: &[usize]) -> io::Result<()> {
-    // Nobody watches the door until the plugins are open.
+pub(crate) fn run(control: Channel, sources: &[(u64, Source)], cpus: &[usize]) -> io::Result<()> {
+    // Nothing reads the control channel until the plugins are open, so die with the service.
     set_parent_process_death_signal(Some(Signal::KILL))?;
-    // Before the plugins, so that they close after those.
+    // Declared before the plugins, so that the channels are dropped after them.
     let mut channels = BTreeMap::new();
     let mut plugins = match open(sources, cpus) {
         Ok(plugins) => plugins,
-        Err(why) => return door.take_over().map_or(Ok(()), |it| it.send(&Event::Refused(why))),
+        Err(why) => {
+            return control
+                .receive_channel()
+                .map_or(Ok(()), |channel| channel.send(&Event::Refused(why)));
+        }
     };
-    let (door, (sender, inputs)) = (Arc::new(door), sync_channel(64));
-    let its = door.clone();
-    std::thread::Builder::new().spawn(move || read(&its, &sender))?;
+    let control = Arc::new(control);
+    let (sender, inputs) = sync_channel(64);
+    let reader = control.clone();
+    std::thread::Builder::new().spawn(move || accept_channels(&reader, &sender))?;
     set_parent_process_death_signal(None)?;
+    // The channel and context of each command that has had no notification yet.
     let mut unanswered = BTreeSet::new();
     let mut notifications = Vec::new();
     loop {
-        let tick = match plugins.values().all(|plugin| plugin.is_self_driven) {
-            _ if !unanswered.is_empty() => TICKS.0,
-            false => TICKS.1,
-            true => Duration::MAX,
+        let timeout = if !unanswered.is_empty() {
+            BUSY_POLL_INTERVAL
+        } else if plugins.values().all(|plugin| plugin.is_self_driven) {
+            Duration::MAX
+        } else {
+            IDLE_POLL_INTERVAL
         };
-        match inputs.recv_timeout(tick) {
+        match inputs.recv_timeout(timeout) {
             Ok(Input::Opened(number, channel)) => {
                 channel.send(&Event::Started).ok();
                 channels.insert(number, channel);
             }
             Ok(Input::Command(channel, command)) => {
-                let (plugin, context) = (plugins.get_mut(&command.plugin), command.context);
+                let context = command.context;
                 unanswered.insert((channel, context));
-                match plugin.map_or(c::DOCA_ERROR_NOT_FOUND, |it| it.command(channel, &command)) {
-                    c::DOCA_SUCCESS => {}
-                    status => {
-                        notifications.push(Notification { channel, context, status, payload: None })
-                    }
+                let status = match plugins.get_mut(&command.plugin) {
+                    Some(plugin) => plugin.command(channel, &command),
+                    None => c::DOCA_ERROR_NOT_FOUND,
+                };
+                if status != c::DOCA_SUCCESS {
+                    notifications.push(Notification { channel, context, status, payload: None });
                 }
             }
             Ok(Input::Closed(number)) => {
-                unanswered.retain(|it| it.0 != number);
-                for (&id, plugin) in plugins.iter_mut().filter(|it| it.1.is_self_driven) {
+                unanswered.retain(|&(channel, _)| channel != number);
+                for (&id, plugin) in plugins.iter_mut().filter(|(_, plugin)| plugin.is_self_driven)
+                {
                     plugin
                         .command(number, &Command { plugin: id, context: 0, payload: Vec::new() });
                     unanswered.insert((number, 0));
                 }
-                // The host waits for the channel to close, and so until the plugins have let go of it.
+                // The host waits for the channel to close, so keep it open until the plugins have
+                // answered the empty command.
                 if !unanswered.contains(&(number, 0)) {
                     channels.remove(&number);
                 }
-                // The service counts, since only it knows of a channel that is on its way here.
-                door.send(&()).ok();
+                // The service counts the channels, since only it knows of one that is still being
+                // passed to this worker.
+                control.send(&()).ok();
             }
             Err(RecvTimeoutError::Timeout) => {}
             Ok(Input::End) | Err(RecvTimeoutError::Disconnected) => return Ok(()),
@@ -121,7 +143,7 @@ pub(crate) fn run(door: Channel, sources: &[(u64, Source)], cpus: &[usize]) -> i
         for Notification { channel, context, status, payload } in notifications.drain(..) {
             match channels.get(&channel).filter(|_| unanswered.remove(&(channel, context))) {
                 Some(_) if context == 0 => drop(channels.remove(&channel)),
-                Some(to) => drop(to.send(&Event::Notified { context, status, payload })),
+                Some(host) => drop(host.send(&Event::Notified { context, status, payload })),
                 None => {}
             }
         }

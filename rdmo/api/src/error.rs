@@ -1,47 +1,50 @@
-//! What can go wrong.
+//! The crate's error type.
 
 use std::time::Duration;
 
 use crate::Reason;
 
-/// The result of a call.
+/// The result of this crate's fallible calls.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a call failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The requests before this one have landed. It changed nothing, and all after it were skipped.
+    /// The worker has refused a request. That request changed nothing, all earlier ones have
+    /// completed, and all later ones were skipped.
     #[error("the worker refused request {request}: {reason}")]
     #[non_exhaustive]
     Refused {
-        /// Its number, as in [`Initiator::requests`](crate::Initiator::requests).
+        /// The request's sequence number, as [`Initiator::requests`](crate::Initiator::requests)
+        /// counts.
         request: u64,
-        /// Why.
+        /// Why the worker refused it.
         reason: Reason,
     },
-    /// The worker or the target is gone. What no flush has covered may or may not have landed.
+    /// The worker or the target has failed. Requests since the last successful flush may or may not
+    /// have taken effect.
     #[error("the connection is lost: {0}")]
     Lost(String),
-    /// Nothing has happened for too long. The call may be repeated.
+    /// A wait has timed out. The call may be repeated.
     #[error("{what} after {limit:?}")]
     #[non_exhaustive]
     Timeout {
-        /// What is still so.
+        /// The condition that did not change.
         what: &'static str,
-        /// How long it waited.
+        /// How long the call waited.
         limit: Duration,
     },
-    /// The call makes no sense, and did nothing.
+    /// An argument or the object's state is invalid. The call did nothing.
     #[error("{0}")]
     Invalid(String),
-    /// The worker did not do what a target asked.
+    /// A target's command to its worker has failed.
     #[error("cannot {doing}: {cause}")]
     #[non_exhaustive]
     Command {
-        /// What was asked.
+        /// What the command was to do.
         doing: &'static str,
-        /// Why not.
+        /// Why it failed.
         cause: String,
         /// DOCA's code, if there is one.
         code: Option<doca::Code>,
@@ -54,11 +57,11 @@ pub enum Error {
     Ucx(#[from] dpa_ucx::Error),
 }
 
-pub(crate) fn ensure(fine: bool, why: impl std::fmt::Display) -> Result<()> {
-    if fine { Ok(()) } else { Err(Error::Invalid(why.to_string())) }
+pub(crate) fn ensure(condition: bool, why: impl std::fmt::Display) -> Result<()> {
+    if condition { Ok(()) } else { Err(Error::Invalid(why.to_string())) }
 }
 
-/// For a drop, which has nobody to tell.
+/// Logs the error of a teardown in `Drop`, which cannot return it.
 pub(crate) fn log(outcome: Result<()>) {
     outcome.unwrap_or_else(|error| log::warn!("{error}"));
 }

@@ -26,10 +26,10 @@
 //! # Trust boundary
 //!
 //! [`Endpoint::connect`] and [`Target::admit`] are safe functions that hand an address to UCX, and UCX
-//! trusts it. They refuse bytes that are cut short, are not an address, or are marked with another release
-//! of UCX. They cannot detect a forged address, which can abort the process that connects or make it write
-//! to shared memory that the address names. So take addresses only from parties that you trust, over a
-//! channel that you trust.
+//! trusts it. They refuse bytes that are truncated, are not an address, or are marked with another
+//! release of UCX. They cannot detect a forged address, which can abort the process that connects
+//! or make it write to shared memory that the address names. So take addresses only from parties
+//! that you trust, over a channel that you trust.
 //!
 //! The worker checks the key and range of every RDMO request. UCX's own reads and writes are not checked
 //! at their target, so every party also trusts whoever can reach its UCX worker. By default that is only

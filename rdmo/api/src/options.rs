@@ -1,4 +1,4 @@
-//! The settings of a party.
+//! The settings of an initiator or a target.
 
 use std::time::Duration;
 
@@ -7,7 +7,8 @@ use rdmo_wire::{Address, KEEPALIVE, Mark};
 
 use crate::Result;
 
-/// Where a party's UCX listens and connects, beside shared memory. `UCX_NET_DEVICES` overrides it.
+/// The network devices on which UCX listens and connects, in addition to shared memory.
+/// `UCX_NET_DEVICES` overrides this.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Network {
@@ -22,13 +23,15 @@ pub enum Network {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// Where its peers may be.
+    /// Where the peers may be.
     pub network: Network,
-    /// How long a wait lasts in which the worker says nothing. It is 10 seconds by default.
+    /// How long a call waits without any response from the worker. The default is 10 seconds.
     pub timeout: Duration,
-    /// For a target: the id of the worker to start or to share. Without one it has its own.
+    /// For a target: the ID of the worker to start or to share. With `None`, the target gets a
+    /// worker of its own.
     pub worker_id: Option<u64>,
-    /// For a target: its id, which no other target of the worker may have. NVIDIA's client needs 0.
+    /// For a target: its ID, which must be unique among the worker's targets. NVIDIA's client needs
+    /// 0.
     pub target_id: u64,
 }
 
@@ -48,21 +51,23 @@ pub(crate) fn is_network_chosen() -> bool {
 }
 
 impl Options {
-    /// A UCX worker, and its marked address.
+    /// Creates a UCX worker, and returns it with its marked address.
     pub(crate) fn ucx(&self) -> Result<(Worker, Vec<u8>)> {
-        let is_confined = match self.network {
+        let is_loopback_only = match self.network {
             Network::Loopback => !is_network_chosen(),
             Network::Any => false,
         };
-        let devices = is_confined.then(|| "lo".into());
+        let devices = is_loopback_only.then(|| "lo".into());
         let ucx = Worker::new(&Config {
             devices,
             remote_memory: true,
             rendezvous: false,
             keepalive: Some(KEEPALIVE),
         })?;
-        ucx.warning().inspect(|text| log::warn!("{text}"));
-        let mark = Some(Mark { release: ucx.release(), target: 0 });
+        if let Some(warning) = ucx.warning() {
+            log::warn!("{warning}");
+        }
+        let mark = Some(Mark { release: ucx.ucx_version(), target: 0 });
         let address = Address { ucx: &ucx.address(false)?, mark }.to_bytes();
         Ok((ucx, address))
     }

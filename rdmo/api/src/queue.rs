@@ -6,14 +6,15 @@ use std::time::{Duration, Instant};
 use crate::error::ensure;
 use crate::{Error, Region, RemoteRegion, Result};
 
-/// What an initiator must know of a queue. Its tail and its data may be in different regions.
+/// The remote descriptor of a queue, which an initiator needs in order to append. The tail word and
+/// the data may be in different regions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RemoteQueue {
-    /// Where the word is that holds the address of the next record.
+    /// The address of the tail word, which holds the address of the next record.
     pub tail: u64,
-    /// The key of the region with that word.
+    /// The key of the region that contains the tail word.
     pub tail_key: u64,
-    /// The key of the region with the records.
+    /// The key of the region that contains the records.
     pub data_key: u64,
 }
 
@@ -24,24 +25,27 @@ impl From<RemoteRegion> for RemoteQueue {
     }
 }
 
-/// Records one after the other, without gaps or framing, behind a tail word.
+/// An append-only log in a target's memory: a tail word, and then records without gaps or framing.
 ///
-/// It may be read while it is written: what it gives has landed, and ends with a whole record.
+/// The queue may be read while initiators append. A read returns only bytes that have been written,
+/// and always ends at a record boundary.
+#[doc(alias = "log")]
 pub struct Queue(Region);
 
 impl Queue {
-    /// Makes an empty queue of a region, whose first 8 bytes become the tail.
+    /// Turns a region into an empty queue. The region's first 8 bytes become the tail word.
     pub fn new(region: Region) -> Result<Self> {
         let queue = Self(region);
-        queue.clear().map(|()| queue)
+        queue.clear()?;
+        Ok(queue)
     }
 
-    /// What to tell initiators.
+    /// The descriptor to send to initiators.
     pub fn remote(&self) -> RemoteQueue {
         self.0.remote().into()
     }
 
-    /// Its memory, the tail included.
+    /// The queue's memory, including the tail word.
     pub fn region(&self) -> &Region {
         &self.0
     }
@@ -50,32 +54,42 @@ impl Queue {
         self.0.remote().address + 8
     }
 
-    /// Empties it. Every initiator must have flushed, and none may append until this has returned.
+    /// Empties the queue. Every initiator must have flushed, and none may append until this has
+    /// returned.
     pub fn clear(&self) -> Result<()> {
         self.0.write(0, &self.start().to_ne_bytes())
     }
 
-    /// How many bytes have landed.
+    /// The number of bytes that have been appended.
+    #[doc(alias = "len")]
     pub fn filled(&self) -> Result<usize> {
-        // Nothing promises that a put of one word is one store, so two readings must agree.
-        let (word, mut tail) = (&self.0.memory.words()[0], None);
-        while tail.replace(word.load(Acquire)) != tail {}
-        let filled = tail.unwrap_or(0).wrapping_sub(self.start()) as usize;
-        ensure(filled <= self.0.size() - 8, "the queue's tail has been overwritten")
-            .map(|()| filled)
+        // UCX does not promise that a put of one word is one store, so read until two values agree.
+        let word = &self.0.memory.words()[0];
+        let mut tail = word.load(Acquire);
+        loop {
+            let again = word.load(Acquire);
+            if again == tail {
+                break;
+            }
+            tail = again;
+        }
+        let filled = tail.wrapping_sub(self.start()) as usize;
+        ensure(filled <= self.0.size() - 8, "the queue's tail has been overwritten")?;
+        Ok(filled)
     }
 
-    /// All that has landed from `offset` on.
+    /// Copies out the appended bytes, from `offset` to the tail.
     pub fn read_from(&self, offset: usize) -> Result<Vec<u8>> {
         self.0.read(offset.saturating_add(8), self.filled()?.saturating_sub(offset))
     }
 
-    /// Waits until more than `offset` bytes have landed, and says how many have.
+    /// Waits until more than `offset` bytes have been appended, and returns how many have.
     pub fn wait_beyond(&self, offset: usize, limit: Duration) -> Result<usize> {
         let start = Instant::now();
         loop {
-            // In this order, so that what a worker wrote before its end is still given.
-            let (alive, filled) = (self.0.link.check(), self.filled()?);
+            // Check the worker first, so that bytes that it wrote before failing are still returned.
+            let alive = self.0.link.check();
+            let filled = self.filled()?;
             if filled > offset {
                 return Ok(filled);
             }
@@ -83,12 +97,12 @@ impl Queue {
             if start.elapsed() >= limit {
                 return Err(Error::Timeout { what: "the queue has still not grown", limit });
             }
-            // A card writes without an event, so this can only look.
+            // An RDMA write raises no event at the target, so poll.
             std::thread::sleep((start.elapsed() / 8).min(Duration::from_millis(2)));
         }
     }
 
-    /// Does what a drop does, and tells how that went.
+    /// Deregisters the queue's region as dropping it would, but returns the error.
     pub fn close(self) -> Result<()> {
         self.0.close()
     }

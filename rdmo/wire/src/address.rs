@@ -1,4 +1,5 @@
-//! A UCX address, with a mark at its end that UCX and the reference never read.
+//! A UCX worker address with an optional trailer, the mark. UCX and NVIDIA's RDMO never read the
+//! mark.
 
 use bytes::{Buf, BufMut};
 
@@ -7,35 +8,39 @@ use crate::VERSION;
 const MAGIC: [u8; 4] = *b"RDMO";
 const MARK_LEN: usize = 20;
 
-/// Says that a party knows batches and notices, and has UCX watch its connections.
+/// The trailer of an address. It says that the party supports batches and notices, and uses UCX's
+/// peer error handling.
+#[doc(alias = "trailer", alias = "capabilities")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mark {
-    /// Its release of UCX, which a peer must share.
+    /// The party's major and minor version of UCX, which a peer's must equal.
     pub release: (u8, u8),
-    /// In a worker's address, the target to which it was given.
+    /// In a worker's address, the ID of the target that the address was given to.
     pub target: u64,
 }
 
-/// How to reach a party.
+/// The address of an initiator, a target or a worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address<'a> {
-    /// What UCX connects to.
+    /// The UCX worker address.
     pub ucx: &'a [u8],
-    /// The reference has none.
+    /// `None` in an address from NVIDIA's RDMO.
     pub mark: Option<Mark>,
 }
 
 impl<'a> Address<'a> {
-    /// Bytes without a sound mark are all UCX's.
+    /// Splits off the mark. If there is no valid mark, all the bytes are the UCX address.
     pub fn parse(bytes: &'a [u8]) -> Self {
         let marked = bytes.split_last_chunk::<MARK_LEN>().map(|(ucx, mark)| {
             let mark = Mark { release: (mark[5], mark[6]), target: (&mark[8..]).get_u64_le() };
             Self { ucx, mark: Some(mark) }
         });
-        marked.filter(|it| it.to_bytes() == bytes).unwrap_or(Self { ucx: bytes, mark: None })
+        marked
+            .filter(|address| address.to_bytes() == bytes)
+            .unwrap_or(Self { ucx: bytes, mark: None })
     }
 
-    /// The bytes.
+    /// Serializes the address.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = self.ucx.to_vec();
         if let Some(Mark { release: (major, minor), target }) = self.mark {

@@ -1,23 +1,28 @@
-//! What peers send when both carry the mark: many requests in a message, and replies with a reason.
+//! The extended protocol, used when both peers' addresses have the mark: batched requests,
+//! credit-based flow control, and error replies.
 
 use bytes::{Buf, BufMut};
 
 use crate::{Reason, Request, VERSION};
 
-/// An initiator sends a batch only while less than this [`cost`] is waiting at the worker.
+/// The flow-control window. An initiator sends a batch only while the [`cost`] of its
+/// unacknowledged messages is below this.
+#[doc(alias = "credits")]
 pub const WINDOW: u64 = 1 << 20;
 
-/// What a message counts against the [`WINDOW`].
+/// How much of the [`WINDOW`] a message with `payload` bytes takes up.
 pub fn cost(payload: usize) -> u64 {
     payload as u64 + 256
 }
 
-/// The header of a message whose payload is requests, each after the lengths of its two parts.
+/// The header of a batch. Its payload is a sequence of requests, each preceded by the lengths of
+/// its header and payload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Batch {
-    /// The number of its first request. An initiator counts them from 0.
+    /// The sequence number of the first request. An initiator numbers its requests from 0.
     pub first: u64,
-    /// Whether it ends the halt that follows a refusal.
+    /// Whether the worker is to resume here. After it has refused a request, it skips all others
+    /// until such a batch.
     pub resumes: bool,
 }
 
@@ -25,14 +30,14 @@ impl Batch {
     /// The length of a header.
     pub const HEADER: usize = 16;
 
-    /// The bytes.
+    /// Serializes the header.
     pub fn header(&self) -> [u8; Self::HEADER] {
         let mut header = [VERSION, self.resumes.into(), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
         header[8..].copy_from_slice(&self.first.to_le_bytes());
         header
     }
 
-    /// Reads a header.
+    /// Parses a header.
     pub fn parse(header: &[u8]) -> Result<Self, Reason> {
         match *header {
             [VERSION, resumes @ (0 | 1), ..] if header.len() == Self::HEADER => {
@@ -42,22 +47,23 @@ impl Batch {
         }
     }
 
-    /// Adds a request to a payload.
+    /// Appends a request to a batch's payload.
     #[inline]
     pub fn add(payload: &mut Vec<u8>, request: &Request) {
         let start = payload.len();
         payload.put_u64_le(0);
-        let header = request.write(payload);
-        let rest = payload.len() - start - 8 - header;
+        let header_len = request.write(payload);
+        let payload_len = payload.len() - start - 8 - header_len;
         let mut lengths = &mut payload[start..];
-        lengths.put_u32_le(header as u32);
-        lengths.put_u32_le(rest as u32);
+        lengths.put_u32_le(header_len as u32);
+        lengths.put_u32_le(payload_len as u32);
     }
 
-    /// Takes a request off the front of a payload.
+    /// Parses the first request of a batch's payload, and advances `payload` past it. Returns
+    /// `None` at the end.
     #[inline]
     pub fn next_request<'a>(payload: &mut &'a [u8]) -> Option<Result<Request<'a>, Reason>> {
-        let mut rest = Some(std::mem::take(payload)).filter(|it| !it.is_empty())?;
+        let mut rest = Some(std::mem::take(payload)).filter(|bytes| !bytes.is_empty())?;
         let mut parts = || {
             let (header, len) = (rest.try_get_u32_le().ok()?, rest.try_get_u32_le().ok()?);
             let parts = (rest.split_off(..header as usize)?, rest.split_off(..len as usize)?);
@@ -72,19 +78,22 @@ impl Batch {
     }
 }
 
-/// Where an initiator's requests stand.
+/// A worker's cumulative acknowledgement to an initiator, with flow-control credits and any error.
+#[doc(alias = "ack")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Notice {
-    /// The [`cost`] of all the messages that the worker is through with.
+    /// The total [`cost`] of the messages that the worker has consumed.
     pub taken: u64,
-    /// The requests below this number have landed, but for those that a halt skipped.
+    /// Requests with a lower sequence number have completed at the target, except for those that
+    /// were skipped after a refusal.
     pub done: u64,
-    /// Why request number `done` was not done. The worker now skips all until a batch resumes.
+    /// Why request number `done` was refused. The worker now skips all requests until a batch
+    /// [`resumes`](Batch::resumes).
     pub refusal: Option<Reason>,
 }
 
 impl Notice {
-    /// The header of its message, which has no payload.
+    /// Serializes the notice as a message header. The message has no payload.
     pub const fn to_bytes(&self) -> [u8; 24] {
         let code = if let Some(reason) = self.refusal { reason as u8 } else { 0 };
         let mut bytes = [0; 24];
@@ -95,7 +104,7 @@ impl Notice {
         bytes
     }
 
-    /// Reads a header.
+    /// Parses the header of a notice's message.
     pub fn parse(header: &[u8]) -> Option<Self> {
         let (&[VERSION, code, ..], mut rest) = header.split_first_chunk::<8>()? else {
             return None;

@@ -1,28 +1,35 @@
-//! What a target asks of its worker through UROM, and the answer.
+//! The control path: a target's UROM commands to its worker, and their notifications.
 
 use bytes::{Buf, BufMut};
 
-/// The fixed part of a command. The reference keeps pointers in some of its words.
+/// The number of 64-bit words in a command's fixed part. NVIDIA's RDMO keeps pointers in some of
+/// them.
 const WORDS: usize = 7;
 
 /// The payload of a command task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each variant explains its fields")]
 pub enum Command<'a> {
-    /// Introduces the `target` that has `address`. The answer has the worker's address.
+    /// Registers the `target` whose UCX worker has `address`. The notification has the worker's
+    /// address.
     Init { target: u64, address: &'a [u8] },
-    /// Makes a receive queue for the initiator at `address`. The answer is the queue's id.
+    /// Creates a receive queue for the initiator at `address`. The notification has the queue's ID.
+    #[doc(alias = "rq_create")]
     Admit { address: &'a [u8] },
     /// Destroys a receive queue.
+    #[doc(alias = "rq_destroy")]
     Dismiss { queue: u64 },
-    /// Registers `len` bytes at `address`, which UCX's `packed_key` opens. The answer is a key.
+    /// Registers `len` bytes at `address`, with UCX's `packed_key` for them. The notification has
+    /// the region's key.
+    #[doc(alias = "mr_reg")]
     Register { address: u64, len: u64, packed_key: &'a [u8] },
     /// Deregisters a region.
+    #[doc(alias = "mr_dereg")]
     Deregister { key: u64 },
 }
 
 impl<'a> Command<'a> {
-    /// Its number, which the notification repeats.
+    /// The command's type code, which its notification repeats.
     pub fn kind(&self) -> u64 {
         self.parts().0[0]
     }
@@ -41,13 +48,14 @@ impl<'a> Command<'a> {
         }
     }
 
-    /// The bytes.
+    /// Serializes the command.
     pub fn to_bytes(&self) -> Vec<u8> {
         let (words, blob) = self.parts();
         [words.map(u64::to_le_bytes).as_flattened(), blob].concat()
     }
 
-    /// Reads a command whose lengths add up. An exported memory handle is passed over.
+    /// Parses a command, or returns `None` if its type is unknown or its lengths do not add up. An
+    /// exported memory handle is skipped.
     pub fn parse(mut rest: &'a [u8]) -> Option<Self> {
         let mut fixed = rest.split_off(..WORDS * 8)?;
         let mut blob = |len: u64| rest.split_off(..usize::try_from(len).ok()?);
@@ -67,7 +75,7 @@ impl<'a> Command<'a> {
     }
 }
 
-/// The response of a command task. Whether the command worked is in UROM's envelope.
+/// The response of a command task. The command's status is in UROM's envelope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Notification<'a> {
     /// The command's [`kind`](Command::kind).
@@ -79,17 +87,17 @@ pub struct Notification<'a> {
 }
 
 impl<'a> Notification<'a> {
-    /// The bytes.
+    /// Serializes the notification.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        [self.kind, self.value, self.address.len() as u64]
-            .into_iter()
-            .for_each(|it| bytes.put_u64_le(it));
+        bytes.put_u64_le(self.kind);
+        bytes.put_u64_le(self.value);
+        bytes.put_u64_le(self.address.len() as u64);
         bytes.put_slice(self.address);
         bytes
     }
 
-    /// Reads a notification whose length is right.
+    /// Parses a notification, or returns `None` if its length is wrong.
     pub fn parse(mut rest: &'a [u8]) -> Option<Self> {
         let mut fixed = rest.split_off(..24)?;
         let [kind, value, len] = [(); 3].map(|()| fixed.get_u64_le());

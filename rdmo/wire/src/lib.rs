@@ -1,7 +1,7 @@
 //! The messages of RDMO. `docs/rdmo.md` lists their layouts.
 //!
-//! [`Request`], [`Command`] and [`Notification`] are those of NVIDIA's reference. A peer whose
-//! [`Address`] carries a mark also knows [`Batch`] and [`Notice`].
+//! [`Request`], [`Command`] and [`Notification`] have the layouts of NVIDIA's RDMO application. A
+//! peer whose [`Address`] carries a [`Mark`] also supports [`Batch`] and [`Notice`].
 #![forbid(unsafe_code)]
 
 mod address;
@@ -21,27 +21,27 @@ pub const PLUGIN_NAME: &str = "worker_rdmo";
 /// The plugin's version, which a target must match.
 pub const PLUGIN_VERSION: u64 = 1;
 
-/// The active message that carries a request, or the reply to a flush.
+/// The ID of the active message that carries one request, or the reply to a flush.
 pub const PLAIN: u32 = 0;
-/// The active message that carries a batch, or a notice.
+/// The ID of the active message that carries a batch or a notice.
 pub const EXTENDED: u32 = 1;
 
-/// The longest record, and the most data in one scatter.
+/// The maximum length of a record, and of the data of one scatter.
 pub const MAX_DATA: usize = 16 << 20;
-/// The longest payload of a message, with the descriptions of a scatter's pieces.
+/// The maximum length of a message's payload, which includes the headers of a scatter's entries.
 pub const MAX_PAYLOAD: usize = MAX_DATA + (1 << 20);
 
-/// How often a party has UCX look whether its silent peers live.
+/// The interval of UCX's keepalive checks, for every party.
 pub const KEEPALIVE: std::time::Duration = std::time::Duration::from_millis(400);
 
 /// The version of batches, notices and marks.
 const VERSION: u8 = 1;
 
-/// Runs every parser, and checks that what passes is written back as it parses. For fuzzers.
+/// Runs every parser on `bytes`, and asserts that what parses survives a round trip. For fuzzers.
 #[doc(hidden)]
 pub fn exercise(bytes: &[u8]) {
-    let Some((&cut, bytes)) = bytes.split_first() else { return };
-    let (header, payload) = bytes.split_at(bytes.len().min(cut.into()));
+    let Some((&header_len, bytes)) = bytes.split_first() else { return };
+    let (header, payload) = bytes.split_at(bytes.len().min(header_len.into()));
     let mut requests = vec![Request::parse(header, payload)];
     let mut rest = bytes;
     requests.extend(std::iter::from_fn(|| Batch::next_request(&mut rest)));
@@ -50,12 +50,21 @@ pub fn exercise(bytes: &[u8]) {
         Batch::add(&mut written, &request);
         assert_eq!(Batch::next_request(&mut &written[..]), Some(Ok(request)));
     }
-    Batch::parse(header).inspect(|it| assert_eq!(Batch::parse(&it.header()), Ok(*it))).ok();
-    Notice::parse(header).inspect(|it| assert_eq!(Notice::parse(&it.to_bytes()), Some(*it)));
-    parse_flush_reply(header).inspect(|&id| assert_eq!(flush_reply(id), header));
-    Command::parse(bytes).inspect(|it| assert_eq!(Command::parse(&it.to_bytes()), Some(*it)));
-    Notification::parse(bytes)
-        .inspect(|it| assert_eq!(Notification::parse(&it.to_bytes()), Some(*it)));
+    if let Ok(batch) = Batch::parse(header) {
+        assert_eq!(Batch::parse(&batch.header()), Ok(batch));
+    }
+    if let Some(notice) = Notice::parse(header) {
+        assert_eq!(Notice::parse(&notice.to_bytes()), Some(notice));
+    }
+    if let Some(id) = parse_flush_reply(header) {
+        assert_eq!(flush_reply(id), header);
+    }
+    if let Some(command) = Command::parse(bytes) {
+        assert_eq!(Command::parse(&command.to_bytes()), Some(command));
+    }
+    if let Some(notification) = Notification::parse(bytes) {
+        assert_eq!(Notification::parse(&notification.to_bytes()), Some(notification));
+    }
     assert_eq!(Address::parse(bytes).to_bytes(), bytes);
 }
 
@@ -99,7 +108,9 @@ mod tests {
             header in prop::sample::select(vec![0, 12, 16, 24, 40, 255u8]),
         ) {
             let len = bytes.len();
-            damage.into_iter().for_each(|(at, byte)| bytes[at % len] = byte);
+            for (at, byte) in damage {
+                bytes[at % len] = byte;
+            }
             exercise(&[&[header], &bytes[..len - cut / 2]].concat());
         }
     }

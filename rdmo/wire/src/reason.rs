@@ -1,8 +1,9 @@
-//! Why a worker did not do an operation.
+//! The error codes of a notice.
 
 macro_rules! reasons {
     ($($code:literal $name:ident: $text:literal,)*) => {
-        /// Why a worker did not do an operation.
+        /// Why a worker refused a request, or ended an initiator's connection.
+        #[doc(alias = "status")]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
         #[non_exhaustive]
         pub enum Reason {
@@ -21,7 +22,7 @@ macro_rules! reasons {
 }
 
 reasons! {
-    1 Malformed: "the request is cut short, or is of no known kind",
+    1 Malformed: "the request is truncated, or is of no known kind",
     2 ScatterCount: "the scatter's count does not match its entries",
     3 TooLarge: "the request is too large",
     4 UnknownKey: "the target has no region with that key",
@@ -37,7 +38,7 @@ reasons! {
 }
 
 impl Reason {
-    /// Whether nothing more can reach the target.
+    /// Whether the error is fatal: no further request of this initiator can reach the target.
     pub fn is_final(self) -> bool {
         match self {
             Self::TargetLost | Self::Dismissed | Self::Stranger => true,

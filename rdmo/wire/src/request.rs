@@ -1,4 +1,4 @@
-//! What an initiator asks of a worker.
+//! The data path: an initiator's requests to a worker.
 
 use bytes::{Buf, BufMut};
 
@@ -10,48 +10,52 @@ const MAX_HEADER: usize = 64;
 /// One operation on one target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request<'a> {
-    /// The id that the target chose.
+    /// The target's ID, which the target chose.
     pub target: u64,
-    /// Whether it takes effect only after all that its initiator asked before.
+    /// Whether the operation takes effect only after all earlier ones of its initiator.
     pub fenced: bool,
-    /// What to do.
+    /// The operation.
     pub operation: Operation<'a>,
 }
 
-/// Addresses are the target's, and keys are what it got for its regions.
+/// An RDMO operation. Addresses are in the target's address space, and keys are those that the
+/// worker returned when the target registered its regions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each variant explains its fields")]
 pub enum Operation<'a> {
-    /// Asks for a reply with `id`, once all earlier operations have landed.
+    /// Asks for a reply with `id`, once all earlier operations are visible at the target.
     Flush { id: u64 },
-    /// Writes `record` where the word at `tail` points, and moves that word on.
+    /// Writes `record` where the word at `tail` points, and advances that word past it.
     Append { tail: u64, tail_key: u64, data_key: u64, record: &'a [u8] },
     /// Writes each piece, in order.
     Scatter(Pieces<'a>),
 }
 
-/// Bytes for one place.
+/// One entry of a scatter list: bytes, and where to write them.
+#[doc(alias = "sge", alias = "iovec")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Piece<'a> {
-    /// Where they go.
+    /// The destination, in the target's address space.
     pub address: u64,
-    /// The region that holds that place.
+    /// The key of the region that contains the destination.
     pub key: u64,
-    /// The bytes.
+    /// The bytes to write.
     pub data: &'a [u8],
 }
 
 impl<'a> Piece<'a> {
-    /// Adds it to a scatter's payload, and says how many entries that took.
+    /// Appends the piece to a scatter's payload, and returns the number of entries that it took. An
+    /// entry holds at most 65535 bytes.
     pub fn write(&self, entries: &mut Vec<u8>) -> u64 {
         let (mut address, mut count) = (self.address, 0);
         for part in self.data.chunks(u16::MAX.into()) {
-            // The length's padding makes it a word.
-            [address, self.key, part.len() as u64]
-                .into_iter()
-                .for_each(|it| entries.put_u64_le(it));
+            entries.put_u64_le(address);
+            entries.put_u64_le(self.key);
+            // The length is 16 bits, padded to 64.
+            entries.put_u64_le(part.len() as u64);
             entries.put_slice(part);
-            (address, count) = (address.saturating_add(part.len() as u64), count + 1);
+            address = address.saturating_add(part.len() as u64);
+            count += 1;
         }
         count
     }
@@ -63,7 +67,8 @@ impl<'a> Piece<'a> {
     }
 }
 
-/// A scatter's payload, which holds just as many entries as it should.
+/// A scatter's payload, which has been checked to hold exactly its stated number of entries.
+#[doc(alias = "sgl")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pieces<'a> {
     count: u64,
@@ -78,14 +83,14 @@ impl<'a> Pieces<'a> {
         is_whole.then_some(Self { count, entries }).ok_or(Reason::ScatterCount)
     }
 
-    /// Each entry.
+    /// Iterates over the entries.
     pub fn iter(mut self) -> impl Iterator<Item = Piece<'a>> {
         std::iter::from_fn(move || Piece::read(&mut self.entries))
     }
 }
 
 impl<'a> Request<'a> {
-    /// Reads the two parts of an active message.
+    /// Parses a request from the header and payload of an active message.
     #[inline]
     pub fn parse(mut header: &[u8], payload: &'a [u8]) -> Result<Self, Reason> {
         let is_long = header.len() > MAX_HEADER;
@@ -107,7 +112,7 @@ impl<'a> Request<'a> {
         Ok(Self { target, fenced: flags == FENCE, operation })
     }
 
-    /// Adds the header and then the payload to `bytes`, and gives the header's length.
+    /// Appends the header and then the payload to `bytes`, and returns the header's length.
     #[inline]
     pub fn write(&self, bytes: &mut Vec<u8>) -> usize {
         let (kind, words, payload): (u32, &[u64], &[u8]) = match self.operation {
@@ -120,20 +125,22 @@ impl<'a> Request<'a> {
         bytes.put_u64_le(self.target);
         bytes.put_u32_le(kind);
         bytes.put_u32_le(if self.fenced { FENCE } else { 0 });
-        words.iter().for_each(|&word| bytes.put_u64_le(word));
+        for &word in words {
+            bytes.put_u64_le(word);
+        }
         bytes.put_slice(payload);
         16 + size_of_val(words)
     }
 }
 
-/// The header that tells a plain initiator that its flush has succeeded.
+/// Builds the header of the reply to a successful flush, for an initiator without a mark.
 pub fn flush_reply(id: u64) -> [u8; 12] {
     let mut reply = [0; 12];
     reply[4..].copy_from_slice(&id.to_le_bytes());
     reply
 }
 
-/// The id in a [`flush_reply`].
+/// Parses a [`flush_reply`], and returns its ID.
 pub fn parse_flush_reply(header: &[u8]) -> Option<u64> {
     header.strip_prefix(&[0; 4])?.try_into().ok().map(u64::from_le_bytes)
 }
@@ -159,7 +166,7 @@ mod tests {
         let append = Operation::Append { tail: 6, tail_key: 7, data_key: 8, record: &[0x33; 8] };
         assert_eq!(written(false, append), (40, words(&[5, 1, 6, 7, 8, 0x3333_3333_3333_3333])));
 
-        // The reference leaves the padding after a length as it finds it.
+        // NVIDIA's RDMO leaves the padding after a length uninitialised.
         let entries = [words(&[6, 7, 0xffff_0001]), vec![9], words(&[8, 7, 0])].concat();
         let pieces = Pieces::parse(2, &entries).unwrap();
         assert_eq!(pieces.iter().next(), Some(Piece { address: 6, key: 7, data: &[9] }));

@@ -1,4 +1,4 @@
-//! The worker's loop.
+//! The worker's event loop.
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{Receiver, Sender, TryRecvError};
@@ -9,24 +9,33 @@ use rdmo_wire::{EXTENDED, Notice, Reason};
 
 use crate::commands::{Answer, Envelope};
 use crate::initiator::Initiator;
-use crate::target::Target;
+use crate::target::{Step, Target};
 
-/// How long the connection to a dismissed initiator stays, if its last notice has not left.
+/// How long the endpoint of a removed initiator stays open while its last notice is unsent.
 const LINGER: Duration = Duration::from_secs(1);
 
-static STRANGER: [u8; 24] =
+/// The notice for a sender that no target has admitted.
+static UNKNOWN_SENDER: [u8; 24] =
     Notice { taken: 0, done: 0, refusal: Some(Reason::Stranger) }.to_bytes();
 
+/// A removed initiator, whose endpoint is closed once its sends have completed.
+struct Closing {
+    initiator: Initiator,
+    since: Instant,
+}
+
 pub(crate) struct Engine {
-    /// Initiators have a UCX worker of their own, so that they can wait while targets go on.
-    pub front: Worker,
-    pub back: Worker,
-    /// That of `front`.
+    /// The UCX worker for initiators. It is separate so that it can be left unpolled, for
+    /// backpressure, while writes to targets continue.
+    pub initiator_ucx: Worker,
+    /// The UCX worker for targets.
+    pub target_ucx: Worker,
+    /// The address of `initiator_ucx`.
     pub address: Vec<u8>,
     pub targets: BTreeMap<u64, Target>,
     pub initiators: Vec<Initiator>,
     pub answers: Sender<Answer>,
-    parting: Vec<(Initiator, Instant)>,
+    closing: Vec<Closing>,
 }
 
 impl Engine {
@@ -37,35 +46,40 @@ impl Engine {
             rendezvous: true,
             keepalive: Some(rdmo_wire::KEEPALIVE),
         };
-        let (front, back) =
-            (Worker::new(&config)?, Worker::new(&Config { rendezvous: false, ..config })?);
-        front.warning().or(back.warning()).inspect(|text| crate::warn(format_args!("{text}")));
+        let initiator_ucx = Worker::new(&config)?;
+        let target_ucx = Worker::new(&Config { rendezvous: false, ..config })?;
+        if let Some(warning) = initiator_ucx.warning().or(target_ucx.warning()) {
+            crate::warn(format_args!("{warning}"));
+        }
         Ok(Self {
-            address: front.address(false)?,
-            front,
-            back,
+            address: initiator_ucx.address(false)?,
+            initiator_ucx,
+            target_ucx,
             targets: BTreeMap::new(),
             initiators: Vec::new(),
             answers,
-            parting: Vec::new(),
+            closing: Vec::new(),
         })
     }
 
-    /// An initiator that knows no window is held back by its own transport, once that is not read.
-    /// A fetch cannot end without reading, though.
-    fn is_listening(&self) -> bool {
-        !self.initiators.iter().any(Initiator::is_flooding)
+    /// Whether to poll `initiator_ucx`. An initiator that ignores the window is slowed down only by
+    /// its transport's backpressure, so polling stops while one is over its limit. A rendezvous
+    /// fetch cannot complete without polling, though.
+    fn should_receive(&self) -> bool {
+        !self.initiators.iter().any(Initiator::is_over_limit)
             || self.initiators.iter().any(Initiator::is_fetching)
     }
 
-    fn listen(&mut self) -> bool {
-        self.is_listening()
-            && self.front.progress(&mut |message| {
+    fn receive(&mut self) -> bool {
+        self.should_receive()
+            && self.initiator_ucx.progress(&mut |message| {
                 let sender = message.sender();
-                match self.initiators.iter_mut().find(|it| Some(it.peer) == sender) {
+                match self.initiators.iter_mut().find(|initiator| Some(initiator.peer) == sender) {
                     Some(initiator) => initiator.receive(message),
                     None if sender.is_none() => {
-                        message.turn_away((message.id == EXTENDED).then_some((EXTENDED, &STRANGER)))
+                        let reply =
+                            (message.id == EXTENDED).then_some((EXTENDED, &UNKNOWN_SENDER[..]));
+                        message.reject_unknown_sender(reply);
                     }
                     None => {}
                 }
@@ -74,54 +88,77 @@ impl Engine {
 
     pub fn drop_target(&mut self, id: u64) {
         let Some(target) = self.targets.remove(&id) else { return };
-        target.close(&mut self.back).into_iter().for_each(|deferred| self.give_up(deferred));
+        for deferred in target.close(&mut self.target_ucx) {
+            self.abort_deferred(deferred);
+        }
         for initiator in &mut self.initiators {
-            initiator.expel(&mut self.front, Reason::TargetLost, |it| it.target == id);
+            initiator.remove_queues(&mut self.initiator_ucx, Reason::TargetLost, |queue| {
+                queue.target == id
+            });
         }
     }
 
+    /// Advances each target's round. Returns whether a round has completed or a target was dropped.
     fn step_targets(&mut self) -> bool {
-        let (mut landed, mut lost) = (Vec::new(), Vec::new());
-        while let Some((peer, _)) = self.back.take_failure() {
-            lost.extend(self.targets.iter().find(|it| it.1.peer == peer).map(|it| *it.0));
+        let mut lost = Vec::new();
+        while let Some((peer, _)) = self.target_ucx.take_failure() {
+            if let Some((&id, _)) = self.targets.iter().find(|(_, target)| target.peer == peer) {
+                lost.push(id);
+            }
         }
+        let mut has_completed = false;
+        let mut commands = Vec::new();
         for (&id, target) in &mut self.targets {
-            match target.step(&mut self.back) {
-                Ok(deferred) => landed.extend(deferred),
+            match target.step(&mut self.target_ucx) {
+                Ok(Step::Pending) => {}
+                Ok(Step::Completed(deferred)) => {
+                    has_completed = true;
+                    commands.extend(deferred);
+                }
                 Err(why) => {
                     crate::warn(format_args!("target {id} is dropped: {why}"));
                     lost.push(id);
                 }
             }
         }
-        self.reply();
-        let was_busy = !landed.is_empty() || !lost.is_empty();
-        landed.into_iter().flatten().for_each(|deferred| self.finish(deferred));
-        lost.into_iter().for_each(|id| self.drop_target(id));
-        was_busy
-    }
-
-    /// Sends what is due, and drops the initiators that are gone.
-    fn reply(&mut self) {
-        let Self { front, initiators, targets, parting, .. } = self;
-        let failed: Vec<_> = std::iter::from_fn(|| front.take_failure()).map(|it| it.0).collect();
-        let gone = initiators.extract_if(.., |it| {
-            it.admissions.is_empty() || failed.contains(&it.peer) || !it.reply(front, targets)
-        });
-        parting.extend(gone.map(|initiator| (initiator, Instant::now())));
-        let left: Vec<_> = parting
-            .extract_if(.., |it| front.backlog(it.0.peer) == 0 || it.1.elapsed() > LINGER)
-            .collect();
-        left.into_iter().for_each(|it| it.0.close(front));
-    }
-
-    /// Does a little of everything, and says whether there was anything.
-    fn turn(&mut self) -> bool {
-        let mut was_busy = self.listen() | self.back.progress(&mut |_| {});
-        for initiator in &mut self.initiators {
-            was_busy |= initiator.work(&mut self.front, &mut self.targets);
+        self.send_replies();
+        for deferred in commands {
+            self.complete_deferred(deferred);
         }
-        // A new round has room, and the first to ask must not always be the same.
+        for &id in &lost {
+            self.drop_target(id);
+        }
+        has_completed || !lost.is_empty()
+    }
+
+    /// Sends the replies that are due, and removes the initiators that have failed or have no queue.
+    fn send_replies(&mut self) {
+        let Self { initiator_ucx: ucx, initiators, targets, closing, .. } = self;
+        let failed: Vec<_> =
+            std::iter::from_fn(|| ucx.take_failure()).map(|(peer, _)| peer).collect();
+        let removed = initiators.extract_if(.., |initiator| {
+            initiator.queues.is_empty()
+                || failed.contains(&initiator.peer)
+                || !initiator.send_due_replies(ucx, targets)
+        });
+        closing.extend(removed.map(|initiator| Closing { initiator, since: Instant::now() }));
+        let drained: Vec<_> = closing
+            .extract_if(.., |entry| {
+                ucx.backlog(entry.initiator.peer) == 0 || entry.since.elapsed() > LINGER
+            })
+            .collect();
+        for Closing { initiator, .. } in drained {
+            initiator.close(ucx);
+        }
+    }
+
+    /// Runs one iteration of the loop, and returns whether it did any work.
+    fn poll(&mut self) -> bool {
+        let mut was_busy = self.receive() | self.target_ucx.progress(&mut |_| {});
+        for initiator in &mut self.initiators {
+            was_busy |= initiator.process_next(&mut self.initiator_ucx, &mut self.targets);
+        }
+        // The next round has room again. Rotate the initiators, so that they get to it in turn.
         if self.step_targets() {
             let by = self.initiators.len().min(1);
             self.initiators.rotate_left(by);
@@ -130,35 +167,36 @@ impl Engine {
         was_busy
     }
 
+    /// Arms both UCX workers. Returns how long the loop may sleep, or `None` if it must not.
     fn arm(&mut self) -> Option<Duration> {
-        // No event tells that a full queue has room again, or that a deadline has come.
-        let must_look = self.front.is_sending()
-            || !self.parting.is_empty()
+        // UCX raises no event when a full send queue has room again, or when a deadline passes.
+        let must_poll = self.initiator_ucx.is_sending()
+            || !self.closing.is_empty()
             || self.targets.values().any(Target::is_in_flight);
-        if !self.is_listening() {
-            // The descriptor of `front` may stay ready, and would end every sleep.
+        if !self.should_receive() {
+            // The file descriptor of `initiator_ucx` may stay readable, and would end every sleep.
             std::thread::sleep(Duration::from_micros(50));
             return None;
         }
-        (self.front.arm() && self.back.arm()).then_some(if must_look {
+        (self.initiator_ucx.arm() && self.target_ucx.arm()).then_some(if must_poll {
             Duration::from_millis(1)
         } else {
             Duration::MAX
         })
     }
 
-    /// Serves until nobody can send commands any more.
+    /// Runs the loop until the sender of `commands` is dropped.
     pub fn run(mut self, mut sleeper: Sleeper, commands: &Receiver<(Envelope, Vec<u8>)>) {
         loop {
             let had_command = match commands.try_recv() {
                 Ok((envelope, payload)) => {
-                    self.command(envelope, &payload);
+                    self.on_command(envelope, &payload);
                     true
                 }
                 Err(TryRecvError::Empty) => false,
                 Err(TryRecvError::Disconnected) => break,
             };
-            let was_busy = self.turn() | had_command;
+            let was_busy = self.poll() | had_command;
             sleeper.pause(was_busy, || self.arm());
         }
         while let Some((&id, _)) = self.targets.first_key_value() {

@@ -7,12 +7,12 @@ mod commands;
 mod engine;
 mod initiator;
 mod plugin;
-mod stage;
 mod target;
+mod write_buffer;
 
 pub use plugin::{urom_plugin_get_iface, urom_plugin_get_version};
 
-/// A plugin cannot count on a logger, and the service keeps what its workers print.
+/// Writes to standard error, which the service passes on. A plugin cannot rely on a logger.
 fn warn(text: std::fmt::Arguments) {
     use std::io::Write;
     std::io::stderr().write_all(format!("{}: {text}\n", rdmo_wire::PLUGIN_NAME).as_bytes()).ok();

@@ -1,4 +1,5 @@
-//! UROM's plugin interface. That gives a plugin nothing to sleep on, so the engine has its own thread.
+//! UROM's plugin interface. It offers a plugin no way to sleep until an event, so the engine runs
+//! on a thread of its own.
 #![allow(unsafe_code, reason = "this is the boundary with C")]
 
 use std::ffi::c_void;
@@ -22,11 +23,12 @@ struct Plugin {
 }
 
 fn start() -> Result<Plugin, Box<dyn std::error::Error>> {
-    let ((commands, inbox), (outbox, answers)) = (channel(), channel());
+    let (commands, inbox) = channel();
+    let (outbox, answers) = channel();
     let engine = Engine::new(outbox)?;
-    let sleeper = Sleeper::new(&[&engine.front, &engine.back])?;
+    let sleeper = Sleeper::new(&[&engine.initiator_ucx, &engine.target_ucx])?;
     let (address, bell) = (engine.address.clone(), sleeper.bell()?);
-    // After a bug the process must end, so that those who wait for it learn.
+    // A panic aborts the process, so that its peers see a failure instead of waiting.
     let run = move || {
         catch_unwind(AssertUnwindSafe(|| engine.run(sleeper, &inbox)))
             .unwrap_or_else(|_| std::process::abort())
@@ -38,7 +40,7 @@ fn start() -> Result<Plugin, Box<dyn std::error::Error>> {
 /// # Safety
 /// `open` must have succeeded with `ctx`, and `close` must not have been called.
 unsafe fn plugin<'a>(ctx: *mut urom_worker_ctx) -> &'a Plugin {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that the plugin is open.
     unsafe { &*(*ctx).plugin_ctx.cast() }
 }
 
@@ -55,7 +57,7 @@ unsafe extern "C" fn open(ctx: *mut urom_worker_ctx) -> doca_error_t {
 }
 
 unsafe extern "C" fn close(ctx: *mut urom_worker_ctx) {
-    // SAFETY: this is the box of `open`, and the last call.
+    // SAFETY: `open` has created this box, and no call follows `close`.
     let Plugin { commands, bell, thread, .. } = *unsafe { Box::from_raw((*ctx).plugin_ctx.cast()) };
     drop(commands);
     bell.ring();
@@ -117,9 +119,11 @@ unsafe extern "C" fn progress(
         }
         (*desc).dest_id = envelope.channel;
         let notify = &mut (*desc).worker_notif;
-        (notify.type_, notify.urom_context) = (envelope.plugin, envelope.context);
-        (notify.len, notify.status, notify.reserved) =
-            (payload.len() as u64, status, c::DPA_EMU_UROM_SELF_DRIVEN);
+        notify.type_ = envelope.plugin;
+        notify.urom_context = envelope.context;
+        notify.len = payload.len() as u64;
+        notify.status = status;
+        notify.reserved = c::DPA_EMU_UROM_SELF_DRIVEN;
         desc.add(1).cast::<u8>().copy_from(payload.as_ptr(), payload.len());
         push(list, desc.cast());
     }
@@ -131,26 +135,27 @@ unsafe extern "C" fn notif_pack(
     len: *mut usize,
     to: *mut c_void,
 ) -> doca_error_t {
-    // SAFETY: the notification is one of `progress`, and `to` has room for any message.
+    // SAFETY: `progress` has allocated the notification, and `to` has room for any message.
     unsafe {
         *len = size_of::<c::urom_worker_notify>() + (*notify).len as usize;
         if *len > MAX_MESSAGE {
             return c::DOCA_ERROR_TOO_BIG;
         }
-        // NVIDIA's host library is not to see what only the software device knows.
+        // The self-driven flag is only for the software device. NVIDIA's host library must not see
+        // it.
         (*notify).reserved = 0;
         to.copy_from(notify.cast(), *len);
     }
     c::DOCA_SUCCESS
 }
 
-/// Gives a worker the plugin's functions.
+/// Writes the plugin's function table to `iface`.
 ///
 /// # Safety
-/// `iface` must be null, or good for a write.
+/// `iface` must be null, or valid for a write.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn urom_plugin_get_iface(iface: *mut c::urom_plugin_iface) -> doca_error_t {
-    let ours = c::urom_plugin_iface {
+    let table = c::urom_plugin_iface {
         __doca_api_version: c::DOCA_VERSION_EXACT as usize,
         open: Some(open),
         close: Some(close),
@@ -159,25 +164,27 @@ pub unsafe extern "C" fn urom_plugin_get_iface(iface: *mut c::urom_plugin_iface)
         progress: Some(progress),
         notif_pack: Some(notif_pack),
     };
-    // SAFETY: the caller's promise.
-    unsafe { give(iface, ours) }
+    // SAFETY: the caller guarantees that the pointer is null or writable.
+    unsafe { write_out(iface, table) }
 }
 
-/// Gives the version that a target must expect.
+/// Writes the plugin's version to `version`.
 ///
 /// # Safety
-/// `version` must be null, or good for a write.
+/// `version` must be null, or valid for a write.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn urom_plugin_get_version(version: *mut u64) -> doca_error_t {
-    // SAFETY: the caller's promise.
-    unsafe { give(version, rdmo_wire::PLUGIN_VERSION) }
+    // SAFETY: the caller guarantees that the pointer is null or writable.
+    unsafe { write_out(version, rdmo_wire::PLUGIN_VERSION) }
 }
 
-unsafe fn give<T>(to: *mut T, value: T) -> doca_error_t {
+/// # Safety
+/// `to` must be null, or valid for a write.
+unsafe fn write_out<T>(to: *mut T, value: T) -> doca_error_t {
     if to.is_null() {
         return c::DOCA_ERROR_INVALID_VALUE;
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the pointer is not null, so the caller guarantees that it is writable.
     unsafe { to.write(value) };
     c::DOCA_SUCCESS
 }

@@ -1,7 +1,8 @@
-//! A target's memory, and the rounds in which it is updated.
+//! The worker's state for one target: its regions, and the rounds of writes that update them.
 //!
-//! Requests are staged while the round before is in flight. A round writes its data, waits until that
-//! has landed, and only then moves the tails. Rounds never overlap, which gives every order there is.
+//! Requests are staged while the previous round is in flight. A round writes its data, flushes it,
+//! and only then updates the queues' tails. Rounds never overlap, and that provides all of RDMO's
+//! ordering guarantees.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,65 +12,87 @@ use dpa_ucx::{Peer, RemoteKey, Transfer, Worker};
 use rdmo_wire::{Pieces, Reason};
 
 use crate::commands::Deferred;
-use crate::stage::Stage;
+use crate::write_buffer::WriteBuffer;
 
-/// A stage takes no more once it weighs this much.
-const STAGE: usize = 1 << 20;
+/// No more requests are staged once the write buffer has reached this size.
+const MAX_STAGED: usize = 1 << 20;
+/// The cache of tails is emptied when it has this many.
 const MAX_TAILS: usize = 1024;
-/// How long a round may take, beside a microsecond for each byte.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a round may take, plus one microsecond for each byte.
+const ROUND_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Region {
     pub range: Range<u64>,
     pub key: RemoteKey,
 }
 
-/// A tail word, as it will be once all that is staged has landed.
+/// A cached tail word.
 struct Tail {
+    /// The word's value once all staged appends have completed.
     value: u64,
-    /// Whether the stage holds records that it is to cover.
+    /// Whether the write buffer holds records of this queue, so that the word must be written too.
     is_staged: bool,
     key: RemoteKey,
 }
 
-/// What a round does after its data, in this order.
+/// Where a tail word is in the target's memory.
+#[derive(Clone, Copy)]
+struct TailLocation {
+    key: RemoteKey,
+    address: u64,
+}
+
+/// What a round does after it has written its data, in this order.
 #[derive(Default)]
-struct Agenda {
-    advances: Vec<(RemoteKey, u64, u64)>,
-    /// Whether the target may change its tails afterwards, so that the cache must go.
-    forgets: bool,
-    /// The tail word that an append waits for.
-    fetch: Option<(RemoteKey, u64)>,
+struct RoundPlan {
+    /// The tail words to write, each with its new value.
+    tail_updates: Vec<(TailLocation, u64)>,
+    /// Whether to drop the cached tails, because the target may change them after this round.
+    invalidates_tails: bool,
+    /// A tail word to read, because an append has not found it in the cache.
+    tail_to_read: Option<TailLocation>,
+    /// The commands to answer.
     deferred: Vec<Deferred>,
 }
 
-struct Flight {
-    agenda: Agenda,
+/// The round in flight.
+struct Round {
+    plan: RoundPlan,
     transfers: Vec<Transfer>,
     /// The tail word that the last transfer reads.
-    fetching: Option<(RemoteKey, u64)>,
+    reading_tail: Option<TailLocation>,
     deadline: Instant,
+}
+
+/// The result of [`Target::step`].
+pub(crate) enum Step {
+    /// No round has completed.
+    Pending,
+    /// A round has completed, and these commands were waiting for it.
+    Completed(Vec<Deferred>),
 }
 
 /// Whether a request was staged, or must be tried again after a round.
 #[derive(PartialEq)]
-pub(crate) enum Taken {
-    Now,
-    Later,
+pub(crate) enum Staging {
+    Done,
+    Retry,
 }
 
 pub(crate) struct Target {
-    /// The UROM channel on which it sends commands.
+    /// The UROM channel on which the target sends commands.
     pub channel: u64,
     pub peer: Peer,
     pub regions: BTreeMap<u64, Region>,
-    pub queues_made: u64,
-    /// The number of the last round that has landed.
-    pub landed: u64,
+    pub queues_created: u64,
+    /// The number of the last round that has completed.
+    pub completed_round: u64,
+    /// The cached tail words, by their address.
     tails: BTreeMap<u64, Tail>,
-    stage: Stage<RemoteKey>,
-    agenda: Agenda,
-    flight: Option<Flight>,
+    writes: WriteBuffer<RemoteKey>,
+    /// The plan of the round that is being staged.
+    plan: RoundPlan,
+    in_flight: Option<Round>,
 }
 
 impl Target {
@@ -78,45 +101,48 @@ impl Target {
             channel,
             peer,
             regions: BTreeMap::new(),
-            queues_made: 0,
-            landed: 0,
+            queues_created: 0,
+            completed_round: 0,
             tails: BTreeMap::new(),
-            stage: Stage::new(),
-            agenda: Agenda::default(),
-            flight: None,
+            writes: WriteBuffer::new(),
+            plan: RoundPlan::default(),
+            in_flight: None,
         }
     }
 
     /// The number of the round that is being staged.
-    pub fn round(&self) -> u64 {
-        self.landed + 1 + u64::from(self.is_in_flight())
+    pub fn staging_round(&self) -> u64 {
+        self.completed_round + 1 + u64::from(self.is_in_flight())
     }
 
     pub fn is_in_flight(&self) -> bool {
-        self.flight.is_some()
+        self.in_flight.is_some()
     }
 
-    /// While a tail is being read, a write could change it unseen.
-    fn takes_writes(&self) -> bool {
-        let is_reading = |it: &Flight| it.agenda.fetch.or(it.fetching).is_some();
-        self.stage.weight() < STAGE
-            && self.agenda.fetch.is_none()
-            && !self.flight.as_ref().is_some_and(is_reading)
+    /// False if the buffer is full, or while a tail is being read: a write could make the value
+    /// that is read stale.
+    fn accepts_writes(&self) -> bool {
+        let is_reading = |round: &Round| round.plan.tail_to_read.or(round.reading_tail).is_some();
+        self.writes.size() < MAX_STAGED
+            && self.plan.tail_to_read.is_none()
+            && !self.in_flight.as_ref().is_some_and(is_reading)
     }
 
     fn region(&self, key: u64) -> Result<&Region, Reason> {
         self.regions.get(&key).ok_or(Reason::UnknownKey)
     }
 
-    fn open(&self, key: u64, address: u64, len: usize) -> Result<RemoteKey, Reason> {
+    /// Returns the remote key for a range, if the region with `key` contains it.
+    fn resolve_key(&self, key: u64, address: u64, len: usize) -> Result<RemoteKey, Reason> {
         let Region { range, key } = self.region(key)?;
         let fits = address >= range.start
             && address.checked_add(len as u64).is_some_and(|end| end <= range.end);
         fits.then_some(*key).ok_or(Reason::OutOfRange)
     }
 
-    /// Drops the cached tails that a write would change. It cannot while one has yet to move.
-    fn clear_for(&mut self, address: u64, len: usize) -> bool {
+    /// Evicts the cached tails that a write to this range would change. Returns false if one of
+    /// them has a staged update, and so cannot be evicted yet.
+    fn evict_tails(&mut self, address: u64, len: usize) -> bool {
         let words = address & !7..address + len as u64;
         self.tails.extract_if(words.clone(), |_, tail| !tail.is_staged).for_each(drop);
         self.tails.range(words).next().is_none()
@@ -124,139 +150,158 @@ impl Target {
 
     pub fn append(
         &mut self,
-        word: u64,
+        tail_address: u64,
         tail_key: u64,
         data_key: u64,
         record: &[u8],
-    ) -> Result<Taken, Reason> {
-        let tail_key = self.open(tail_key, word, 8)?;
+    ) -> Result<Staging, Reason> {
+        let tail_key = self.resolve_key(tail_key, tail_address, 8)?;
         let Region { range: Range { start, end }, key } = *self.region(data_key)?;
-        if !word.is_multiple_of(8) {
+        if !tail_address.is_multiple_of(8) {
             return Err(Reason::BadTail);
         }
-        if !self.takes_writes() {
-            return Ok(Taken::Later);
+        if !self.accepts_writes() {
+            return Ok(Staging::Retry);
         }
-        let Some(&Tail { value: at, .. }) = self.tails.get(&word) else {
-            self.agenda.fetch = Some((tail_key, word));
-            self.agenda.forgets |= self.tails.len() >= MAX_TAILS;
-            return Ok(Taken::Later);
+        let Some(&Tail { value: destination, .. }) = self.tails.get(&tail_address) else {
+            self.plan.tail_to_read = Some(TailLocation { key: tail_key, address: tail_address });
+            self.plan.invalidates_tails |= self.tails.len() >= MAX_TAILS;
+            return Ok(Staging::Retry);
         };
         let len = record.len() as u64;
-        match (start..=end).contains(&at) {
-            true if len > end - at => return Err(Reason::QueueFull),
-            true if at >= word + 8 || at + len <= word => {}
-            _ => return Err(Reason::BadTail),
+        if !(start..=end).contains(&destination) {
+            return Err(Reason::BadTail);
         }
-        if !self.clear_for(at, record.len()) {
-            return Ok(Taken::Later);
+        if len > end - destination {
+            return Err(Reason::QueueFull);
         }
-        self.stage.write(key, at, record);
-        self.tails.entry(word).and_modify(|tail| {
-            *tail = Tail { value: at + len, is_staged: true, key: tail_key };
+        let overwrites_tail = destination < tail_address + 8 && tail_address < destination + len;
+        if overwrites_tail {
+            return Err(Reason::BadTail);
+        }
+        if !self.evict_tails(destination, record.len()) {
+            return Ok(Staging::Retry);
+        }
+        self.writes.write(key, destination, record);
+        self.tails.entry(tail_address).and_modify(|tail| {
+            *tail = Tail { value: destination + len, is_staged: true, key: tail_key };
         });
-        Ok(Taken::Now)
+        Ok(Staging::Done)
     }
 
     /// Stages all the pieces, or none.
-    pub fn scatter(&mut self, pieces: Pieces) -> Result<Taken, Reason> {
-        if !self.takes_writes() {
-            return Ok(Taken::Later);
-        }
-        pieces.iter().try_for_each(|it| self.open(it.key, it.address, it.data.len()).map(drop))?;
-        if !pieces.iter().all(|it| self.clear_for(it.address, it.data.len())) {
-            return Ok(Taken::Later);
+    pub fn scatter(&mut self, pieces: Pieces) -> Result<Staging, Reason> {
+        if !self.accepts_writes() {
+            return Ok(Staging::Retry);
         }
         for piece in pieces.iter() {
-            self.stage.write(self.region(piece.key)?.key, piece.address, piece.data);
+            self.resolve_key(piece.key, piece.address, piece.data.len())?;
         }
-        // Even if they are all empty, the round that holds them must take place.
-        self.agenda.forgets |= self.stage.weight() == 0;
-        Ok(Taken::Now)
+        if !pieces.iter().all(|piece| self.evict_tails(piece.address, piece.data.len())) {
+            return Ok(Staging::Retry);
+        }
+        for piece in pieces.iter() {
+            self.writes.write(self.region(piece.key)?.key, piece.address, piece.data);
+        }
+        // Force a round even if every piece is empty, because later requests may wait for it.
+        self.plan.invalidates_tails |= self.writes.size() == 0;
+        Ok(Staging::Done)
     }
 
-    /// Gives the tails back to the target after this round, and then does `deferred`.
+    /// Ends the round being staged with a flush: its cached tails are dropped, so that the target
+    /// may change them. `deferred` is answered after that.
     pub fn flush(&mut self, deferred: Option<Deferred>) {
-        self.agenda.forgets = true;
-        self.agenda.deferred.extend(deferred);
+        self.plan.invalidates_tails = true;
+        self.plan.deferred.extend(deferred);
     }
 
-    fn take_off(&mut self, ucx: &mut Worker) -> dpa_ucx::Result<()> {
-        let mut agenda = std::mem::take(&mut self.agenda);
-        for (&word, tail) in self.tails.iter_mut().filter(|it| it.1.is_staged) {
-            agenda.advances.push((tail.key, word, tail.value));
+    fn start_round(&mut self, ucx: &mut Worker) -> dpa_ucx::Result<()> {
+        let mut plan = std::mem::take(&mut self.plan);
+        for (&address, tail) in self.tails.iter_mut().filter(|(_, tail)| tail.is_staged) {
+            plan.tail_updates.push((TailLocation { key: tail.key, address }, tail.value));
             tail.is_staged = false;
         }
         let deadline =
-            Instant::now() + PATIENCE + Duration::from_micros(self.stage.weight() as u64);
-        let flight =
-            self.flight.insert(Flight { agenda, transfers: Vec::new(), fetching: None, deadline });
-        for (key, address, bytes) in self.stage.take() {
-            flight.transfers.push(ucx.put(key, address, bytes)?);
+            Instant::now() + ROUND_TIMEOUT + Duration::from_micros(self.writes.size() as u64);
+        let round = self.in_flight.insert(Round {
+            plan,
+            transfers: Vec::new(),
+            reading_tail: None,
+            deadline,
+        });
+        for (key, address, bytes) in self.writes.take() {
+            round.transfers.push(ucx.put(key, address, bytes)?);
         }
-        // The first round only waits for the connection.
-        if !flight.transfers.is_empty() || self.landed == 0 {
-            flight.transfers.push(ucx.flush(self.peer)?);
+        // The first round has no data, and flushes only to wait for the endpoint's wire-up.
+        if !round.transfers.is_empty() || self.completed_round == 0 {
+            round.transfers.push(ucx.flush(self.peer)?);
         }
         Ok(())
     }
 
-    /// Starts a round, or moves it on. If it lands, this gives what was waiting for that.
-    pub fn step(&mut self, ucx: &mut Worker) -> Result<Option<Vec<Deferred>>, String> {
+    /// Starts a round if there is work and none is in flight, and advances the round in flight.
+    pub fn step(&mut self, ucx: &mut Worker) -> Result<Step, String> {
         let text = |error: dpa_ucx::Error| error.to_string();
-        let has_work =
-            self.stage.weight() > 0 || self.agenda.forgets || self.agenda.fetch.is_some();
+        let has_work = self.writes.size() > 0
+            || self.plan.invalidates_tails
+            || self.plan.tail_to_read.is_some();
         if has_work && !self.is_in_flight() {
-            self.take_off(ucx).map_err(text)?;
+            self.start_round(ucx).map_err(text)?;
         }
-        while let Some(Flight { agenda, transfers, fetching, deadline }) = &mut self.flight {
+        while let Some(Round { plan, transfers, reading_tail, deadline }) = &mut self.in_flight {
             if let Some(transfer) = transfers.last() {
                 let Some(outcome) = ucx.outcome(transfer) else {
-                    let is_late = Instant::now() > *deadline;
-                    return if is_late {
-                        Err(format!("it has not answered for {PATIENCE:?}"))
-                    } else {
-                        Ok(None)
-                    };
+                    if Instant::now() > *deadline {
+                        return Err(format!("it has not answered for {ROUND_TIMEOUT:?}"));
+                    }
+                    return Ok(Step::Pending);
                 };
                 transfers.truncate(transfers.len() - 1);
-                if let (Ok(bytes), Some((key, word))) =
-                    (outcome.map_err(text)?.try_into(), fetching.take())
+                let bytes = outcome.map_err(text)?;
+                if let Some(TailLocation { key, address }) = reading_tail.take()
+                    && let Ok(value) = bytes.try_into().map(u64::from_ne_bytes)
                 {
-                    self.tails.insert(
-                        word,
-                        Tail { value: u64::from_ne_bytes(bytes), is_staged: false, key },
-                    );
+                    self.tails.insert(address, Tail { value, is_staged: false, key });
                 }
-            } else if !agenda.advances.is_empty() {
-                // Not an atomic: newer releases of UCX have none on a connection that they watch.
-                for (key, word, value) in agenda.advances.drain(..) {
-                    transfers.push(ucx.put(key, word, value.to_ne_bytes().into()).map_err(text)?);
+            } else if !plan.tail_updates.is_empty() {
+                // A put and not an atomic: newer releases of UCX have no atomics on an endpoint with
+                // peer error handling.
+                for (TailLocation { key, address }, value) in plan.tail_updates.drain(..) {
+                    transfers
+                        .push(ucx.put(key, address, value.to_ne_bytes().into()).map_err(text)?);
                 }
                 transfers.push(ucx.flush(self.peer).map_err(text)?);
-            } else if std::mem::take(&mut agenda.forgets) {
+            } else if std::mem::take(&mut plan.invalidates_tails) {
                 self.tails.retain(|_, tail| tail.is_staged);
-            } else if let Some((key, word)) = agenda.fetch.take() {
-                *fetching = Some((key, word));
-                transfers.push(ucx.get(key, word, 8).map_err(text)?);
+            } else if let Some(tail) = plan.tail_to_read.take() {
+                *reading_tail = Some(tail);
+                transfers.push(ucx.get(tail.key, tail.address, 8).map_err(text)?);
             } else {
-                // The tail that was just read may be one that a command gives back.
-                if !agenda.deferred.is_empty() {
+                // Once a command is answered, the target may change even the tail that was just read.
+                if !plan.deferred.is_empty() {
                     self.tails.retain(|_, tail| tail.is_staged);
                 }
-                self.landed += 1;
-                return Ok(self.flight.take().map(|flight| flight.agenda.deferred));
+                let deferred = std::mem::take(&mut plan.deferred);
+                self.in_flight = None;
+                self.completed_round += 1;
+                return Ok(Step::Completed(deferred));
             }
         }
-        Ok(None)
+        Ok(Step::Pending)
     }
 
-    /// Drops all that has not landed, and gives what was waiting for it.
+    /// Closes the endpoint, and abandons the writes that have not completed. Returns the commands
+    /// that were waiting for them.
     pub fn close(self, ucx: &mut Worker) -> Vec<Deferred> {
-        let (agenda, transfers) =
-            self.flight.map(|it| (it.agenda, it.transfers)).unwrap_or_default();
-        transfers.into_iter().for_each(|transfer| ucx.abandon(transfer));
+        let mut deferred = Vec::new();
+        if let Some(round) = self.in_flight {
+            for transfer in round.transfers {
+                ucx.abandon(transfer);
+            }
+            deferred = round.plan.deferred;
+        }
         ucx.close(self.peer);
-        agenda.deferred.into_iter().chain(self.agenda.deferred).collect()
+        deferred.extend(self.plan.deferred);
+        deferred
     }
 }

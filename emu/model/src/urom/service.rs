@@ -44,7 +44,7 @@ pub(crate) fn start(state: &mut Guard, id: Id<UromService>) -> Result<()> {
         None => dpa_urom::Service::local(settings.net().unwrap_or("lo"))
             .map_err(|error| NotConnected.because(format!("cannot start a UROM service: {error}"))),
     })?;
-    let describe = |plugin: &dpa_urom::Listed| {
+    let describe = |plugin: &dpa_urom::PluginInfo| {
         let mut info = PluginInfo { id: plugin.id, version: plugin.version, plugin_name: [0; _] };
         info.plugin_name
             .iter_mut()

@@ -4,7 +4,7 @@ use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use dpa_ucx::{Config, Manner, Peer, Worker};
+use dpa_ucx::{Config, EndpointOptions, Peer, Worker};
 
 use super::{Door, Frame, pump};
 use crate::ErrorKind::{ConnectionAborted, Full};
@@ -250,11 +250,12 @@ impl State {
         }
         let worker = self.wire.worker()?;
         // SAFETY: a peer with this release of UCX has just sent it, and its checksum holds.
-        let endpoint = unsafe { worker.connect(address, Manner { watched: true, signed: false }) }
-            .map_err(|error| {
-                ConnectionAborted
-                    .because(format!("{error}. Between machines, set DPA_EMU_NET on both"))
-            })?;
+        let endpoint = unsafe {
+            worker.create_endpoint(address, EndpointOptions { err_handling: true, reply_ep: false })
+        }
+        .map_err(|error| {
+            ConnectionAborted.because(format!("{error}. Between machines, set DPA_EMU_NET on both"))
+        })?;
         let transport = worker.transport(endpoint).unwrap_or("UCX".into());
         let link = self.wire.links.get_mut(id)?;
         link.part = if transport == "tcp" { LONGEST_PART } else { SHARED_PART };

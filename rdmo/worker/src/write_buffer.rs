@@ -1,30 +1,31 @@
-//! Writes that wait for their turn, merged so that none overlaps another and neighbours are one.
+//! A write-combining buffer. Staged writes are merged into runs of bytes that do not overlap.
 
 use std::collections::BTreeMap;
 
-/// What a run costs beyond its bytes.
-const OVERHEAD: usize = 256;
+/// The memory that a run is counted as taking beyond its bytes.
+const RUN_OVERHEAD: usize = 256;
 
-/// Later writes win, so the runs may land in any order.
-pub(crate) struct Stage<Key> {
+/// A later write overwrites an earlier one in the buffer, so the runs may be sent in any order.
+pub(crate) struct WriteBuffer<Key> {
+    /// Each run's remote key and bytes, by its start address.
     runs: BTreeMap<u64, (Key, Vec<u8>)>,
-    weight: usize,
+    size: usize,
 }
 
-impl<Key: Copy + PartialEq> Stage<Key> {
+impl<Key: Copy + PartialEq> WriteBuffer<Key> {
     pub fn new() -> Self {
-        Self { runs: BTreeMap::new(), weight: 0 }
+        Self { runs: BTreeMap::new(), size: 0 }
     }
 
-    /// About the memory that it takes. It is 0 only without runs.
-    pub fn weight(&self) -> usize {
-        self.weight
+    /// Roughly how much memory the buffer takes. It is 0 only if the buffer is empty.
+    pub fn size(&self) -> usize {
+        self.size
     }
 
-    /// The range must not wrap.
+    /// Stages a write, whose range must not wrap around.
     pub fn write(&mut self, key: Key, mut address: u64, mut bytes: &[u8]) {
         while !bytes.is_empty() {
-            let next = self.runs.range(address + 1..).next().map_or(u64::MAX, |run| *run.0);
+            let next = self.runs.range(address + 1..).next().map_or(u64::MAX, |(&start, _)| start);
             let mut part = &bytes[..(next - address).min(bytes.len() as u64) as usize];
             let before = self.runs.range_mut(..=address).next_back();
             match before.map(|(start, run)| ((address - start) as usize, run)) {
@@ -32,20 +33,21 @@ impl<Key: Copy + PartialEq> Stage<Key> {
                     part = &part[..part.len().min(run.len() - offset)];
                     run[offset..][..part.len()].copy_from_slice(part);
                 }
-                Some((offset, (its_key, run))) if offset == run.len() && *its_key == key => {
+                Some((offset, (run_key, run))) if offset == run.len() && *run_key == key => {
                     run.extend_from_slice(part);
-                    self.weight += part.len();
+                    self.size += part.len();
                 }
                 _ => {
                     self.runs.insert(address, (key, part.to_vec()));
-                    self.weight += part.len() + OVERHEAD;
+                    self.size += part.len() + RUN_OVERHEAD;
                 }
             }
-            (address, bytes) = (address + part.len() as u64, &bytes[part.len()..]);
+            address += part.len() as u64;
+            bytes = &bytes[part.len()..];
         }
     }
 
-    /// Empties it.
+    /// Empties the buffer, and returns each run's key, address and bytes.
     pub fn take(&mut self) -> impl Iterator<Item = (Key, u64, Vec<u8>)> + use<Key> {
         let Self { runs, .. } = std::mem::replace(self, Self::new());
         runs.into_iter().map(|(address, (key, bytes))| (key, address, bytes))
@@ -65,17 +67,17 @@ mod tests {
         fn runs_never_overlap_and_hold_the_last_write_of_each_byte(
             writes in prop::collection::vec((0..2, 0..100usize, 0..30usize, any::<u8>()), 0..30),
         ) {
-            let (mut stage, mut expected, mut landed) = (Stage::new(), [None; 130], [None; 130]);
+            let (mut buffer, mut expected, mut written) = (WriteBuffer::new(), [None; 130], [None; 130]);
             for (key, address, len, byte) in writes {
-                stage.write(key, address as u64, &vec![byte; len]);
+                buffer.write(key, address as u64, &vec![byte; len]);
                 expected[address..][..len].fill(Some(byte));
             }
-            for (_, address, bytes) in stage.take() {
-                for (place, byte) in landed[address as usize..].iter_mut().zip(bytes) {
+            for (_, address, bytes) in buffer.take() {
+                for (place, byte) in written[address as usize..].iter_mut().zip(bytes) {
                     prop_assert_eq!(place.replace(byte), None);
                 }
             }
-            prop_assert_eq!(landed, expected);
+            prop_assert_eq!(written, expected);
         }
     }
 }
