@@ -1,4 +1,4 @@
-//! The builder, and its dealings with cargo.
+//! The builder, and the directives that it prints for cargo.
 
 use std::env;
 use std::ffi::OsString;
@@ -26,8 +26,8 @@ pub enum Toolchain {
 pub struct Build {
     pub(crate) folder: PathBuf,
     pub(crate) c_flags: Vec<OsString>,
-    /// What to run when the stored image is stale.
-    pub(crate) refresh: String,
+    /// The command to suggest when the stored image is stale.
+    pub(crate) refresh_command: String,
     extra_c_files: Vec<PathBuf>,
     pub(crate) cmake_projects: Vec<PathBuf>,
     pub(crate) verbose: bool,
@@ -45,7 +45,7 @@ fn fail(error: &dyn std::fmt::Display) -> ! {
     std::process::exit(1)
 }
 
-fn watch(path: &Path) {
+fn rerun_if_changed(path: &Path) {
     println!("cargo::rerun-if-changed={}", path.display());
 }
 
@@ -64,11 +64,10 @@ impl Build {
     /// The kernels of the crate in `folder`.
     pub fn at(folder: impl AsRef<Path>) -> Self {
         let folder = std::path::absolute(&folder).unwrap_or(folder.as_ref().into());
-        let refresh = "cargo xtask build-dpa".into();
         Self {
             folder,
             c_flags: Vec::new(),
-            refresh,
+            refresh_command: "cargo xtask build-dpa".into(),
             extra_c_files: Vec::new(),
             cmake_projects: Vec::new(),
             verbose: false,
@@ -128,18 +127,17 @@ impl Build {
             });
         done.unwrap_or_else(|error| fail(&error));
 
-        // Only now, since cargo would show these lines above a compiler's error.
+        // These directives come last, since cargo would show these lines above a compiler's error.
         for name in tools::VARIABLES {
             println!("cargo::rerun-if-env-changed={name}");
         }
-        // A new file in a folder is a change too. Cargo would take a missing one for a change each time.
+        // Folders are watched so that a new file is noticed. A missing path would rerun the script
+        // each time.
         let folders =
             [self.folder.join("c"), Stored(&self).folder(), self.folder.join("Cargo.toml")];
-        folders
-            .iter()
-            .chain(&self.cmake_projects)
-            .filter(|path| path.exists())
-            .for_each(|path| watch(path));
+        for path in folders.iter().chain(&self.cmake_projects).filter(|path| path.exists()) {
+            rerun_if_changed(path);
+        }
     }
 
     fn embed_open(&self, work: &Path) -> Result<()> {
@@ -161,10 +159,13 @@ impl Build {
             if self.folder.join("Cargo.toml.orig").exists() {
                 return load();
             }
-            stored.sources()?.iter().for_each(|source| watch(source));
+            stored.sources()?.iter().for_each(|source| rerun_if_changed(source));
             let Some(changed) = stored.changed()? else { return load() };
-            let (path, refresh) = (stored.path(), &self.refresh);
-            stale = Some(format!("{} is older than {changed}: run `{refresh}`", path.display()));
+            let refresh = &self.refresh_command;
+            stale = Some(format!(
+                "{} is older than {changed}: run `{refresh}`",
+                stored.path().display()
+            ));
         }
         let built = open::build(self, work).map_err(|error| match (&stale, &error) {
             (Some(stale), Error::Missing { .. }) => {
@@ -173,21 +174,22 @@ impl Build {
             _ => error,
         })?;
         self.warn(&stale.unwrap_or_default());
-        built.sources.iter().for_each(|source| watch(source));
+        built.sources.iter().for_each(|source| rerun_if_changed(source));
         // A new release of a dependency has other paths, so none of the sources would change.
-        Some(self.krate()?.workspace()?.join("Cargo.lock"))
-            .filter(|lock| lock.exists())
-            .inspect(|lock| watch(lock));
+        let lock_file = self.krate()?.workspace()?.join("Cargo.lock");
+        if lock_file.exists() {
+            rerun_if_changed(&lock_file);
+        }
         Ok(built.image)
     }
 
     fn embed_dpacc(&self, sdk: &Sdk, work: &Path) -> Result<()> {
         let built = vendor::build(self, sdk, work, false)?;
-        built.sources.iter().for_each(|source| watch(source));
-        watch(&sdk.tool("dpacc"));
+        built.sources.iter().for_each(|source| rerun_if_changed(source));
+        rerun_if_changed(&sdk.tool("dpacc"));
         println!("cargo::rustc-link-search=native={}", built.folder.display());
         for archive in built.archives {
-            // Their constructors register the image, and nothing refers to those.
+            // Link whole archives: nothing refers to the constructors that register the image.
             println!("cargo::rustc-link-lib=static:+whole-archive,+verbatim={archive}");
         }
         println!("cargo::rustc-link-search=native={}", sdk.flexio_lib.display());
@@ -200,7 +202,8 @@ impl Build {
         Ok(open::build(self, work)?.image)
     }
 
-    /// Builds that image and stores it in the crate's `image/`. Returns it, and its path.
+    /// Builds an image for the software device into the crate's `image/`. Returns the image and its
+    /// path.
     pub fn store(&self, work: &Path) -> Result<(Image, PathBuf)> {
         let built = open::build(self, work)?;
         Stored(self).save(&built)?;
@@ -220,8 +223,8 @@ impl Build {
 
     /// Prints the commands that [`archive`](Self::archive) would run.
     ///
-    /// It compiles the Rust, since the later commands name its entries, but runs nothing of the SDK
-    /// except to ask for its options.
+    /// This compiles the Rust, since the later commands name its entries, but runs nothing of the
+    /// SDK except to ask for its options.
     pub fn dry_run(&self, sdk: &Sdk, work: &Path) -> Result<()> {
         vendor::build(&self.clone().verbose(true), sdk, work, true).map(drop)
     }
@@ -238,22 +241,22 @@ impl Build {
     pub(crate) fn c_files(&self) -> Vec<PathBuf> {
         let found = list(&self.folder.join("c"))
             .into_iter()
-            .filter(|f| f.extension() == Some("c".as_ref()));
+            .filter(|file| file.extension() == Some("c".as_ref()));
         found.chain(self.extra_c_files.iter().cloned()).collect()
     }
 
-    pub(crate) fn show(&self, tool: &Tool) {
+    pub(crate) fn print_command(&self, tool: &Tool) {
         if self.verbose {
             println!("{tool}");
         }
     }
 
     pub(crate) fn run(&self, tool: Tool) -> Result<()> {
-        self.show(&tool);
+        self.print_command(&tool);
         Ok(tool.run().map(drop)?)
     }
 
-    /// The same for a compiler, whose errors say more than its command line.
+    /// Runs a compiler. A failure is reported by its diagnostics, without the command line.
     pub(crate) fn compile(&self, compiler: Tool) -> Result<()> {
         self.run(compiler).map_err(Error::into_diagnostics)
     }

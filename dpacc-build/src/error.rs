@@ -24,7 +24,7 @@ pub enum Error {
     /// A kernel does not compile. This is what the compiler wrote.
     #[error("the kernels do not compile for the DPA:\n\n{0}")]
     Compile(String),
-    /// What was built does not suit the DPA.
+    /// The DPA cannot run the linked image.
     #[error(transparent)]
     Image(#[from] dpa_linker::ImageError),
     /// A file could not be read or written.
@@ -35,18 +35,23 @@ pub enum Error {
         /// The system's reason.
         error: io::Error,
     },
-    /// The sources or the settings ask for what cannot be done.
+    /// The sources or the settings are invalid. The text says why.
     #[error("{0}")]
     Invalid(String),
 }
 
 impl Error {
-    /// Keeps only what a compiler has written, if it has run and found fault.
+    /// Reduces a compiler's failure to its diagnostics, without the command line. Other errors
+    /// stay.
     pub(crate) fn into_diagnostics(self) -> Self {
         let Self::Tool(failure) = &self else { return self };
-        // Rust calls the linker's relaxation unstable, which is nothing that a user could mend.
-        let is_ours = |paragraph: &&str| paragraph.contains("`-Ctarget-feature`: `relax`");
-        let paragraphs: Vec<_> = failure.output().split("\n\n").filter(|it| !is_ours(it)).collect();
+        // rustc warns that our `relax` target feature is unstable, and the user cannot fix that.
+        let is_relax_warning = |paragraph: &&str| paragraph.contains("`-Ctarget-feature`: `relax`");
+        let paragraphs: Vec<_> = failure
+            .output()
+            .split("\n\n")
+            .filter(|paragraph| !is_relax_warning(paragraph))
+            .collect();
         let text = paragraphs.join("\n\n");
         if text.contains("error") { Self::Compile(text) } else { self }
     }
@@ -56,30 +61,31 @@ pub(crate) fn invalid<T>(why: impl Into<String>) -> Result<T> {
     Err(Error::Invalid(why.into()))
 }
 
-pub(crate) fn on<T>(path: &Path, result: io::Result<T>) -> Result<T> {
+/// Adds `path` to the error of a file operation.
+pub(crate) fn with_path<T>(path: &Path, result: io::Result<T>) -> Result<T> {
     result.map_err(|error| Error::File { path: path.into(), error })
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
-    on(path, fs::read(path))
+    with_path(path, fs::read(path))
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    on(path, fs::read_to_string(path))
+    with_path(path, fs::read_to_string(path))
 }
 
 pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    on(path, fs::write(path, content))
+    with_path(path, fs::write(path, content))
 }
 
 pub(crate) fn make_folder(path: &Path) -> Result<()> {
-    on(path, fs::create_dir_all(path))
+    with_path(path, fs::create_dir_all(path))
 }
 
 /// Makes `path` an empty folder, so that nothing from an earlier build is used by mistake.
 pub(crate) fn fresh_folder(path: &Path) -> Result<()> {
     if path.exists() {
-        on(path, fs::remove_dir_all(path))?;
+        with_path(path, fs::remove_dir_all(path))?;
     }
     make_folder(path)
 }
@@ -93,8 +99,9 @@ pub(crate) fn list(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// The prerequisites of the first rule in a `.d` file, as compilers and cargo write them.
-pub(crate) fn prerequisites(rules: &Path) -> Result<Vec<PathBuf>> {
-    let text = read_text(rules)?.replace("\\\n", " ").replace("\\ ", "\0");
-    let rule = text.lines().next().and_then(|line| line.split_once(": ")).unwrap_or_default();
-    Ok(rule.1.split_whitespace().map(|path| path.replace('\0', " ").into()).collect())
+pub(crate) fn prerequisites(dep_file: &Path) -> Result<Vec<PathBuf>> {
+    let text = read_text(dep_file)?.replace("\\\n", " ").replace("\\ ", "\0");
+    let (_target, paths) =
+        text.lines().next().and_then(|line| line.split_once(": ")).unwrap_or_default();
+    Ok(paths.split_whitespace().map(|path| path.replace('\0', " ").into()).collect())
 }

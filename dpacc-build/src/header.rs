@@ -6,7 +6,7 @@ use crate::meta::{Declared, Kind, Meta, Struct, Type};
 pub(crate) const NAME: &str = "dpa_shared.h";
 const PRELUDE: &str = include_str!("c/prelude.h");
 
-/// C would change these on their way through a variadic call.
+/// Types that cannot pass through a variadic call, because C promotes them or they have no value.
 const PROMOTED: [&str; 6] = ["uint8_t", "int8_t", "uint16_t", "int16_t", "float", "void"];
 
 pub(crate) fn generate(meta: &Meta) -> Result<String> {
@@ -23,9 +23,9 @@ pub(crate) fn generate(meta: &Meta) -> Result<String> {
     {
         return invalid(format!("two `DeviceCopy` types are `{}` in C: rename one", pair[0].name));
     }
-    let mut done = Vec::new();
+    let mut defined = Vec::new();
     for found in &meta.structs {
-        define(found, &meta.structs, &mut done, &mut text);
+        define(found, &meta.structs, &mut defined, &mut text);
     }
     text.push('\n');
     for entry in &meta.declared {
@@ -34,17 +34,17 @@ pub(crate) fn generate(meta: &Meta) -> Result<String> {
     Ok(text)
 }
 
-/// Defines `it`, after the structs that it holds.
-fn define<'a>(it: &'a Struct, all: &'a [Struct], done: &mut Vec<&'a str>, text: &mut String) {
-    let Struct { name, size, fields } = it;
-    if done.contains(&name.as_str()) {
+/// Defines `item`, after the structs that it holds.
+fn define<'a>(item: &'a Struct, all: &'a [Struct], defined: &mut Vec<&'a str>, text: &mut String) {
+    let Struct { name, size, fields } = item;
+    if defined.contains(&name.as_str()) {
         return;
     }
-    done.push(name);
+    defined.push(name);
     for inner in
         all.iter().filter(|inner| fields.iter().any(|field| field.c_type.name == inner.name))
     {
-        define(inner, all, done, text);
+        define(inner, all, defined, text);
     }
     let fields = fields.iter().filter(|field| field.c_type.name != "void");
     *text += &format!("\n{name} {{\n");
@@ -63,14 +63,16 @@ fn prototype(Declared { kind, name, parameters }: &Declared) -> Result<String> {
     if *kind == Kind::Thread {
         return Ok(format!("void {name}(uint64_t);\n"));
     }
-    let unfit = |it: &&Type| it.count.is_some() || PROMOTED.contains(&it.name.as_str());
-    if let Some(Type { name: c_type, .. }) = parameters.iter().find(unfit) {
+    let is_unsupported = |parameter: &&Type| {
+        parameter.count.is_some() || PROMOTED.contains(&parameter.name.as_str())
+    };
+    if let Some(Type { name: c_type, .. }) = parameters.iter().find(is_unsupported) {
         return invalid(format!(
             "the C entry `{name}` takes a {c_type} or an array of them. Such an entry takes only \
              32-bit and 64-bit integers, f64, handles and structs"
         ));
     }
-    let names: Vec<_> = parameters.iter().map(|it| it.name.as_str()).collect();
+    let names: Vec<_> = parameters.iter().map(|parameter| parameter.name.as_str()).collect();
     let list = if names.is_empty() { "void".into() } else { names.join(", ") };
     Ok(format!("{} {name}({list});\n", if *kind == Kind::Rpc { "uint64_t" } else { "void" }))
 }

@@ -26,7 +26,7 @@ pub(crate) struct Field {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Struct {
-    /// With the word `struct` in front.
+    /// The C name, with the word `struct` in front.
     pub name: String,
     pub size: u64,
     pub fields: Vec<Field>,
@@ -50,14 +50,19 @@ pub(crate) struct RustEntry {
     pub kind: Kind,
     pub name: String,
     pub key: String,
+    /// The size of the arguments, in 64-bit words.
     pub words: u32,
 }
 
 impl RustEntry {
     pub fn to_entry(&self) -> Entry {
         let words = if self.kind == Kind::Thread { 1 } else { self.words };
-        let (name, key) = (self.name.clone(), self.key.clone());
-        Entry { name, key, kind: self.kind.marker(), parameters: vec![Parameter::words(words)] }
+        Entry {
+            name: self.name.clone(),
+            key: self.key.clone(),
+            kind: self.kind.marker(),
+            parameters: vec![Parameter::words(words)],
+        }
     }
 }
 
@@ -76,7 +81,7 @@ pub(crate) struct Meta {
     pub rust: Vec<RustEntry>,
     pub declared: Vec<Declared>,
     /// The entries that C sources define.
-    pub scanned: Vec<Entry>,
+    pub c_entries: Vec<Entry>,
 }
 
 fn c_type(name: &str, count: &str) -> Type {
@@ -101,8 +106,10 @@ impl Meta {
             }
             Err(_) => vec![object::File::parse(&*bytes).map_err(damaged)?],
         };
-        for section in
-            objects.iter().flat_map(|object| object.sections()).filter(|s| s.name() == Ok(SECTION))
+        for section in objects
+            .iter()
+            .flat_map(|object| object.sections())
+            .filter(|section| section.name() == Ok(SECTION))
         {
             let text = String::from_utf8_lossy(section.data().map_err(damaged)?).replace('\0', "");
             for line in text.lines() {
@@ -112,7 +119,7 @@ impl Meta {
                 }
             }
         }
-        // The compiler emits them in no fixed order.
+        // The compiler emits the records in no fixed order.
         self.structs.sort_by(|a, b| a.name.cmp(&b.name));
         self.constants.sort();
         self.rust.sort_by(|a, b| a.name.cmp(&b.name));
@@ -156,16 +163,20 @@ impl Meta {
                     .map(|[base, count]| c_type(base, count))
                     .collect(),
             }),
-            ["scanned", json] => self.scanned.push(serde_json::from_str(json).ok()?),
+            ["scanned", json] => self.c_entries.push(serde_json::from_str(json).ok()?),
             _ => return None,
         }
         Some(())
     }
 
-    /// Every entry, once each that Rust declares has been found in C with the right marker.
+    /// The Rust and C entries. Fails if no C file defines, with the right marker, an entry that
+    /// Rust declares.
     pub fn entries(&self) -> Result<Vec<Entry>> {
         for Declared { kind, name, .. } in &self.declared {
-            if !self.scanned.iter().any(|entry| entry.name == *name && entry.kind == kind.marker())
+            if !self
+                .c_entries
+                .iter()
+                .any(|entry| entry.name == *name && entry.kind == kind.marker())
             {
                 let marker = if *kind == Kind::Rpc { "__dpa_rpc__" } else { "__dpa_global__" };
                 return invalid(format!(
@@ -173,6 +184,11 @@ impl Meta {
                 ));
             }
         }
-        Ok(self.rust.iter().map(RustEntry::to_entry).chain(self.scanned.iter().cloned()).collect())
+        Ok(self
+            .rust
+            .iter()
+            .map(RustEntry::to_entry)
+            .chain(self.c_entries.iter().cloned())
+            .collect())
     }
 }

@@ -1,4 +1,4 @@
-//! The open route: rustc, clang and lld make an image for the software device.
+//! The open toolchain: rustc, clang and lld make an image for the software device.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use dpa_linker::{DeviceCall, Image, Input, Manifest, Tool};
 
 use crate::c::{Clang, cmake};
-use crate::error::{Error, Result, fresh_folder, invalid, on, prerequisites, read, write};
+use crate::error::{Error, Result, fresh_folder, invalid, prerequisites, read, with_path, write};
 use crate::meta::Meta;
 use crate::{Build, Toolchain, header, tools, zba};
 
@@ -21,7 +21,7 @@ pub(crate) fn build(build: &Build, work: &Path) -> Result<Built> {
     let objects = work.join("open");
     fresh_folder(&objects)?;
     let c_files = build.c_files();
-    // Look for every tool first, so that a missing one costs no build.
+    // Look for every tool first, so that a missing one is reported before anything is compiled.
     tools::lld()?;
     let clang = (!c_files.is_empty() || !build.cmake_projects.is_empty())
         .then(|| Clang::new(&objects, c_flags(build, &krate.workspace()?, &objects)?))
@@ -38,9 +38,9 @@ pub(crate) fn build(build: &Build, work: &Path) -> Result<Built> {
         write(&objects.join(header::NAME), header::generate(&meta)?)?;
         for (index, source) in c_files.iter().enumerate() {
             let object = objects.join(format!("{index}.o"));
-            build.show(&clang.command(source, &object));
+            build.print_command(&clang.command(source, &object));
             build.warn(&clang.compile(source, &object).map_err(Error::into_diagnostics)?);
-            sources.extend(prerequisites(&clang.rules())?);
+            sources.extend(prerequisites(&clang.dep_file())?);
             meta.read(&object)?;
             inputs.push(Input::File(object));
         }
@@ -68,15 +68,15 @@ fn c_flags(build: &Build, workspace: &Path, objects: &Path) -> Result<Vec<OsStri
         objects.join(header::NAME).into(),
         "-I".into(),
         objects.into(),
-        rename(workspace, ""),
-        rename(Path::new(headers.trim_end()), "clang/"),
-        rename(objects, "dpa/"),
+        prefix_map(workspace, ""),
+        prefix_map(Path::new(headers.trim_end()), "clang/"),
+        prefix_map(objects, "dpa/"),
     ]);
     Ok(own.chain(build.c_flags.iter().cloned()).collect())
 }
 
-/// Keeps the name of a folder of this machine out of the image.
-fn rename(folder: &Path, name: &str) -> OsString {
+/// The option that makes clang write `name` for `folder`, so that the image holds no local path.
+fn prefix_map(folder: &Path, name: &str) -> OsString {
     let parts = ["-ffile-prefix-map=".into(), folder.join("").into(), format!("={name}").into()];
     parts.into_iter().collect::<Vec<OsString>>().join("".as_ref())
 }
@@ -88,15 +88,15 @@ pub(crate) fn link_command(
     work: &Path,
 ) -> Result<(Tool, PathBuf)> {
     let names: Vec<_> = manifest.entries.iter().map(|entry| entry.name.as_str()).collect();
-    let taken = |name: &&&str| {
+    let is_reserved = |name: &&&str| {
         ["memcpy", "memmove", "memset", "memcmp", "bcmp", "strlen"].contains(name)
             || DeviceCall::ALL.iter().any(|call| call.symbol() == **name)
     };
-    if let Some(name) = names.iter().find(taken) {
+    if let Some(name) = names.iter().find(is_reserved) {
         return invalid(format!(
             "an entry cannot be called `{name}`: the device's library has that function"
         ));
     }
     let elf = work.join("image.elf");
-    Ok((on(work, tools::lld()?.executable(inputs, &names, &elf))?, elf))
+    Ok((with_path(work, tools::lld()?.executable(inputs, &names, &elf))?, elf))
 }

@@ -32,7 +32,7 @@ pub(crate) struct Crate {
 fn manifest_value(manifest: &str, table: &str, key: &str) -> Option<String> {
     let lines = manifest.lines().map(str::trim).skip_while(|line| *line != table).skip(1);
     let mut pairs =
-        lines.take_while(|line| !line.starts_with('[')).filter_map(|l| l.split_once('='));
+        lines.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
     let (_, value) = pairs.find(|(found, _)| found.trim() == key)?;
     value.split(['"', '\'']).nth(1).map(str::to_owned)
 }
@@ -55,7 +55,7 @@ impl Crate {
         format!("{}_app", self.name)
     }
 
-    /// The root of its workspace, from which an image names its sources.
+    /// The root of the crate's workspace, from which an image names its sources.
     pub fn workspace(&self) -> Result<PathBuf> {
         let locate = ["locate-project", "--workspace", "--message-format=plain", "--manifest-path"];
         let manifest = tools::cargo().args(locate).arg(self.folder.join("Cargo.toml")).read()?;
@@ -78,12 +78,12 @@ impl Crate {
         // The image must not depend on whose machine built it.
         let home = std::env::home_dir().map(|home| home.join(".cargo"));
         let home = std::env::var_os("CARGO_HOME").map(PathBuf::from).or(home);
-        let places = [
+        let remapped = [
             (Some(self.workspace()?), "."),
             (home, "cargo"),
             (Some(rustc.sysroot.join("lib/rustlib/src/rust")), "rust"),
         ];
-        flags.extend(places.into_iter().filter_map(|(place, name)| {
+        flags.extend(remapped.into_iter().filter_map(|(place, name)| {
             Some(format!("--remap-path-prefix={}={name}", place?.display()))
         }));
 

@@ -8,13 +8,14 @@ use std::path::{Component, Path, PathBuf};
 use dpa_linker::{DeviceCall, Image};
 use sha2::{Digest, Sha256};
 
-use crate::error::{Error, Result, make_folder, on, read, read_text, write};
+use crate::error::{Error, Result, make_folder, read, read_text, with_path, write};
 use crate::open::Built;
 use crate::{Build, c, header, meta};
 
-/// Stands in the list for what this crate adds to every image.
+/// The name in that list for the digest of this crate's own inputs, such as the linker script.
 const TOOLKIT: &str = "(dpacc-build)";
 
+/// The stored image of a [`Build`].
 pub(crate) struct Stored<'a>(pub &'a Build);
 
 fn hash(bytes: impl AsRef<[u8]>) -> String {
@@ -37,7 +38,7 @@ impl Stored<'_> {
         self.folder().join("kernels.dpa")
     }
 
-    fn list(&self) -> PathBuf {
+    fn digest_file(&self) -> PathBuf {
         self.folder().join("sources.sha256")
     }
 
@@ -46,13 +47,13 @@ impl Stored<'_> {
             Error::Invalid(format!(
                 "{}: {error}. To rebuild it: {}",
                 self.path().display(),
-                self.0.refresh
+                self.0.refresh_command
             ))
         })
     }
 
-    /// Covers the settings, the set of C files and all that the kernels are built against.
-    fn toolkit(&self) -> Result<String> {
+    /// The digest of the settings, the set of C files and all that the kernels are built against.
+    fn toolkit_digest(&self) -> Result<String> {
         let for_device = |name: &str| {
             name.contains("dev") && name != "doca_dev.h"
                 || name.contains("libc")
@@ -64,32 +65,33 @@ impl Stored<'_> {
             self.0.c_files().iter().map(|file| relative(file, &self.0.folder)).collect();
         let prelude = header::generate(&meta::Meta::default())?;
         let fixed = (dpa_linker::SCRIPT, c::LIBC, c::FLAGS, crate::rust::PROFILE, calls, prelude);
-        let chosen = format!("{:?}", (&self.0.c_flags, &self.0.cmake_projects));
-        // The crate may be moved.
-        let chosen = chosen.replace(&*self.0.folder.to_string_lossy(), ".");
-        Ok(hash(format!("{:?}", (fixed, headers.collect::<Vec<_>>(), c_files, chosen))))
+        let settings = format!("{:?}", (&self.0.c_flags, &self.0.cmake_projects));
+        // The digest must not change when the crate's folder is moved.
+        let settings = settings.replace(&*self.0.folder.to_string_lossy(), ".");
+        Ok(hash(format!("{:?}", (fixed, headers.collect::<Vec<_>>(), c_files, settings))))
     }
 
     pub fn save(&self, Built { image, sources }: &Built) -> Result<()> {
-        let base = on(&self.0.folder, self.0.folder.canonicalize())?;
-        let sources =
-            sources.iter().map(|source| Ok(relative(&on(source, source.canonicalize())?, &base)));
-        let mut list = format!("{}  {TOOLKIT}\n", self.toolkit()?);
+        let base = with_path(&self.0.folder, self.0.folder.canonicalize())?;
+        let sources = sources
+            .iter()
+            .map(|source| Ok(relative(&with_path(source, source.canonicalize())?, &base)));
+        let mut list = format!("{}  {TOOLKIT}\n", self.toolkit_digest()?);
         for source in sources.collect::<Result<BTreeSet<_>>>()? {
             list += &format!("{}  {}\n", hash(read(&base.join(&source))?), source.display());
         }
         make_folder(&self.folder())?;
         write(&self.path(), image.to_bytes())?;
-        write(&self.list(), list)
+        write(&self.digest_file(), list)
     }
 
-    /// Each listed source, with its hash.
+    /// The hash and the name of each listed source.
     fn listed(&self) -> Result<Vec<(String, String)>> {
-        let text = read_text(&self.list())?;
+        let text = read_text(&self.digest_file())?;
         Ok(text
             .lines()
             .filter_map(|line| line.split_once("  "))
-            .map(|(a, b)| (a.into(), b.into()))
+            .map(|(sum, name)| (sum.into(), name.into()))
             .collect())
     }
 
@@ -101,7 +103,7 @@ impl Stored<'_> {
     /// Names something that has changed since the image was built.
     pub fn changed(&self) -> Result<Option<String>> {
         let listed = self.listed()?;
-        if listed.first() != Some(&(self.toolkit()?, TOOLKIT.into())) {
+        if listed.first() != Some(&(self.toolkit_digest()?, TOOLKIT.into())) {
             return Ok(Some("the set of C files or the build settings".into()));
         }
         let differs = |(sum, name): &(String, String)| {

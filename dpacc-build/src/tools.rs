@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use dpa_linker::{Linker, Tool};
 
-use crate::error::{Error, Result, invalid, list, make_folder, on, write};
+use crate::error::{Error, Result, invalid, list, make_folder, with_path, write};
 
 /// The Rust target whose code the DPA can run.
 pub const TARGET: &str = "riscv64imac-unknown-none-elf";
@@ -29,11 +29,11 @@ pub fn which(name: impl AsRef<Path>) -> Option<PathBuf> {
 }
 
 /// The program that `variable` names, if it is set.
-fn chosen(variable: &str) -> Result<Option<PathBuf>> {
+fn program_from_env(variable: &str) -> Result<Option<PathBuf>> {
     let Some(name) = env::var_os(variable).filter(|name| !name.is_empty()) else { return Ok(None) };
     let fix = format!("install it, or unset {variable}");
-    let lack = || missing(format!("{}, which {variable} names,", name.display()), fix);
-    which(&name).ok_or_else(lack).map(Some)
+    let not_found = || missing(format!("{}, which {variable} names,", name.display()), fix);
+    which(&name).ok_or_else(not_found).map(Some)
 }
 
 /// An LLVM program, with or without a release after its name.
@@ -43,31 +43,31 @@ fn llvm(name: &str) -> Option<PathBuf> {
 
 /// The compiler of C kernels: `DPA_CLANG`, or clang 14 or later.
 pub fn clang() -> Result<PathBuf> {
-    let lack = || missing("clang, which compiles C kernels,", "sudo apt-get install clang");
-    chosen("DPA_CLANG")?.or_else(|| llvm("clang")).ok_or_else(lack)
+    let not_found = || missing("clang, which compiles C kernels,", "sudo apt-get install clang");
+    program_from_env("DPA_CLANG")?.or_else(|| llvm("clang")).ok_or_else(not_found)
 }
 
 /// The linker: `DPA_LLD`, or the one that comes with Rust, or the system's lld.
 pub fn lld() -> Result<Linker> {
-    let found = chosen("DPA_LLD")?.or_else(|| Rustc::find().ok()?.bundled("rust-lld"));
-    let lack = || missing("lld, which links kernels,", "sudo apt-get install lld");
-    found.or_else(|| llvm("ld.lld")).map(Linker).ok_or_else(lack)
+    let found = program_from_env("DPA_LLD")?.or_else(|| Rustc::find().ok()?.bundled("rust-lld"));
+    let not_found = || missing("lld, which links kernels,", "sudo apt-get install lld");
+    found.or_else(|| llvm("ld.lld")).map(Linker).ok_or_else(not_found)
 }
 
 /// A libclang in the usual places, which reads an SDK's headers.
 pub fn libclang() -> Option<PathBuf> {
     let releases =
         list("/usr/lib".as_ref()).into_iter().filter(|folder| name_starts(folder, "llvm"));
-    let chosen = env::var_os("LIBCLANG_PATH").map(PathBuf::from);
+    let from_env = env::var_os("LIBCLANG_PATH").map(PathBuf::from);
     let system = ["/usr/lib", "/usr/lib64", "/usr/local/lib"].map(PathBuf::from);
     let folders =
-        chosen.into_iter().chain(releases.map(|release| release.join("lib"))).chain(system);
-    let is_it = |path: &PathBuf| {
+        from_env.into_iter().chain(releases.map(|release| release.join("lib"))).chain(system);
+    let is_libclang = |path: &PathBuf| {
         name_starts(path, "libclang.so")
             || name_starts(path, "libclang-1")
             || name_starts(path, "libclang-2")
     };
-    folders.flat_map(|folder| [list(&folder), vec![folder]].concat()).find(is_it)
+    folders.flat_map(|folder| [list(&folder), vec![folder]].concat()).find(is_libclang)
 }
 
 /// Where downloads and the `core` built from source are kept.
@@ -76,7 +76,7 @@ pub fn cache() -> PathBuf {
     env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("dpa-rs")
 }
 
-/// Cargo, without what an outer build has set for the host.
+/// Cargo, without the environment variables that an outer build has set for the host.
 pub(crate) fn cargo() -> Tool {
     let mut cargo = Tool::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     for name in
@@ -92,7 +92,7 @@ pub(crate) fn cargo() -> Tool {
 pub enum Core {
     /// The target is installed.
     Target,
-    /// It is built, once, from the standard library's source in this folder.
+    /// `core` is built, once, from the standard library's source in this folder.
     Source(PathBuf),
 }
 
@@ -102,20 +102,20 @@ pub struct Rustc {
     pub(crate) sysroot: PathBuf,
     pub(crate) host: String,
     commit: String,
-    /// Its release, such as `1.95.0`.
+    /// The version, such as `1.95.0`.
     pub release: String,
 }
 
 impl Rustc {
-    /// Asks `RUSTC`, or `rustc`, about itself.
+    /// Queries the version and the sysroot of `RUSTC`, or else of `rustc`.
     pub fn find() -> Result<Self> {
         let program = env::var_os("RUSTC").unwrap_or("rustc".into());
-        let ask = |question| Tool::new(&program).arg(question).read();
-        let about = ask("-vV").map_err(|_| missing("rustc", "install Rust with rustup"))?;
+        let query = |option| Tool::new(&program).arg(option).read();
+        let about = query("-vV").map_err(|_| missing("rustc", "install Rust with rustup"))?;
         let field =
-            |name| about.lines().find_map(|l| l.strip_prefix(name)).unwrap_or("").to_owned();
+            |name| about.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("").to_owned();
         Ok(Self {
-            sysroot: ask("--print=sysroot")?.into(),
+            sysroot: query("--print=sysroot")?.into(),
             host: field("host: "),
             commit: field("commit-hash: "),
             release: field("release: "),
@@ -135,8 +135,8 @@ impl Rustc {
     pub(crate) fn objcopy(&self) -> Result<Tool> {
         let bundled = self.bundled("rust-objcopy").map(Tool::new);
         let found = bundled.map(|tool| tool.env("LD_LIBRARY_PATH", self.sysroot.join("lib")));
-        let lack = || missing("llvm-objcopy", "sudo apt-get install llvm");
-        found.or_else(|| llvm("llvm-objcopy").map(Tool::new)).ok_or_else(lack)
+        let not_found = || missing("llvm-objcopy", "sudo apt-get install llvm");
+        found.or_else(|| llvm("llvm-objcopy").map(Tool::new)).ok_or_else(not_found)
     }
 
     /// Where conda's `rust-src` package is looked for.
@@ -154,14 +154,16 @@ impl Rustc {
                     "DPA_RUST_SRC is {folder}, which is not rust-src's `library` folder"
                 ));
             }
-            return Ok(Core::Source(on(&folder, std::path::absolute(&folder))?));
+            return Ok(Core::Source(with_path(&folder, std::path::absolute(&folder))?));
         }
         if self.has_target(TARGET) {
             return Ok(Core::Target);
         }
         let prefixes = [self.sysroot.clone(), self.source_prefix()];
-        let source =
-            prefixes.map(|p| p.join("lib/rustlib/src/rust/library")).into_iter().find(has_core);
+        let source = prefixes
+            .map(|prefix| prefix.join("lib/rustlib/src/rust/library"))
+            .into_iter()
+            .find(has_core);
         let fix = format!(
             "rustup target add {TARGET} (without rustup, install your Rust's rust-src package)"
         );
@@ -194,15 +196,15 @@ fn libraries(sysroot: &Path, target: &str) -> PathBuf {
 }
 
 fn library(sysroot: &Path, target: &str, prefix: &str) -> Option<PathBuf> {
-    let is_it =
+    let is_match =
         |path: &PathBuf| name_starts(path, prefix) && path.extension() == Some("rlib".as_ref());
-    list(&libraries(sysroot, target)).into_iter().find(is_it)
+    list(&libraries(sysroot, target)).into_iter().find(is_match)
 }
 
-/// Only this step needs unstable cargo. What it leaves is an ordinary sysroot.
+/// Builds `core` into an ordinary sysroot, so that only this step needs unstable cargo.
 fn build_core(source: &Path, sysroot: &Path) -> Result<()> {
     make_folder(&cache())?;
-    let work = on(&cache(), tempfile::tempdir_in(cache()))?;
+    let work = with_path(&cache(), tempfile::tempdir_in(cache()))?;
     let work = work.path();
     let manifest =
         "[package]\nname = 'empty'\nedition = '2021'\n[lib]\npath = 'lib.rs'\n[workspace]\n";
@@ -222,12 +224,12 @@ fn build_core(source: &Path, sysroot: &Path) -> Result<()> {
     for path in list(&work.join("target").join(TARGET).join("release/deps")) {
         if name_starts(&path, "libcore-") || name_starts(&path, "libcompiler_builtins-") {
             let to = libraries(&staged, TARGET).join(path.file_name().unwrap_or_default());
-            on(&path, std::fs::rename(&path, to))?;
+            with_path(&path, std::fs::rename(&path, to))?;
         }
     }
     // Another build may have got there first, with the same result.
-    on(
-        sysroot,
-        std::fs::rename(staged, sysroot).or_else(|e| sysroot.exists().then_some(()).ok_or(e)),
-    )
+    match std::fs::rename(staged, sysroot) {
+        Err(_) if sysroot.exists() => Ok(()),
+        renamed => with_path(sysroot, renamed),
+    }
 }

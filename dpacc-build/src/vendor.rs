@@ -1,4 +1,4 @@
-//! NVIDIA's route: `dpacc` makes the image, with Rust as one object behind a generated C file.
+//! NVIDIA's toolchain: `dpacc` makes the image, with Rust as one object behind a generated C file.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use dpa_abi::Sdk;
 use dpa_linker::Tool;
 
 use crate::c::{Clang, cmake, stage};
-use crate::error::{Error, Result, fresh_folder, invalid, on, prerequisites, write};
+use crate::error::{Error, Result, fresh_folder, invalid, prerequisites, with_path, write};
 use crate::meta::{Kind, Meta, RustEntry};
 use crate::tools::{self, Rustc};
 use crate::{Build, Toolchain, attributes, header, zba};
@@ -21,7 +21,8 @@ pub(crate) struct Built {
     pub sources: Vec<PathBuf>,
 }
 
-/// An installed `dpacc`. Its options differ from release to release, so it is asked.
+/// An installed `dpacc`. Its options differ from release to release, so they are read from
+/// `--help`.
 struct Dpacc<'a> {
     sdk: &'a Sdk,
     help: String,
@@ -30,7 +31,7 @@ struct Dpacc<'a> {
 
 impl<'a> Dpacc<'a> {
     fn probe(build: &Build, sdk: &'a Sdk, folder: &'a Path) -> Result<Self> {
-        let program = required(sdk, "dpacc")?;
+        let program = required_tool(sdk, "dpacc")?;
         let version = Tool::new(&program).arg("--version").read()?;
         if build.verbose {
             println!("# {}", version.lines().next().unwrap_or("dpacc of unknown version"));
@@ -43,11 +44,12 @@ impl<'a> Dpacc<'a> {
         })
     }
 
-    fn has(&self, option: &str) -> bool {
+    fn has_option(&self, option: &str) -> bool {
         self.help.contains(option)
     }
 
-    /// It splits lists of options at spaces, so it is run in the work folder with short paths.
+    /// The base command. `dpacc` splits lists of options at spaces, so it is run in the work folder
+    /// with short paths.
     fn tool(&self, libraries: &str) -> Tool {
         // One CPU, since some releases take no list.
         let cpu = tools::cpu();
@@ -55,7 +57,7 @@ impl<'a> Dpacc<'a> {
             std::env::var("CC").ok().filter(|cc| cc.contains("clang")).map_or("gcc", |_| "clang");
         Tool::new(self.sdk.tool("dpacc"))
             .in_folder(self.folder)
-            .args(self.has("mcpu").then(|| format!("-mcpu={cpu}")))
+            .args(self.has_option("mcpu").then(|| format!("-mcpu={cpu}")))
             .arg(format!("-hostcc={host_compiler}"))
             .arg("-hostcc-options=-fPIC,-Wno-deprecated-declarations")
             .arg(format!("--device-libs={libraries}-Lsdk -ldoca_dpa_dev -ldoca_dpa_dev_comm"))
@@ -63,7 +65,7 @@ impl<'a> Dpacc<'a> {
     }
 }
 
-fn required(sdk: &Sdk, name: &str) -> Result<PathBuf> {
+fn required_tool(sdk: &Sdk, name: &str) -> Result<PathBuf> {
     let path = sdk.tool(name);
     let fix = "install DOCA's DPA tools, which the doca-all package includes".into();
     path.exists()
@@ -71,12 +73,13 @@ fn required(sdk: &Sdk, name: &str) -> Result<PathBuf> {
         .ok_or(Error::Missing { what: path.display().to_string(), fix })
 }
 
-/// With `dry`, stops short of running what would follow the Rust compiler.
-pub(crate) fn build(build: &Build, sdk: &Sdk, work: &Path, dry: bool) -> Result<Built> {
+/// Builds the host's archives. With `dry_run`, the commands after the Rust compiler are only
+/// printed.
+pub(crate) fn build(build: &Build, sdk: &Sdk, work: &Path, dry_run: bool) -> Result<Built> {
     let krate = build.krate()?;
     let folder = work.join("dpacc");
     fresh_folder(&folder)?;
-    on(&folder, std::os::unix::fs::symlink(&sdk.lib, folder.join("sdk")))?;
+    with_path(&folder, std::os::unix::fs::symlink(&sdk.lib, folder.join("sdk")))?;
     let dpacc = Dpacc::probe(build, sdk, &folder)?;
 
     let (cargo, library) = krate.compile(Toolchain::Dpacc, work)?;
@@ -86,7 +89,9 @@ pub(crate) fn build(build: &Build, sdk: &Sdk, work: &Path, dry: bool) -> Result<
 
     let name = format!("{}_rust", krate.name);
     let mut archives = vec![format!("lib{}.a", krate.app())];
-    let (mut steps, mut files, mut libraries) = (Vec::new(), Vec::new(), String::new());
+    let mut steps = Vec::new();
+    let mut files = Vec::new();
+    let mut libraries = String::new();
     let c_files = build.c_files();
     if !c_files.is_empty() {
         write(&folder.join(header::NAME), header::generate(&meta)?)?;
@@ -132,17 +137,17 @@ pub(crate) fn build(build: &Build, sdk: &Sdk, work: &Path, dry: bool) -> Result<
         sources.extend(built.sources);
     }
 
-    let mut last = dpacc.tool(&libraries).args(&files).args(["-o", &archives[0], "-I."]);
-    last = last.arg(format!("--app-name={}", krate.app())).arg(device_options(build)?);
+    let mut final_step = dpacc.tool(&libraries).args(&files).args(["-o", &archives[0], "-I."]);
+    final_step = final_step.arg(format!("--app-name={}", krate.app())).arg(device_options(build)?);
     // Releases without this option have no attributes, and their notifications always work.
-    if dpacc.has("dpa-proc-attr") {
+    if dpacc.has_option("dpa-proc-attr") {
         write(&folder.join("attributes.yaml"), attributes::yaml())?;
-        let convert = Tool::new(required(sdk, "dpa-app-attributes2blob")?).in_folder(&folder);
+        let convert = Tool::new(required_tool(sdk, "dpa-app-attributes2blob")?).in_folder(&folder);
         steps.push(convert.args(["attributes.yaml", "attributes.blob"]));
-        last = last.arg("--dpa-proc-attr=attributes.blob");
+        final_step = final_step.arg("--dpa-proc-attr=attributes.blob");
     }
-    for step in steps.into_iter().chain([last]) {
-        if dry { build.show(&step) } else { build.run(step)? }
+    for step in steps.into_iter().chain([final_step]) {
+        if dry_run { build.print_command(&step) } else { build.run(step)? }
     }
     Ok(Built { folder, archives, sources })
 }
@@ -162,9 +167,12 @@ fn device_options(build: &Build) -> Result<String> {
 
 /// The steps that make `lib{name}.a` of an object that dpacc has not compiled.
 ///
-/// dpacc looks for its own metadata in a device library, so it makes some from a file of nothing.
+/// dpacc looks for its own metadata in a device library, so a placeholder C file is compiled to
+/// supply it.
 fn device_library(dpacc: &Dpacc<'_>, name: &str, object: PathBuf) -> Result<Vec<Tool>> {
-    let (folder, anchor, mut steps) = (dpacc.folder, format!("{name}_anchor.c"), Vec::new());
+    let folder = dpacc.folder;
+    let anchor = format!("{name}_anchor.c");
+    let mut steps = Vec::new();
     write(
         &folder.join(&anchor),
         format!("int {name}_anchor(void);\nint {name}_anchor(void) {{ return 0; }}\n"),
@@ -175,12 +183,12 @@ fn device_library(dpacc: &Dpacc<'_>, name: &str, object: PathBuf) -> Result<Vec<
     Ok(steps)
 }
 
-/// The marked C functions that dpacc needs, each of which calls its Rust twin.
+/// The marked C functions that dpacc needs, each of which calls the Rust entry that it wraps.
 fn entry_file(entries: &[RustEntry]) -> String {
     let mut text =
         format!("/* Generated by dpacc-build. */\n#include <doca_dpa_dev.h>\n\n{INTRINSICS}");
     for RustEntry { kind, name, key, words } in entries {
-        let (marker, result, give) = match kind {
+        let (marker, result, return_keyword) = match kind {
             Kind::Rpc => ("__dpa_rpc__", "uint64_t", "return "),
             _ => ("__dpa_global__", "void", ""),
         };
@@ -193,7 +201,7 @@ fn entry_file(entries: &[RustEntry]) -> String {
         }
         text += &format!(
             "\n{result} {name}({argument});\n\n\
-             {marker} {result} {key}({argument} argument)\n{{\n\t{give}{name}(argument);\n}}\n"
+             {marker} {result} {key}({argument} argument)\n{{\n\t{return_keyword}{name}(argument);\n}}\n"
         );
     }
     text

@@ -18,8 +18,8 @@ pub(crate) fn applies_to(cpus: &str) -> bool {
     cpus.split([',', ' ']).any(|cpu| cpu == BLUEFIELD_3)
 }
 
-fn uses(bytes: &[u8]) -> Vec<ExtensionUse> {
-    extension_uses(bytes).into_iter().filter(|it| it.extension == Extension::Zba).collect()
+fn zba_uses(bytes: &[u8]) -> Vec<ExtensionUse> {
+    extension_uses(bytes).into_iter().filter(|found| found.extension == Extension::Zba).collect()
 }
 
 /// One line for each object in `file`, which lists its functions.
@@ -30,23 +30,24 @@ fn describe(file: &Path, uses: impl IntoIterator<Item = ExtensionUse>) -> String
     }
     let line = |(member, functions): (Option<String>, Vec<String>)| {
         let member = member.map(|name| format!("({name})")).unwrap_or_default();
-        let (file, functions) = (file.display(), functions.join(", "));
+        let file = file.display();
+        let functions = functions.join(", ");
         format!("{file}{member} has Zba instructions in {functions}. {}\n", Extension::Zba.advice())
     };
     members.into_iter().map(line).collect()
 }
 
-/// For an object or an archive that is linked whole.
+/// The warning for an object or an archive that is linked whole.
 pub(crate) fn in_file(file: &Path) -> Result<String> {
-    Ok(describe(file, uses(&read(file)?)))
+    Ok(describe(file, zba_uses(&read(file)?)))
 }
 
-/// For an image whose objects are gone, stored at `path`.
+/// The warning for an image whose objects are gone, stored at `path`.
 pub(crate) fn in_stored(image: &Image, path: &Path) -> String {
-    describe(path, uses(image.elf()))
+    describe(path, zba_uses(image.elf()))
 }
 
-/// For the functions of `inputs` that the linker has kept in `image`.
+/// The warning for the functions of `inputs` that the linker has kept in `image`.
 ///
 /// `sources` are the files that the first inputs were compiled from, and are named in their place.
 pub(crate) fn in_linked(
@@ -54,19 +55,21 @@ pub(crate) fn in_linked(
     inputs: &[Input],
     sources: &[impl AsRef<Path>],
 ) -> Result<String> {
-    let kept: Vec<_> = uses(image.elf()).into_iter().map(|it| it.function).collect();
+    let kept: Vec<_> = zba_uses(image.elf()).into_iter().map(|found| found.function).collect();
     let mut text = String::new();
     if kept.is_empty() {
         return Ok(text);
     }
     for (index, Input::File(file) | Input::WholeArchive(file)) in inputs.iter().enumerate() {
-        let found = uses(&read(file)?).into_iter().filter(|it| kept.contains(&it.function));
+        let found =
+            zba_uses(&read(file)?).into_iter().filter(|found| kept.contains(&found.function));
         text += &describe(sources.get(index).map_or(file, AsRef::as_ref), found);
     }
     Ok(text)
 }
 
-/// For C files that NVIDIA's `dpacc` compiles. Its objects cannot be read, so the options must tell.
+/// The warning for C files that NVIDIA's `dpacc` compiles. Its objects cannot be read, so the
+/// options are checked.
 pub(crate) fn in_options(flags: &[OsString], files: &[impl AsRef<Path>]) -> String {
     let flags = flags.iter().map(|flag| flag.to_string_lossy());
     // The last `-march` wins. The B extension includes Zba.
@@ -78,7 +81,8 @@ pub(crate) fn in_options(flags: &[OsString], files: &[impl AsRef<Path>]) -> Stri
         return String::new();
     };
     let line = |file: &Path| {
-        let (file, advice) = (file.display(), Extension::Zba.advice());
+        let file = file.display();
+        let advice = Extension::Zba.advice();
         format!("{file} is compiled with -march={march}, which allows Zba. {advice}\n")
     };
     files.iter().map(AsRef::as_ref).map(line).collect()

@@ -15,16 +15,16 @@ pub(crate) struct Libraries {
 
 /// Every file under `folder`, except what is hidden.
 fn files(folder: &Path) -> Vec<PathBuf> {
-    let is_shown =
+    let is_visible =
         |path: &PathBuf| !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".");
     list(folder)
         .into_iter()
-        .filter(is_shown)
+        .filter(is_visible)
         .flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] })
         .collect()
 }
 
-/// As CMake takes it whatever it holds.
+/// Quotes `word` as a CMake bracket argument, inside which nothing needs escaping.
 fn bracketed(word: impl AsRef<OsStr>) -> String {
     format!("[==[{}]==]", word.as_ref().display())
 }
@@ -32,15 +32,15 @@ fn bracketed(word: impl AsRef<OsStr>) -> String {
 fn toolchain_file(build: &Build, clang: &Clang) -> Result<String> {
     let include = clang.work.join("include");
     let folders = [include.join(dpa_abi::DEVICE_LIBC), include]
-        .map(|it| bracketed(format!("-isystem{}", it.display())));
-    let renames = clang.flags.iter().filter(|flag| {
+        .map(|folder| bracketed(format!("-isystem{}", folder.display())));
+    let prefix_maps = clang.flags.iter().filter(|flag| {
         ["-ffile-prefix-map", "-fdebug-comp"]
             .iter()
-            .any(|it| flag.to_string_lossy().starts_with(it))
+            .any(|prefix| flag.to_string_lossy().starts_with(prefix))
     });
     let flags = super::FLAGS.iter().filter(|flag| !flag.starts_with("-D__dpa_")).map(bracketed);
     let flags: Vec<_> =
-        flags.chain(folders).chain(renames.chain(&build.c_flags).map(bracketed)).collect();
+        flags.chain(folders).chain(prefix_maps.chain(&build.c_flags).map(bracketed)).collect();
     let archiver =
         tools::which(std::env::var_os("AR").unwrap_or("ar".into())).unwrap_or("ar".into());
     Ok(format!(
@@ -71,9 +71,10 @@ pub(crate) fn build(build: &Build, clang: &Clang, work: &Path) -> Result<Librari
             what: "CMake".into(),
             fix: "sudo apt-get install cmake make".into(),
         })?;
-        let (folder, text) = (work.join(format!("cmake-{index}")), toolchain_file(build, clang)?);
+        let folder = work.join(format!("cmake-{index}"));
+        let text = toolchain_file(build, clang)?;
         let toolchain = folder.join("dpa.cmake");
-        // CMake keeps what it has learnt of a toolchain.
+        // CMake caches the toolchain, so a changed one needs an empty build folder.
         if read_text(&toolchain).ok().as_ref() != Some(&text) {
             fresh_folder(&folder)?;
             write(&toolchain, text)?;
@@ -90,7 +91,8 @@ pub(crate) fn build(build: &Build, clang: &Clang, work: &Path) -> Result<Librari
             .define("CMAKE_TOOLCHAIN_FILE", &toolchain)
             .define("CMAKE_C_FLAGS", "")
             .no_default_flags(true);
-        // It asks the `cc` crate for the host's compiler, which outside a build script needs telling.
+        // The `cmake` crate asks `cc` for the host's compiler. Outside a build script, `cc` needs
+        // these settings.
         let mut compiler = cc::Build::new();
         compiler.opt_level(2).debug(false).cargo_metadata(false);
         config.init_c_cfg(compiler.clone()).init_cxx_cfg(compiler);

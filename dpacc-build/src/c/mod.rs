@@ -1,7 +1,9 @@
 //! Compiles C kernels with clang.
 
 pub(crate) mod cmake;
-mod debug_info;
+mod dwarf;
+mod markers;
+mod relocate;
 mod scan;
 pub(crate) mod stage;
 
@@ -10,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use dpa_linker::Tool;
 
-use crate::error::{Result, make_folder, on, write};
+use crate::error::{Result, make_folder, with_path, write};
 use crate::{meta, tools};
 
 pub(crate) const LIBC: &str = include_str!("libc.c");
@@ -25,7 +27,7 @@ pub(crate) const FLAGS: [&str; 11] = [
     "-ffunction-sections",
     "-fdata-sections",
     "-D__DPA__",
-    // The only attribute that is allowed in every place where the markers stand.
+    // `annotate` is allowed wherever a marker may stand: on functions, structs, enums and typedefs.
     "-D__dpa_global__=__attribute__((annotate(\"dpa_global\")))",
     "-D__dpa_rpc__=__attribute__((annotate(\"dpa_rpc\")))",
 ];
@@ -43,7 +45,7 @@ impl Clang {
     pub fn new(work: &Path, flags: Vec<OsString>) -> Result<Self> {
         let program = tools::clang()?;
         make_folder(work)?;
-        on(work, dpa_abi::write_headers(&work.join("include")))?;
+        with_path(work, dpa_abi::write_headers(&work.join("include")))?;
         Ok(Self { program, work: work.into(), flags })
     }
 
@@ -58,11 +60,11 @@ impl Clang {
 
     /// The command that compiles `source`. Its prerequisites go to a `.d` file in the work folder.
     pub fn command(&self, source: &Path, object: &Path) -> Tool {
-        // Reports need lines. A `-g` or `-g0` of the user's comes later, and wins.
+        // Fault reports need line numbers. A `-g` or `-g0` of the user's comes later, and wins.
         let tool = self
             .tool()
             .args(["-gline-tables-only", "-MMD", "-MF"])
-            .arg(self.rules())
+            .arg(self.dep_file())
             .args(&self.flags);
         tool.arg("-include")
             .arg(self.work.join("entries.h"))
@@ -73,15 +75,14 @@ impl Clang {
     }
 
     /// The `.d` file of the last source that was compiled.
-    pub fn rules(&self) -> PathBuf {
+    pub fn dep_file(&self) -> PathBuf {
         self.work.join("last.d")
     }
 
     /// Compiles `source` into an object that carries a record of each entry. Returns the warnings.
     pub fn compile(&self, source: &Path, object: &Path) -> Result<String> {
-        let emit_ir = ["-S", "-emit-llvm", "-g", "-O0", "-w", "-MD", "-MF", "/dev/null", "-o", "-"];
-        let ir = self.tool().args(&self.flags).args(emit_ir).arg(source).read()?;
-        let records: String = scan::entries(&ir)?.iter().map(meta::scanned_record).collect();
+        let records: String =
+            scan::entries(self, source)?.iter().map(meta::scanned_record).collect();
         let text = format!(
             "#pragma clang system_header\n\
              static const char __dpa_meta[] __attribute__((used, section(\"{}\"))) = {records:?};\n",

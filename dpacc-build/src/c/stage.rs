@@ -35,7 +35,8 @@ pub(crate) fn copy(source: &Path, index: usize, folder: &Path) -> Result<PathBuf
 
 /// `text` with the full path in each `#include "NAME"` that finds its file in `folder`.
 ///
-/// Returns `None` if only the preprocessor can tell which files it names, as with `#include MACRO`.
+/// Returns `None` if only the preprocessor can tell which files are included, as with `#include
+/// MACRO`.
 fn with_absolute_includes(text: &[u8], folder: &Path) -> Option<Vec<u8>> {
     const PROBE: &[u8] = b"__has_include";
     if text.windows(PROBE.len()).any(|window| window == PROBE) {

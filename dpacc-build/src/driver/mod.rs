@@ -10,7 +10,7 @@ use dpa_linker::{Input, Manifest, Tool};
 use options::{Mode, Options, Request};
 
 use crate::c::Clang;
-use crate::error::{Error, Result, invalid, make_folder, on, read, read_text, write};
+use crate::error::{Error, Result, invalid, make_folder, read, read_text, with_path, write};
 use crate::meta::Meta;
 use crate::tools::Rustc;
 use crate::{attributes, open, stubs, zba};
@@ -22,23 +22,20 @@ pub const BUILTINS: &str = "lib/dpa/libbuiltins.a";
 pub const DEVICE_LIBRARIES: [&str; 5] =
     ["doca_dpa_dev", "doca_dpa_dev_comm", "doca_dpa_dev_verbs", "flexio_dev", "flexio-libc"];
 
+/// Prints the error, if there is one, and then returns `code` as the exit code.
 fn finish(program: &str, code: u8, outcome: Result<()>) -> ExitCode {
-    outcome.map_or_else(
-        |error| {
-            eprintln!("{program}: error: {error}");
-            code.into()
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("{program}: error: {error}");
+    code.into()
 }
 
 fn print(text: &str) -> ExitCode {
-    // A reader that has seen enough is no failure.
+    // A closed pipe is not an error.
     let _ = std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes());
     ExitCode::SUCCESS
 }
 
-/// The whole of `dpacc`.
+/// The `main` function of `dpacc`.
 pub fn dpacc(arguments: Vec<OsString>) -> ExitCode {
     match options::parse(arguments) {
         Ok(Request::Help) => print(include_str!("help.txt")),
@@ -52,13 +49,13 @@ pub fn dpacc(arguments: Vec<OsString>) -> ExitCode {
     }
 }
 
-/// The whole of `dpa-app-attributes2blob`.
+/// The `main` function of `dpa-app-attributes2blob`.
 pub fn attributes2blob(arguments: Vec<OsString>) -> ExitCode {
     const NAME: &str = "dpa-app-attributes2blob";
     let usage = format!("usage: {NAME} ATTRIBUTES.yaml OUTPUT.blob");
     let convert = |input: &Path, output: &Path| {
         let (blob, unknown) =
-            attributes::blob(&read_text(input)?).map_err(|error| about(input, &error))?;
+            attributes::blob(&read_text(input)?).map_err(|error| in_file(input, &error))?;
         for name in unknown {
             eprintln!("{NAME}: warning: the software device does not know the attribute {name}");
         }
@@ -71,7 +68,7 @@ pub fn attributes2blob(arguments: Vec<OsString>) -> ExitCode {
     }
 }
 
-fn about(file: &Path, error: &Error) -> Error {
+fn in_file(file: &Path, error: &Error) -> Error {
     Error::Invalid(format!("{}: {error}", file.display()))
 }
 
@@ -88,7 +85,7 @@ struct Driver<'a> {
 }
 
 fn build(options: &Options) -> Result<()> {
-    let temporary = on(&std::env::temp_dir(), tempfile::tempdir())?;
+    let temporary = with_path(&std::env::temp_dir(), tempfile::tempdir())?;
     let work = options.keep.as_deref().unwrap_or(temporary.path());
     make_folder(work)?;
     let clang = Clang::new(temporary.path(), options.device_flags.clone())?;
@@ -102,7 +99,7 @@ fn build(options: &Options) -> Result<()> {
 }
 
 impl Driver<'_> {
-    /// Says whether `tool` is to be run.
+    /// Prints `tool` for `-v` and `-dryrun`, and returns whether it is to be run.
     fn announce(&self, tool: &Tool) -> bool {
         if self.options.dry_run || self.options.verbose {
             print(&format!("{tool}\n"));
@@ -123,8 +120,8 @@ impl Driver<'_> {
     }
 
     fn compile(&self) -> Result<Vec<PathBuf>> {
-        let one = |(index, input): (usize, &PathBuf)| {
-            on(input, input.metadata())?;
+        let compile_one = |(index, input): (usize, &PathBuf)| {
+            with_path(input, input.metadata())?;
             if input.extension() != Some("c".as_ref()) {
                 return Ok(input.clone());
             }
@@ -140,31 +137,32 @@ impl Driver<'_> {
             }
             Ok(object)
         };
-        self.options.inputs.iter().enumerate().map(one).collect()
+        self.options.inputs.iter().enumerate().map(compile_one).collect()
     }
 
     fn archive(&self, output: &Path, member: PathBuf) -> Result<()> {
         if output.is_file() && !self.options.dry_run {
-            on(output, std::fs::remove_file(output))?;
+            with_path(output, std::fs::remove_file(output))?;
         }
         self.run(dpa_linker::archive(output, &[member]))
     }
 
     /// Compiles `text` with the host's compiler.
-    fn host(&self, text: &str, kind: &str, output: &Path) -> Result<()> {
+    fn compile_for_host(&self, text: &str, mode_flag: &str, output: &Path) -> Result<()> {
         let source = self.work.join("hostStubs.c");
         write(&source, text)?;
         let tool = Tool::new(&self.options.host_compiler).args(&self.options.host_flags);
-        self.run(tool.args(["-fPIC", kind]).arg(source).arg("-o").arg(output))
+        self.run(tool.args(["-fPIC", mode_flag]).arg(source).arg("-o").arg(output))
     }
 
     fn host_archive(&self, text: &str, output: &Path) -> Result<()> {
         let object = self.work.join("hostStubs.o");
-        self.host(text, "-c", &object)?;
+        self.compile_for_host(text, "-c", &object)?;
         self.archive(output, object)
     }
 
-    /// The host's half holds nothing: a library's entries get their stubs with the final image.
+    /// Makes the two archives of `--gen-libs`. The host's is empty, since a library's entries get
+    /// their stubs with the final image.
     fn libraries(&self, objects: Vec<PathBuf>) -> Result<()> {
         let output = self.output();
         let name = Path::new(output.file_name().unwrap_or_default());
@@ -181,7 +179,7 @@ impl Driver<'_> {
             .library_folders
             .iter()
             .map(|folder| folder.join(&file))
-            .find(|f| f.exists());
+            .find(|path| path.exists());
         found.ok_or(Error::Invalid(format!("no -L folder of --device-libs has {file}")))
     }
 
@@ -193,7 +191,7 @@ impl Driver<'_> {
         archives.extend(options.library_files.iter().cloned());
         let notifies = match &options.attributes {
             Some(blob) => {
-                attributes::notifies(&read(blob)?).map_err(|error| about(blob, &error))?
+                attributes::notifies(&read(blob)?).map_err(|error| in_file(blob, &error))?
             }
             None => true,
         };
@@ -209,7 +207,7 @@ impl Driver<'_> {
         let inputs: Vec<_> =
             inputs.chain([self.clang.libc()?, builtins()?].map(Input::File)).collect();
 
-        let manifest = Manifest { app: options.app.clone(), notifies, entries: meta.scanned };
+        let manifest = Manifest { app: options.app.clone(), notifies, entries: meta.c_entries };
         let (link, elf) = open::link_command(&manifest, &inputs, self.work)?;
         self.run(link.args(&options.link_flags))?;
         let text = match options.dry_run {
@@ -225,13 +223,14 @@ impl Driver<'_> {
             }
         };
         match options.mode {
-            Mode::Shared => self.host(&text, "-shared", &self.output()),
+            Mode::Shared => self.compile_for_host(&text, "-shared", &self.output()),
             _ => self.host_archive(&text, &self.output()),
         }
     }
 }
 
-/// The SDK's copy, so that C programs need no Rust; or Rust's own, when run from elsewhere.
+/// The compiler's support library: the SDK's copy, so that C programs need no Rust, or else Rust's
+/// own.
 fn builtins() -> Result<PathBuf> {
     let program = std::env::current_exe().unwrap_or_default();
     let installed =

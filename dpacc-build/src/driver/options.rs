@@ -61,7 +61,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
         };
         let (name, attached) = match option.split_at_checked(1) {
             Some((letter @ ("I" | "D" | "U" | "O"), rest)) => {
-                (letter, Some(rest).filter(|r| !r.is_empty()))
+                (letter, Some(rest).filter(|rest| !rest.is_empty()))
             }
             _ => option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value))),
         };
@@ -82,12 +82,12 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
             "hostcc-options" => options.host_flags.extend(split(&value()?)),
             "devicecc-options" => {
                 // Objects must be machine code, for the records in them to be read.
-                options
-                    .device_flags
-                    .extend(split(&value()?).filter(|f| !f.starts_with("-flto")).map(Into::into));
+                options.device_flags.extend(
+                    split(&value()?).filter(|flag| !flag.starts_with("-flto")).map(Into::into),
+                );
             }
             "devicelink-options" => {
-                options.link_flags.extend(split(&value()?).filter(|f| f != "-Wl"))
+                options.link_flags.extend(split(&value()?).filter(|flag| flag != "-Wl"))
             }
             "device-libs" => options.add_libraries(&value()?)?,
             "I" | "D" | "U" | "O" => {
