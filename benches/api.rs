@@ -15,43 +15,51 @@ pub const OPERATIONS: u64 = 1_000_000;
 
 thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
 
-struct Counting;
+struct CountingAllocator;
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 // SAFETY: each call is passed on to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
+unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promises are the same.
+        // SAFETY: `System.alloc` has the contract that the caller upholds.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
-        // SAFETY: as above.
+        // SAFETY: `start` came from `System.alloc` with this layout.
         unsafe { System.dealloc(start, layout) }
     }
 }
 
-/// The nanoseconds of one write of 8 B with the wait for it, and the allocations of all of them.
-pub fn safely() -> Result<[f64; 2]> {
-    let (device, options) =
-        (Device::first_with_dpa()?, RdmaOptions::default().access(Access::all()));
-    let (near, far) = (Rdma::new(&device, options)?, Rdma::new(&device, options)?);
-    let (connection, _other_end) = near.connect_local(&far)?;
+pub struct WriteCost {
+    /// The time of one write, with the wait for its completion.
+    pub nanoseconds: f64,
+    /// The heap allocations of all [`OPERATIONS`] writes.
+    pub allocations: u64,
+}
+
+/// Measures RDMA writes of 8 B through the safe API.
+pub fn safe_write_cost() -> Result<WriteCost> {
+    let device = Device::first_with_dpa()?;
+    let options = RdmaOptions::default().access(Access::all());
+    let (requester, responder) = (Rdma::new(&device, options)?, Rdma::new(&device, options)?);
+    let (connection, _other_end) = requester.connect_local(&responder)?;
     let memory = Mmap::<u64, _>::host(&device, 1, Access::all())?;
     let remote = Mmap::<u64, _>::import(&device, &memory.export()?)?;
     let write = |buf, _| connection.write(buf, &remote, 0).wait(Duration::from_secs(10));
     let buf = (0..1000).try_fold(Buf::copy_of(&device, &7u64.to_ne_bytes())?, write)?;
-    let (before, start) = (ALLOCATIONS.get(), Instant::now());
+    let before = ALLOCATIONS.get();
+    let start = Instant::now();
     let _buf = (0..OPERATIONS).try_fold(buf, write)?;
-    let figures = [
-        start.elapsed().as_secs_f64() * 1e9 / OPERATIONS as f64,
-        (ALLOCATIONS.get() - before) as f64,
-    ];
+    let cost = WriteCost {
+        nanoseconds: start.elapsed().as_secs_f64() * 1e9 / OPERATIONS as f64,
+        allocations: ALLOCATIONS.get() - before,
+    };
     ensure!(memory.to_vec()? == [7], "the write has not landed");
-    Ok(figures)
+    Ok(cost)
 }
 
 pub fn rows(table: &mut Table) -> Result<()> {
@@ -60,9 +68,14 @@ pub fn rows(table: &mut Table) -> Result<()> {
         work,
         "ns",
         Target::AtMost(1.05),
-        || figure(part("safe", &[0])),
+        || figure(part("safe-time", &[])),
         || figure(part("c", &[])),
     )?;
-    table.limit("Allocations in a million of them", "", 0.0, figure(part("safe", &[1]))?);
+    table.limit(
+        "Allocations in a million of them",
+        "",
+        0.0,
+        figure(part("safe-allocations", &[]))?,
+    );
     Ok(())
 }

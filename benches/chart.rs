@@ -1,9 +1,9 @@
-//! The table's ratios as a picture.
+//! The table's ratios as an SVG chart.
 
 use crate::table::{Row, Target};
 
-const LINE: usize = 22;
-/// The ratios from an eighth to eight lie between these, on a scale of logarithms.
+const LINE_HEIGHT: usize = 22;
+/// The x coordinates of the ratios 1/8 and 8, on a logarithmic axis.
 const LEFT: f64 = 440.0;
 const RIGHT: f64 = 860.0;
 
@@ -12,17 +12,18 @@ fn x(ratio: f64) -> f64 {
 }
 
 pub fn draw(rows: &[Row]) -> String {
-    let bottom = LINE * (rows.len() + 2);
+    let bottom = LINE_HEIGHT * (rows.len() + 2);
     let mut lines = vec![
-        format!(r#"<svg xmlns="http://www.w3.org/2000/svg" width="890" height="{}" font-family="sans-serif" font-size="12">"#, bottom + LINE),
+        format!(r#"<svg xmlns="http://www.w3.org/2000/svg" width="890" height="{}" font-family="sans-serif" font-size="12">"#, bottom + LINE_HEIGHT),
         r#"<rect width="100%" height="100%" fill="white"/>"#.into(),
         r#"<text x="10" y="18">The software device over its peer. Dot: median. Line: spread. Bar: target. Red: missed.</text>"#.into(),
     ];
     for ratio in [0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0] {
-        let (x, colour) = (x(ratio), if ratio == 1.0 { "gray" } else { "gainsboro" });
+        let x = x(ratio);
+        let colour = if ratio == 1.0 { "gray" } else { "gainsboro" };
         lines.push(format!(r#"<path d="M{x} 30V{}" stroke="{colour}"/><text x="{x}" y="{}" text-anchor="middle">{ratio}</text>"#, bottom - 8, bottom + 8));
     }
-    for (row, y) in rows.iter().zip((2 * LINE..).step_by(LINE)) {
+    for (row, y) in rows.iter().zip((2 * LINE_HEIGHT..).step_by(LINE_HEIGHT)) {
         let (Target::AtMost(target) | Target::AtLeast(target)) = row.target;
         let colour = if row.is_met() { "steelblue" } else { "crimson" };
         let more = if matches!(row.target, Target::AtLeast(_)) { " (more is better)" } else { "" };

@@ -1,4 +1,5 @@
-//! The software device beside the fastest peers. `cargo xtask bench` runs this.
+//! Benchmarks of the software device against baselines such as qemu and UCX. `cargo xtask bench`
+//! runs this.
 //!
 //! Each measurement is a process of its own, often this program again with `--part`.
 
@@ -12,6 +13,7 @@ mod messages;
 mod run;
 mod scale;
 mod table;
+mod teardown;
 
 use std::path::PathBuf;
 
@@ -48,13 +50,18 @@ const GROUPS: [(&str, Group); 5] = [
 fn part(name: &str, numbers: &[u64]) -> Result<String> {
     Ok(match (name, numbers) {
         ("compute", &[which, rounds]) => compute::on_the_device(which, rounds)?.to_string(),
-        ("safe", &[figure]) => api::safely()?[figure as usize].to_string(),
+        ("safe-time", []) => api::safe_write_cost()?.nanoseconds.to_string(),
+        ("safe-allocations", []) => api::safe_write_cost()?.allocations.to_string(),
         ("c", []) => c_api::write_time(api::OPERATIONS)?.to_string(),
         ("busy", []) => scale::busy_work()?.to_string(),
         ("message", &[threads, allocations]) => {
             scale::message_time(threads, allocations)?.to_string()
         }
-        ("idle", &[figure]) => scale::idle()?[figure as usize].to_string(),
+        ("idle-memory", []) => scale::idle_cost()?.peak_mib.to_string(),
+        ("idle-cpu", []) => scale::idle_cost()?.cpu_percent.to_string(),
+        ("teardown-connections", &[count]) => teardown::connections(count)?.to_string(),
+        ("teardown-contexts", &[count]) => teardown::contexts(count)?.to_string(),
+        ("teardown-threads", &[count]) => teardown::threads(count)?.to_string(),
         _ => bail!("there is no such part"),
     })
 }
@@ -62,7 +69,7 @@ fn part(name: &str, numbers: &[u64]) -> Result<String> {
 fn main() -> Result<()> {
     let options = Options::parse();
     if let [name, numbers @ ..] = &options.part[..] {
-        let numbers = numbers.iter().map(|it| it.parse()).collect::<Result<Vec<_>, _>>()?;
+        let numbers = numbers.iter().map(|number| number.parse()).collect::<Result<Vec<_>, _>>()?;
         println!("{}", part(name, &numbers)?);
         return Ok(());
     }

@@ -17,6 +17,7 @@ const SHARED_MEMORY: &str = "posix,cma";
 const LATENCY: usize = 3;
 const BANDWIDTH: usize = 5;
 
+/// Runs one of our programs, and returns the number at `pointer` in its JSON report.
 fn reported(tool: Tool, pointer: &str) -> Result<f64> {
     let report: Value = serde_json::from_str(&tool.args(["--format", "json"]).read()?)?;
     report
@@ -29,11 +30,13 @@ fn ping_pong(iterations: u64) -> Tool {
     Tool::new(PING_PONG).args(["--iterations", &iterations.to_string()])
 }
 
-fn ucx(transport: &str, test: &str, (size, iterations): (u64, u64), column: usize) -> Result<f64> {
+/// Runs a test of `ucx_perftest` on loopback, and returns the figure in `column`.
+fn ucx(transport: &str, test: &str, size: u64, iterations: u64, column: usize) -> Result<f64> {
     let port = free_port()?;
     let perftest =
         |core| Tool::new("ucx_perftest").env("UCX_TLS", transport).args(["-p", &port, "-c", core]);
-    let (_server, start) = (Server::start(perftest("0"))?, Instant::now());
+    let _server = Server::start(perftest("0"))?;
+    let start = Instant::now();
     let test = format!("127.0.0.1 -t {test} -s {size} -n {iterations} -w 1000 -f -v");
     let table = loop {
         match perftest("1").args(test.split(' ')).read() {
@@ -54,7 +57,7 @@ pub fn in_one_process(table: &mut Table) -> Result<()> {
         let ours = || {
             Ok(1e9 / reported(ping_pong(3_000_000).args(["--mode", mode]), "/round_trips_per_sec")?)
         };
-        let peer = || Ok(2e3 * ucx(SHARED_MEMORY, "ucp_am_lat", (8, 1_000_000), LATENCY)?);
+        let peer = || Ok(2e3 * ucx(SHARED_MEMORY, "ucp_am_lat", 8, 1_000_000, LATENCY)?);
         table.compare(
             &format!("Round trip of 8 B, {mode} mode, against `ucp_am_lat`"),
             "ns",
@@ -78,8 +81,8 @@ pub fn in_one_process(table: &mut Table) -> Result<()> {
         );
     }
     let whole_run = |engine| {
-        let times =
-            (0..21).map(|_| Ok(timed(Tool::new(PING_PONG).env("DPA_EMU_ENGINE", engine))?.1));
+        let times = (0..21)
+            .map(|_| Ok(timed(Tool::new(PING_PONG).env("DPA_EMU_ENGINE", engine))?.milliseconds));
         Ok(median(times.collect::<Result<Vec<_>>>()?))
     };
     table.compare(
@@ -112,18 +115,18 @@ fn write_bandwidth(transport: &str, iterations: u64) -> Result<f64> {
 }
 
 pub fn between_processes(table: &mut Table) -> Result<()> {
-    for (name, transport, most, count) in
+    for (name, transport, max_ratio, count) in
         [("shared memory", SHARED_MEMORY, 2.0, 1_000_000), ("TCP", "tcp", 1.3, 50_000)]
     {
-        let peer = || Ok(1e3 * ucx(transport, "ucp_am_lat", (8, count), LATENCY)?);
+        let peer = || Ok(1e3 * ucx(transport, "ucp_am_lat", 8, count, LATENCY)?);
         table.compare(
             &format!("Send of 8 B over {name}, against `ucp_am_lat`"),
             "ns",
-            AtMost(most),
+            AtMost(max_ratio),
             || send_time(transport, count),
             peer,
         )?;
-        let peer = || ucx(transport, "ucp_am_bw", (65536, 20_000), BANDWIDTH);
+        let peer = || ucx(transport, "ucp_am_bw", 65536, 20_000, BANDWIDTH);
         let work = format!("Write of 64 KiB over {name}, against `ucp_am_bw`");
         table.compare(&work, "MiB/s", AtLeast(0.8), || write_bandwidth(transport, 20_000), peer)?;
     }

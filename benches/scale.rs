@@ -1,4 +1,4 @@
-//! Many threads, busy and idle.
+//! How costs grow with the number of threads and other objects.
 
 use std::time::{Duration, Instant};
 
@@ -11,22 +11,23 @@ use dpa_test_kernels::rdma::{FLOOD, Port};
 use crate::run::{figure, on_cores, part};
 use crate::table::{Table, Target};
 
-const PATIENCE: Duration = Duration::from_secs(100);
-const MOST_THREADS: u64 = 16_384;
+const TIMEOUT: Duration = Duration::from_secs(100);
+const MAX_THREADS: u64 = 16_384;
 
-fn dpa() -> Result<Dpa> {
+pub fn dpa() -> Result<Dpa> {
     Ok(Dpa::new(&Device::first_with_dpa()?, dpa_test_kernels::APP)?)
 }
 
 /// The millions of steps a second that 128 threads make.
 pub fn busy_work() -> Result<f64> {
     const STEPS: u64 = 12_000_000;
-    let (dpa, start) = (dpa()?, Instant::now());
-    dpa.launch(CHURN, 128).start((STEPS,))?.wait(PATIENCE)?;
+    let dpa = dpa()?;
+    let start = Instant::now();
+    dpa.launch(CHURN, 128).start((STEPS,))?.wait(TIMEOUT)?;
     Ok((128 * STEPS) as f64 / start.elapsed().as_secs_f64() / 1e6)
 }
 
-/// Threads that have been run, each with a completion that could wake it. They are never torn down.
+/// Adds running threads, each with a completion that could wake it. They are never torn down.
 fn add_idle_threads(dpa: &Dpa, count: u64) -> Result<()> {
     (0..count).try_for_each(|_| {
         let thread = dpa.thread(PEEK_WHEN_WOKEN, ())?;
@@ -45,11 +46,13 @@ pub fn message_time(threads: u64, allocations: u64) -> Result<f64> {
     let _kept = (0..allocations)
         .map(|_| dpa.alloc::<u64>(8)?.register(Access::all()))
         .collect::<Result<Vec<_>, _>>()?;
-    let (thread, count, sent) =
-        (dpa.thread(COUNT_MESSAGES, ())?, dpa.event_for_host()?, dpa.completion(4)?);
-    let (received, message) =
-        (thread.completion(4)?, dpa.alloc::<u64>(1)?.register(Access::all())?);
-    let (from, to) = (sent.rdma(RdmaOptions::default())?, received.rdma(RdmaOptions::default())?);
+    let thread = dpa.thread(COUNT_MESSAGES, ())?;
+    let count = dpa.event_for_host()?;
+    let sent = dpa.completion(4)?;
+    let received = thread.completion(4)?;
+    let message = dpa.alloc::<u64>(1)?.register(Access::all())?;
+    let from = sent.rdma(RdmaOptions::default())?;
+    let to = received.rdma(RdmaOptions::default())?;
     let (connection, _) = from.connect(&to)?;
     thread.run(&Counter { completion: received.handle(), count: count.handle(), rearms: 1 })?;
     let port = Port {
@@ -62,30 +65,41 @@ pub fn message_time(threads: u64, allocations: u64) -> Result<f64> {
     let start = Instant::now();
     dpa.launch(FLOOD, 1)
         .start((port, to.handle(), message.handle(), count.handle(), MESSAGES))?
-        .wait(PATIENCE)?;
+        .wait(TIMEOUT)?;
     Ok(start.elapsed().as_secs_f64() * 1e9 / MESSAGES as f64)
 }
 
-/// With every thread that a context can have: the MiB of the process, and its share of a core.
-pub fn idle() -> Result<[f64; 2]> {
+pub struct IdleCost {
+    /// The peak resident memory of the process.
+    pub peak_mib: f64,
+    /// The share of one core that the process uses.
+    pub cpu_percent: f64,
+}
+
+/// Measures a process with as many idle threads as a DPA context can have.
+pub fn idle_cost() -> Result<IdleCost> {
     let processor_time = || -> Result<f64> {
-        let nanoseconds = |thread: std::io::Result<std::fs::DirEntry>| {
+        let seconds = |thread: std::io::Result<std::fs::DirEntry>| {
             let figures = std::fs::read_to_string(thread?.path().join("schedstat"))?;
             Ok(figures.split(' ').next().context("no figures")?.parse::<f64>()? / 1e9)
         };
-        std::fs::read_dir("/proc/self/task")?.map(nanoseconds).sum()
+        std::fs::read_dir("/proc/self/task")?.map(seconds).sum()
     };
     let dpa = dpa()?;
-    add_idle_threads(&dpa, MOST_THREADS)?;
+    add_idle_threads(&dpa, MAX_THREADS)?;
     std::thread::sleep(Duration::from_millis(100));
-    let (before, start) = (processor_time()?, Instant::now());
+    let before = processor_time()?;
+    let start = Instant::now();
     std::thread::sleep(Duration::from_secs(2));
     let share = (processor_time()? - before) / start.elapsed().as_secs_f64();
     let status = std::fs::read_to_string("/proc/self/status")?;
     let peak = status.lines().find_map(|line| {
         line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse::<f64>().ok()
     });
-    Ok([peak.context("no peak of memory")? / 1024.0, 100.0 * share])
+    Ok(IdleCost {
+        peak_mib: peak.context("no peak of memory")? / 1024.0,
+        cpu_percent: 100.0 * share,
+    })
 }
 
 pub fn rows(table: &mut Table) -> Result<()> {
@@ -109,7 +123,7 @@ pub fn rows(table: &mut Table) -> Result<()> {
             message(10, 10),
         )?;
     }
-    table.limit("Memory with 16,384 idle threads", "MiB", 256.0, figure(part("idle", &[0]))?);
-    table.limit("Share of a core that they use", "%", 1.0, figure(part("idle", &[1]))?);
-    Ok(())
+    table.limit("Memory with 16,384 idle threads", "MiB", 256.0, figure(part("idle-memory", &[]))?);
+    table.limit("Share of a core that they use", "%", 1.0, figure(part("idle-cpu", &[]))?);
+    crate::teardown::rows(table)
 }

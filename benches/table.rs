@@ -1,4 +1,4 @@
-//! Rows of figures, each beside its peer's.
+//! The table of results: each measurement beside its baseline, which the table calls the peer.
 
 use std::fmt;
 
@@ -12,7 +12,7 @@ pub enum Target {
 
 pub struct Row {
     pub work: String,
-    /// The ratio of each round, in order of size.
+    /// The ratio of each round, sorted.
     pub ratios: Vec<f64>,
     pub target: Target,
 }
@@ -54,7 +54,7 @@ impl Row {
     }
 }
 
-fn shown(figure: f64, unit: &str) -> String {
+fn format_figure(figure: f64, unit: &str) -> String {
     format!("{figure:.*} {unit}", if figure < 100.0 && figure.fract() != 0.0 { 2 } else { 0 })
 }
 
@@ -84,9 +84,8 @@ impl Table {
         ratios.sort_by(f64::total_cmp);
         let (low, high) = (ratios[0], ratios[ratios.len() - 1]);
         let row = Row { work: work.into(), ratios, target };
-        let [ours, peer] =
-            [median(pairs.iter().map(|it| it.0)), median(pairs.iter().map(|it| it.1))]
-                .map(|it| shown(it, unit));
+        let ours = format_figure(median(pairs.iter().map(|&(ours, _)| ours)), unit);
+        let peer = format_figure(median(pairs.iter().map(|&(_, peer)| peer)), unit);
         println!(
             "| {work} | {ours} | {peer} | {:.2} | {low:.2} to {high:.2} | {} |",
             row.ratio(),
@@ -96,9 +95,11 @@ impl Table {
     }
 
     /// A figure that has a limit of its own, and no peer. It is left out of the chart unless it fails.
-    pub fn limit(&mut self, work: &str, unit: &str, most: f64, figure: f64) {
-        let row = Row { work: work.into(), ratios: vec![figure], target: Target::AtMost(most) };
-        println!("| {work} | {} | | | | {} |", shown(figure, unit), row.verdict());
-        self.rows.extend((!row.is_met()).then_some(row));
+    pub fn limit(&mut self, work: &str, unit: &str, maximum: f64, figure: f64) {
+        let row = Row { work: work.into(), ratios: vec![figure], target: Target::AtMost(maximum) };
+        println!("| {work} | {} | | | | {} |", format_figure(figure, unit), row.verdict());
+        if !row.is_met() {
+            self.rows.push(row);
+        }
     }
 }
