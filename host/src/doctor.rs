@@ -11,7 +11,7 @@ use crate::program::{self, Format};
 #[serde(rename_all = "lowercase")]
 enum Status {
     Ok,
-    /// Only some uses need it.
+    /// The tool is missing, and only some uses need it.
     Absent,
     Problem,
 }
@@ -23,10 +23,11 @@ struct Check {
     detail: String,
 }
 
-/// A check whose failure, which holds its fix, counts as `lack`.
-fn check(name: &'static str, lack: Status, outcome: Result<String, impl ToString>) -> Check {
+/// Turns `outcome` into a check. An error, whose text includes the fix, gets the status
+/// `on_failure`.
+fn check(name: &'static str, on_failure: Status, outcome: Result<String, impl ToString>) -> Check {
     let (status, detail) =
-        outcome.map_or_else(|error| (lack, error.to_string()), |found| (Status::Ok, found));
+        outcome.map_or_else(|error| (on_failure, error.to_string()), |found| (Status::Ok, found));
     Check { name, status, detail }
 }
 
@@ -90,7 +91,7 @@ fn sdk() -> Vec<Check> {
 
 fn devices() -> Vec<Check> {
     let names = doca::Device::list()
-        .map(|all| all.into_iter().map(|it| it.name).collect::<Vec<_>>().join(", "));
+        .map(|all| all.into_iter().map(|device| device.name).collect::<Vec<_>>().join(", "));
     let started = doca::Device::first_with_dpa().and_then(|device| {
         doca::Dpa::new(&device, dpa_kernels::APP)
             .map(|_| format!("one starts on {}", program::device_name(device.name())))
@@ -120,7 +121,7 @@ fn ucx() -> Check {
     )
 }
 
-/// Prints each check. Only a problem, and not what is merely absent, is a failure.
+/// Prints each check. The exit code is 1 for a `Problem`, but not for a tool that is only `Absent`.
 pub fn main(format: Format) -> ExitCode {
     let checks: Vec<_> =
         [toolchain(), sdk(), devices(), vec![ucx()]].into_iter().flatten().collect();

@@ -20,7 +20,7 @@ const STACK_WARNING: u64 = 6 * 1024;
 struct Unsupported {
     extension: String,
     function: String,
-    /// The entry reaches it only if a call through a pointer leads there.
+    /// The entry reaches the function only if a call through a pointer leads there.
     through_pointer: bool,
 }
 
@@ -31,7 +31,7 @@ struct Entry {
     argument_bytes: usize,
     code_bytes: u64,
     stack_bytes: u64,
-    /// Why `stack_bytes` may not be the most.
+    /// Why `stack_bytes` may not be an upper bound.
     stack_caveat: Option<String>,
     deepest_calls: Vec<String>,
     /// Whether `stack_bytes` is above `stack_warning_limit`.
@@ -54,8 +54,10 @@ struct Summary {
 }
 
 fn summarise(image: &Image) -> Summary {
-    let (executable, manifest) = (image.executable(), image.manifest());
-    let (code, functions) = (executable.code(), executable.functions().collect::<Vec<_>>());
+    let executable = image.executable();
+    let manifest = image.manifest();
+    let code = executable.code();
+    let functions: Vec<_> = executable.functions().collect();
     let name = |address| executable.function_at(address).map_or("?".into(), |(name, _)| name);
     let data = [&executable.text.bytes[code.len() / 8 * 8..], &executable.data.bytes];
     let words =
@@ -70,7 +72,7 @@ fn summarise(image: &Image) -> Summary {
     let reached = decoded.reachable(&functions, words, &addresses);
     let uses = extension_uses(image.elf());
     let reach = |found: &ExtensionUse, reached: &BTreeMap<u64, Reach>| {
-        let function = functions.iter().find(|it| it.contains(&found.address))?;
+        let function = functions.iter().find(|range| range.contains(&found.address))?;
         reached.get(&function.start).copied()
     };
     let unsupported = |reached| {
@@ -91,8 +93,8 @@ fn summarise(image: &Image) -> Summary {
         argument_bytes: 8 * entry.packed_words(),
         code_bytes: functions
             .iter()
-            .find(|it| it.start == address)
-            .map_or(0, |it| it.end - it.start),
+            .find(|range| range.start == address)
+            .map_or(0, |range| range.end - range.start),
         stack_bytes: stack.bytes + entry.arguments_on_stack(),
         stack_caveat: match stack.certainty {
             Certainty::Bound => None,
@@ -109,7 +111,8 @@ fn summarise(image: &Image) -> Summary {
         unsupported_instructions: unsupported(reached),
     });
     let entries: Vec<_> = entries.collect();
-    let unreached = uses.iter().filter(|it| reached.iter().all(|set| reach(it, set).is_none()));
+    let unreached =
+        uses.iter().filter(|found| reached.iter().all(|set| reach(found, set).is_none()));
     let mut warnings: Vec<_> = entries.iter().filter_map(stack_warning).collect();
     warnings.extend(instruction_warnings(&entries, &uses, &unreached.collect::<Vec<_>>()));
     Summary {
@@ -125,7 +128,7 @@ fn summarise(image: &Image) -> Summary {
     }
 }
 
-/// An entry that cannot fit at all is an error, and gets no warning besides.
+/// The warning for an entry that nearly fills the stack. One that overflows it is an error instead.
 fn stack_warning(entry @ Entry { name, stack_bytes, .. }: &Entry) -> Option<String> {
     (entry.stack_warning && *stack_bytes <= STACK_SIZE).then(|| {
         format!(
@@ -143,19 +146,20 @@ fn instruction_warnings(
     unreached: &[&ExtensionUse],
 ) -> Vec<String> {
     let warning = |extension: dpa_linker::Extension| {
-        let (label, mut places) = (extension.to_string(), Vec::new());
+        let label = extension.to_string();
+        let mut places = Vec::new();
         for Entry { name, unsupported_instructions: found, .. } in entries {
-            for found in found.iter().filter(|it| it.extension == label) {
+            for found in found.iter().filter(|found| found.extension == label) {
                 let how = if found.through_pointer { ", perhaps, through a pointer" } else { "" };
                 places.push(format!("by `{name}` in {}{how}", found.function));
             }
         }
-        for found in unreached.iter().filter(|it| it.extension == extension) {
+        for found in unreached.iter().filter(|found| found.extension == extension) {
             places.push(format!("in {}, which no entry is known to reach", found.function));
         }
         format!("{label} is used {}. {}", places.join("; "), extension.advice())
     };
-    let extensions: BTreeSet<_> = uses.iter().map(|it| it.extension).collect();
+    let extensions: BTreeSet<_> = uses.iter().map(|found| found.extension).collect();
     extensions.into_iter().map(warning).collect()
 }
 
@@ -177,7 +181,9 @@ impl fmt::Display for Summary {
             if *stack_bytes > STACK_SIZE {
                 write!(f, "  TOO MUCH: {}", entry.deepest_calls.join(" > "))?;
             }
-            entry.stack_caveat.iter().try_for_each(|caveat| write!(f, "  {caveat}"))?;
+            if let Some(caveat) = &entry.stack_caveat {
+                write!(f, "  {caveat}")?;
+            }
         }
         self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))
     }
@@ -196,7 +202,7 @@ fn read(file: &Path) -> Result<Vec<Image>, String> {
     }
 }
 
-/// Prints each image in `file`. It fails if an entry can need more stack than there is.
+/// Prints each image in `file`. Fails if an entry can need more stack than there is.
 pub fn main(file: &Path, format: Format) -> ExitCode {
     let images: Vec<_> = match read(file) {
         Ok(images) => images.iter().map(summarise).collect(),

@@ -2,10 +2,10 @@
 #![forbid(unsafe_code)]
 #![doc(hidden)]
 
+mod deadline;
 pub mod doctor;
 pub mod inspect;
 pub mod new;
-mod patience;
 pub mod ping_pong;
 pub mod program;
 pub mod rdma;

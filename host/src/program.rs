@@ -1,4 +1,4 @@
-//! What every program does alike: its command line, its log, its output and how it ends.
+//! What the programs share: command-line parsing, logging, output and exit codes.
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
@@ -46,7 +46,7 @@ pub struct Common {
     /// off, error, warn, info, debug or trace; or DOCA's 10 to 70 [default: warn, or RUST_LOG]
     #[arg(short = 'l', long, value_name = "LEVEL", value_parser = level)]
     log_level: Option<LevelFilter>,
-    /// The same, for the library alone
+    /// The log level of the library alone, with the values of --log-level
     #[arg(long, value_name = "LEVEL", value_parser = level)]
     sdk_log_level: Option<LevelFilter>,
     #[arg(short = 'j', long, hide = true, num_args = 0..=1, default_missing_value = "", value_parser = no_flag_files)]
@@ -122,17 +122,17 @@ pub fn parse_with<T: FromArgMatches>(
         .help("Print completions for this shell");
     let flag = flag.value_parser(clap::value_parser!(Shell)).exclusive(true);
     let mut command = command.arg(flag.clone());
-    // It stands alone, whatever else the program requires.
+    // `--completions` is parsed on its own, so that the program's required arguments do not apply.
     if words.iter().any(|word| word.as_encoded_bytes().starts_with(b"--completions")) {
         let name = command.get_name().to_owned();
         let shell = clap::Command::new("completions")
             .arg(flag)
             .get_matches_from(&words)
-            .remove_one("completions");
+            .remove_one::<Shell>("completions");
         let mut script = Vec::new();
-        shell.into_iter().for_each(|shell: Shell| {
-            clap_complete::generate(shell, &mut command, &name, &mut script)
-        });
+        if let Some(shell) = shell {
+            clap_complete::generate(shell, &mut command, &name, &mut script);
+        }
         std::process::exit((!print(&String::from_utf8_lossy(&script))).into());
     }
     T::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit())
@@ -148,8 +148,12 @@ impl Common {
     pub fn start(&self) {
         let mut logger =
             env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("warn"));
-        self.log_level.map(|level| logger.filter_level(level));
-        self.sdk_log_level.map(|level| logger.filter_module("doca", level));
+        if let Some(level) = self.log_level {
+            logger.filter_level(level);
+        }
+        if let Some(level) = self.sdk_log_level {
+            logger.filter_module("doca", level);
+        }
         logger.init();
         for signal in [SIGINT, SIGTERM] {
             let second =
@@ -181,27 +185,40 @@ pub fn interrupted() -> bool {
     INTERRUPTED.load(Relaxed)
 }
 
-/// Prints a result, and says whether that worked. A reader that has gone is no failure.
+/// Writes a line to standard output, and returns whether that worked. A closed pipe is not an
+/// error.
 pub fn print(text: &str) -> bool {
-    let written = writeln!(std::io::stdout(), "{text}");
-    let failure = written.err().filter(|error| error.kind() != std::io::ErrorKind::BrokenPipe);
-    failure.map(|error| complain(&format!("cannot write the result: {error}"))).is_none()
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            print_error(&format!("cannot write the result: {error}"));
+            false
+        }
+        _ => true,
+    }
 }
 
-fn complain(why: &str) {
-    tell(&format!("error: {why}"));
+fn print_error(why: &str) {
+    print_to_stderr(&format!("error: {why}"));
 }
 
 /// Writes a line to standard error.
-pub fn tell(text: &str) {
-    // With standard error closed, there is nobody left to tell.
+pub fn print_to_stderr(text: &str) {
+    // If standard error is closed, there is nowhere to report that.
     let _ = std::io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
-/// Prints the result, if there is one, and the error, if there is one.
+#[doc(hidden)]
+#[deprecated(note = "use `print_to_stderr`")]
+pub fn tell(text: &str) {
+    print_to_stderr(text);
+}
+
+/// Prints the result, if there is one, and the error, if there is one. Returns the exit code.
 pub fn finish(result: Option<String>, error: Option<&str>) -> ExitCode {
     let printed = result.is_none_or(|text| print(&text));
-    error.inspect(|why| complain(why));
+    if let Some(why) = error {
+        print_error(why);
+    }
     match error {
         None if printed => ExitCode::SUCCESS,
         Some(_) if interrupted() => ExitCode::from(130),
@@ -209,7 +226,7 @@ pub fn finish(result: Option<String>, error: Option<&str>) -> ExitCode {
     }
 }
 
-/// One line on a terminal that says how far the work is. It is wiped when it is dropped.
+/// A progress line on the terminal, which is erased on drop.
 #[derive(Default)]
 pub struct ProgressLine {
     shown: bool,
@@ -242,18 +259,18 @@ pub fn list_devices(format: Format) -> ExitCode {
         |info: &doca::DeviceInfo| info.kind.map(|kind| format!("{kind:?} function").to_lowercase());
     let text = match format {
         Format::Json => {
-            let row = |it: &doca::DeviceInfo| serde_json::json!({"name": it.name, "pci_address": it.pci_address, "kind": kind(it), "dpa": it.has_dpa});
+            let row = |info: &doca::DeviceInfo| serde_json::json!({"name": info.name, "pci_address": info.pci_address, "kind": kind(info), "dpa": info.has_dpa});
             serde_json::json!({"emulated": doca::emu::is_emulated(), "devices": devices.iter().map(row).collect::<Vec<_>>()}).to_string()
         }
         Format::Text if devices.is_empty() => "DOCA finds no device".into(),
         Format::Text => {
-            let row = |it: &doca::DeviceInfo| {
-                let dpa = if it.has_dpa { "DPA" } else { "no DPA" };
+            let row = |info: &doca::DeviceInfo| {
+                let dpa = if info.has_dpa { "DPA" } else { "no DPA" };
                 format!(
                     "{}  {}  {}  {dpa}",
-                    device_name(&it.name),
-                    it.pci_address,
-                    kind(it).unwrap_or("function".into())
+                    device_name(&info.name),
+                    info.pci_address,
+                    kind(info).unwrap_or("function".into())
                 )
             };
             devices.iter().map(row).collect::<Vec<_>>().join("\n")

@@ -19,7 +19,7 @@ macro_rules! device_calls {
             /// Every call, in the order of their numbers.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
-            /// Its name in C.
+            /// The function's name in C.
             pub fn symbol(self) -> &'static str {
                 [$($symbol),*][self as usize]
             }
@@ -88,7 +88,7 @@ impl DeviceCall {
         (self as u32) << 16 | 0x0b
     }
 
-    /// An object that defines every call as that instruction and a return.
+    /// An object that defines every call as its [`instruction`](Self::instruction) and a return.
     pub fn stubs() -> Vec<u8> {
         const RETURN: u16 = 0x8082;
         let mut object = Object::new(BinaryFormat::Elf, Architecture::Riscv64, Endianness::Little);

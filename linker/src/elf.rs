@@ -10,12 +10,12 @@ use crate::layout::{DATA, TEXT};
 
 type File<'a> = ElfFile64<'a, LittleEndian>;
 
-/// The memory that one region of an executable starts with.
+/// The initial contents of a loadable segment.
 #[derive(Clone, Debug, Default)]
 pub struct Segment {
-    /// Its first bytes. The rest are zero.
+    /// The initialised bytes. The rest, up to `len`, are zero.
     pub bytes: Vec<u8>,
-    /// Its whole length.
+    /// The size in memory (`p_memsz`).
     pub len: u64,
 }
 
@@ -33,20 +33,21 @@ pub struct Executable {
     /// Statics, at the start of [`DATA`].
     pub data: Segment,
     code_len: usize,
-    /// In order of address.
+    /// Sorted by address.
     functions: Vec<Function>,
     /// Where each section lies in the file.
     pub(crate) sections: Vec<(String, Range<usize>)>,
 }
 
-fn unfit<T>(why: impl Into<String>) -> Result<T, ImageError> {
+fn cannot_run<T>(why: impl Into<String>) -> Result<T, ImageError> {
     Err(Unfit(why.into()))
 }
 
 impl Executable {
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, ImageError> {
-        let file = File::parse(bytes)
-            .or_else(|error| unfit(format!("it is no 64-bit little-endian ELF file ({error})")))?;
+        let file = File::parse(bytes).or_else(|error| {
+            cannot_run(format!("it is no 64-bit little-endian ELF file ({error})"))
+        })?;
         check_header(&file)?;
         check_symbols(&file)?;
         let (text, data) = segments(&file, bytes)?;
@@ -55,7 +56,7 @@ impl Executable {
         let code_len = match code {
             None => 0,
             Some((address, len)) if address == TEXT.start && len <= text.bytes.len() as u64 => len,
-            Some(_) => return unfit(format!("its code does not begin at {:#x}", TEXT.start)),
+            Some(_) => return cannot_run(format!("its code does not begin at {:#x}", TEXT.start)),
         };
         let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
         let mut functions: Vec<_> = functions
@@ -90,7 +91,7 @@ impl Executable {
         found.map(|function| function.range.start).filter(|address| code.contains(address))
     }
 
-    /// Where each function lies.
+    /// The address range of each function.
     pub fn functions(&self) -> impl Iterator<Item = Range<u64>> {
         self.functions
             .iter()
@@ -98,10 +99,11 @@ impl Executable {
             .filter(|range| !range.is_empty())
     }
 
-    /// The readable name of the function that holds `address`, and the offset in it.
+    /// The demangled name of the function that holds `address`, and the offset in it.
     pub fn function_at(&self, address: u64) -> Option<(String, u64)> {
         let after = self.functions.partition_point(|function| function.range.start <= address);
-        let function = self.functions[..after].last().filter(|f| f.range.contains(&address))?;
+        let function =
+            self.functions[..after].last().filter(|function| function.range.contains(&address))?;
         let name = format!("{:#}", rustc_demangle::demangle(&function.symbol));
         Some((name, address - function.range.start))
     }
@@ -111,27 +113,28 @@ fn check_header(file: &File<'_>) -> Result<(), ImageError> {
     let header = file.elf_header();
     let machine = header.e_machine(LittleEndian);
     if machine != elf::EM_RISCV {
-        return unfit(format!("it is for ELF machine {machine}, not RISC-V"));
+        return cannot_run(format!("it is for ELF machine {machine}, not RISC-V"));
     }
     if header.e_type(LittleEndian) != elf::ET_EXEC {
-        return unfit("it is not a static executable");
+        return cannot_run("it is not a static executable");
     }
     if header.e_flags(LittleEndian) & (elf::EF_RISCV_FLOAT_ABI | elf::EF_RISCV_RVE) != 0 {
-        return unfit("its ABI is not lp64: the DPA has no floating-point registers");
+        return cannot_run("its ABI is not lp64: the DPA has no floating-point registers");
     }
     Ok(())
 }
 
 fn check_symbols(file: &File<'_>) -> Result<(), ImageError> {
     let undefined = file.symbols().filter(ObjectSymbol::is_undefined);
-    let names: Vec<_> = undefined.filter_map(|s| s.name().ok()).filter(|n| !n.is_empty()).collect();
+    let names: Vec<_> =
+        undefined.filter_map(|symbol| symbol.name().ok()).filter(|name| !name.is_empty()).collect();
     if !names.is_empty() {
-        return unfit(format!("nothing defines {}", names.join(", ")));
+        return cannot_run(format!("nothing defines {}", names.join(", ")));
     }
     for section in file.sections() {
         let name = section.name().unwrap_or_default();
         if [".init_array", ".ctors"].iter().any(|prefix| name.starts_with(prefix)) {
-            return unfit("it has constructors, which the DPA never runs");
+            return cannot_run("it has constructors, which the DPA never runs");
         }
     }
     Ok(())
@@ -140,11 +143,12 @@ fn check_symbols(file: &File<'_>) -> Result<(), ImageError> {
 fn segments(file: &File<'_>, bytes: &[u8]) -> Result<(Segment, Segment), ImageError> {
     let (mut text, mut data) = (Segment::default(), Segment::default());
     for header in file.elf_program_headers() {
-        let (address, len) = (header.p_vaddr(LittleEndian), header.p_memsz(LittleEndian));
+        let address = header.p_vaddr(LittleEndian);
+        let len = header.p_memsz(LittleEndian);
         match header.p_type(LittleEndian) {
             elf::PT_LOAD if len > 0 => {}
             elf::PT_TLS => {
-                return unfit("it has thread-local variables: use local storage instead");
+                return cannot_run("it has thread-local variables: use local storage instead");
             }
             _ => continue,
         }
@@ -154,12 +158,15 @@ fn segments(file: &File<'_>, bytes: &[u8]) -> Result<(Segment, Segment), ImageEr
         };
         if !region.contains(&address) || len > region.end - address {
             let room = format!("the 128 MiB at {:#x}", region.start);
-            return unfit(format!("{len} bytes of {what} at {address:#x} do not fit in {room}"));
+            return cannot_run(format!(
+                "{len} bytes of {what} at {address:#x} do not fit in {room}"
+            ));
         }
         let offset = address - region.start;
-        let content = header.data(LittleEndian, bytes).ok().filter(|c| c.len() as u64 <= len);
+        let content =
+            header.data(LittleEndian, bytes).ok().filter(|content| content.len() as u64 <= len);
         let Some(content) = content.filter(|_| offset >= segment.len) else {
-            return unfit(format!("its segment at {address:#x} is malformed"));
+            return cannot_run(format!("its segment at {address:#x} is malformed"));
         };
         if !content.is_empty() {
             segment.bytes.resize(offset as usize, 0);

@@ -19,19 +19,19 @@ use crate::{Executable, Manifest};
 const MAGIC: &[u8; 8] = b"DPARSIMG";
 const VERSION: u32 = 1;
 
-/// Why some bytes are no image that can be run.
+/// Why an image cannot be loaded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ImageError {
-    /// They do not begin as an image does.
+    /// The bytes do not begin with the magic string of an image.
     #[error("this is not a dpa-rs image")]
     Foreign,
-    /// A later release made them.
+    /// The image has this format version, which only a later release reads.
     #[error(
         "the image has format version {0}, and this release reads only {VERSION}: update dpa-rs"
     )]
     Version(u32),
-    /// They were cut short or changed.
+    /// The image is truncated or corrupted.
     #[error("the image is damaged: {0}")]
     Damaged(String),
     /// The DPA could not run the executable.
@@ -39,7 +39,7 @@ pub enum ImageError {
     Unfit(String),
 }
 
-/// Linked kernels with the description of their entries, checked.
+/// A validated ELF executable of kernels, with the manifest of its entries.
 #[derive(Clone, Debug)]
 pub struct Image {
     manifest: Manifest,
@@ -47,20 +47,20 @@ pub struct Image {
     elf: Vec<u8>,
 }
 
-fn split_number(bytes: &[u8]) -> Result<(u32, &[u8]), ImageError> {
-    let (number, rest) = bytes.split_first_chunk().ok_or_else(cut_short)?;
+fn split_u32(bytes: &[u8]) -> Result<(u32, &[u8]), ImageError> {
+    let (number, rest) = bytes.split_first_chunk().ok_or_else(truncated)?;
     Ok((u32::from_le_bytes(*number), rest))
 }
 
 /// The image at the start of `bytes`. It ends with its executable's table of sections.
-fn without_tail(bytes: &[u8]) -> Option<&[u8]> {
-    let elf = 20 + split_number(bytes.get(16..)?).ok()?.0 as usize;
+fn trim_to_image(bytes: &[u8]) -> Option<&[u8]> {
+    let elf = 20 + split_u32(bytes.get(16..)?).ok()?.0 as usize;
     let (header, _) = object::from_bytes::<FileHeader64<LE>>(bytes.get(elf..)?).ok()?;
     let table = usize::from(header.e_shnum.get(LE)) * usize::from(header.e_shentsize.get(LE));
     bytes.get(..(elf + table).checked_add(header.e_shoff.get(LE) as usize)?)
 }
 
-fn cut_short() -> ImageError {
+fn truncated() -> ImageError {
     ImageError::Damaged("it is cut short".into())
 }
 
@@ -69,7 +69,8 @@ impl Image {
     pub fn new(manifest: Manifest, elf: Vec<u8>) -> Result<Self, ImageError> {
         let executable = Executable::parse(&elf)?;
         for entry in &manifest.entries {
-            let (name, bytes) = (&entry.name, entry.packed_words() as u64 * 8);
+            let name = &entry.name;
+            let bytes = entry.packed_words() as u64 * 8;
             let problem = if executable.address_of(name).is_none() {
                 format!("it has no function `{name}`")
             } else if name.len().max(entry.key.len()) > MAX_NAME {
@@ -89,16 +90,16 @@ impl Image {
     /// Reads and checks an image.
     pub fn parse(bytes: &[u8]) -> Result<Self, ImageError> {
         let rest = bytes.strip_prefix(MAGIC).ok_or(ImageError::Foreign)?;
-        let (version, rest) = split_number(rest)?;
+        let (version, rest) = split_u32(rest)?;
         if version != VERSION {
             return Err(ImageError::Version(version));
         }
-        let (checksum, body) = split_number(rest)?;
+        let (checksum, body) = split_u32(rest)?;
         if checksum != crc32fast::hash(body) {
             return Err(ImageError::Damaged("its checksum does not match".into()));
         }
-        let (len, rest) = split_number(body)?;
-        let (manifest, elf) = rest.split_at_checked(len as usize).ok_or_else(cut_short)?;
+        let (len, rest) = split_u32(body)?;
+        let (manifest, elf) = rest.split_at_checked(len as usize).ok_or_else(truncated)?;
         let manifest = serde_json::from_slice(manifest)
             .map_err(|error| ImageError::Damaged(format!("its manifest: {error}")))?;
         Self::new(manifest, elf.to_vec())
@@ -107,7 +108,7 @@ impl Image {
     /// The images that are embedded in a program, a library or an archive.
     pub fn find_all(bytes: &[u8]) -> Vec<Self> {
         let starts = (0..bytes.len()).filter(|&start| bytes[start..].starts_with(MAGIC));
-        starts.filter_map(|start| Self::parse(without_tail(&bytes[start..])?).ok()).collect()
+        starts.filter_map(|start| Self::parse(trim_to_image(&bytes[start..])?).ok()).collect()
     }
 
     /// The image as it is stored.
@@ -117,19 +118,19 @@ impl Image {
         [&MAGIC[..], &VERSION.to_le_bytes(), &crc32fast::hash(&body).to_le_bytes(), &body].concat()
     }
 
-    /// Its entries and attributes.
+    /// The image's entries and attributes.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }
 
-    /// Its memory and symbols.
+    /// The image's segments and symbols.
     pub fn executable(&self) -> &Executable {
         &self.executable
     }
 
-    /// The bytes of a section of its ELF file, such as `.debug_line`, or none.
+    /// The bytes of an ELF section such as `.debug_line`. A missing section is empty.
     pub fn section(&self, name: &str) -> &[u8] {
-        let found = self.executable.sections.iter().find(|(theirs, _)| theirs == name);
+        let found = self.executable.sections.iter().find(|(section, _)| section == name);
         found.and_then(|(_, range)| self.elf.get(range.clone())).unwrap_or_default()
     }
 

@@ -30,7 +30,7 @@ impl Extension {
         }
     }
 
-    /// Why its use matters, and what to do about it.
+    /// Why using the extension matters, and what to do about it.
     pub fn advice(self) -> &'static str {
         match self {
             Self::LrSc => {
@@ -70,7 +70,7 @@ pub struct ExtensionUse {
     pub member: Option<String>,
 }
 
-/// Searches an ELF executable, object or archive. What is not RISC-V code has no uses.
+/// Searches an ELF executable, object or archive. Anything but RISC-V code gives an empty list.
 ///
 /// The instructions are read, since `.riscv.attributes` names only what the compiler was allowed to use.
 pub fn extension_uses(bytes: &[u8]) -> Vec<ExtensionUse> {
@@ -80,7 +80,7 @@ pub fn extension_uses(bytes: &[u8]) -> Vec<ExtensionUse> {
         let name = String::from_utf8_lossy(member.name());
         let found = uses_in_elf(member.data(bytes).unwrap_or_default());
         uses.extend(
-            found.into_iter().map(|it| ExtensionUse { member: Some(name.to_string()), ..it }),
+            found.into_iter().map(|found| ExtensionUse { member: Some(name.to_string()), ..found }),
         );
     }
     uses
@@ -118,9 +118,10 @@ fn uses_in_elf(bytes: &[u8]) -> Vec<ExtensionUse> {
     uses
 }
 
-/// The offset and the group of each such instruction in `code`.
+/// The offset and the group of each instruction in `code` that belongs to an [`Extension`].
 fn scan(code: &[u8]) -> Vec<(usize, Extension)> {
-    let (mut found, mut offset) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut offset = 0;
     while let Some(&bytes) = code[offset..].first_chunk() {
         let word = u32::from_le_bytes(bytes);
         found.extend(Extension::of(word).map(|extension| (offset, extension)));

@@ -1,4 +1,4 @@
-//! Where things lie in a DPA process, and how large they may be. The values are a BlueField-3's.
+//! The memory map and the size limits of a DPA process. The values are a BlueField-3's.
 
 use std::ops::Range;
 

@@ -17,7 +17,7 @@ pub enum Input {
     WholeArchive(PathBuf),
 }
 
-/// An lld, of any name.
+/// The path of an lld, such as `ld.lld` or `rust-lld`.
 #[derive(Clone, Debug)]
 pub struct Linker(pub PathBuf);
 
@@ -35,12 +35,13 @@ impl Linker {
         entries: &[&str],
         output: &Path,
     ) -> io::Result<Tool> {
-        let (script, stubs) = (output.with_extension("ld"), output.with_extension("calls.o"));
+        let script = output.with_extension("ld");
+        let stubs = output.with_extension("calls.o");
         std::fs::write(&script, SCRIPT)?;
         std::fs::write(&stubs, DeviceCall::stubs())?;
         let mut tool =
             self.tool().args(["-static", "--no-rosegment", "--gc-sections", "--entry=0"]);
-        tool = tool.args(keep(entries)).arg("-T").arg(script).arg(stubs);
+        tool = tool.args(gc_roots(entries)).arg("-T").arg(script).arg(stubs);
         for input in inputs {
             tool = match input {
                 Input::File(path) => tool.arg(path),
@@ -52,7 +53,7 @@ impl Linker {
         Ok(tool.arg("-o").arg(output))
     }
 
-    /// Joins `objects` into the one object `output`.
+    /// Links `objects` partially (`ld -r`) into the one object `output`.
     pub fn join(&self, objects: &[PathBuf], output: &Path) -> Tool {
         self.tool().arg("-r").args(objects).arg("-o").arg(output)
     }
@@ -68,7 +69,7 @@ impl Linker {
         entries: &[&str],
         output: &Path,
     ) -> [Tool; 2] {
-        let partial = self.tool().args(["-r", "--gc-sections"]).args(keep(entries));
+        let partial = self.tool().args(["-r", "--gc-sections"]).args(gc_roots(entries));
         let dropped = [".llvmbc", ".llvmcmd", ".riscv.attributes", ".dpa.meta", ".eh_frame"];
         let objcopy = objcopy
             .arg("--strip-debug")
@@ -78,7 +79,8 @@ impl Linker {
     }
 }
 
-fn keep(entries: &[&str]) -> impl Iterator<Item = String> {
+/// The options that keep `entries` through `--gc-sections`.
+fn gc_roots(entries: &[&str]) -> impl Iterator<Item = String> {
     entries.iter().map(|entry| format!("--undefined={entry}"))
 }
 

@@ -1,4 +1,4 @@
-//! What an image says of its entries.
+//! The manifest: an image's description of its entry points.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,22 +7,23 @@ use serde::{Deserialize, Serialize};
 pub struct Manifest {
     /// The host variable that points to the image.
     pub app: String,
-    /// False if its attributes lack `Generating_Empty_CQE`, without which a notify wakes nothing.
+    /// Whether the attribute `Generating_Empty_CQE` is set. Without it a notification wakes no
+    /// thread.
     pub notifies: bool,
-    /// What the host may run.
+    /// The functions that the host may run.
     pub entries: Vec<Entry>,
 }
 
 /// A function that the host may run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
-    /// Its symbol in the image.
+    /// The function's symbol in the image.
     pub name: String,
-    /// The host function whose address stands for it.
+    /// The host function whose address names the entry in DOCA calls.
     pub key: String,
-    /// How it is marked.
+    /// The marker on the function.
     pub kind: EntryKind,
-    /// What it takes.
+    /// The function's parameters, in order.
     pub parameters: Vec<Parameter>,
 }
 
@@ -39,13 +40,13 @@ pub enum EntryKind {
 /// One parameter of an entry.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parameter {
-    /// Its size in bytes.
+    /// The size in bytes.
     pub size: u32,
-    /// What decides how calling conventions pass it.
+    /// The parameter's class in calling conventions.
     pub class: Class,
 }
 
-/// What decides how calling conventions pass a value.
+/// The class of a value, which decides how calling conventions pass it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Class {
@@ -62,11 +63,11 @@ pub enum Class {
 /// A scalar inside an aggregate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Member {
-    /// Its offset in bytes.
+    /// The offset in the aggregate, in bytes.
     pub offset: u32,
-    /// Its size in bytes.
+    /// The size in bytes.
     pub size: u32,
-    /// Whether it is `float` or `double`.
+    /// Whether the scalar is `float` or `double`.
     pub float: bool,
 }
 
@@ -76,14 +77,15 @@ impl Parameter {
         Self { size: words * 8, class: Class::Aggregate(Vec::new()) }
     }
 
-    /// The 64-bit words that it fills in a packed argument list.
+    /// The 64-bit words that the parameter fills in a packed argument list.
     pub fn packed_words(&self) -> usize {
         self.size.div_ceil(8) as usize
     }
 }
 
 impl Entry {
-    /// The bytes of stack that its arguments take: those that go by reference, and those past eight registers.
+    /// The bytes of stack that the entry's arguments take: those that go by reference, and those
+    /// past eight registers.
     pub fn arguments_on_stack(&self) -> u64 {
         let words = || self.parameters.iter().map(|parameter| parameter.packed_words() as u64);
         let slots: u64 = words().map(|words| if words > 2 { 1 } else { words }).sum();
@@ -91,7 +93,7 @@ impl Entry {
         parts.map(|words| (8 * words).next_multiple_of(16)).sum()
     }
 
-    /// The 64-bit words of its packed argument list.
+    /// The 64-bit words of the entry's packed argument list.
     pub fn packed_words(&self) -> usize {
         self.parameters.iter().map(Parameter::packed_words).sum()
     }

@@ -42,7 +42,7 @@ impl Tool {
         self
     }
 
-    /// Sets a variable.
+    /// Sets an environment variable.
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.0.env(name, value);
         self
@@ -54,7 +54,7 @@ impl Tool {
         self
     }
 
-    /// Runs it, and returns what it printed if it succeeded.
+    /// Runs the command, and returns what it printed if it succeeded.
     pub fn run(mut self) -> Result<Output, ToolError> {
         let (outcome, output) = match self.0.stdin(Stdio::null()).output() {
             Ok(output) if output.status.success() => return Ok(output),
@@ -69,7 +69,7 @@ impl Tool {
         Err(ToolError { command: self.to_string(), outcome, output })
     }
 
-    /// Runs it, and returns its standard output without the final line break.
+    /// Runs the command, and returns its standard output without the final line break.
     pub fn read(self) -> Result<String, ToolError> {
         Ok(String::from_utf8_lossy(&self.run()?.stdout).trim_end().to_owned())
     }
@@ -91,7 +91,7 @@ fn quoted(word: &OsStr) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
-/// As a shell would take it.
+/// Prints the command, quoted for a shell.
 impl fmt::Display for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(folder) = self.0.get_current_dir() {

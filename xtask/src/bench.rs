@@ -1,6 +1,4 @@
-//! `cargo xtask bench`: each figure beside its peer, from runs that alternate.
-
-use std::ffi::OsString;
+//! `cargo xtask bench`: measures each benchmark and its baseline in alternating runs.
 
 use anyhow::{Result, ensure};
 
@@ -24,22 +22,18 @@ pub fn run(Options { rounds, chart, groups }: &Options) -> Result<()> {
         let cargo = cargo().env("DPA_BACKEND", "emu").env("UCX_NET_DEVICES", "lo");
         cargo.args(["bench", "--quiet", "--package", package, "--bench", name])
     };
-    let mut met = true;
+    let mut targets_met = true;
     if groups != &["rdmo"] {
-        let chart = chart.as_deref().map(std::path::absolute).transpose()?;
-        let chart = chart.into_iter().flat_map(|file| [OsString::from("--chart"), file.into()]);
-        met &= crate::run(
-            bench("dpa-host", "peers")
-                .args(["--", "--rounds", &rounds.to_string()])
-                .args(chart)
-                .args(groups),
-        )
-        .is_ok();
+        let mut peers = bench("dpa-host", "peers").args(["--", "--rounds", &rounds.to_string()]);
+        if let Some(file) = chart {
+            peers = peers.arg("--chart").arg(std::path::absolute(file)?);
+        }
+        targets_met &= crate::run(peers.args(groups)).is_ok();
     }
     if groups.is_empty() || groups.iter().any(|group| group == "rdmo") {
         println!();
-        met &= crate::run(bench("rdmo", "append").env("UCX_TLS", "tcp")).is_ok();
+        targets_met &= crate::run(bench("rdmo", "append").env("UCX_TLS", "tcp")).is_ok();
     }
-    ensure!(met, "a target was missed");
+    ensure!(targets_met, "a target was missed");
     Ok(())
 }

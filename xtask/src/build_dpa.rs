@@ -27,13 +27,13 @@ pub struct Options {
 }
 
 fn choose(toolchain: Option<Toolchain>) -> Result<Backend> {
-    let lack =
+    let no_sdk =
         "--toolchain dpacc needs NVIDIA's DOCA SDK: install it, or set DOCA_ROOT to where it is";
     let backend = match toolchain {
         None => Backend::choose(),
         Some(Toolchain::Open) => Ok(Backend::Software),
         Some(Toolchain::Dpacc) => {
-            Sdk::find().and_then(|sdk| sdk.ok_or(lack)?.supported()).map(Backend::Doca)
+            Sdk::find().and_then(|sdk| sdk.ok_or(no_sdk)?.supported()).map(Backend::Doca)
         }
     };
     backend.map_err(Error::msg)
@@ -47,8 +47,9 @@ fn build_open(dry_run: bool) -> Result<()> {
             continue;
         }
         let (image, path) = build.store(&work())?;
-        let (executable, entries) = (image.executable(), image.manifest().entries.len());
-        let (code, statics) = (executable.text.len, executable.data.len);
+        let entries = image.manifest().entries.len();
+        let code = image.executable().text.len;
+        let statics = image.executable().data.len;
         println!(
             "image: {} ({entries} entries, {code} bytes of code and constants, {statics} of statics)",
             path.display()

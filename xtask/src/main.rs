@@ -65,10 +65,12 @@ fn work() -> PathBuf {
 fn cargo() -> Tool {
     let mut cargo =
         Tool::new(std::env::var_os("CARGO").unwrap_or("cargo".into())).in_folder(root());
-    // These describe xtask, and build scripts that watch them would run again.
+    // These variables describe xtask, and build scripts that watch them would run again.
     let inherited = std::env::vars_os().map(|(name, _)| name);
     for name in inherited.filter(|name| {
-        ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|it| name.to_string_lossy().starts_with(it))
+        ["CARGO_PKG_", "CARGO_MANIFEST_"]
+            .iter()
+            .any(|prefix| name.to_string_lossy().starts_with(prefix))
     }) {
         cargo.0.env_remove(name);
     }
@@ -87,8 +89,8 @@ fn run(mut tool: Tool) -> Result<()> {
 }
 
 fn bindgen(check: bool) -> Result<()> {
-    let (include, path) =
-        (root().join("crates/abi/include"), root().join("crates/abi/src/bindings.rs"));
+    let include = root().join("crates/abi/include");
+    let path = root().join("crates/abi/src/bindings.rs");
     let bindings = dpa_abi::generate::bindings(&include).map_err(anyhow::Error::msg)?;
     if std::fs::read_to_string(&path)? != bindings {
         ensure!(!check, "{} is older than the headers: run `cargo xtask bindgen`", path.display());
@@ -98,7 +100,7 @@ fn bindgen(check: bool) -> Result<()> {
 }
 
 fn lint_dpa() -> Result<()> {
-    // The second setting only changes `dpa-device`.
+    // `Toolchain::Dpacc` changes the code of `dpa-device` only.
     let runs = KERNEL_CRATES
         .map(|folder| (folder, Toolchain::Open))
         .into_iter()
@@ -120,11 +122,7 @@ fn main() -> ExitCode {
         Task::Bindgen { check } => bindgen(check),
         Task::LintDpa => lint_dpa(),
     };
-    outcome.map_or_else(
-        |error| {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
 }

@@ -23,16 +23,22 @@ const PROGRAMS: [(&str, &str); 11] = [
     ("nsenter", "util-linux"),
 ];
 
-/// What is missing, each with the package that has it.
+/// Each missing tool, with the Debian package that has it.
 fn missing_packages() -> Vec<(&'static str, &'static str)> {
     let present =
         |program: &str| which(program).is_some() || Path::new("/usr/sbin").join(program).exists();
     let mut missing: Vec<_> =
         PROGRAMS.into_iter().filter(|(program, _)| !present(program)).collect();
     let has_ucx = Tool::new("pkg-config").args(["--exists", "ucx"]).read().is_ok();
-    missing.extend((!has_ucx).then_some(("UCX with its headers", "libucx-dev")));
-    missing.extend(tools::clang().is_err().then_some(("clang", "clang")));
-    missing.extend((!dpa_abi::generate::has_libclang()).then_some(("libclang", "libclang-dev")));
+    if !has_ucx {
+        missing.push(("UCX with its headers", "libucx-dev"));
+    }
+    if tools::clang().is_err() {
+        missing.push(("clang", "clang"));
+    }
+    if !dpa_abi::generate::has_libclang() {
+        missing.push(("libclang", "libclang-dev"));
+    }
     missing
 }
 
@@ -60,7 +66,7 @@ fn apt_install(packages: &[&str]) -> Result<()> {
         .args(packages))
 }
 
-/// Tries the prebuilt target, and then each source of `rust-src`.
+/// Installs `core` for the DPA. Tries the prebuilt target, and then each source of `rust-src`.
 fn install_core(rustc: &Rustc) -> Result<()> {
     let conda = ["micromamba", "mamba", "conda"].into_iter().find_map(which).map(|conda| {
         let create =
@@ -77,7 +83,7 @@ fn install_core(rustc: &Rustc) -> Result<()> {
             return Ok(());
         }
     }
-    // This suits only the system's own Rust.
+    // Debian's `rust-src` matches only Debian's own rustc.
     apt_install(&["rust-src"])?;
     Ok(rustc.core().map(drop)?)
 }

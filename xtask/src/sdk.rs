@@ -10,7 +10,8 @@ use dpacc_build::tools::Rustc;
 
 use crate::{cargo, target};
 
-/// The one real library. With a copy under each name, each would have a device of its own.
+/// The one real library. The other names are links, since each copy would have its own device
+/// state.
 const LIBRARY: &str = "libdoca_emu.so";
 /// Each package of pkg-config, and the name that it links.
 const PACKAGES: [(&str, &str); 6] = [
@@ -34,7 +35,7 @@ pub struct Options {
 }
 
 /// Refuses a folder with anything of DOCA in it that this task did not put there.
-fn check_free(prefix: &Path) -> Result<()> {
+fn refuse_foreign_install(prefix: &Path) -> Result<()> {
     let mark = fs::read_to_string(prefix.join("lib/pkgconfig/doca-common.pc"));
     let ours = mark.is_ok_and(|text| text.lines().any(|line| line == SOFTWARE_MARK));
     let folders = [
@@ -63,8 +64,8 @@ fn check_free(prefix: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Makes a new file, so that a program that is using the old one is not disturbed.
-fn place(to: &Path, make: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
+/// Replaces `to` by a rename, so that a program that is using the old one is not disturbed.
+fn replace_file(to: &Path, make: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
     let staged = to.with_extension("new");
     fs::create_dir_all(to.parent().unwrap_or(to))
         .and_then(|()| {
@@ -76,10 +77,8 @@ fn place(to: &Path, make: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<(
 }
 
 fn package_file(prefix: &Path, package: &str, library: &str) -> String {
-    let (prefix, version) = (
-        prefix.display().to_string().replace(' ', "\\ "),
-        dpa_abi::bindings::DOCA_VERSION_STRING.to_string_lossy(),
-    );
+    let prefix = prefix.display().to_string().replace(' ', "\\ ");
+    let version = dpa_abi::bindings::DOCA_VERSION_STRING.to_string_lossy();
     format!(
         "prefix={prefix}\nincludedir=${{prefix}}/include\nlibdir=${{prefix}}/lib\n{SOFTWARE_MARK}\n\n\
          Name: {package}\nDescription: {package} on the dpa-rs software device\nVersion: {version}\n\
@@ -89,7 +88,7 @@ fn package_file(prefix: &Path, package: &str, library: &str) -> String {
 
 pub fn run(options: &Options) -> Result<()> {
     let prefix = std::path::absolute(&options.prefix)?;
-    check_free(&prefix)?;
+    refuse_foreign_install(&prefix)?;
     let builtins = Rustc::find()?.builtins()?;
     let (profile, built) = if options.debug {
         ("dev", target().join("debug"))
@@ -107,7 +106,6 @@ pub fn run(options: &Options) -> Result<()> {
         "--",
     ]);
     crate::run(library.arg(format!("-Clink-arg=-Wl,-soname,{LIBRARY}")))?;
-    // The tools spend their time in clang, so a debug build does.
     crate::run(cargo().args([
         "rustc",
         "--profile",
@@ -117,24 +115,28 @@ pub fn run(options: &Options) -> Result<()> {
         "--crate-type",
         "cdylib",
     ]))?;
+    // The tools spend their time in clang, so a debug build is fast enough.
     crate::run(cargo().args(["build", "--package", "dpacc-build", "--bins"]))?;
 
-    let copy = |from: PathBuf, to: PathBuf| place(&to, |staged| fs::copy(from, staged).map(drop));
-    // The mark comes first, so that a layout that was interrupted can be finished.
+    let copy =
+        |from: PathBuf, to: PathBuf| replace_file(&to, |staged| fs::copy(from, staged).map(drop));
+    // The `.pc` files hold `SOFTWARE_MARK`. They come first, so that an interrupted install can be
+    // rerun.
     for (package, name) in PACKAGES {
-        place(&prefix.join(format!("lib/pkgconfig/{package}.pc")), |to| {
+        replace_file(&prefix.join(format!("lib/pkgconfig/{package}.pc")), |to| {
             fs::write(to, package_file(&prefix, package, name))
         })?;
-        place(&prefix.join(format!("lib/lib{name}.so")), |to| {
+        replace_file(&prefix.join(format!("lib/lib{name}.so")), |to| {
             std::os::unix::fs::symlink(LIBRARY, to)
         })?;
     }
     copy(built.join("libdpa_emu_abi.so"), prefix.join("lib").join(LIBRARY))?;
     copy(built.join("librdmo_worker.so"), prefix.join("lib/doca_plugins/worker_rdmo.so"))?;
     copy(builtins, prefix.join(BUILTINS))?;
-    // Build files look for these. Their functions are built into our dpacc.
+    // Build files look for these archives, so empty ones are installed. Their functions are built
+    // into our dpacc.
     for name in DEVICE_LIBRARIES {
-        place(&prefix.join(format!("lib/lib{name}.a")), |to| fs::write(to, "!<arch>\n"))?;
+        replace_file(&prefix.join(format!("lib/lib{name}.a")), |to| fs::write(to, "!<arch>\n"))?;
     }
     for tool in TOOLS {
         copy(target().join("debug").join(tool), prefix.join("tools").join(tool))?;

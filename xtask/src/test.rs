@@ -36,12 +36,12 @@ fn on_card(device: &str, options: &Options) -> Result<()> {
         .env("DPA_TEST_DEVICE", device);
     let choices = [
         ("DPA_TEST_RDMA_DEVICE", options.rdma_device.clone()),
-        ("DPA_TEST_GID_INDEX", options.gid_index.map(|it| it.to_string())),
+        ("DPA_TEST_GID_INDEX", options.gid_index.map(|index| index.to_string())),
     ];
     for (name, value) in choices {
         tests = tests.env(name, value.unwrap_or_default());
     }
-    // A card holds only so many DPA processes.
+    // One test at a time, since a card runs a limited number of DPA processes.
     crate::run(
         tests
             .args(["test", "--package", "dpa-host", "--test", "device", "--", "--test-threads=1"])

@@ -1,4 +1,4 @@
-//! Runs bindgen on a folder of headers, and holds the result against ours.
+//! Runs bindgen on a folder of headers, and compares the result with our own bindings.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,7 +9,9 @@ use syn::{ForeignItem, Item, ReturnType, Type};
 /// The checked-in bindings of our own headers.
 pub const OURS: &str = include_str!("bindings.rs");
 
-/// Whether bindgen can load libclang. It panics when it cannot, so this is not for threaded programs.
+/// Whether bindgen can load libclang.
+///
+/// Bindgen panics when it cannot. This swaps the panic hook, so it is not for threaded programs.
 pub fn has_libclang() -> bool {
     let hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(|_| {}));
@@ -24,10 +26,10 @@ pub fn bindings(include: &Path) -> Result<String, String> {
         return Err("libclang, which reads DOCA's headers, is missing. To get it: sudo apt-get install libclang-dev".into());
     }
     // NVIDIA's UROM headers need UCX's, which a user of the DPA alone may lack.
-    read(include, true).or_else(|error| read(include, false).map_err(|_| error))
+    run_bindgen(include, true).or_else(|error| run_bindgen(include, false).map_err(|_| error))
 }
 
-fn read(include: &Path, with_urom: bool) -> Result<String, String> {
+fn run_bindgen(include: &Path, with_urom: bool) -> Result<String, String> {
     let present = crate::host_headers()
         .filter(|name| include.join(name).exists() && (with_urom || !name.contains("urom")));
     let builder = bindgen::builder()
@@ -60,7 +62,7 @@ fn read(include: &Path, with_urom: bool) -> Result<String, String> {
     Ok(format!("// Generated from `include/` by `cargo xtask bindgen`.\n\n{generated}"))
 }
 
-/// What some bindings declare, spelt so that only a difference in the ABI shows.
+/// The declarations in some bindings, normalised so that only differences in the ABI remain.
 #[derive(Debug, Default)]
 pub struct Declarations {
     /// The signature of each function.
@@ -68,7 +70,7 @@ pub struct Declarations {
     /// The names of the constants and types.
     pub others: Vec<String>,
     /// The value of each constant, and the members of each struct that has any.
-    facts: BTreeMap<String, String>,
+    definitions: BTreeMap<String, String>,
     aliases: BTreeMap<String, Type>,
 }
 
@@ -91,19 +93,20 @@ impl Declarations {
         let members = |fields: &mut dyn Iterator<Item = &syn::Field>| {
             let real =
                 fields.filter(|field| field.ident.as_ref().is_some_and(|name| name != "_unused"));
-            real.map(|field| self.spell(&field.ty)).collect::<Vec<_>>().join("; ")
+            real.map(|field| self.normalise(&field.ty)).collect::<Vec<_>>().join("; ")
         };
-        let (name, fact) = match item {
-            Item::Const(it) => (&it.ident, it.expr.to_token_stream().to_string()),
-            Item::Struct(it) => (&it.ident, members(&mut it.fields.iter())),
-            Item::Union(it) => (&it.ident, members(&mut it.fields.named.iter())),
-            Item::Type(it) => (&it.ident, self.spell(&it.ty)),
+        let (name, definition) = match item {
+            Item::Const(constant) => (&constant.ident, constant.expr.to_token_stream().to_string()),
+            Item::Struct(structure) => (&structure.ident, members(&mut structure.fields.iter())),
+            Item::Union(union) => (&union.ident, members(&mut union.fields.named.iter())),
+            Item::Type(alias) => (&alias.ident, self.normalise(&alias.ty)),
             Item::ForeignMod(block) => {
-                for function in block.items.iter().filter_map(|it| {
-                    if let ForeignItem::Fn(it) = it { Some(&it.sig) } else { None }
-                }) {
+                for item in &block.items {
+                    let ForeignItem::Fn(syn::ForeignItemFn { sig: function, .. }) = item else {
+                        continue;
+                    };
                     let inputs = function.inputs.iter().filter_map(|input| {
-                        if let syn::FnArg::Typed(it) = input { Some(&*it.ty) } else { None }
+                        if let syn::FnArg::Typed(typed) = input { Some(&*typed.ty) } else { None }
                     });
                     let signature =
                         self.signature(inputs, function.variadic.is_some(), &function.output);
@@ -114,8 +117,8 @@ impl Declarations {
             _ => return,
         };
         self.others.push(name.to_string());
-        if !fact.is_empty() && !name.to_string().starts_with("DOCA_VERSION") {
-            self.facts.insert(name.to_string(), fact);
+        if !definition.is_empty() && !name.to_string().starts_with("DOCA_VERSION") {
+            self.definitions.insert(name.to_string(), definition);
         }
     }
 
@@ -125,34 +128,44 @@ impl Declarations {
         variadic: bool,
         output: &ReturnType,
     ) -> String {
-        let inputs: Vec<_> =
-            inputs.map(|input| self.spell(input)).chain(variadic.then(|| "...".into())).collect();
-        let output =
-            if let ReturnType::Type(_, output) = output { self.spell(output) } else { "()".into() };
+        let inputs: Vec<_> = inputs
+            .map(|input| self.normalise(input))
+            .chain(variadic.then(|| "...".into()))
+            .collect();
+        let output = if let ReturnType::Type(_, output) = output {
+            self.normalise(output)
+        } else {
+            "()".into()
+        };
         format!("fn({}) -> {output}", inputs.join(", "))
     }
 
-    fn spell(&self, it: &Type) -> String {
-        let last = match it {
-            Type::Ptr(pointer) => return format!("*{}", self.spell(&pointer.elem)),
+    /// A type as text, with aliases resolved and without `const` or `Option`.
+    fn normalise(&self, ty: &Type) -> String {
+        let last = match ty {
+            Type::Ptr(pointer) => return format!("*{}", self.normalise(&pointer.elem)),
             Type::Array(array) => {
-                return format!("[{}; {}]", self.spell(&array.elem), array.len.to_token_stream());
+                return format!(
+                    "[{}; {}]",
+                    self.normalise(&array.elem),
+                    array.len.to_token_stream()
+                );
             }
-            Type::BareFn(it) => {
+            Type::BareFn(function) => {
                 return self.signature(
-                    it.inputs.iter().map(|input| &input.ty),
-                    it.variadic.is_some(),
-                    &it.output,
+                    function.inputs.iter().map(|input| &input.ty),
+                    function.variadic.is_some(),
+                    &function.output,
                 );
             }
             Type::Path(path) => path.path.segments.last(),
             _ => None,
         };
-        let Some(last) = last else { return it.to_token_stream().to_string() };
+        let Some(last) = last else { return ty.to_token_stream().to_string() };
         if let syn::PathArguments::AngleBracketed(inner) = &last.arguments
             && let Some(syn::GenericArgument::Type(inner)) = inner.args.first()
         {
-            return self.spell(inner);
+            return self.normalise(inner);
         }
         let name = last.ident.to_string();
         let primitive = match name.as_str() {
@@ -164,7 +177,7 @@ impl Declarations {
             "c_ulong" | "c_ulonglong" | "usize" => "u64",
             other => other,
         };
-        self.aliases.get(&name).map_or(primitive.into(), |alias| self.spell(alias))
+        self.aliases.get(&name).map_or(primitive.into(), |alias| self.normalise(alias))
     }
 
     /// A line for each name that both declare, and declare differently.
@@ -180,8 +193,8 @@ impl Declarations {
         let mut found: BTreeMap<_, _> = self.differing(sdk).collect();
         let mut pending: Vec<_> = found.keys().cloned().collect();
         while let Some(cause) = pending.pop() {
-            for (name, spelling) in self.functions.iter().chain(&self.facts) {
-                let mut words = spelling.split(|c: char| !c.is_alphanumeric() && c != '_');
+            for (name, text) in self.functions.iter().chain(&self.definitions) {
+                let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
                 if !found.contains_key(name) && words.any(|word| word == cause) {
                     found.insert(name.clone(), format!("it uses {cause}: {}", found[&cause]));
                     pending.push(name.clone());
@@ -193,7 +206,7 @@ impl Declarations {
 
     /// Each name that both declare differently, with both declarations in words.
     fn differing(&self, sdk: &Self) -> impl Iterator<Item = (String, String)> {
-        let pairs = [(&self.functions, &sdk.functions), (&self.facts, &sdk.facts)];
+        let pairs = [(&self.functions, &sdk.functions), (&self.definitions, &sdk.definitions)];
         let differing = pairs.into_iter().flat_map(|(ours, theirs)| {
             ours.iter().filter_map(|(name, ours)| {
                 Some((name, ours, theirs.get(name).filter(|theirs| *theirs != ours)?))

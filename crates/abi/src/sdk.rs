@@ -35,13 +35,13 @@ pub struct Sdk {
     pub lib: PathBuf,
     /// The folder that holds `libflexio.so`.
     pub flexio_lib: PathBuf,
-    /// Its release.
+    /// The SDK's release of DOCA.
     pub version: Version,
-    /// Whether it is the software device, laid out as DOCA is.
+    /// Whether the SDK is the software device, laid out as DOCA is.
     pub software: bool,
 }
 
-/// What stands behind DOCA's C ABI in a program.
+/// The library that implements DOCA's C ABI in a program.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Backend {
     /// The software device, linked into the program.
@@ -50,6 +50,7 @@ pub enum Backend {
     Doca(Sdk),
 }
 
+/// An environment variable, unless it is empty.
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
@@ -78,7 +79,7 @@ impl Backend {
         }
     }
 
-    /// As [`choose`](Self::choose), and tells cargo what the choice depends on.
+    /// Calls [`choose`](Self::choose), and tells cargo what the choice depends on.
     pub fn for_build_script() -> Result<Self, String> {
         for name in ["DPA_BACKEND", "DOCA_ROOT", "PKG_CONFIG_PATH"] {
             println!("cargo::rerun-if-env-changed={name}");
@@ -115,8 +116,10 @@ impl Sdk {
     /// Looks for an SDK, whatever `DPA_BACKEND` says. A `DOCA_ROOT` that has none is an error.
     pub fn find() -> Result<Option<Self>, String> {
         if let Some(root) = variable("DOCA_ROOT") {
-            return Self::at(Path::new(&root)).map(Some).map_err(|lack| {
-                format!("DOCA_ROOT is {root}, which has {lack}: correct it, or set DPA_BACKEND=emu")
+            return Self::at(Path::new(&root)).map(Some).map_err(|missing| {
+                format!(
+                    "DOCA_ROOT is {root}, which has {missing}: correct it, or set DPA_BACKEND=emu"
+                )
             });
         }
         let roots = [pkg_config("doca-dpa", "prefix"), Some(DEFAULT_ROOT.into())];
@@ -124,7 +127,7 @@ impl Sdk {
         Ok(found.min_by_key(|sdk| sdk.software))
     }
 
-    /// The SDK under `root`. The error says what is lacking there.
+    /// The SDK under `root`. The error says what is missing there.
     pub fn at(root: &Path) -> Result<Self, String> {
         let root = std::path::absolute(root).map_err(|error| error.to_string())?;
         let header = fs::read_to_string(root.join("include/doca_version.h"))
@@ -162,12 +165,12 @@ impl Sdk {
         ))
     }
 
-    /// The folder of its headers.
+    /// The folder of the SDK's headers.
     pub fn include(&self) -> PathBuf {
         self.root.join("include")
     }
 
-    /// One of its programs.
+    /// The path of one of the SDK's programs.
     pub fn tool(&self, name: &str) -> PathBuf {
         self.root.join("tools").join(name)
     }

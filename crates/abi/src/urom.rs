@@ -1,4 +1,5 @@
-//! What a UROM worker and its plugins both do with the lists that they pass.
+//! Operations on the intrusive lists (`ucs_list_link_t`) that a UROM worker and its plugins
+//! exchange.
 #![allow(unsafe_code, reason = "the lists are C's")]
 
 use crate::bindings::ucs_list_link_t as Link;
@@ -6,12 +7,12 @@ use crate::bindings::ucs_list_link_t as Link;
 /// The longest command or notification, with its envelope.
 pub const MAX_MESSAGE: usize = 4096;
 
-/// Adds `link` to the end of the ring that `head` closes.
+/// Appends `link` to the circular list whose sentinel is `head`.
 ///
 /// # Safety
-/// `head` must be a sound list, and `link` must stay valid while it is on it.
+/// `head` must be the sentinel of a valid list, and `link` must stay valid while it is on the list.
 pub unsafe fn push(head: *mut Link, link: *mut Link) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that every link of the list is valid.
     unsafe {
         *link = Link { prev: (*head).prev, next: head };
         (*(*head).prev).next = link;
@@ -22,9 +23,9 @@ pub unsafe fn push(head: *mut Link, link: *mut Link) {
 /// Takes the first link off a list.
 ///
 /// # Safety
-/// `head` must be a sound list.
+/// `head` must be the sentinel of a valid list.
 pub unsafe fn pop(head: *mut Link) -> Option<*mut Link> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that every link of the list is valid.
     unsafe {
         let first = Some((*head).next).filter(|&first| first != head)?;
         (*head).next = (*first).next;

@@ -26,7 +26,7 @@ macro_rules! files {
     };
 }
 
-/// Each with the one language that it is for, if it is not for both.
+/// The language (`None` for both), the path and the template of each file of a new project.
 const FILES: &[(Option<Language>, &str, &str)] = files! {
     None, "Cargo.toml" from "host.toml";
     None, "README.md" from "README.md";
@@ -45,7 +45,7 @@ const FILES: &[(Option<Language>, &str, &str)] = files! {
 };
 
 /// Words that a crate cannot be called: Rust's keywords, and the crates that a project uses.
-const TAKEN: &str = "abstract alloc as async await become box break build const continue core crate deps do doca doca_sys \
+const RESERVED_NAMES: &str = "abstract alloc as async await become box break build const continue core crate deps do doca doca_sys \
     dpa_device dpa_types dpacc_build dyn else enum examples extern false final fn for gen if impl in incremental let loop macro \
     match mod move mut override priv proc_macro pub ref return self static std struct super test trait true try type typeof \
     unsafe unsized use virtual where while yield";
@@ -60,7 +60,7 @@ fn package_name(folder: &Path) -> Result<String, String> {
             "a name begins with a letter, and has only ASCII letters, digits, `-`, `_` and spaces"
                 .into(),
         ),
-        _ if TAKEN.split(' ').any(|word| word == name.replace('-', "_")) => {
+        _ if RESERVED_NAMES.split(' ').any(|word| word == name.replace('-', "_")) => {
             Err(format!("Rust or dpa-rs has taken the name `{name}`"))
         }
         _ => Ok(name),
@@ -68,13 +68,14 @@ fn package_name(folder: &Path) -> Result<String, String> {
 }
 
 fn create(folder: &Path, language: Language) -> Result<(), String> {
-    let (name, origin) = (package_name(folder)?, Origin::find());
+    let name = package_name(folder)?;
+    let origin = Origin::find();
     if folder.symlink_metadata().is_ok()
         && !fs::read_dir(folder).is_ok_and(|mut all| all.next().is_none())
     {
         return Err("it exists already, and is no empty folder".into());
     }
-    let words = [
+    let placeholders = [
         ("the-project", name.clone()),
         ("the_project", name.replace('-', "_")),
         ("\"DOCA\"", origin.dependency("crates/doca")),
@@ -84,10 +85,9 @@ fn create(folder: &Path, language: Language) -> Result<(), String> {
     for (_, path, text) in
         FILES.iter().filter(|(only, ..)| only.is_none_or(|only| only == language))
     {
-        let (path, text) = (
-            folder.join(path),
-            words.iter().fold(text.to_string(), |text, (old, new)| text.replace(old, new)),
-        );
+        let path = folder.join(path);
+        let text =
+            placeholders.iter().fold(text.to_string(), |text, (old, new)| text.replace(old, new));
         let written =
             fs::create_dir_all(path.with_file_name("")).and_then(|()| fs::write(&path, text));
         written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;

@@ -22,10 +22,10 @@ impl Origin {
         });
         let checkout = Path::new(env!("CARGO_MANIFEST_DIR"))
             .parent()
-            .filter(|it| it.join("crates/doca").exists());
+            .filter(|root| root.join("crates/doca").exists());
         list.as_deref()
             .and_then(Self::from_git)
-            .or(checkout.map(|it| Self::Checkout(it.into())))
+            .or(checkout.map(|root| Self::Checkout(root.into())))
             .unwrap_or(Self::Registry)
     }
 
@@ -37,7 +37,7 @@ impl Origin {
         Some(Self::Git { url: url.split('?').next()?.into(), revision: revision.into() })
     }
 
-    /// What a manifest says for the crate that lies in `folder` of the repository.
+    /// The Cargo dependency on the crate in `folder` of the repository.
     pub fn dependency(&self, folder: &str) -> String {
         match self {
             Self::Git { url, revision } => {
@@ -56,7 +56,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_branch_gives_way_to_the_revision_that_was_installed() {
+    fn the_installed_revision_is_used_instead_of_the_branch() {
         let line = |source| {
             format!(
                 "[v1]\n\"dpa-host {} ({source})\" = [\"cargo-dpa\"]\n",

@@ -1,10 +1,10 @@
 //! `dpa-ping-pong`
 
+mod monitor;
 mod options;
 mod peer;
 mod report;
-mod watch;
-mod wiring;
+mod setup;
 
 use std::process::ExitCode;
 
@@ -12,11 +12,11 @@ use doca::{Device, Dpa};
 pub use options::Options;
 use peer::Peer;
 pub use report::Report;
-use wiring::Pair;
+use setup::Pair;
 
 use crate::program::{self, Failure};
 
-/// The whole program.
+/// The `main` function of the program.
 pub fn main() -> ExitCode {
     let options: Options =
         program::parse(&[("-pf_dev", "--device"), ("-rdma_dev", "--rdma-device")]);
@@ -50,14 +50,15 @@ fn open(options: &Options, report: &mut Report) -> doca::Result<Dpa> {
 
 fn try_run(options: &Options, report: &mut Report) -> Result<(), Failure> {
     let dpa = open(options, report)?;
-    let mut peer = Peer::find(options)?;
+    let mut peer = Peer::connect(options)?;
     let pair = |number| match &mut peer {
-        Some(peer) => Pair::half(&dpa, options, number, peer),
+        Some(peer) => Pair::with_peer(&dpa, options, number, peer),
         None => Ok(Pair::new(&dpa, options, number)?),
     };
     let pairs = (0..options.pairs).map(pair).collect::<Result<Vec<_>, _>>()?;
-    let outcome = watch::run(&dpa, &pairs, peer.as_mut(), options, report);
-    // All threads stop before any connection goes, or the last of them would see errors.
+    let outcome = monitor::run(&dpa, &pairs, peer.as_mut(), options, report);
+    // Stop all threads before any connection is closed, or those still running would get error
+    // completions.
     let stopped = pairs.iter().flat_map(Pair::sides).try_for_each(|side| side.thread.stop());
     let elapsed = outcome?;
     stopped?;

@@ -18,7 +18,7 @@ pub enum Language {
 pub enum Mode {
     /// It sleeps until its completion queue wakes it
     Event,
-    /// It polls, and rests only now and then, for the watchdog
+    /// It polls, and yields only now and then, for the watchdog
     Poll,
 }
 
@@ -53,7 +53,7 @@ pub struct Options {
     /// Be pong, and wait here for a ping on another machine
     #[arg(long, value_name = "ADDR:PORT", value_parser = address, conflicts_with = "connect")]
     pub listen: Option<String>,
-    /// Be ping, and call the pong that listens there
+    /// Be ping, and connect to the pong that listens there
     #[arg(long, value_name = "HOST:PORT", value_parser = address)]
     pub connect: Option<String>,
     /// List the devices, and exit
@@ -63,7 +63,7 @@ pub struct Options {
     dpa_resources: Option<String>,
     #[arg(long, hide = true, value_parser = no_resource_files)]
     dpa_app_key: Option<String>,
-    /// What every program takes.
+    /// The flags that all the programs share.
     #[command(flatten)]
     pub common: Common,
 }
@@ -73,9 +73,10 @@ fn no_resource_files(_: &str) -> Result<String, &'static str> {
 }
 
 fn address(text: &str) -> Result<String, &'static str> {
-    let fine = text
+    let is_valid = text
         .rsplit_once(':')
         .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok());
-    fine.then(|| text.into())
+    is_valid
+        .then(|| text.into())
         .ok_or("it must be an address and a port, such as 127.0.0.1:7000 or [::1]:7000")
 }

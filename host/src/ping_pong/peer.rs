@@ -1,4 +1,4 @@
-//! The other machine, when ping and pong are on two.
+//! The TCP control connection to the peer, when ping and pong run in different processes.
 
 use std::time::Duration;
 
@@ -6,40 +6,41 @@ use doca::{Channel, Error, Meeting};
 use serde::{Deserialize, Serialize};
 
 use super::Options;
-use crate::patience::Patience;
+use crate::deadline::Deadline;
 use crate::program::Failure;
 
 const VERSION: &str = "dpa-ping-pong/1";
 
 /// How one side's run ended: the messages that it received, or what went wrong.
 #[derive(Clone, Serialize, Deserialize)]
-enum Ending {
+enum Outcome {
     Received(u64),
     Failed(String),
 }
 
 pub struct Peer {
     channel: Channel,
-    patience: Patience<'static>,
-    ending: Option<Ending>,
+    deadline: Deadline<'static>,
+    /// The peer's outcome, once it has arrived.
+    outcome: Option<Outcome>,
 }
 
 impl Peer {
     /// Waits for the peer, if the flags name one, and checks that both sides want the same run.
-    pub fn find(options: &Options) -> Result<Option<Self>, Failure> {
-        let mut meeting = match (&options.listen, &options.connect) {
+    pub fn connect(options: &Options) -> Result<Option<Self>, Failure> {
+        let mut bootstrap = match (&options.listen, &options.connect) {
             (Some(address), _) => Meeting::host(address)?,
             (_, Some(address)) => Meeting::guest(address)?,
             _ => return Ok(None),
         };
-        log::info!("waiting for the peer at {}", meeting.address()?);
-        let patience = Patience { timeout: options.common.timeout, first_failure: None };
-        let channel = patience.repeat(None, |limit| meeting.open(limit))?;
+        log::info!("waiting for the peer at {}", bootstrap.address()?);
+        let deadline = Deadline { timeout: options.common.timeout, first_failure: None };
+        let channel = deadline.retry(None, |limit| bootstrap.open(limit))?;
         doca::emu::open_to(channel.local_address()?.ip())?;
-        let mut peer = Self { channel, patience, ending: None };
+        let mut peer = Self { channel, deadline, outcome: None };
         let Options { iterations, size, pairs, .. } = options;
         let ours = format!("{VERSION} --iterations {iterations} --size {size} --pairs {pairs}");
-        let theirs = peer.swap(ours.as_bytes())?;
+        let theirs = peer.exchange(ours.as_bytes())?;
         if theirs != ours.as_bytes() {
             let theirs = theirs.escape_ascii();
             return Err(Failure::Run(format!(
@@ -49,21 +50,22 @@ impl Peer {
         Ok(Some(peer))
     }
 
-    /// Also a barrier: it returns when the peer has come as far.
-    pub fn swap(&mut self, message: &[u8]) -> Result<Vec<u8>, Failure> {
-        self.channel.send(message, self.patience.timeout)?;
-        self.patience.repeat(None, |limit| self.channel.receive(limit))
+    /// Sends `message` and returns the peer's. This is also a barrier between the two sides.
+    pub fn exchange(&mut self, message: &[u8]) -> Result<Vec<u8>, Failure> {
+        self.channel.send(message, self.deadline.timeout)?;
+        self.deadline.retry(None, |limit| self.channel.receive(limit))
     }
 
-    fn hear(&mut self, limit: Duration) -> doca::Result<u64> {
-        let ending = match self.ending.take() {
-            Some(ending) => ending,
+    /// Returns how many messages the peer received, or fails if the peer has failed.
+    fn receive_outcome(&mut self, limit: Duration) -> doca::Result<u64> {
+        let outcome = match self.outcome.take() {
+            Some(outcome) => outcome,
             None => serde_json::from_slice(&self.channel.receive(limit)?)
-                .unwrap_or_else(|error| Ending::Failed(error.to_string())),
+                .unwrap_or_else(|error| Outcome::Failed(error.to_string())),
         };
-        match self.ending.insert(ending) {
-            Ending::Received(count) => Ok(*count),
-            Ending::Failed(why) => {
+        match self.outcome.insert(outcome) {
+            Outcome::Received(count) => Ok(*count),
+            Outcome::Failed(why) => {
                 Err(Error::Invalid(format!("the peer failed: {}", why.escape_debug())))
             }
         }
@@ -71,23 +73,25 @@ impl Peer {
 
     /// Fails if the peer has failed or gone.
     pub fn check(&mut self) -> Result<(), Failure> {
-        match self.hear(Duration::ZERO) {
+        match self.receive_outcome(Duration::ZERO) {
             Ok(_) | Err(Error::Timeout { .. }) => Ok(()),
             Err(error) => Err(error.into()),
         }
     }
 
-    /// Says how this side ended, and returns how many messages the peer received.
-    /// Until then pong's last message may be on its way, so nothing must close.
+    /// Sends this side's outcome, and returns how many messages the peer received.
+    ///
+    /// Pong's last message may be in flight until this returns, so no connection may be closed
+    /// before.
     pub fn finish(&mut self, received: Result<u64, Failure>) -> Result<u64, Failure> {
-        let ending = received
+        let outcome = received
             .as_ref()
-            .map_or_else(|why| Ending::Failed(why.to_string()), |&count| Ending::Received(count));
+            .map_or_else(|why| Outcome::Failed(why.to_string()), |&count| Outcome::Received(count));
         let sent = self
             .channel
-            .send(&serde_json::to_vec(&ending).expect("it is plain data"), self.patience.timeout);
+            .send(&serde_json::to_vec(&outcome).expect("it is plain data"), self.deadline.timeout);
         received?;
         sent?;
-        self.patience.repeat(None, |limit| self.hear(limit))
+        self.deadline.retry(None, |limit| self.receive_outcome(limit))
     }
 }

@@ -8,7 +8,7 @@ use dpa_kernels::ping_pong::CYCLES_PER_SECOND;
 use dpa_kernels::ping_pong::histogram::{BUCKETS, middle};
 
 use super::options::{Language, Mode, Options};
-use super::wiring::Pair;
+use super::setup::Pair;
 use crate::program::device_name;
 
 /// Round-trip times in nanoseconds, from the device's cycle counter.
@@ -41,7 +41,7 @@ pub struct Report {
     round_trip_ns: Option<Times>,
 }
 
-/// The time below which this share of the counted times lie.
+/// The time, in cycles, below which `share` of the samples in the histogram `counts` lie.
 fn quantile(counts: &[u64], share: f64) -> u64 {
     let rank = (counts.iter().sum::<u64>() as f64 * share).ceil() as u64;
     let mut below = 0;
@@ -83,7 +83,8 @@ impl Report {
         pairs: &[Pair],
         elapsed: Duration,
     ) -> doca::Result<()> {
-        let (mut counts, mut min, mut max) = (vec![0; BUCKETS], u64::MAX, 0);
+        let mut counts = vec![0; BUCKETS];
+        let (mut min, mut max) = (u64::MAX, 0);
         for ping in pairs.iter().flat_map(Pair::sides).filter(|side| side.is_ping()) {
             let progress = ping.thread.local()?;
             (min, max) = (min.min(progress.min), max.max(progress.max));
@@ -95,7 +96,7 @@ impl Report {
         let [min, p50, p99, max] =
             [min, quantile(&counts, 0.5), quantile(&counts, 0.99), max].map(nanoseconds);
         let round_trips = self.ping_received as f64;
-        // Only ping keeps times.
+        // Only ping measures round trips, so a process with only pong has no samples.
         self.round_trip_ns =
             counts.iter().any(|&count| count > 0).then_some(Times { min, p50, p99, max });
         self.round_trips_per_sec = Some(round_trips / elapsed.as_secs_f64());
@@ -115,8 +116,8 @@ impl fmt::Display for Report {
             "device      {}{rdma}",
             device_name(self.device.as_deref().unwrap_or_default())
         )?;
-        let (mode, plural) =
-            (format!("{:?}", self.mode).to_lowercase(), if *pairs == 1 { "" } else { "s" });
+        let mode = format!("{:?}", self.mode).to_lowercase();
+        let plural = if *pairs == 1 { "" } else { "s" };
         writeln!(f, "kernel      {kernel:?}, {mode} mode, {pairs} pair{plural}")?;
         writeln!(
             f,

@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::requester::Requester;
 use crate::program::{Failure, ProgressLine};
 
-/// From the start of an operation until the requester knows that it has ended.
+/// The time from posting an operation until the requester sees its completion.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 struct Latency {
     min: f64,
@@ -27,7 +27,9 @@ pub struct Measured {
 }
 
 pub fn run(requester: &mut Requester<'_>, iterations: u64) -> Result<Measured, Failure> {
-    let (plan, mut line, mut shown) = (requester.plan, ProgressLine::default(), Instant::now());
+    let plan = requester.plan;
+    let mut line = ProgressLine::default();
+    let mut shown = Instant::now();
     let count = plan.total() / 2;
     let mut show = |done, now: Instant| {
         if (now - shown).as_millis() > 100 {
@@ -37,19 +39,22 @@ pub fn run(requester: &mut Requester<'_>, iterations: u64) -> Result<Measured, F
     };
     let mut times = Vec::with_capacity(count as usize);
     for done in 0..count {
-        let (start, flight) = (Instant::now(), requester.begin());
-        let end = requester.end(flight)?;
+        let start = Instant::now();
+        let operation = requester.post();
+        let end = requester.complete(operation)?;
         times.push((end - start).as_secs_f32());
         show(done, end);
     }
 
-    let (start, window) = (Instant::now(), (plan.window() as u64).min(count));
-    let mut flights: VecDeque<_> = (0..window).map(|_| requester.begin()).collect();
-    let (mut end, mut done) = (start, 0);
-    while let Some(flight) = flights.pop_front() {
-        end = requester.end(flight)?;
+    let window = (plan.window() as u64).min(count);
+    let start = Instant::now();
+    let mut in_flight: VecDeque<_> = (0..window).map(|_| requester.post()).collect();
+    let mut end = start;
+    let mut done = 0;
+    while let Some(operation) = in_flight.pop_front() {
+        end = requester.complete(operation)?;
         if done + window < count {
-            flights.push_back(requester.begin());
+            in_flight.push_back(requester.post());
         }
         done += 1;
         show(count + done, end);
@@ -57,16 +62,22 @@ pub fn run(requester: &mut Requester<'_>, iterations: u64) -> Result<Measured, F
 
     times.sort_unstable_by(f32::total_cmp);
     let microseconds = |seconds: f64| (seconds * 1e9).round() / 1e3;
-    let at = |share: f64| {
+    let quantile = |share: f64| {
         microseconds(times[((count as f64 * share).ceil() as usize).max(1) - 1].into())
     };
     let average = microseconds(times.iter().copied().map(f64::from).sum::<f64>() / count as f64);
-    let (size, operations_per_sec) =
-        (plan.payload.len(), count as f64 / (end - start).as_secs_f64());
+    let size = plan.payload.len();
+    let operations_per_sec = count as f64 / (end - start).as_secs_f64();
     Ok(Measured {
         size,
         iterations,
-        latency_us: Latency { min: at(0.0), p50: at(0.5), average, p99: at(0.99), max: at(1.0) },
+        latency_us: Latency {
+            min: quantile(0.0),
+            p50: quantile(0.5),
+            average,
+            p99: quantile(0.99),
+            max: quantile(1.0),
+        },
         mib_per_sec: operations_per_sec * size as f64 / f64::from(1 << 20),
         operations_per_sec,
     })

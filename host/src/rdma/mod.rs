@@ -1,6 +1,6 @@
 //! `dpa-rdma`: one kind of RDMA operation between a requester and a responder.
 
-mod files;
+mod descriptors;
 mod link;
 mod measure;
 mod options;
@@ -14,15 +14,15 @@ use std::sync::OnceLock;
 
 use doca::Device;
 
-use crate::patience::Patience;
+use crate::deadline::Deadline;
 use crate::program::Failure;
-use files::Board;
+use descriptors::DescriptorStore;
 use link::Link;
 use options::{Options, Role};
 use plan::Plan;
-use report::{Findings, Report};
+use report::{Report, Results};
 
-/// The whole program.
+/// The `main` function of the program.
 pub fn main() -> ExitCode {
     let options = Options::parse();
     options.common.start();
@@ -37,27 +37,36 @@ fn run(options: &Options, report: &mut Report) -> Result<(), Failure> {
     let device = options.device.as_deref().map_or_else(Device::first, Device::open)?;
     report.device = Some(device.name().into());
     let first_failure = OnceLock::new();
-    let patience =
-        Patience { timeout: options.common.timeout, first_failure: Some(&first_failure) };
-    let board = if options.role.is_some() { Board::files() } else { Board::memory() };
+    let deadline =
+        Deadline { timeout: options.common.timeout, first_failure: Some(&first_failure) };
+    let store = if options.role.is_some() {
+        DescriptorStore::Files
+    } else {
+        DescriptorStore::Memory(Default::default())
+    };
     let plan = Plan::new(options);
-    let note = |failure: Failure| drop(first_failure.set(failure.to_string()));
+    let record_failure = |failure: Failure| drop(first_failure.set(failure.to_string()));
     let side = |role| {
-        let mut link = Link::new(&device, options, role, &board, patience).map_err(note).ok()?;
-        let findings = match role {
+        let mut link =
+            Link::new(&device, options, role, &store, deadline).map_err(record_failure).ok()?;
+        let results = match role {
             Role::Requester => requester::run(&mut link, &plan),
             Role::Responder => responder::run(&mut link, &plan),
         };
-        // The cause is noted before the link closes, which fails the other side too.
-        findings.map_err(note).ok()
+        // The cause is recorded before the link closes, which fails the other side too.
+        results.map_err(record_failure).ok()
     };
-    let findings: [Option<Findings>; 2] = match options.role {
-        Some(role) => [side(role), None],
+    let results: Vec<Results> = match options.role {
+        Some(role) => Vec::from_iter(side(role)),
         None => std::thread::scope(|scope| {
             let responder = scope.spawn(|| side(Role::Responder));
-            [side(Role::Requester), responder.join().expect("the responder does not panic")]
+            let requester = side(Role::Requester);
+            let responder = responder.join().expect("the responder does not panic");
+            requester.into_iter().chain(responder).collect()
         }),
     };
-    findings.into_iter().flatten().for_each(|findings| report.add(findings));
+    for results in results {
+        report.add(results);
+    }
     first_failure.into_inner().map_or(Ok(()), |why| Err(Failure::Run(why)))
 }

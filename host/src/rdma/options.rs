@@ -11,7 +11,7 @@ use crate::program::{self, Common};
 const LOCAL: &str = "/tmp/local_connection_desc_path.txt";
 const REMOTE: &str = "/tmp/remote_connection_desc_path.txt";
 const GREETING: &str = "Hi DOCA RDMA!";
-const LONGEST_STRING: usize = 255;
+const MAX_STRING_LEN: usize = 255;
 
 const SPELLINGS: [(&str, &str); 8] = [
     ("-ld", "--local-descriptor-path"),
@@ -50,11 +50,12 @@ impl Operation {
         self.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
     }
 
-    pub fn is_on_a_word(self) -> bool {
+    /// Whether the operation acts on one 64-bit value, and not on a buffer.
+    pub fn is_64_bit(self) -> bool {
         matches!(self, Self::FetchAdd | Self::CmpSwap | Self::SyncEvent)
     }
 
-    pub fn is_a_send(self) -> bool {
+    pub fn is_send(self) -> bool {
         matches!(self, Self::Send | Self::SendImm)
     }
 }
@@ -151,10 +152,18 @@ pub struct Options {
     pub common: Common,
 }
 
+/// The files through which one connection is made.
+pub struct DescriptorPaths {
+    /// Where this side writes its descriptor.
+    pub local: PathBuf,
+    /// Where this side reads the peer's.
+    pub remote: PathBuf,
+}
+
 fn string(text: &str) -> Result<String, String> {
-    let fits = text.len() <= LONGEST_STRING;
+    let fits = text.len() <= MAX_STRING_LEN;
     fits.then(|| text.into())
-        .ok_or(format!("it is at most {LONGEST_STRING} bytes; --size moves more"))
+        .ok_or(format!("it is at most {MAX_STRING_LEN} bytes; --size moves more"))
 }
 
 impl Options {
@@ -172,11 +181,11 @@ impl Options {
         let by_files = self.role.filter(|_| !self.use_rdma_cm).map(|role| self.paths(role, 0));
         Some(if self.use_rdma_cm && self.transport_type == Transport::Dc {
             "DC connects by files, not through the connection manager"
-        } else if self.operation.is_on_a_word() && self.size.is_some_and(|size| size != 8) {
+        } else if self.operation.is_64_bit() && self.size.is_some_and(|size| size != 8) {
             "atomics and sync events have a --size of 8"
         } else if self.server_addr.zip(wants_ipv4).is_some_and(|(ip, v4)| ip.is_ipv4() != v4) {
             "--server-addr is not of the kind that --server-addr-type names"
-        } else if by_files.is_some_and(|[local, remote]| {
+        } else if by_files.is_some_and(|DescriptorPaths { local, remote }| {
             local == remote || [local, remote].contains(&self.remote_resource_descriptor_path)
         }) {
             "the local, remote and resource descriptors need three different paths"
@@ -197,24 +206,25 @@ impl Options {
         }
     }
 
-    /// Where one connection's descriptor is written, and where its peer's is read.
-    pub fn paths(&self, role: Role, connection: usize) -> [PathBuf; 2] {
-        let [local, remote] =
-            if role == Role::Responder { [REMOTE, LOCAL] } else { [LOCAL, REMOTE] };
-        [(&self.local_descriptor_path, local), (&self.remote_descriptor_path, remote)].map(
-            |(given, default)| {
-                // Two ends in one process write no file, and use the defaults as names.
-                let mut path =
-                    given.clone().filter(|_| self.role.is_some()).unwrap_or(default.into());
-                if self.num_connections.is_some() {
-                    path.as_mut_os_string().push(format!("-{connection:04}"));
-                }
-                path
-            },
-        )
+    /// The descriptor files of `role` for the connection with this number.
+    pub fn paths(&self, role: Role, connection: usize) -> DescriptorPaths {
+        let (local, remote) =
+            if role == Role::Responder { (REMOTE, LOCAL) } else { (LOCAL, REMOTE) };
+        let path = |given: &Option<PathBuf>, default: &str| {
+            // Two ends in one process write no file, and use the defaults as names.
+            let mut path = given.clone().filter(|_| self.role.is_some()).unwrap_or(default.into());
+            if self.num_connections.is_some() {
+                path.as_mut_os_string().push(format!("-{connection:04}"));
+            }
+            path
+        };
+        DescriptorPaths {
+            local: path(&self.local_descriptor_path, local),
+            remote: path(&self.remote_descriptor_path, remote),
+        }
     }
 
-    /// Whom `role` calls, unless it listens.
+    /// The address that `role` connects to, or `None` if it listens.
     pub fn server(&self, role: Role) -> Option<Address> {
         let loopback = match self.server_addr_type {
             None | Some(AddressType::Ipv4) => Ipv4Addr::LOCALHOST.into(),

@@ -6,15 +6,15 @@ use super::measure::Measured;
 use super::options::{Operation, Options, Role};
 use crate::program::device_name;
 
-/// What one side saw.
+/// The results of one side.
 #[derive(Debug, Default, serde::Serialize)]
-pub struct Findings {
+pub struct Results {
     /// On the software device, what carried the data.
     pub route: Option<String>,
     /// The strings that were received, written here or read from there.
     pub received: Vec<String>,
     pub immediate: Option<u32>,
-    /// What the requester's atomics found.
+    /// The values that the requester's atomics returned.
     pub old_values: Vec<u64>,
     /// The responder's answer, as the requester read it from the sync event.
     pub event_read: Option<u64>,
@@ -31,7 +31,7 @@ pub struct Report {
     role: Option<Role>,
     connections: usize,
     #[serde(flatten)]
-    findings: Findings,
+    results: Results,
     pub error: Option<String>,
 }
 
@@ -43,13 +43,13 @@ impl Report {
             operation: options.operation,
             role: options.role,
             connections: options.connections(),
-            findings: Findings::default(),
+            results: Results::default(),
             error: None,
         }
     }
 
-    pub fn add(&mut self, side: Findings) {
-        let all = &mut self.findings;
+    pub fn add(&mut self, side: Results) {
+        let all = &mut self.results;
         all.route = all.route.take().or(side.route);
         all.received.extend(side.received);
         all.immediate = all.immediate.or(side.immediate);
@@ -60,19 +60,19 @@ impl Report {
     }
 }
 
-/// A peer's text must not steer the terminal.
+/// Escapes control characters, so that a peer's text cannot send escape sequences to the terminal.
 fn printable(text: &str) -> String {
     text.chars()
-        .map(|it| if it.is_control() { it.escape_debug().to_string() } else { it.into() })
+        .map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() })
         .collect()
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { operation, connections, findings, .. } = self;
+        let Self { operation, connections, results, .. } = self;
         let role = self.role.map_or("both ends".into(), |role| format!("{role:?}").to_lowercase());
         let plural = if *connections == 1 { "" } else { "s" };
-        let route = match findings.route.as_deref() {
+        let route = match results.route.as_deref() {
             Some("process") => " inside this process".into(),
             route => route.map(|route| format!(" over {route}")).unwrap_or_default(),
         };
@@ -87,14 +87,24 @@ impl fmt::Display for Report {
             Operation::Write | Operation::WriteImm => "written",
             _ => "received",
         };
-        findings
-            .received
-            .iter()
-            .try_for_each(|text| write!(f, "\n{verb:12}\"{}\"", printable(text)))?;
-        findings.immediate.iter().try_for_each(|it| write!(f, "\nimmediate   {it:#X}"))?;
-        findings.old_values.iter().try_for_each(|it| write!(f, "\nold value   {it}"))?;
-        findings.event_read.iter().try_for_each(|it| write!(f, "\nevent read  {it:#X}"))?;
-        findings.value.iter().try_for_each(|it| write!(f, "\nlast value  {it} ({it:#X})"))?;
-        findings.measured.iter().try_for_each(|it| write!(f, "\n\n{it}"))
+        for text in &results.received {
+            write!(f, "\n{verb:12}\"{}\"", printable(text))?;
+        }
+        if let Some(immediate) = results.immediate {
+            write!(f, "\nimmediate   {immediate:#X}")?;
+        }
+        for old in &results.old_values {
+            write!(f, "\nold value   {old}")?;
+        }
+        if let Some(value) = results.event_read {
+            write!(f, "\nevent read  {value:#X}")?;
+        }
+        if let Some(value) = results.value {
+            write!(f, "\nlast value  {value} ({value:#X})")?;
+        }
+        if let Some(measured) = results.measured {
+            write!(f, "\n\n{measured}")?;
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The side that makes the operations.
+//! The requester, which posts the operations.
 
 use std::time::{Duration, Instant};
 
@@ -6,14 +6,16 @@ use doca::{Buf, Mmap, Pending, Remote, RemoteEvent};
 
 use super::link::Link;
 use super::options::Operation;
-use super::plan::{EVENT_ASKED, FINISHED, IMMEDIATE, Plan, REGION, STILL_BUSY};
-use super::report::Findings;
+use super::plan::{EVENT_REQUEST, FINISHED, IMMEDIATE, KEEPALIVE, Plan, REGION_SIZE};
+use super::report::Results;
+use crate::deadline::Attempt;
 use crate::program::Failure;
 
-const SILENCE: &str = "the responder does not answer. Has it the same operation and flags?";
-const HEARTBEAT: Duration = Duration::from_millis(200);
-/// DOCA's samples take no farewell, so the wait for it is short, and may fail.
-const FAREWELL: Duration = Duration::from_secs(1);
+const TIMEOUT_MESSAGE: &str = "the responder does not answer. Has it the same operation and flags?";
+const KEEPALIVE_INTERVAL: Duration = Duration::from_millis(200);
+/// DOCA's samples post no receive for [`FINISHED`], so the wait for that send is short, and may
+/// fail.
+const FINISHED_TIMEOUT: Duration = Duration::from_secs(1);
 
 enum Target {
     Receives,
@@ -22,8 +24,8 @@ enum Target {
     Event(RemoteEvent),
 }
 
-/// An operation that has begun.
-pub enum Flight {
+/// An operation that has been posted and has not completed.
+pub enum InFlight {
     Bytes(Pending<Buf>),
     /// With the value that the word must have had, if that is known.
     Word(Pending<u64>, Option<u64>),
@@ -33,13 +35,13 @@ pub struct Requester<'a> {
     link: &'a Link<'a>,
     pub plan: &'a Plan,
     target: Target,
-    spare: Vec<Buf>,
-    begun: u64,
-    last_beat: Instant,
-    findings: Findings,
+    free_bufs: Vec<Buf>,
+    posted: u64,
+    last_keepalive: Instant,
+    results: Results,
 }
 
-pub fn run(link: &mut Link<'_>, plan: &Plan) -> Result<Findings, Failure> {
+pub fn run(link: &mut Link<'_>, plan: &Plan) -> Result<Results, Failure> {
     link.connect(None)?;
     let target = match plan.operation {
         Operation::Send | Operation::SendImm => Target::Receives,
@@ -47,46 +49,56 @@ pub fn run(link: &mut Link<'_>, plan: &Plan) -> Result<Findings, Failure> {
         Operation::SyncEvent => Target::Event(link.resource(RemoteEvent::import)?),
         _ => Target::Bytes(link.resource(Mmap::import)?),
     };
-    plan.agree(link)?;
-    let findings = Findings { route: link.route(), ..Findings::default() };
-    let mut it = Requester {
+    plan.check_peer_settings(link)?;
+    let results = Results { route: link.route(), ..Results::default() };
+    let mut requester = Requester {
         link,
         plan,
         target,
-        spare: Vec::new(),
-        begun: 0,
-        last_beat: Instant::now(),
-        findings,
+        free_bufs: Vec::new(),
+        posted: 0,
+        last_keepalive: Instant::now(),
+        results,
     };
-    it.spare = (0..plan.window()).map(|_| it.new_buf()).collect::<doca::Result<_>>()?;
-    match (&it.target, plan.iterations) {
+    requester.free_bufs =
+        (0..plan.window()).map(|_| requester.new_buf()).collect::<doca::Result<_>>()?;
+    match (&requester.target, plan.iterations) {
         (_, Some(iterations)) => {
-            it.findings.measured = Some(super::measure::run(&mut it, iterations)?)
+            requester.results.measured = Some(super::measure::run(&mut requester, iterations)?)
         }
-        (Target::Event(event), None) => it.findings.event_read = Some(signal(link, event)?),
+        (Target::Event(event), None) => {
+            requester.results.event_read = Some(event_handshake(link, event)?)
+        }
         (_, None) => {
-            let flights: Vec<_> = link.connections.iter().map(|_| it.begin()).collect();
-            flights.into_iter().try_for_each(|flight| it.end(flight).map(drop))?;
+            let in_flight: Vec<_> = link.connections.iter().map(|_| requester.post()).collect();
+            in_flight
+                .into_iter()
+                .try_for_each(|operation| requester.complete(operation).map(drop))?;
         }
     }
-    if !plan.is_seen_by_responder() {
-        link.connections[0].notify(FINISHED).wait(FAREWELL).ok();
+    if !plan.responder_detects_end() {
+        link.connections[0].notify(FINISHED).wait(FINISHED_TIMEOUT).ok();
         link.connections[0].disconnect()?;
     }
-    Ok(it.findings)
+    Ok(requester.results)
 }
 
 /// Sets the event, reads it until the responder has raised it, and sets it to the largest value.
-fn signal(link: &Link<'_>, event: &RemoteEvent) -> Result<u64, Failure> {
-    let (patience, mut connections) = (link.patience, link.connections.iter().cycle());
+fn event_handshake(link: &Link<'_>, event: &RemoteEvent) -> Result<u64, Failure> {
+    let deadline = link.deadline;
+    let mut connections = link.connections.iter().cycle();
     let mut next = || connections.next().expect("a requester has a connection");
-    patience.wait(next().event_set(event, EVENT_ASKED), SILENCE)?;
-    let answer = patience.until(|| {
+    deadline.wait(next().event_set(event, EVENT_REQUEST), TIMEOUT_MESSAGE)?;
+    let answer = deadline.poll(|| {
         std::thread::sleep(Duration::from_millis(1));
-        let value = patience.wait(next().event_get(event), SILENCE)?;
-        Ok(if value > EVENT_ASKED { Ok(value) } else { Err(SILENCE.into()) })
+        let value = deadline.wait(next().event_get(event), TIMEOUT_MESSAGE)?;
+        Ok(if value > EVENT_REQUEST {
+            Attempt::Ready(value)
+        } else {
+            Attempt::NotYet(TIMEOUT_MESSAGE.into())
+        })
     })?;
-    patience.wait(next().event_set(event, u64::MAX), SILENCE).map(|()| answer)
+    deadline.wait(next().event_set(event, u64::MAX), TIMEOUT_MESSAGE).map(|()| answer)
 }
 
 impl Requester<'_> {
@@ -94,67 +106,71 @@ impl Requester<'_> {
         let device = self.link.rdma.device();
         match (&self.target, self.plan.operation, self.plan.iterations) {
             (Target::Bytes(memory), Operation::Read, None) => {
-                Buf::new(device, memory.len().min(REGION))
+                Buf::new(device, memory.len().min(REGION_SIZE))
             }
             (_, Operation::Read, _) => Buf::new(device, self.plan.payload.len()),
             _ => Buf::copy_of(device, &self.plan.payload),
         }
     }
 
-    /// Begins an operation on the next connection. At most [`Plan::window`] may be in flight.
-    pub fn begin(&mut self) -> Flight {
+    /// Posts an operation on the next connection. At most [`Plan::window`] may be in flight.
+    pub fn post(&mut self) -> InFlight {
         let count = self.plan.connections as u64;
-        let (index, round) = ((self.begun % count) as usize, self.begun / count);
-        self.begun += 1;
-        let (on, mut buf) =
-            (&self.link.connections[index], || self.spare.pop().expect("the window has room"));
+        let (index, round) = ((self.posted % count) as usize, self.posted / count);
+        self.posted += 1;
+        let connection = &self.link.connections[index];
+        let mut buf = || self.free_bufs.pop().expect("the window has room");
         match (&self.target, self.plan.operation) {
-            (Target::Receives, Operation::Send) => Flight::Bytes(on.send(buf())),
-            (Target::Receives, _) => Flight::Bytes(on.send_imm(buf(), IMMEDIATE)),
-            (Target::Bytes(memory), Operation::Write) => Flight::Bytes(on.write(buf(), memory, 0)),
-            (Target::Bytes(memory), Operation::WriteImm) => {
-                Flight::Bytes(on.write_imm(buf(), memory, 0, IMMEDIATE))
+            (Target::Receives, Operation::Send) => InFlight::Bytes(connection.send(buf())),
+            (Target::Receives, _) => InFlight::Bytes(connection.send_imm(buf(), IMMEDIATE)),
+            (Target::Bytes(memory), Operation::Write) => {
+                InFlight::Bytes(connection.write(buf(), memory, 0))
             }
-            (Target::Bytes(memory), _) => Flight::Bytes(on.read(buf(), memory, 0)),
+            (Target::Bytes(memory), Operation::WriteImm) => {
+                InFlight::Bytes(connection.write_imm(buf(), memory, 0, IMMEDIATE))
+            }
+            (Target::Bytes(memory), _) => InFlight::Bytes(connection.read(buf(), memory, 0)),
             (Target::Words(words), Operation::FetchAdd) => {
-                Flight::Word(on.fetch_add(words, 0, 1), None)
+                InFlight::Word(connection.fetch_add(words, 0, 1), None)
             }
             // Connections keep no order between them, so each counts up a word of its own.
             (Target::Words(words), _) => {
-                Flight::Word(on.compare_swap(words, index, round, round + 1), Some(round))
+                InFlight::Word(connection.compare_swap(words, index, round, round + 1), Some(round))
             }
-            (Target::Event(event), _) => Flight::Word(on.event_add(event, 1), None),
+            (Target::Event(event), _) => InFlight::Word(connection.event_add(event, 1), None),
         }
     }
 
-    /// Waits for an operation, checks it, and returns when it ended.
-    pub fn end(&mut self, flight: Flight) -> Result<Instant, Failure> {
-        let patience = self.link.patience;
+    /// Waits for an operation, checks it, and returns the time of its completion.
+    pub fn complete(&mut self, operation: InFlight) -> Result<Instant, Failure> {
+        let deadline = self.link.deadline;
         let now;
-        match flight {
-            Flight::Bytes(pending) => {
-                let mut buf = patience.wait(pending, SILENCE)?;
+        match operation {
+            InFlight::Bytes(pending) => {
+                let mut buf = deadline.wait(pending, TIMEOUT_MESSAGE)?;
                 now = Instant::now();
                 if self.plan.operation == Operation::Read {
-                    self.findings.received.extend(self.plan.inspect(&buf)?);
-                    super::plan::smudge(&mut buf);
+                    self.results.received.extend(self.plan.decode_or_verify(&buf)?);
+                    super::plan::poison(&mut buf);
                 }
-                self.spare.push(buf);
+                self.free_bufs.push(buf);
             }
-            Flight::Word(pending, expected) => {
-                let old = patience.wait(pending, SILENCE)?;
+            InFlight::Word(pending, expected) => {
+                let old = deadline.wait(pending, TIMEOUT_MESSAGE)?;
                 now = Instant::now();
                 if let Some(expected) = expected.filter(|&expected| expected != old) {
                     return Err(Failure::Run(format!(
                         "a compare-swap found {old}, not {expected}"
                     )));
                 }
-                self.findings.old_values.extend(self.plan.iterations.is_none().then_some(old));
+                if self.plan.iterations.is_none() {
+                    self.results.old_values.push(old);
+                }
             }
         }
-        if now - self.last_beat > HEARTBEAT && !self.plan.is_seen_by_responder() {
-            self.last_beat = now;
-            drop(self.link.connections[0].notify(STILL_BUSY));
+        if now - self.last_keepalive > KEEPALIVE_INTERVAL && !self.plan.responder_detects_end() {
+            self.last_keepalive = now;
+            drop(self.link.connections[0].notify(KEEPALIVE));
         }
         Ok(now)
     }

@@ -1,4 +1,4 @@
-//! The side that the operations reach.
+//! The responder, which is the target of the operations.
 
 use std::collections::VecDeque;
 
@@ -6,66 +6,68 @@ use doca::{Access, Buf, Code, Error, Host, Location, Message, Mmap, SyncEvent};
 
 use super::link::Link;
 use super::options::Operation;
-use super::plan::{EVENT_ANSWERED, EVENT_ASKED, FINISHED, Plan, REGION, STILL_BUSY, smudge};
-use super::report::Findings;
-use crate::patience::LOOK;
+use super::plan::{EVENT_REQUEST, EVENT_RESPONSE, FINISHED, KEEPALIVE, Plan, REGION_SIZE, poison};
+use super::report::Results;
+use crate::deadline::{Attempt, POLL_INTERVAL};
 use crate::program::Failure;
 
-const SILENCE: &str = "the requester is silent. Has it the same operation and flags?";
+const TIMEOUT_MESSAGE: &str = "the requester is silent. Has it the same operation and flags?";
 
-pub fn run(link: &mut Link<'_>, plan: &Plan) -> Result<Findings, Failure> {
+pub fn run(link: &mut Link<'_>, plan: &Plan) -> Result<Results, Failure> {
     let device = link.rdma.device().clone();
     let connect = |link: &mut Link<'_>, resource: Option<Vec<u8>>| {
         link.connect(resource.as_deref())?;
-        plan.agree(link)?;
-        Ok::<_, Failure>(Findings { route: link.route(), ..Findings::default() })
+        plan.check_peer_settings(link)?;
+        Ok::<_, Failure>(Results { route: link.route(), ..Results::default() })
     };
-    let size = if plan.iterations.is_some() { plan.payload.len() } else { REGION };
-    let mut findings;
+    let size = if plan.iterations.is_some() { plan.payload.len() } else { REGION_SIZE };
+    let mut results;
     match plan.operation {
         Operation::Send | Operation::SendImm => {
-            findings = connect(link, None)?;
-            receive_all(link, plan, size, &mut findings)?;
+            results = connect(link, None)?;
+            receive_all(link, plan, size, &mut results)?;
         }
         Operation::Read => {
             let memory = Mmap::<u8, Host>::host(&device, size, Access::REMOTE_READ)?;
             memory.write(0, &plan.payload)?;
-            findings = connect(link, Some(memory.export()?))?;
-            wait_for_the_end(link)?;
+            results = connect(link, Some(memory.export()?))?;
+            wait_for_requester(link)?;
         }
         Operation::Write | Operation::WriteImm => {
             let memory = Mmap::<u8, Host>::host(&device, size, Access::REMOTE_WRITE)?;
-            findings = connect(link, Some(memory.export()?))?;
-            let is_sure = match plan.operation {
-                Operation::Write => wait_for_the_end(link)?,
-                _ => receive_all(link, plan, 0, &mut findings).map(|()| true)?,
+            results = connect(link, Some(memory.export()?))?;
+            let finished_cleanly = match plan.operation {
+                Operation::Write => wait_for_requester(link)?,
+                _ => receive_all(link, plan, 0, &mut results).map(|()| true)?,
             };
-            let written = plan.inspect(&memory.to_vec()?)?;
-            if !is_sure && written.as_deref() == Some("") {
+            let written = plan.decode_or_verify(&memory.to_vec()?)?;
+            if !finished_cleanly && written.as_deref() == Some("") {
                 return Err(Failure::Run("the requester left without writing".into()));
             }
-            findings.received.extend(written);
+            results.received.extend(written);
         }
         Operation::FetchAdd | Operation::CmpSwap => {
-            let words = Mmap::<u64, Host>::host(&device, REGION / 8, Access::REMOTE_ATOMIC)?;
-            findings = connect(link, Some(words.export()?))?;
-            wait_for_the_end(link)?;
-            findings.value =
-                Some(counted(plan, words.to_vec()?.into_iter().fold(0, u64::wrapping_add))?);
+            let words = Mmap::<u64, Host>::host(&device, REGION_SIZE / 8, Access::REMOTE_ATOMIC)?;
+            results = connect(link, Some(words.export()?))?;
+            wait_for_requester(link)?;
+            results.value =
+                Some(check_count(plan, words.to_vec()?.into_iter().fold(0, u64::wrapping_add))?);
         }
         Operation::SyncEvent => {
             let event = SyncEvent::new(Location::Net, Location::Cpu(&device))?;
-            findings = connect(link, Some(event.export()?))?;
-            findings.value = Some(match plan.iterations {
-                Some(_) => wait_for_the_end(link).and_then(|_| counted(plan, event.get()?))?,
-                None => answer(link, &event)?,
+            results = connect(link, Some(event.export()?))?;
+            results.value = Some(match plan.iterations {
+                Some(_) => {
+                    wait_for_requester(link).and_then(|_| check_count(plan, event.get()?))?
+                }
+                None => event_handshake(link, &event)?,
             });
         }
     }
-    Ok(findings)
+    Ok(results)
 }
 
-fn counted(plan: &Plan, count: u64) -> Result<u64, Failure> {
+fn check_count(plan: &Plan, count: u64) -> Result<u64, Failure> {
     let total = plan.total();
     let why =
         || Failure::Run(format!("the requester has left, and {count} of {total} updates arrived"));
@@ -85,14 +87,14 @@ fn receive_all(
     link: &Link<'_>,
     plan: &Plan,
     size: usize,
-    findings: &mut Findings,
+    results: &mut Results,
 ) -> Result<(), Failure> {
-    // Even a write needs room, for settings that a requester may send by mistake.
-    let post = |_| Ok(link.rdma.receive(Buf::new(link.rdma.device(), size.max(REGION))?));
+    // Even a write with immediate gets a buffer, in case a mismatched requester sends its settings.
+    let post = |_| Ok(link.rdma.receive(Buf::new(link.rdma.device(), size.max(REGION_SIZE))?));
     let mut posted = (0..plan.window()).map(post).collect::<doca::Result<VecDeque<_>>>()?;
     let mut unposted = plan.total() - posted.len() as u64;
     while let Some(pending) = posted.pop_front() {
-        let mut message = link.patience.wait(pending, SILENCE)?;
+        let mut message = link.deadline.wait(pending, TIMEOUT_MESSAGE)?;
         let kind = match (message.immediate, message.written) {
             (None, _) => Operation::Send,
             (_, None) => Operation::SendImm,
@@ -101,10 +103,10 @@ fn receive_all(
         if kind != plan.operation || Plan::settings_in(&message).is_some() {
             return Err(unexpected(&message));
         }
-        findings.immediate = message.immediate;
-        if kind.is_a_send() {
-            findings.received.extend(plan.inspect(&message.buf)?);
-            smudge(&mut message.buf);
+        results.immediate = message.immediate;
+        if kind.is_send() {
+            results.received.extend(plan.decode_or_verify(&message.buf)?);
+            poison(&mut message.buf);
         }
         if unposted > 0 {
             unposted -= 1;
@@ -114,11 +116,12 @@ fn receive_all(
     Ok(())
 }
 
-/// Returns whether the requester said that it had finished. DOCA's samples only hang up.
-fn wait_for_the_end(link: &Link<'_>) -> Result<bool, Failure> {
-    let mut buf = Buf::new(link.rdma.device(), REGION)?;
+/// Waits until the requester is done, and returns whether it sent [`FINISHED`]. DOCA's samples only
+/// disconnect.
+fn wait_for_requester(link: &Link<'_>) -> Result<bool, Failure> {
+    let mut buf = Buf::new(link.rdma.device(), REGION_SIZE)?;
     loop {
-        let message = match link.patience.wait(link.rdma.receive(buf), SILENCE) {
+        let message = match link.deadline.wait(link.rdma.receive(buf), TIMEOUT_MESSAGE) {
             Err(Failure::Device(error)) if error.code() == Some(Code::CONNECTION_RESET) => {
                 return Ok(false);
             }
@@ -126,29 +129,30 @@ fn wait_for_the_end(link: &Link<'_>) -> Result<bool, Failure> {
         };
         match message.immediate {
             Some(FINISHED) => return Ok(true),
-            Some(STILL_BUSY) => buf = message.buf,
+            Some(KEEPALIVE) => buf = message.buf,
             _ => return Err(unexpected(&message)),
         }
     }
 }
 
-/// Waits for the requester's value, raises it, and waits for the largest.
-fn answer(link: &Link<'_>, event: &SyncEvent) -> Result<u64, Failure> {
-    // Nothing is sent to it. It ends if the requester goes.
-    let mut watch = link.rdma.receive(Buf::new(link.rdma.device(), REGION)?);
-    let mut reach = |least: u64| {
-        link.patience.until(|| {
-            let is_over = watch.is_done();
-            match event.wait_gt(least - 1, LOOK) {
-                Err(Error::Timeout { .. }) if is_over => {
-                    Err(unexpected(&watch.wait(LOOK).map_err(Error::from)?))
+/// Waits for [`EVENT_REQUEST`], sets [`EVENT_RESPONSE`], and waits for the requester to set
+/// `u64::MAX`.
+fn event_handshake(link: &Link<'_>, event: &SyncEvent) -> Result<u64, Failure> {
+    // No message is expected. This receive completes, with an error, if the requester disconnects.
+    let mut disconnect_probe = link.rdma.receive(Buf::new(link.rdma.device(), REGION_SIZE)?);
+    let mut wait_for_at_least = |minimum: u64| {
+        link.deadline.poll(|| {
+            let requester_left = disconnect_probe.is_done();
+            match event.wait_gt(minimum - 1, POLL_INTERVAL) {
+                Err(Error::Timeout { .. }) if requester_left => {
+                    Err(unexpected(&disconnect_probe.wait(POLL_INTERVAL).map_err(Error::from)?))
                 }
-                Err(Error::Timeout { .. }) => Ok(Err(SILENCE.into())),
-                value => Ok(Ok(value?)),
+                Err(Error::Timeout { .. }) => Ok(Attempt::NotYet(TIMEOUT_MESSAGE.into())),
+                value => Ok(Attempt::Ready(value?)),
             }
         })
     };
-    reach(EVENT_ASKED)?;
-    event.set(EVENT_ANSWERED)?;
-    reach(u64::MAX)
+    wait_for_at_least(EVENT_REQUEST)?;
+    event.set(EVENT_RESPONSE)?;
+    wait_for_at_least(u64::MAX)
 }

@@ -12,31 +12,34 @@ use super::exchange::Exchange;
 use super::job::{CHUNK, CHUNKS, Job, Offer};
 use super::options::{Mode, Options};
 use super::report::Report;
-use crate::patience::{LOOK, Patience};
+use crate::deadline::{Attempt, Deadline, POLL_INTERVAL};
 use crate::program::{Failure, interrupted};
 
-/// How many records lie between the flushes of a load test.
-const ROUND: u64 = 1000;
+/// How many records a load test appends between two flushes.
+const RECORDS_PER_FLUSH: u64 = 1000;
 
 /// What a client has done, and over which transport.
-type Outcome = (Job, Option<String>);
+struct Outcome {
+    job: Job,
+    transport: Option<String>,
+}
 
-fn dial(host: &str, port: u16, patience: Patience) -> Result<TcpStream, Failure> {
+fn connect(host: &str, port: u16, deadline: Deadline) -> Result<TcpStream, Failure> {
     let found = (host, port)
         .to_socket_addrs()
         .map_err(|error| Failure::Run(format!("cannot find {host}: {error}")));
     let addresses: Vec<_> = found?.collect();
-    patience.until(|| {
+    deadline.poll(|| {
         let mut why = String::new();
         for address in &addresses {
-            match TcpStream::connect_timeout(address, patience.timeout.min(Duration::from_secs(1)))
+            match TcpStream::connect_timeout(address, deadline.timeout.min(Duration::from_secs(1)))
             {
-                Ok(stream) => return Ok(Ok(stream)),
+                Ok(stream) => return Ok(Attempt::Ready(stream)),
                 Err(error) => why = format!("no server at {host}, port {port}: {error}"),
             }
         }
-        std::thread::sleep(LOOK);
-        Ok(Err(why))
+        std::thread::sleep(POLL_INTERVAL);
+        Ok(Attempt::NotYet(why))
     })
 }
 
@@ -44,58 +47,66 @@ fn server_failed(error: std::io::Error) -> Failure {
     Failure::Run(format!("the server is lost: {error}"))
 }
 
-fn round(exchange: &mut Exchange, frame: &[u8], patience: Patience) -> Result<Vec<u8>, Failure> {
+/// Sends `frame` to the server, and returns the server's next frame.
+fn exchange_frames(
+    exchange: &mut Exchange,
+    frame: &[u8],
+    deadline: Deadline,
+) -> Result<Vec<u8>, Failure> {
     exchange.send(frame).map_err(server_failed)?;
-    patience.until(|| {
+    deadline.poll(|| {
         std::thread::sleep(Duration::from_millis(1));
-        Ok(exchange
-            .receive()
-            .map_err(server_failed)?
-            .ok_or_else(|| "the server does not answer".into()))
+        Ok(match exchange.receive().map_err(server_failed)? {
+            Some(reply) => Attempt::Ready(reply),
+            None => Attempt::NotYet("the server does not answer".into()),
+        })
     })
 }
 
-/// Appends, with one flush under way while the next round is sent.
+/// Appends all records, with one flush in flight while the next batch is sent.
 fn append(
     initiator: &mut Initiator,
     Offer { region, job, client }: &Offer,
-    patience: Patience,
+    deadline: Deadline,
 ) -> Result<(), Failure> {
-    let (queue, mut record, mut pending) = ((*region).into(), vec![0; job.size()], None);
+    let queue = (*region).into();
+    let mut record = vec![0; job.size()];
+    let mut pending_flush = None;
     for number in 0..job.records() {
-        patience.check()?;
+        deadline.check_cancelled()?;
         job.write(*client, number, &mut record);
         initiator.append(&queue, &record)?;
-        if number % ROUND == ROUND - 1 {
-            pending
-                .replace(initiator.start_flush()?)
-                .map_or(Ok(()), |flush| initiator.wait(flush))?;
+        if number % RECORDS_PER_FLUSH == RECORDS_PER_FLUSH - 1
+            && let Some(previous) = pending_flush.replace(initiator.start_flush()?)
+        {
+            initiator.wait(previous)?;
         }
     }
     Ok(initiator.flush()?)
 }
 
-fn run(options: &Options, host: &str, port: u16, patience: Patience) -> Result<Outcome, Failure> {
-    let stream = dial(host, port, patience)?;
+fn run(options: &Options, host: &str, port: u16, deadline: Deadline) -> Result<Outcome, Failure> {
+    let stream = connect(host, port, deadline)?;
     let mut settings = rdmo::Options::default();
     settings.network = options.network_to(stream.peer_addr().map_err(server_failed)?.ip());
-    settings.timeout = patience.timeout;
+    settings.timeout = deadline.timeout;
 
-    let (mut exchange, endpoint) =
-        (Exchange::new(stream).map_err(server_failed)?, Endpoint::new(&settings)?);
-    let worker = round(&mut exchange, endpoint.address(), patience)?;
+    let mut exchange = Exchange::new(stream).map_err(server_failed)?;
+    let endpoint = Endpoint::new(&settings)?;
+    let worker = exchange_frames(&mut exchange, endpoint.address(), deadline)?;
     let mut initiator = endpoint.connect(&worker)?;
-    let offer = Offer::parse(&round(&mut exchange, &[], patience)?);
+    let offer = Offer::parse(&exchange_frames(&mut exchange, &[], deadline)?);
     let offer = offer.ok_or_else(|| {
         Failure::Run("the server's offer is not one that this release knows".into())
     })?;
     let (records, size) = (offer.job.records(), offer.job.size() as u64);
-    if options.records.is_some_and(|it| it != records) || options.size.is_some_and(|it| it != size)
+    if options.records.is_some_and(|given| given != records)
+        || options.size.is_some_and(|given| given != size)
     {
         return Err(Failure::Run(format!("the server expects --records {records} --size {size}")));
     }
-    append(&mut initiator, &offer, patience)?;
-    round(&mut exchange, &[], patience)?;
+    append(&mut initiator, &offer, deadline)?;
+    exchange_frames(&mut exchange, &[], deadline)?;
     if offer.job == Job::Reference {
         let pieces: Vec<_> = (0..CHUNKS)
             .map(|index| offer.region.piece((index * CHUNK.len()) as u64, &CHUNK))
@@ -103,7 +114,7 @@ fn run(options: &Options, host: &str, port: u16, patience: Patience) -> Result<O
         initiator.scatter(&pieces)?;
         initiator.flush()?;
     }
-    Ok((offer.job, initiator.transport()))
+    Ok(Outcome { job: offer.job, transport: initiator.transport() })
 }
 
 pub struct Clients {
@@ -115,12 +126,12 @@ pub fn start(
     options: &'static Options,
     host: String,
     port: u16,
-    patience: Patience<'static>,
+    deadline: Deadline<'static>,
 ) -> Clients {
     let (sender, outcomes) = channel();
     for _ in 0..options.clients() {
         let (sender, host) = (sender.clone(), host.clone());
-        std::thread::spawn(move || match run(options, &host, port, patience) {
+        std::thread::spawn(move || match run(options, &host, port, deadline) {
             Ok(outcome) => drop(sender.send(outcome)),
             Err(failure) => drop(FIRST_FAILURE.set(failure.to_string())),
         });
@@ -129,22 +140,25 @@ pub fn start(
 }
 
 impl Clients {
-    /// Waits for them all. After Ctrl-C it leaves behind those that wait for a worker.
+    /// Waits for all the clients. After Ctrl-C, abandons those that stay blocked on a worker.
     pub fn finish(self, report: &mut Report) -> Result<(), Failure> {
-        let mut looks_left = 10;
-        while looks_left > 0 {
-            match self.outcomes.recv_timeout(LOOK) {
-                Ok((job, transport)) => {
+        let mut polls_after_interrupt = 10;
+        while polls_after_interrupt > 0 {
+            match self.outcomes.recv_timeout(POLL_INTERVAL) {
+                Ok(Outcome { job, transport }) => {
                     report.transport = transport;
                     if report.mode == Some(Mode::Client) {
                         report.count(job, job.records(), self.start);
                     }
                 }
-                Err(RecvTimeoutError::Timeout) => looks_left -= u8::from(interrupted()),
+                Err(RecvTimeoutError::Timeout) => polls_after_interrupt -= u8::from(interrupted()),
                 Err(RecvTimeoutError::Disconnected) => break,
             }
         }
-        let why = FIRST_FAILURE.get().cloned().or((looks_left == 0).then(|| "interrupted".into()));
+        let why = FIRST_FAILURE
+            .get()
+            .cloned()
+            .or((polls_after_interrupt == 0).then(|| "interrupted".into()));
         why.map_or(Ok(()), |why| Err(Failure::Run(why)))
     }
 }

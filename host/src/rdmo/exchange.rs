@@ -1,12 +1,15 @@
-//! The reference's TCP connection. In each round both sides send a length and that many bytes.
+//! The TCP control connection, compatible with NVIDIA's reference RDMO application.
+//!
+//! In each round both sides send a length and that many bytes.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
 
-/// The reference refuses more.
+/// The longest frame that the reference application accepts.
 const MAX_FRAME: u64 = 1024;
 
-/// It never waits: a few short frames always fit in a socket.
+/// A non-blocking connection. Sends need no retry: a few short frames always fit in a socket's
+/// buffer.
 pub struct Exchange {
     stream: TcpStream,
     unread: Vec<u8>,
@@ -18,7 +21,8 @@ impl Exchange {
         Ok(Self { stream, unread: Vec::new() })
     }
 
-    /// In one write, since the reference reads each field with a single call.
+    /// Sends a frame in one write, since the reference application reads each field with a single
+    /// call.
     pub fn send(&mut self, frame: &[u8]) -> io::Result<()> {
         if frame.len() as u64 > MAX_FRAME {
             return Err(io::Error::other(
@@ -28,7 +32,7 @@ impl Exchange {
         self.stream.write_all(&[&(frame.len() as u64).to_le_bytes(), frame].concat())
     }
 
-    /// The next frame, if it is all there.
+    /// The next frame, if all of it has arrived.
     pub fn receive(&mut self) -> io::Result<Option<Vec<u8>>> {
         loop {
             if let Some((&len, rest)) = self.unread.split_first_chunk() {

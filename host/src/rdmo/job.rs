@@ -1,8 +1,9 @@
-//! What clients are to write, so that the server can tell each byte in advance.
+//! The data that clients write. It is deterministic, so that the server can verify each byte.
 
 use rdmo::RemoteRegion;
 
-/// What the reference appends and scatters, and how many of these it scatters.
+/// The bytes that NVIDIA's reference application appends and scatters, and how many copies it
+/// scatters.
 pub const CHUNK: [u8; 8] = [0x33; 8];
 pub const CHUNKS: usize = 16;
 
@@ -12,7 +13,7 @@ const VERSION: u64 = 1;
 pub enum Job {
     /// Append and flush, then scatter and flush.
     Reference,
-    /// Each client appends this much.
+    /// A load test: each client appends `records` records of `size` bytes.
     Load { records: u64, size: usize },
 }
 
@@ -42,7 +43,7 @@ impl Job {
     }
 }
 
-/// What the server sends in the second round. The reference knows only the region.
+/// What the server sends in the second round. The reference application sends only the region.
 pub struct Offer {
     pub region: RemoteRegion,
     pub job: Job,

@@ -15,18 +15,21 @@ use options::{Mode, Options};
 
 use report::Report;
 
-use crate::patience::Patience;
-use crate::program::{Failure, finish, interrupted, tell};
+use crate::deadline::Deadline;
+use crate::program::{Failure, finish, interrupted, print_to_stderr};
 
-/// What ended the first party of this process to fail. The others then stop too.
+/// The first failure of the server or of a client in this process. The others then stop too.
 static FIRST_FAILURE: OnceLock<String> = OnceLock::new();
 
-/// The whole program.
+/// The `main` function of the program.
 pub fn main() -> ExitCode {
     let options: &'static Options = Box::leak(Options::parse().into());
     options.common.start();
     if options.mode == Some(Mode::Worker) {
-        return finish(None, serve(options).err().map(|it| it.to_string()).as_deref());
+        return finish(
+            None,
+            run_worker_service(options).err().map(|failure| failure.to_string()).as_deref(),
+        );
     }
     let mut report = Report::new(options);
     if let Err(failure) = run(options, &mut report) {
@@ -37,15 +40,21 @@ pub fn main() -> ExitCode {
 
 fn listen(options: &Options) -> Result<(TcpListener, SocketAddr), Failure> {
     let wanted = SocketAddr::new(options.bind, options.port());
-    let bound = TcpListener::bind(wanted)
-        .and_then(|it| it.set_nonblocking(true).and(it.local_addr()).map(|at| (it, at)));
+    let bind = || -> std::io::Result<_> {
+        let listener = TcpListener::bind(wanted)?;
+        listener.set_nonblocking(true)?;
+        let address = listener.local_addr()?;
+        Ok((listener, address))
+    };
     let (listener, address) =
-        bound.map_err(|error| Failure::Run(format!("cannot listen at {wanted}: {error}")))?;
-    options.mode.inspect(|_| tell(&format!("listening at {address}")));
+        bind().map_err(|error| Failure::Run(format!("cannot listen at {wanted}: {error}")))?;
+    if options.mode.is_some() {
+        print_to_stderr(&format!("listening at {address}"));
+    }
     Ok((listener, address))
 }
 
-fn serve(options: &Options) -> Result<(), Failure> {
+fn run_worker_service(options: &Options) -> Result<(), Failure> {
     let devices = if options.bind.to_canonical().is_loopback() { "lo" } else { "all" };
     dpa_ucx::version().map_err(rdmo::Error::from)?;
     dpa_urom::serve(&listen(options)?.0, devices, interrupted)
@@ -53,9 +62,9 @@ fn serve(options: &Options) -> Result<(), Failure> {
 }
 
 fn run(options: &'static Options, report: &mut Report) -> Result<(), Failure> {
-    let patience =
-        Patience { timeout: options.common.timeout, first_failure: Some(&FIRST_FAILURE) };
-    let start_clients = |host: String, port| client::start(options, host, port, patience);
+    let deadline =
+        Deadline { timeout: options.common.timeout, first_failure: Some(&FIRST_FAILURE) };
+    let start_clients = |host: String, port| client::start(options, host, port, deadline);
     if options.mode == Some(Mode::Client) {
         return start_clients(options.server_name.clone(), options.port()).finish(report);
     }
@@ -63,7 +72,7 @@ fn run(options: &'static Options, report: &mut Report) -> Result<(), Failure> {
     let (listener, address) = listen(options)?;
     let clients =
         options.mode.is_none().then(|| start_clients(address.ip().to_string(), address.port()));
-    let served = server.run(&listener, patience, report);
+    let served = server.run(&listener, deadline, report);
     if let Err(failure) = &served {
         FIRST_FAILURE.set(failure.to_string()).ok();
     }

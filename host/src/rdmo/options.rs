@@ -89,7 +89,7 @@ impl Options {
 
     /// The network that reaches both a peer at `address` and the worker.
     pub fn network_to(&self, address: IpAddr) -> Network {
-        if address.to_canonical().is_loopback() && !self.worker_is_far() {
+        if address.to_canonical().is_loopback() && !self.worker_is_remote() {
             Network::Loopback
         } else {
             Network::Any
@@ -97,11 +97,13 @@ impl Options {
     }
 
     /// Whether the worker is on a card, or on another machine.
-    fn worker_is_far(&self) -> bool {
-        let is_here = |address: &String| {
-            address.to_socket_addrs().is_ok_and(|mut all| all.all(|it| it.ip().is_loopback()))
+    fn worker_is_remote(&self) -> bool {
+        let is_loopback = |address: &String| {
+            address
+                .to_socket_addrs()
+                .is_ok_and(|mut all| all.all(|resolved| resolved.ip().is_loopback()))
         };
-        !doca::emu::is_emulated() || !self.worker.as_ref().is_none_or(is_here)
+        !doca::emu::is_emulated() || !self.worker.as_ref().is_none_or(is_loopback)
     }
 
     pub fn clients(&self) -> u8 {

@@ -10,13 +10,13 @@ use crate::program::device_name;
 #[derive(serde::Serialize)]
 pub struct Report {
     pub mode: Option<Mode>,
-    /// A client has none.
+    /// The server's device. A client opens none.
     pub device: Option<String>,
     emulated: bool,
-    /// Between a client and the worker.
+    /// The UCX transport between a client and the worker.
     pub transport: Option<String>,
     clients: u8,
-    /// Those that the server has checked, or that a client has flushed.
+    /// How many records the server has checked, or the clients have flushed.
     pub records: u64,
     size: usize,
     scattered: usize,
@@ -42,7 +42,8 @@ impl Report {
 
     pub fn count(&mut self, job: Job, records: u64, start: Instant) {
         self.records += records;
-        (self.size, self.seconds) = (job.size(), start.elapsed().as_secs_f64());
+        self.size = job.size();
+        self.seconds = start.elapsed().as_secs_f64();
         self.scattered = if job == Job::Reference { CHUNKS * CHUNK.len() } else { 0 };
     }
 }
@@ -55,7 +56,9 @@ impl fmt::Display for Report {
             (0, _) => write!(f, "{clients} clients appended {records} records of {size} B")?,
             _ => write!(f, "appended {size} B and scattered {scattered} B")?,
         }
-        self.transport.iter().try_for_each(|transport| write!(f, " over {transport}"))?;
+        if let Some(transport) = &self.transport {
+            write!(f, " over {transport}")?;
+        }
         if *scattered == 0 {
             write!(f, " in {seconds:.3} s, {:.0} a second", *records as f64 / seconds)?;
         }

@@ -1,4 +1,4 @@
-//! Waits for the threads, and finds out what happened to them.
+//! Starts the DPA threads, follows their progress, and describes a failure or a stall.
 
 use std::time::Duration;
 
@@ -6,13 +6,13 @@ use doca::{Dpa, Error};
 use dpa_kernels::ping_pong::{BAD_PAYLOAD, Progress};
 
 use super::peer::Peer;
-use super::wiring::{Pair, Side};
+use super::setup::{Pair, Side};
 use super::{Options, Report};
 use crate::program::{Failure, ProgressLine, interrupted};
 use doca::clock;
 
-/// How often the host looks at the threads' progress.
-const LOOK: Duration = Duration::from_millis(100);
+/// How often the host reads the threads' progress.
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Starts the pairs, and returns how long they took.
 pub fn run(
@@ -33,14 +33,19 @@ pub fn run(
     if is_pong {
         start()?;
     }
-    peer.swap(&[])?;
+    peer.exchange(&[])?;
     let began = clock::now();
     let outcome = if is_pong { Ok(()) } else { start() };
     let outcome =
         outcome.map_err(Failure::from).and_then(|()| wait(pairs, Some(peer), options, report));
     let elapsed = clock::since(began);
-    let theirs = peer.finish(outcome.map(|()| report.ping_received + report.pong_received))?;
-    *if is_pong { &mut report.ping_received } else { &mut report.pong_received } = theirs;
+    let peer_received =
+        peer.finish(outcome.map(|()| report.ping_received + report.pong_received))?;
+    if is_pong {
+        report.ping_received = peer_received;
+    } else {
+        report.pong_received = peer_received;
+    }
     Ok(elapsed)
 }
 
@@ -54,27 +59,30 @@ fn wait(
     let timeout = options.common.timeout;
     log::info!("{} threads are running", sides.len());
 
-    let (mut line, mut unfinished, mut last_change) =
-        (ProgressLine::default(), &sides[..], clock::now());
+    let mut line = ProgressLine::default();
+    let mut unfinished = &sides[..];
+    let mut last_change = clock::now();
     loop {
-        let look_at = clock::now() + LOOK.min(timeout);
+        let next_check = clock::now() + PROGRESS_INTERVAL.min(timeout);
         while let Some(side) = unfinished.first() {
-            match side.done.wait_gt(0, look_at.saturating_duration_since(clock::now())) {
+            match side.done.wait_gt(0, next_check.saturating_duration_since(clock::now())) {
                 Ok(_) => unfinished = &unfinished[1..],
                 Err(Error::Timeout { .. }) => break,
                 Err(error) => return Err(error.into()),
             }
         }
         let before = report.ping_received + report.pong_received;
-        // A peer that has gone explains the error completions that follow.
-        let progress = tally(&sides, report).map_err(|failure| {
+        // If the peer has failed, report that and not the error completions that it causes.
+        let progress = read_progress(&sides, report).map_err(|failure| {
             peer.as_mut().and_then(|peer| peer.check().err()).unwrap_or(failure)
         })?;
         let round_trips = report.ping_received.max(report.pong_received);
         if unfinished.is_empty() {
             return Ok(());
         }
-        peer.as_mut().map_or(Ok(()), |peer| peer.check())?;
+        if let Some(peer) = &mut peer {
+            peer.check()?;
+        }
         if interrupted() {
             return Err(Failure::Run(format!("interrupted after {round_trips} round trips")));
         }
@@ -87,15 +95,15 @@ fn wait(
     }
 }
 
-/// Reads each thread's progress into the report, and fails if one has given up.
-fn tally(sides: &[&Side], report: &mut Report) -> Result<Vec<Progress>, Failure> {
+/// Reads each thread's progress into the report, and fails if a thread has reported a failure.
+fn read_progress(sides: &[&Side], report: &mut Report) -> Result<Vec<Progress>, Failure> {
     let progress = sides.iter().map(|side| side.thread.local()).collect::<Result<Vec<_>, _>>()?;
     let received = |is_ping| {
         sides
             .iter()
             .zip(&progress)
             .filter(|(side, _)| side.is_ping() == is_ping)
-            .map(|(_, it)| it.received)
+            .map(|(_, progress)| progress.received)
             .sum()
     };
     (report.ping_received, report.pong_received) = (received(true), received(false));
@@ -104,7 +112,7 @@ fn tally(sides: &[&Side], report: &mut Report) -> Result<Vec<Progress>, Failure>
         sides.iter().zip(&progress).filter(|(_, progress)| progress.failure != 0).collect();
     report.errors = failed.len() as u64;
     let Some((side, _)) = failed.first() else { return Ok(progress) };
-    // The details are whole only once the thread has set its event.
+    // The details of the failure are complete only once the thread has set its event.
     side.done.wait_gt(0, Duration::from_secs(1))?;
     Err(Failure::Run(describe_failure(side, &side.thread.local()?)))
 }
@@ -138,7 +146,7 @@ fn describe_failure(
 
 fn describe_stall(progress: &[Progress], options: &Options) -> String {
     if options.listen.is_some() || options.connect.is_some() {
-        let message = progress.iter().map(|it| it.received).min().unwrap_or(0);
+        let message = progress.iter().map(|progress| progress.received).min().unwrap_or(0);
         return format!(
             "timed out: no progress for {:?}. Message {message} has not arrived from the peer",
             options.common.timeout

@@ -1,4 +1,5 @@
-//! Where the two sides leave their descriptors for each other.
+//! Passes descriptors between the two sides out of band: through files, or in memory within one
+//! process.
 
 use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions, TryLockError};
@@ -10,19 +11,24 @@ use std::sync::Mutex;
 use crate::program::Failure;
 
 /// How the software device's descriptors begin. No other file is ever replaced.
-const DESCRIPTOR: &[u8] = b"DPARSDSC";
-const LONGEST: u64 = 1 << 16;
+const DESCRIPTOR_MAGIC: &[u8] = b"DPARSDSC";
+const MAX_DESCRIPTOR_SIZE: u64 = 1 << 16;
 
-/// Files, or a map for two sides in one process.
-pub struct Board(Option<Mutex<HashMap<PathBuf, Vec<u8>>>>);
+/// Where descriptors are published, by path.
+pub enum DescriptorStore {
+    Files,
+    /// For two sides in one process.
+    Memory(Mutex<HashMap<PathBuf, Vec<u8>>>),
+}
 
-/// A file that this process made. Its lock tells other processes that it is in use.
-pub struct Notice {
+/// A file that this process made, and removes on drop. Its lock tells other processes that it is in
+/// use.
+pub struct DescriptorFile {
     path: PathBuf,
     file: File,
 }
 
-impl Drop for Notice {
+impl Drop for DescriptorFile {
     fn drop(&mut self) {
         if is_at(&self.file, &self.path)
             && let Err(error) = fs::remove_file(&self.path)
@@ -33,20 +39,20 @@ impl Drop for Notice {
 }
 
 fn is_at(file: &File, path: &Path) -> bool {
-    let identity = |it: io::Result<fs::Metadata>| it.ok().map(|it| (it.dev(), it.ino()));
+    let identity = |metadata: io::Result<fs::Metadata>| {
+        metadata.ok().map(|metadata| (metadata.dev(), metadata.ino()))
+    };
     identity(file.metadata()).is_some_and(|ours| identity(fs::symlink_metadata(path)) == Some(ours))
 }
 
 /// Opens and reads a plain file. A pipe in its place must not block.
 fn read(path: &Path, flags: i32) -> io::Result<(File, Vec<u8>)> {
-    let (file, mut bytes) = (
-        OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | flags).open(path)?,
-        Vec::new(),
-    );
+    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | flags).open(path)?;
     if !file.metadata()?.is_file() {
         return Err(io::Error::other("it is not a plain file"));
     }
-    (&file).take(LONGEST).read_to_end(&mut bytes)?;
+    let mut bytes = Vec::new();
+    (&file).take(MAX_DESCRIPTOR_SIZE).read_to_end(&mut bytes)?;
     Ok((file, bytes))
 }
 
@@ -58,13 +64,13 @@ fn claim_stale(path: &Path) -> io::Result<File> {
     let (file, bytes) = read(path, libc::O_NOFOLLOW)?;
     let why = match file.try_lock() {
         Err(TryLockError::WouldBlock) => "another dpa-rdma is using it. Is its --role the same?",
-        _ if bytes.is_empty() || bytes.starts_with(DESCRIPTOR) => return Ok(file),
+        _ if bytes.is_empty() || bytes.starts_with(DESCRIPTOR_MAGIC) => return Ok(file),
         _ => "it holds something else. Remove it, or choose another path",
     };
     Err(io::Error::other(why))
 }
 
-fn write(path: &Path, descriptor: &[u8]) -> io::Result<Notice> {
+fn write(path: &Path, descriptor: &[u8]) -> io::Result<DescriptorFile> {
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     // A temporary file is readable by its owner only.
     let mut new = tempfile::Builder::new().prefix(".dpa-rdma-").tempfile_in(folder)?;
@@ -78,20 +84,17 @@ fn write(path: &Path, descriptor: &[u8]) -> io::Result<Notice> {
         }
         placed => placed?,
     };
-    Ok(Notice { path: path.into(), file })
+    Ok(DescriptorFile { path: path.into(), file })
 }
 
-impl Board {
-    pub fn files() -> Self {
-        Self(None)
-    }
-
-    pub fn memory() -> Self {
-        Self(Some(Mutex::default()))
-    }
-
-    pub fn post(&self, path: &Path, descriptor: &[u8]) -> Result<Option<Notice>, Failure> {
-        if let Some(map) = &self.0 {
+impl DescriptorStore {
+    /// Publishes a descriptor. If that makes a file, the file lasts as long as the returned value.
+    pub fn publish(
+        &self,
+        path: &Path,
+        descriptor: &[u8],
+    ) -> Result<Option<DescriptorFile>, Failure> {
+        if let Self::Memory(map) = self {
             map.lock().expect("no holder panics").insert(path.into(), descriptor.into());
             return Ok(None);
         }
@@ -99,9 +102,9 @@ impl Board {
         write(path, descriptor).map(Some).map_err(failure)
     }
 
-    /// What is at `path`, if anything is yet.
-    pub fn look(&self, path: &Path) -> Result<Option<Vec<u8>>, Failure> {
-        if let Some(map) = &self.0 {
+    /// The descriptor at `path`, if one has been published.
+    pub fn lookup(&self, path: &Path) -> Result<Option<Vec<u8>>, Failure> {
+        if let Self::Memory(map) = self {
             return Ok(map.lock().expect("no holder panics").get(path).cloned());
         }
         match read(path, 0) {

@@ -8,7 +8,8 @@ use super::options::{Language, Mode, Options};
 use super::peer::Peer;
 use crate::program::Failure;
 
-/// Polls and words between two rests. At a microsecond each, that is far below the watchdog's 12 s.
+/// How many polls and payload words a thread gets through before it yields.
+/// At a microsecond each, that is far below the watchdog's 12 s.
 const POLL_BUDGET: u64 = 1 << 18;
 
 /// Ping or pong.
@@ -17,7 +18,7 @@ pub struct Side {
     pub thread: Thread<Endpoint, Progress>,
     pub endpoint: Endpoint,
     pub done: SyncEvent,
-    /// The histogram, and then the start of the round trip.
+    /// The histogram, and then the time at which the current round trip began.
     pub times: Buffer<u64>,
 }
 
@@ -32,13 +33,15 @@ impl Side {
     fn new(dpa: &Dpa, options: &Options, number: u64) -> Result<(Self, doca::Endpoint)> {
         let entry = if options.kernel == Language::Rust { THREAD_KERNEL } else { C_THREAD_KERNEL };
         let thread = dpa.thread(entry, Progress::START)?;
-        // Room for a message, and for the error of a send.
+        // One CQE for a receive, and one for a send that fails.
         let completion = thread.completion(2)?;
         let rdma = completion
             .rdma(RdmaOptions::default().receive_depth(1).gid_index(options.gid_index))?;
         let message = || dpa.alloc(options.size.div_ceil(8) as usize)?.register(Access::LOCAL);
-        let (done, times) = (dpa.event_for_host()?, dpa.alloc(BUCKETS + 1)?);
-        let (counts, is_ping) = (thread.lend(&times), number.is_multiple_of(2));
+        let done = dpa.event_for_host()?;
+        let times = dpa.alloc(BUCKETS + 1)?;
+        let counts = thread.lend(&times);
+        let is_ping = number.is_multiple_of(2);
         let endpoint = Endpoint {
             context: thread.lend(dpa),
             completion: thread.lend(&completion),
@@ -76,7 +79,7 @@ impl Pair {
     }
 
     /// Sets up the side that is on this machine: pong if it listens, or else ping.
-    pub fn half(
+    pub fn with_peer(
         dpa: &Dpa,
         options: &Options,
         number: u64,
@@ -84,7 +87,7 @@ impl Pair {
     ) -> std::result::Result<Self, Failure> {
         let (side, end) =
             Side::new(dpa, options, 2 * number + u64::from(options.listen.is_some()))?;
-        let theirs = peer.swap(end.descriptor())?;
+        let theirs = peer.exchange(end.descriptor())?;
         Ok(Self(vec![side.run(end, &theirs)?]))
     }
 
@@ -100,7 +103,7 @@ impl Pair {
         }
     }
 
-    /// Those on this machine, ping first.
+    /// The sides that run in this process, ping first.
     pub fn sides(&self) -> &[Side] {
         &self.0
     }
