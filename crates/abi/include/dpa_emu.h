@@ -26,6 +26,15 @@ doca_error_t dpa_emu_live_objects(size_t *count);
 /* The report of the stall that the device is in, cut to fit, or an empty string. */
 doca_error_t dpa_emu_stall_report(char *text, uint32_t size);
 
+/* Tells the stall detector that the calling thread only serves other threads, so that a stall is
+ * reported although this thread is awake. */
+doca_error_t dpa_emu_mark_service_thread(void);
+
+/* Tells the stall detector that the calling thread is about to sleep until a progress engine has an
+ * event. NULL says that it is awake again. */
+struct doca_pe;
+doca_error_t dpa_emu_set_waiting(struct doca_pe *pe);
+
 /* The nanoseconds for which GDB has stopped the device. Take them off a clock for time limits. */
 uint64_t dpa_emu_time_stopped(void);
 

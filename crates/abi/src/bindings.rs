@@ -2284,6 +2284,8 @@ unsafe extern "C" {
         text: *mut ::core::ffi::c_char,
         size: u32,
     ) -> doca_error_t;
+    pub fn dpa_emu_mark_service_thread() -> doca_error_t;
+    pub fn dpa_emu_set_waiting(pe: *mut doca_pe) -> doca_error_t;
     pub fn dpa_emu_time_stopped() -> u64;
     pub fn dpa_emu_set_log_callback(
         dpa: *mut doca_dpa,

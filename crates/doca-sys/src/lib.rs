@@ -56,6 +56,8 @@ pub mod optional {
         dpa_emu_live_objects: fn(*mut usize) -> c::doca_error_t;
         dpa_emu_set_log_callback: fn(*mut c::doca_dpa, c::dpa_emu_log_callback_t) -> c::doca_error_t;
         dpa_emu_stall_report: fn(*mut c_char, u32) -> c::doca_error_t;
+        dpa_emu_mark_service_thread: fn() -> c::doca_error_t;
+        dpa_emu_set_waiting: fn(*mut c::doca_pe) -> c::doca_error_t;
         dpa_emu_time_stopped: fn() -> u64;
         dpa_emu_inject: fn(*const c_char) -> c::doca_error_t;
         dpa_emu_urom_service_set_address: fn(*mut c::doca_urom_service, *const c_char) -> c::doca_error_t;

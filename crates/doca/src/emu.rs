@@ -128,11 +128,23 @@ pub(crate) fn no_device_message(problem: &str, names: &str) -> Option<String> {
 }
 
 /// Tells the stall detector that the calling thread only serves other threads, and starts nothing.
-pub(crate) fn mark_service_thread() {}
+pub(crate) fn mark_service_thread() {
+    if let Some(function) = optional::dpa_emu_mark_service_thread() {
+        // SAFETY: it takes nothing.
+        unsafe { function() };
+    }
+}
 
 /// Tells the stall detector that the calling thread is about to block until `progress_engine`
 /// reports an event, or with `None` that it has stopped waiting.
-pub(crate) fn set_waiting(_progress_engine: Option<&Resource<doca_sys::doca_pe>>) {}
+pub(crate) fn set_waiting(progress_engine: Option<&Resource<doca_sys::doca_pe>>) {
+    static FUNCTION: LazyLock<Option<unsafe extern "C" fn(*mut doca_sys::doca_pe) -> u32>> =
+        LazyLock::new(optional::dpa_emu_set_waiting);
+    if let Some(function) = *FUNCTION {
+        // SAFETY: the engine is alive, and null is allowed.
+        unsafe { function(progress_engine.map_or(std::ptr::null_mut(), Resource::raw)) };
+    }
+}
 
 /// The `log` target of kernels' messages.
 pub(crate) const LOG_TARGET: &str = "dpa";

@@ -4,7 +4,8 @@ use std::ffi::{c_char, c_void};
 use std::ptr::NonNull;
 
 use dpa_emu::{
-    Dpa, HashTable, Id, LogLevel, MAX_LAUNCH_THREADS, Result, UNITS, WATCHDOG_WARNING, with,
+    Dpa, HashTable, HeapAccess, Id, LogLevel, MAX_LAUNCH_THREADS, Result, UNITS, WATCHDOG_WARNING,
+    access_heap, with,
 };
 
 use crate::argument::{Bytes, Dev, Info, Out, opaque};
@@ -103,7 +104,7 @@ export! {
         with(|state| state.dpa_output_to_set_up(dpa)?.set_level(LogLevel(level)))
     }
 
-    /// That level.
+    /// Gives what `doca_dpa_set_log_level` has set, or the default.
     fn doca_dpa_get_log_level(dpa: Id<Dpa>, level: Out<u32>) {
         level.set(with(|state| Ok(state.dpa(dpa)?.output().level().0))?)
     }
@@ -113,7 +114,7 @@ export! {
         set_file(dpa, false, &path)
     }
 
-    /// That file's path. The size goes in as the buffer's, and comes out as the path's.
+    /// The log file's path. The size goes in as the buffer's, and comes out as the path's.
     fn doca_dpa_log_file_get_path(dpa: Id<Dpa>, path: Bytes<c_char>, size: NonNull<u32>) {
         get_file(dpa, false, &path, size)
     }
@@ -123,7 +124,7 @@ export! {
         set_file(dpa, true, &path)
     }
 
-    /// That file's path. The size goes in as the buffer's, and comes out as the path's.
+    /// The trace file's path. The size goes in as the buffer's, and comes out as the path's.
     fn doca_dpa_trace_file_get_path(dpa: Id<Dpa>, path: Bytes<c_char>, size: NonNull<u32>) {
         get_file(dpa, true, &path, size)
     }
@@ -131,7 +132,7 @@ export! {
     /// Allocates memory in the DPA's heap. It is not zeroed.
     fn doca_dpa_mem_alloc(dpa: Id<Dpa>, size: usize, address: Out<u64>) {
         address.set(0)?;
-        address.set(with(|state| state.heap_allocate(dpa, size as u64))?)
+        address.set(dpa_emu::allocate_heap(dpa, size as u64)?)
     }
 
     /// Frees it.
@@ -142,18 +143,18 @@ export! {
     /// Copies from the host to the heap.
     fn doca_dpa_h2d_memcpy(dpa: Id<Dpa>, to: u64, from: Bytes<c_void>, size: usize) {
         let from = from.shared(size)?;
-        with(|state| state.heap_to_write(dpa, to, size as u64).map(|to| to.copy_from(from)))
+        access_heap(dpa, to, size as u64, HeapAccess::Write, |to| to.copy_from(from))
     }
 
     /// Copies from the heap to the host.
     fn doca_dpa_d2h_memcpy(dpa: Id<Dpa>, to: Bytes<c_void>, from: u64, size: usize) {
         let to = to.shared(size)?;
-        with(|state| state.heap_to_read(dpa, from, size as u64).map(|from| to.copy_from(from)))
+        access_heap(dpa, from, size as u64, HeapAccess::Read, |from| to.copy_from(from))
     }
 
     /// Fills a range of the heap with one byte.
     fn doca_dpa_memset(dpa: Id<Dpa>, address: u64, byte: i32, size: usize) {
-        with(|state| state.heap_to_write(dpa, address, size as u64).map(|bytes| bytes.fill(byte as u8)))
+        access_heap(dpa, address, size as u64, HeapAccess::Write, |bytes| bytes.fill(byte as u8))
     }
 
     /// Makes a hash table for kernels. The capacity is rounded up to a power of two.
@@ -161,12 +162,12 @@ export! {
         table.set(with(|state| state.hash_table_create(dpa, capacity))?)
     }
 
-    /// The handle by which a kernel names it.
+    /// The handle by which a kernel names the table.
     fn doca_dpa_hash_table_get_dpa_handle(table: Id<HashTable>, handle: Out<u64>) {
         handle.set(with(|state| state.hash_table_handle(table))?)
     }
 
-    /// Frees it.
+    /// Frees the table.
     fn doca_dpa_hash_table_destroy(table: Id<HashTable>) {
         with(|state| state.hash_table_destroy(table))
     }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use dpa_abi::bindings as c;
 use dpa_emu::ErrorKind::InvalidValue;
-use dpa_emu::{Connection, Dpa, Id, LogLevel, with};
+use dpa_emu::{Connection, Dpa, Engine, Id, LogLevel, with};
 
-use crate::argument::{Bytes, Out, plain};
+use crate::argument::{Bytes, Maybe, Out, plain};
 use crate::error::c_string;
 
 plain!(c::dpa_emu_log_callback_t);
@@ -34,6 +34,17 @@ export! {
             let report = state.stall_report().unwrap_or_default();
             text.set_text(size, &report[..report.floor_char_boundary(size.saturating_sub(1) as usize)])
         })
+    }
+
+    /// Tells the stall detector that the calling thread only serves other threads.
+    fn dpa_emu_mark_service_thread() {
+        dpa_emu::mark_service_thread();
+        Ok(())
+    }
+
+    /// Tells the stall detector that the calling thread sleeps until an engine has an event, or no longer does.
+    fn dpa_emu_set_waiting(pe: Maybe<Id<Engine>>) {
+        with(|state| state.set_waiting(pe.0))
     }
 
     /// The nanoseconds for which GDB has stopped the device.

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use dpa_emu::inject::Mishap;
+use dpa_emu::inject::Fault;
 use dpa_emu::{ErrorKind, Result};
 
 use crate::error;
@@ -127,7 +127,7 @@ fn guarded<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 #[inline]
 pub(crate) fn status(name: &str, may_be_failed: bool, body: impl FnOnce() -> Result<()>) -> u32 {
     let outcome = guarded(|| {
-        let injected = may_be_failed && dpa_emu::settings().is_ok() && Mishap::Call.strikes();
+        let injected = may_be_failed && dpa_emu::settings().is_ok() && Fault::Call.should_inject();
         ErrorKind::Driver.unless(!injected, "DPA_EMU_FAULT injected this failure")?;
         body()
     });

@@ -1,8 +1,11 @@
 //! The software device: a model of a BlueField's DPA, its memory, its queues and its RDMA.
 //!
 //! All objects of a process live in one [`State`] behind one lock, and refer to each other by
-//! [`Id`], so a stale or foreign handle is an error and never a dangling pointer. Kernels run
-//! outside that lock, on a few worker threads, and take it for each call that they make.
+//! [`Id`], so a stale or foreign handle is an error and never a dangling pointer. Kernels run on a few
+//! worker threads. A short turn keeps the lock, and a long one takes it for each device call. Large
+//! copies run outside it.
+//!
+//! The modules are layers, declared here from the lowest up. Each uses only those before it.
 //!
 //! This crate is the inside of `dpa-emu-abi`, and not for programs: use `doca`, or the C functions.
 //! It trusts its caller. Fields such as [`Context::on_state`] and [`App::token`] hold addresses that
@@ -17,63 +20,60 @@
 //! ```
 
 #[macro_use]
-mod error;
+mod base;
 
-mod bytes;
-mod clock;
-mod descriptor;
+mod memory;
+
+mod fabric;
+
+mod host;
+
 mod dpa;
 
-mod event;
-mod exec;
-mod explain;
-mod function;
-mod gdb;
-mod host;
-mod host_memory;
-mod identity;
-pub mod inject;
-mod mmap;
-mod os;
-mod rdma;
-mod settings;
-mod state;
-mod table;
-mod trace;
-mod urom;
-mod wire;
+mod device;
 
-pub use clock::time_stopped;
+// The libraries are one layer, and none uses another.
+mod rdma;
+mod urom;
+
+mod exec;
+
+mod debug;
+
+mod api;
+
+#[allow(deprecated, reason = "programs written for 0.1.0 may name it")]
+pub use api::Owner;
+pub use api::{
+    HeapAccess, access_heap, allocate_heap, connect, fuzz_parsers, progress, rpc, start_context,
+    stop_context, wait_for_event, with,
+};
+pub use base::clock::time_stopped;
+pub use base::os::mark_service_thread;
+pub use base::{
+    Error, ErrorKind, Id, MAX_QUEUE, Object, Result, Settings, Side, WATCHDOG_WARNING, inject,
+    settings,
+};
+pub use device::State;
 pub use dpa::{
-    Affinity, App, AsyncOps, BufArray, Completion, Dpa, Group, HashTable, Launch, LogLevel,
-    LogSink, MAX_LAUNCH_THREADS, MAX_QUEUE, Notification, Output, Thread, UNITS, Units,
-    WATCHDOG_WARNING, rpc,
+    Affinity, App, AsyncOps, BufArray, Completion, Condition, Dpa, Event, Group, HashTable, Launch,
+    Location, LogLevel, LogSink, MAX_LAUNCH_THREADS, Notification, Output, Thread, UNITS, Units,
+    Update,
 };
 pub use dpa_linker::Image;
 pub use dpa_rv64::Shared;
-pub use error::{Error, ErrorKind, Result};
-pub use event::{Condition, Event, Location, RemoteEvent, Update, wait_for_event};
-pub use function::{Function, FunctionKind};
+pub use fabric::open_to;
 pub use host::{
-    Buf, Callback, ConnectionNews, Context, ContextState, Engine, Inventory, Owner, Task, TaskKind,
-    progress, start_context, stop_context,
+    Arrival, Callback, Connection, ConnectionNews, Context, ContextState, Engine, Operands, Task,
+    TaskKind,
 };
-pub use host_memory::HostMemory;
-pub use mmap::{Mmap, Permissions};
-pub use rdma::{
-    Address, AddressKind, Arrival, Connection, LONGEST_MESSAGE, Operands, Rdma, RdmaSettings,
-    connect, gid,
+pub use memory::{
+    Buf, Function, FunctionKind, HostMemory, Inventory, Mmap, Permissions, RemoteEvent,
 };
-pub use settings::{Settings, Side, settings};
-pub use state::{State, with};
-pub use table::{Id, Object};
+#[cfg(any(test, feature = "fuzzing"))]
+pub use rdma::fuzz_queue_pair;
+pub use rdma::{Address, AddressKind, LONGEST_MESSAGE, Rdma, RdmaSettings, gid};
 pub use urom::{UromCommand, UromService, UromWorker};
-pub use wire::fuzz_parsers;
-pub use wire::open_to;
 
-/// Property tests try the same cases in every run.
 #[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases: 4000, rng_seed, ..Default::default() }
-}
+mod tests;

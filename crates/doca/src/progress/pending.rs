@@ -12,8 +12,6 @@ use crate::{Buf, Error, clock, emu};
 
 /// How long a wait polls before it sleeps. Most completions come sooner than a thread would wake.
 const SPIN: Duration = Duration::from_micros(100);
-/// A sleeping thread polls this often, which shows the software device that the thread waits.
-const LONGEST_PARK: Duration = Duration::from_millis(50);
 const DEFAULT_LIMIT: Duration = Duration::from_secs(60);
 const LONGEST_LIMIT: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
@@ -80,7 +78,7 @@ impl<E: Engine, T: FromCompletion<E>> Source<T> for Shared<E> {
 
     fn park(&self, limit: Duration) {
         self.driver.with(|engine| emu::set_waiting(Some(engine.context().progress_engine())));
-        thread::park_timeout(limit.min(LONGEST_PARK));
+        thread::park_timeout(limit);
         emu::set_waiting(None);
     }
 

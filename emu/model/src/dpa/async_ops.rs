@@ -1,42 +1,51 @@
 //! Queues of copies and waits, which the NIC works through while their thread sleeps.
 
-use std::collections::VecDeque;
-
-use super::{Element, ElementKind, queue_size};
-use crate::ErrorKind::{BadState, Full, InvalidValue};
-use crate::error::warn;
-use crate::event::Waiter;
-use crate::explain::{Cause, Picture, finding};
-use crate::mmap::Segment;
-use crate::table::objects;
-use crate::{Completion, Condition, Dpa, Event, Id, Permissions, Result, State};
+use super::*;
+use crate::memory::{Continuation, Copies, CopyHandle, MemoryAccess, Mmaps, Permissions, Segment};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Operation {
-    Copy { to: Segment, from: Segment, reported: bool },
+pub enum Operation {
+    Copy { to: Segment, from: Segment, is_signaled: bool },
     Wait(Id<Event>, Condition),
 }
 
+/// What the oldest operation of a queue is waiting for.
+enum Blocked {
+    OnEvent,
+    OnCopy(CopyHandle),
+}
+
 /// A queue of asynchronous operations.
+#[derive(Default)]
 pub struct AsyncOps {
-    pub(crate) owner: Id<Dpa>,
-    pub(crate) started: bool,
-    pub(crate) completion: Option<Id<Completion>>,
-    /// How many operations it holds.
+    pub(super) owner: Id<Dpa>,
+    pub(super) started: bool,
+    /// Null until one is attached.
+    completion: Id<Completion>,
+    completion_use: Option<Use>,
+    /// How many operations the queue can hold.
     pub size: u32,
-    /// What its completions carry.
+    /// The user data of the queue's completions.
     pub user_data: u32,
-    /// Each with where it was posted.
+    /// The posted operations, each with the address of the call that posted it.
     operations: VecDeque<(Operation, u32)>,
-    /// How many of them have been flushed.
+    /// How many operations have been flushed.
     flushed: usize,
-    /// The first is a wait that an event will end.
-    waiting: bool,
+    blocked: Option<Blocked>,
 }
 
 objects!(AsyncOps = "async ops queue");
 
-impl State {
+fn start_copy(memory: MemoryAccess, copies: &mut Copies, to: Segment, from: Segment) -> Result<()> {
+    let from = memory.view(from, Permissions::LOCAL_READ)?;
+    let to = memory.view(to, Permissions::LOCAL_READ_WRITE)?;
+    let (len, room) = (from.len(), to.len());
+    require!(InvalidValue, len <= room, "{len} bytes do not fit in a buffer of {room}")?;
+    copies.copy(to.part(0, len), from);
+    Ok(())
+}
+
+impl Accelerator {
     /// Makes a queue of at least `size` operations.
     pub fn async_ops_create(
         &mut self,
@@ -45,205 +54,173 @@ impl State {
         user_data: u64,
     ) -> Result<Id<AsyncOps>> {
         self.live_process(owner)?;
-        InvalidValue
-            .unless(user_data < 1 << 24, "a completion carries only 24 bits of user data")?;
-        self.async_ops.insert(AsyncOps {
-            owner,
-            started: false,
-            completion: None,
-            size: queue_size(size)?,
-            user_data: user_data as u32,
-            operations: VecDeque::new(),
-            flushed: 0,
-            waiting: false,
-        })
+        let fits = user_data < 1 << 24;
+        require!(InvalidValue, fits, "a completion carries only 24 bits of user data")?;
+        let (size, user_data) = (queue_size(size)?, user_data as u32);
+        self.async_ops.insert(AsyncOps { owner, size, user_data, ..AsyncOps::default() })
     }
 
-    /// A queue, for its getters.
     pub fn async_ops(&self, id: Id<AsyncOps>) -> Result<&AsyncOps> {
         self.async_ops.get(id)
     }
 
-    /// Says where its completions go.
     pub fn async_ops_attach(&mut self, id: Id<AsyncOps>, completion: Id<Completion>) -> Result<()> {
-        let (queue, theirs) =
-            (self.async_ops.unstarted(id)?, self.completions.get(completion)?.owner);
-        require!(
-            InvalidValue,
-            theirs == queue.owner,
-            "{completion} and {id} belong to different contexts"
-        )?;
-        queue.completion = Some(completion);
+        let queue = self.async_ops.unstarted(id)?;
+        let Completion { owner, users, .. } = self.completions.get(completion)?;
+        let is_same = *owner == queue.owner;
+        require!(InvalidValue, is_same, "{completion} and {id} belong to different contexts")?;
+        (queue.completion, queue.completion_use) = (completion, Some(users.add(id)));
         Ok(())
     }
 
-    /// Makes it usable.
     pub fn async_ops_start(&mut self, id: Id<AsyncOps>) -> Result<()> {
         let queue = self.async_ops.unstarted(id)?;
-        let completion = queue
-            .completion
-            .ok_or_else(|| BadState.because(format!("{id} has no completion attached")))?;
-        self.completions.started(completion)?;
+        require!(BadState, queue.completion != Id::NULL, "{id} has no completion attached")?;
+        self.completions.started(queue.completion)?;
         queue.started = true;
         Ok(())
     }
 
-    /// The handle by which a kernel names it.
     pub fn async_ops_handle(&mut self, id: Id<AsyncOps>) -> Result<u64> {
         self.async_ops.started(id).map(|_| id.raw())
     }
 
-    /// Drops what it holds, and undoes its start.
+    /// Stops a queue, and drops its operations.
     pub fn async_ops_stop(&mut self, id: Id<AsyncOps>) -> Result<()> {
-        let queue = self.async_ops.get_mut(id)?;
-        let owner = queue.owner;
-        if let Some(&(_, site)) = queue.operations.get(queue.flushed) {
-            let (unflushed, at) =
-                (queue.operations.len() - queue.flushed, self.at(Some(owner), site));
-            finding(format_args!(
+        let &AsyncOps { owner, flushed, ref operations, .. } = self.async_ops.get(id)?;
+        if let Some(&(_, site)) = operations.get(flushed) {
+            let (unflushed, at) = (operations.len() - flushed, self.at_line(owner, site));
+            finding!(
                 "{id} is stopped with {unflushed} operations that were never flushed, the first posted{at}"
-            ));
+            );
         }
         let queue = self.async_ops.get_mut(id)?;
         if let Some(&(Operation::Wait(event, _), _)) = queue.operations.front()
             && let Some(event) = self.events.find_mut(event)
         {
-            event
-                .waiters
-                .retain(|(_, waiter)| !matches!(waiter, Waiter::AsyncOps(theirs) if *theirs == id));
+            let is_own = |waiter: &Waiter| matches!(waiter, Waiter::AsyncOps(own) if *own == id);
+            event.waiters.retain(|(_, waiter)| !is_own(waiter));
         }
         queue.operations.clear();
-        (queue.started, queue.flushed, queue.waiting) = (false, 0, false);
+        if let Some(Blocked::OnCopy(copy)) = queue.blocked.take() {
+            copy.cancel();
+        }
+        (queue.started, queue.flushed) = (false, 0);
         self.check_parent(owner)
     }
 
-    /// Stops and forgets it.
     pub fn async_ops_destroy(&mut self, id: Id<AsyncOps>) -> Result<()> {
         let stopped = self.async_ops_stop(id);
         self.async_ops.remove(id).and(stopped)
     }
 
-    pub(crate) fn async_ops_post(
+    /// The context of a queue that is started.
+    pub fn async_ops_owner(&mut self, id: Id<AsyncOps>) -> Result<Id<Dpa>> {
+        Ok(self.async_ops.started(id)?.owner)
+    }
+
+    pub fn async_ops_post(
         &mut self,
         id: Id<AsyncOps>,
-        operation: (Operation, u32),
+        operation: Operation,
+        site: u32,
         flush: bool,
     ) -> Result<()> {
         let queue = self.async_ops.started(id)?;
-        require!(
-            Full,
-            queue.operations.len() < queue.size as usize,
-            "{id} is full: it holds {}",
-            queue.size
-        )?;
-        queue.operations.push_back(operation);
-        self.scheduler.progress += 1;
+        let size = queue.size as usize;
+        require!(Full, queue.operations.len() < size, "{id} is full: it holds {size}")?;
+        queue.operations.push_back((operation, site));
+        self.scheduler.count_progress();
         if flush {
             queue.flushed = queue.operations.len();
-            self.work_through(id);
+            self.notices.push_back(Notice::AsyncOpsReady(id));
         }
         Ok(())
     }
 
-    fn work_through(&mut self, id: Id<AsyncOps>) {
+    /// Carries out the flushed operations of a queue, until one has to wait.
+    pub fn run_async_ops(&mut self, id: Id<AsyncOps>, mmaps: &Mmaps, copies: &mut Copies) {
         while let Some(queue) = self.async_ops.find_mut(id)
             && queue.flushed > 0
-            && !queue.waiting
         {
-            let owner = queue.owner;
-            match queue.operations[0].0 {
-                Operation::Copy { to, from, reported } => {
-                    let copied = self.copy(owner, to, from);
-                    self.retire_operation(id, copied, reported);
+            let outcome = match (&queue.blocked, queue.operations[0].0) {
+                // The host may have freed either buffer while the copy ran outside the lock.
+                (Some(Blocked::OnCopy(copy)), Operation::Copy { to, from, .. })
+                    if copy.is_finished() =>
+                {
+                    let is_intact = mmaps.peek(to).and(mmaps.peek(from)).is_some();
+                    BadState.unless(is_intact, "its memory was freed or stopped during the copy")
                 }
-                Operation::Wait(event, condition) => match self.events.get_mut(event) {
+                (Some(_), _) => return,
+                (None, Operation::Copy { to, from, .. }) => {
+                    let memory = self.dpas.get(queue.owner).map(|dpa| mmaps.access(dpa.function));
+                    let begun = memory.and_then(|memory| start_copy(memory, copies, to, from));
+                    let then = Continuation { library: ASYNC_OPS, token: id.raw() };
+                    if let Some(copy) = copies.submit(then) {
+                        queue.blocked = Some(Blocked::OnCopy(copy));
+                        return;
+                    }
+                    begun
+                }
+                (None, Operation::Wait(event, condition)) => match self.events.get_mut(event) {
                     Ok(event) if !condition.holds(event.value) => {
                         event.waiters.push((condition, Waiter::AsyncOps(id)));
-                        queue.waiting = true;
+                        queue.blocked = Some(Blocked::OnEvent);
+                        return;
                     }
-                    found => {
-                        let found = found.map(drop);
-                        self.retire_operation(id, found, true);
-                    }
+                    found => found.map(drop),
                 },
-            }
+            };
+            self.complete_operation(id, outcome);
         }
     }
 
-    fn copy(&self, owner: Id<Dpa>, target: Segment, from: Segment) -> Result<()> {
-        let function = self.dpas.get(owner)?.function;
-        let from = self.mmaps.bytes(from, function, Permissions::READ)?;
-        let to = self.mmaps.bytes(target, function, Permissions::WRITE)?;
-        require!(
-            InvalidValue,
-            from.len() <= to.len(),
-            "{} bytes do not fit in a buffer of {}",
-            from.len(),
-            to.len()
-        )?;
-        to.copy_from(from);
-        self.mmaps.note_written(Segment { len: from.len() as u64, ..target });
-        Ok(())
-    }
-
-    fn retire_operation(&mut self, id: Id<AsyncOps>, outcome: Result<()>, reported: bool) {
+    fn complete_operation(&mut self, id: Id<AsyncOps>, outcome: Result<()>) {
         let Some(queue) = self.async_ops.find_mut(id) else { return };
-        let site = queue.operations.pop_front().map_or(0, |(_, site)| site);
-        let (completion, user_data, owner) =
-            (queue.completion.unwrap_or(Id::NULL), queue.user_data, queue.owner);
-        (queue.flushed, queue.waiting) = (queue.flushed - 1, false);
+        let Some((operation, site)) = queue.operations.pop_front() else { return };
+        let is_signaled = !matches!(operation, Operation::Copy { is_signaled: false, .. });
+        let AsyncOps { user_data, owner, completion, .. } = *queue;
+        (queue.flushed, queue.blocked) = (queue.flushed - 1, None);
         let kind = match outcome {
-            Ok(()) if !reported => return,
+            Ok(()) if !is_signaled => return,
             Ok(()) => ElementKind::Sent,
             Err(error) => {
-                warn(format_args!(
-                    "the operation posted{} on {id} failed: {error}",
-                    self.at(Some(owner), site)
-                ));
+                warn!("the operation posted{} on {id} failed: {error}", self.at_line(owner, site));
                 ElementKind::SendError
             }
         };
         self.complete(completion, Element { kind, user_data, site, ..Element::default() });
     }
 
-    /// A copy that is posted and has a segment that `is_wanted`.
-    pub(crate) fn copy_that_uses(&self, is_wanted: impl Fn(Segment) -> bool) -> Option<String> {
+    /// Names a posted copy that has a segment which `is_wanted`.
+    pub fn find_copy(&self, is_wanted: &dyn Fn(Segment) -> bool) -> Option<String> {
+        let uses = |operation: &Operation| match *operation {
+            Operation::Copy { to, from, .. } => is_wanted(to) || is_wanted(from),
+            Operation::Wait(..) => false,
+        };
         self.async_ops.iter().find_map(|(id, queue)| {
-            let uses = |it: &&(Operation, u32)| matches!(it.0, Operation::Copy { to, from, .. } if is_wanted(to) || is_wanted(from));
-            Some(format!("the copy posted{} on {id}", self.at(Some(queue.owner), queue.operations.iter().find(uses)?.1)))
+            let &(_, site) = queue.operations.iter().find(|(operation, _)| uses(operation))?;
+            Some(format!("the copy posted{} on {id}", self.at_line(queue.owner, site)))
         })
     }
 
-    pub(crate) fn picture_async_ops(&self, picture: &mut Picture) {
-        picture.list(
-            "async ops queue",
-            self.async_ops.iter(),
-            |(id, AsyncOps { operations, size, flushed, .. })| {
-                format!(
-                    "{id} holds {} of {size} operations, {} not flushed",
-                    operations.len(),
-                    operations.len() - flushed
-                )
-            },
-        );
+    pub(crate) fn describe_async_ops(&self, report: &mut StallReport) {
+        report.list("async ops queue", self.async_ops.iter(), |(id, queue)| {
+            let (held, size) = (queue.operations.len(), queue.size);
+            format!("{id} holds {held} of {size} operations, {} not flushed", held - queue.flushed)
+        });
         for (id, queue) in self.async_ops.iter() {
             if let Some(&(_, site)) = queue.operations.get(queue.flushed) {
-                picture.suspect(Cause::NotFlushed, || {
-                    format!(
-                        "the copy posted{} on {id} was never flushed",
-                        self.at(Some(queue.owner), site)
-                    )
-                });
+                let at = || self.at_line(queue.owner, site);
+                let words = || format!("the copy posted{} on {id} was never flushed", at());
+                report.add_cause(Cause::NotFlushed, words);
             }
         }
     }
 
-    pub(crate) fn end_wait_of_async_ops(&mut self, id: Id<AsyncOps>, met: bool) {
-        self.retire_operation(
-            id,
-            BadState.unless(met, "the sync event that it waited on was stopped"),
-            true,
-        );
-        self.work_through(id);
+    pub(super) fn end_wait_of_async_ops(&mut self, id: Id<AsyncOps>, is_met: bool) {
+        let outcome = BadState.unless(is_met, "the sync event that it waited on was stopped");
+        self.complete_operation(id, outcome);
+        self.notices.push_back(Notice::AsyncOpsReady(id));
     }
 }

@@ -1,16 +1,10 @@
 //! Completion queues.
 
-use std::collections::VecDeque;
-
-use super::queue_size;
-use crate::ErrorKind::InvalidValue;
-use crate::explain::{Cause, Picture};
-use crate::state::unused;
-use crate::table::objects;
-use crate::{Dpa, Id, Result, State, Thread};
+use super::*;
+use crate::base::observe;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum ElementKind {
+pub enum ElementKind {
     #[default]
     Sent = 0,
     ReceivedWriteImmediate = 1,
@@ -30,26 +24,28 @@ impl ElementKind {
     }
 }
 
+/// A completion queue entry (CQE).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Element {
+pub struct Element {
     pub kind: ElementKind,
     pub user_data: u32,
     pub immediate: u32,
     pub work_index: u32,
     pub bytes: u32,
-    /// Where its work was posted.
+    /// The address of the call that posted its work.
     pub site: u32,
     /// What a trace calls its message, or 0.
     pub flow: u32,
 }
 
 /// Elements that have not been acknowledged, oldest first.
+#[derive(Default)]
 struct Queue {
     size: u32,
     elements: VecDeque<Element>,
-    /// How many of them have been taken.
+    /// How many elements have been taken.
     taken: usize,
-    /// The number of the oldest.
+    /// The number of the oldest element.
     first: u32,
     armed: bool,
 }
@@ -101,12 +97,16 @@ impl Queue {
 }
 
 /// A completion queue.
+#[derive(Default)]
 pub struct Completion {
-    pub(crate) owner: Id<Dpa>,
-    pub(crate) started: bool,
-    /// The thread that it wakes.
+    pub(super) owner: Id<Dpa>,
+    pub(super) started: bool,
+    /// The thread that the queue wakes.
     pub thread: Option<Id<Thread>>,
     queue: Queue,
+    _dpa_use: Option<Use>,
+    thread_use: Option<Use>,
+    pub(super) users: Users,
 }
 
 objects!(Completion = "completion");
@@ -115,9 +115,18 @@ objects!(Completion = "completion");
 const ELEMENT_TAG: u64 = 0xe1 << 56;
 
 impl Completion {
-    /// How many elements it holds.
+    /// How many elements the queue can hold.
     pub fn size(&self) -> u32 {
         self.queue.size
+    }
+
+    #[inline(always)]
+    pub(crate) fn owner(&self) -> Id<Dpa> {
+        self.owner
+    }
+
+    pub(crate) fn add_user<T>(&self, user: Id<T>) -> Use {
+        self.users.add(user)
     }
 
     pub(crate) fn is_armed(&self) -> bool {
@@ -134,12 +143,11 @@ impl Completion {
     #[inline(always)]
     pub(crate) fn acknowledge(&mut self, id: Id<Self>, count: u64) -> Result<()> {
         let taken = self.queue.taken;
-        let why = || {
-            InvalidValue.because(format_args!(
-                "{count} elements of {id} were acknowledged, but only {taken} had been taken"
-            ))
-        };
-        self.queue.acknowledge(count).ok_or_else(why)
+        require!(
+            InvalidValue,
+            self.queue.acknowledge(count).is_some(),
+            "{count} elements of {id} were acknowledged, but only {taken} had been taken"
+        )
     }
 
     /// Returns the thread to wake, if an element is waiting already.
@@ -150,36 +158,38 @@ impl Completion {
     }
 }
 
-impl State {
+impl Accelerator {
     pub(super) fn check_same_context(&self, owner: Id<Dpa>, thread: Id<Thread>) -> Result<()> {
-        let theirs = self.thread_owner(thread)?;
-        require!(InvalidValue, theirs == owner, "{thread} belongs to {theirs}, not to {owner}")
+        let other = self.thread_owner(thread)?;
+        require!(InvalidValue, other == owner, "{thread} belongs to {other}, not to {owner}")
     }
 
     /// Makes a queue of at least `size` elements.
     pub fn completion_create(&mut self, owner: Id<Dpa>, size: u32) -> Result<Id<Completion>> {
         self.live_process(owner)?;
-        self.completions.insert(Completion {
-            owner,
-            started: false,
-            thread: None,
-            queue: Queue::new(queue_size(size)?),
-        })
+        let _dpa_use = Some(self.add_user(owner, self.completions.next_id())?);
+        let queue = Queue::new(queue_size(size)?);
+        self.completions.insert(Completion { owner, queue, _dpa_use, ..Completion::default() })
     }
 
-    /// A queue, for its getters.
     pub fn completion(&self, id: Id<Completion>) -> Result<&Completion> {
         self.completions.get(id)
     }
 
-    /// Makes it wake a thread.
+    #[inline(always)]
+    pub fn started_completion(&mut self, id: Id<Completion>) -> Result<&mut Completion> {
+        self.completions.started(id)
+    }
+
     pub fn completion_set_thread(&mut self, id: Id<Completion>, thread: Id<Thread>) -> Result<()> {
         self.check_same_context(self.completions.get(id)?.owner, thread)?;
-        self.completions.unstarted(id)?.thread = Some(thread);
+        let completion = self.completions.unstarted(id)?;
+        completion.thread = Some(thread);
+        completion.thread_use = Some(self.threads.get(thread)?.users.add(id));
         Ok(())
     }
 
-    /// Makes it usable, empty and armed.
+    /// Starts a queue, empty and armed.
     pub fn completion_start(&mut self, id: Id<Completion>) -> Result<()> {
         let completion = self.completions.unstarted(id)?;
         completion.thread.map(|thread| self.threads.started(thread)).transpose()?;
@@ -187,22 +197,16 @@ impl State {
         Ok(())
     }
 
-    /// The handle by which a kernel names it.
     pub fn completion_handle(&mut self, id: Id<Completion>) -> Result<u64> {
         self.completions.started(id).map(|_| id.raw())
     }
 
-    /// Undoes its start.
     pub fn completion_stop(&mut self, id: Id<Completion>) -> Result<()> {
-        self.completions.get(id)?;
-        let user = (self.rdmas.name_of(|rdma| rdma.completion == Some(id)))
-            .or_else(|| self.async_ops.name_of(|queue| queue.completion == Some(id)));
-        unused(id, user)?;
+        self.completions.get(id)?.users.check_unused(id)?;
         self.completions.get_mut(id)?.started = false;
         Ok(())
     }
 
-    /// Stops and forgets it.
     pub fn completion_destroy(&mut self, id: Id<Completion>) -> Result<()> {
         self.completion_stop(id)?;
         self.completions.remove(id).map(drop)
@@ -211,10 +215,8 @@ impl State {
     /// Adds an element. An overflow ends the queue's context.
     #[inline(always)]
     pub(crate) fn complete(&mut self, id: Id<Completion>, element: Element) {
-        let Some(completion @ Completion { started: true, .. }) = self.completions.find_mut(id)
-        else {
-            return;
-        };
+        let found = self.completions.find_mut(id);
+        let Some(completion @ Completion { started: true, .. }) = found else { return };
         match (completion.queue.push(element), completion.thread) {
             (Some(true), Some(thread)) => self.wake(thread),
             (Some(_), _) => {}
@@ -225,26 +227,23 @@ impl State {
 
     #[cold]
     fn overflow(&mut self, id: Id<Completion>, site: u32) {
-        let Ok(&Completion { owner, thread, queue: Queue { size, taken, .. }, .. }) =
-            self.completions.get(id)
-        else {
-            return;
-        };
-        let whose =
-            thread.map(|thread| format!(" of {}", self.name_thread(thread))).unwrap_or_default();
-        let at = self.at(Some(owner), site);
-        self.end_for_overflow(
-            owner,
-            format!(
-                "{id}{whose} overflowed with the completion of the work posted{at}: \
+        let Some(completion) = self.completions.find(id) else { return };
+        let Completion { owner, thread, queue: Queue { size, taken, .. }, .. } = *completion;
+        let whose = thread.map_or(String::new(), |id| format!(" of {}", self.name_thread(id)));
+        let at = self.at_line(owner, site);
+        let cause = format!(
+            "{id}{whose} overflowed with the completion of the work posted{at}: \
              of its {size} elements {taken} had been taken, and none acknowledged"
-            ),
         );
+        match self.debugger_takes_overflow {
+            true => observe::emit(|| observe::Event::Overflowed { dpa: owner.raw(), cause }),
+            false => self.end_context(owner, cause),
+        }
     }
 
-    pub(crate) fn picture_completions(&self, picture: &mut Picture) {
-        let started = || self.completions.iter().filter(|(_, it)| it.started);
-        picture.list("completion", started(), |(id, Completion { thread, queue, .. })| {
+    pub(crate) fn describe_completions(&self, report: &mut StallReport) {
+        let started = || self.completions.iter().filter(|(_, completion)| completion.started);
+        report.list("completion", started(), |(id, Completion { thread, queue, .. })| {
             let arming = match thread {
                 Some(thread) if queue.armed => format!("armed to wake {thread}"),
                 Some(thread) => format!("not armed to wake {thread}"),
@@ -253,10 +252,11 @@ impl State {
             let (held, size, taken) = (queue.elements.len(), queue.size, queue.taken);
             format!("{id} holds {held} of {size} elements, {taken} of them taken, and is {arming}")
         });
-        for (id, Completion { thread, queue, .. }) in started().filter(|(_, it)| !it.queue.armed) {
+        for (id, Completion { thread, queue, .. }) in started() {
             let unseen = queue.elements.len() - queue.taken;
-            if let Some(sleeper) = thread.and_then(|thread| self.sleeper(thread)) {
-                picture.suspect(if unseen > 0 { Cause::ElementUnseen } else { Cause::NotArmed }, || {
+            let cause = if unseen > 0 { Cause::ElementUnseen } else { Cause::NotArmed };
+            if let Some(sleeper) = thread.filter(|_| !queue.armed).and_then(|id| self.sleeper(id)) {
+                report.add_cause(cause, || {
                     format!("{} without re-arming {id}, whose elements ({unseen} waiting) now wake nobody", sleeper())
                 });
             }
@@ -265,14 +265,12 @@ impl State {
 
     /// An element that a kernel of the context `base` has taken and not acknowledged.
     pub(crate) fn element(&self, base: Id<Dpa>, handle: u64) -> Result<Element> {
-        let id =
-            self.completions.id_at(((handle ^ ELEMENT_TAG) >> 32) as usize).unwrap_or(Id::NULL);
-        let completion = self.completions.find(id).filter(|it| self.base_of(it.owner) == Ok(base));
-        let why = || {
-            InvalidValue
-                .because(format!("{handle:#x} is no completion element, or has been acknowledged"))
-        };
-        completion.and_then(|completion| completion.queue.find(handle as u32)).ok_or_else(why)
+        let id = self.completions.id_at(((handle ^ ELEMENT_TAG) >> 32) as usize);
+        let found = id.and_then(|id| self.completions.find(id));
+        let own = found.filter(|completion| self.base_of(completion.owner) == Ok(base));
+        own.and_then(|completion| completion.queue.find(handle as u32)).ok_or_else(|| {
+            error!(InvalidValue, "{handle:#x} is no completion element, or has been acknowledged")
+        })
     }
 }
 

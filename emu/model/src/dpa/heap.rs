@@ -1,23 +1,25 @@
-//! The DPA's heap.
+//! A context's heap: the allocator, and the host's access to what it has allocated.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use dpa_rv64::{GRANULE, Memory, Protection};
 
-use crate::ErrorKind::{InvalidValue, NoMemory};
-use crate::Result;
+use super::context::Process;
+use super::*;
+use crate::base::observe::{self, Event, Extent};
+use crate::memory::{Backing, Mmap, Mmaps, View};
 
-pub(crate) const HEAP: Range<u64> = 0xc000_0000..Memory::END;
+pub const HEAP: Range<u64> = 0xc000_0000..Memory::END;
 /// What fresh memory holds, so that a program that counts on zeros fails here too.
-pub(crate) const DIRT: u8 = 0xa5;
+pub const FRESH_BYTE: u8 = 0xa5;
 /// Left unmapped after each allocation, so that an overrun does not land in the next.
 const GAP: u64 = 1024;
 const FREES_KEPT: usize = 1024;
 
 /// Hands out addresses in rotation, so that freed memory stays unmapped for as long as it can.
 #[derive(Default)]
-pub(crate) struct Heap {
+pub(super) struct Heap {
     /// The length of each allocation, by its address.
     live: BTreeMap<u64, u64>,
     cursor: u64,
@@ -46,58 +48,122 @@ impl Heap {
         (candidate + len <= HEAP.end).then_some(candidate)
     }
 
+    /// The caller fills the allocation with [`FRESH_BYTE`].
     pub fn allocate(&mut self, memory: &Memory, len: u64) -> Result<u64> {
         InvalidValue.unless(len > 0, "an allocation needs at least one byte")?;
-        let starts =
-            [self.cursor.max(HEAP.start), HEAP.start].into_iter().filter(|_| len <= HEAP.end);
-        let address =
-            starts.filter_map(|from| self.first_fit(from, len)).next().ok_or_else(|| {
-                let used: u64 = self.live.values().sum();
-                NoMemory.because(format!(
-                    "the DPA's 1 GiB heap has no room for {len} bytes: {used} are in use"
-                ))
-            })?;
-        memory.map(address, len, Protection::ReadWrite).fill(DIRT);
+        let fit_from = |from| if len <= HEAP.end { self.first_fit(from, len) } else { None };
+        let found = fit_from(self.cursor.max(HEAP.start)).or_else(|| fit_from(HEAP.start));
+        let address = found.ok_or_else(|| {
+            let used: u64 = self.live.values().sum();
+            error!(NoMemory, "the DPA's 1 GiB heap has no room for {len} bytes: {used} are in use")
+        })?;
+        memory.map(address, len, Protection::ReadWrite);
         self.live.insert(address, len);
         self.cursor = after(address, len);
         Ok(address)
     }
 
-    /// Returns the length of what it has freed.
+    /// Returns the length of the freed allocation.
     pub fn free(&mut self, memory: &Memory, address: u64) -> Result<u64> {
-        let Some(len) = self.live.remove(&address) else {
-            return Err(InvalidValue.because(format!(
-                "no allocation begins at {address:#x}: it may be freed already"
-            )));
-        };
+        let len = self.live.remove(&address).ok_or_else(|| {
+            error!(InvalidValue, "no allocation begins at {address:#x}: it may be freed already")
+        })?;
         memory.unmap(address, len);
         self.freed.truncate(FREES_KEPT - 1);
         self.freed.push_front((address, len));
         Ok(len)
     }
 
-    /// Says how a range that cannot be used lies to the nearest allocation.
+    /// Says where an invalid range lies, relative to the nearest allocation.
     pub fn explain(&self, address: u64, len: u64) -> String {
-        let before = self.live.range(..=address).next_back().map(|(&start, &size)| (start, size));
-        let next = self.live.range(address..).next().map(|(&start, &size)| (start, size));
-        let holds = |&(start, size): &(u64, u64)| (start..start + size).contains(&address);
-        let name = |(start, size): (u64, u64)| format!("the {size}-byte allocation at {start:#x}");
-        if let Some(inside) = before.filter(holds) {
-            let excess = address.saturating_add(len).saturating_sub(inside.0 + inside.1);
-            return format!("runs {excess} bytes past the end of {}", name(inside));
+        let before = self.live.range(..=address).next_back();
+        let name = |start: &u64, size: &u64| format!("the {size}-byte allocation at {start:#x}");
+        let holds = |start: &u64, size: &u64| (*start..start + size).contains(&address);
+        if let Some((start, size)) = before.filter(|(start, size)| holds(start, size)) {
+            let excess = address.saturating_add(len).saturating_sub(start + size);
+            return format!("runs {excess} bytes past the end of {}", name(start, size));
         }
-        if let Some(freed) = self.freed.iter().copied().find(holds) {
-            return format!("is inside {}, which has been freed", name(freed));
+        if let Some((start, size)) = self.freed.iter().find(|(start, size)| holds(start, size)) {
+            return format!("is inside {}, which has been freed", name(start, size));
         }
-        let near = HEAP.start - (1 << 20)..HEAP.end;
-        let past = before.map(|it| (address - (it.0 + it.1), "past the end of", it));
-        let ahead = next.map(|it| (it.0 - address, "before the start of", it));
-        match past.into_iter().chain(ahead).min().filter(|_| near.contains(&address)) {
-            Some((distance, relation, it)) => {
-                format!("is {distance} bytes {relation} {}", name(it))
-            }
+        let is_near = (HEAP.start - (1 << 20)..HEAP.end).contains(&address);
+        let next = self.live.range(address..).next();
+        let past = before.map(|(at, size)| (address - (at + size), "past the end", name(at, size)));
+        let ahead = next.map(|(at, size)| (at - address, "before the start", name(at, size)));
+        match past.into_iter().chain(ahead).min().filter(|_| is_near) {
+            Some((distance, side, nearest)) => format!("is {distance} bytes {side} of {nearest}"),
             None => "is in no allocation".into(),
         }
+    }
+}
+
+impl Accelerator {
+    /// Allocates heap memory. The caller must fill it with [`FRESH_BYTE`].
+    pub fn heap_reserve(&mut self, id: Id<Dpa>, len: u64) -> Result<u64> {
+        let base = self.base_of(id)?;
+        let Process { heap, program, .. } = self.live_process(id)?;
+        let address = heap.allocate(&program.memory, len)?;
+        observe::emit(|| Event::Allocated(Extent::new(base.raw(), address, len)));
+        Ok(address)
+    }
+
+    /// Allocates heap memory, which is not zeroed.
+    pub fn heap_allocate(&mut self, id: Id<Dpa>, len: u64) -> Result<u64> {
+        let address = self.heap_reserve(id, len)?;
+        // To strict mode the bytes are still unwritten.
+        self.heap_view(id, address, len)?.bytes().fill(FRESH_BYTE);
+        Ok(address)
+    }
+
+    /// Frees an allocation. This works after a fault too.
+    pub fn heap_free(&mut self, id: Id<Dpa>, address: u64) -> Result<()> {
+        let base = self.base_of(id)?;
+        let Process { heap, program, .. } = self.process_mut(id)?;
+        let len = heap.free(&program.memory, address)?;
+        observe::emit(|| Event::Freed(Extent::new(base.raw(), address, len)));
+        Ok(())
+    }
+
+    pub fn explain_heap_address(&self, id: Id<Dpa>, address: u64, len: u64) -> String {
+        let explained = self.process(id).map(|process| process.heap.explain(address, len));
+        explained.unwrap_or_else(|error| error.to_string())
+    }
+
+    /// The bytes of a range inside one allocation.
+    pub fn heap_view(&self, id: Id<Dpa>, address: u64, len: u64) -> Result<View<'_>> {
+        self.check_alive(id)?;
+        View::new(&self.process(id)?.backing, address, len).ok_or_else(|| {
+            let place = self.explain_heap_address(id, address, len);
+            error!(InvalidValue, "the range of {len} bytes at {address:#x} {place}")
+        })
+    }
+
+    /// A range of the heap that the host copies from.
+    pub fn heap_to_read(&self, id: Id<Dpa>, address: u64, len: u64) -> Result<View<'_>> {
+        let (view, base) = (self.heap_view(id, address, len)?, self.base_of(id)?);
+        observe::emit(|| Event::HostRead(Extent::new(base.raw(), address, len)));
+        Ok(view)
+    }
+
+    /// A range of the heap that the host copies to.
+    pub fn heap_to_write(&mut self, id: Id<Dpa>, address: u64, len: u64) -> Result<View<'_>> {
+        self.scheduler.note_progress();
+        let (view, base) = (self.heap_view(id, address, len)?, self.base_of(id)?);
+        observe::emit(|| Event::HostWrote(Extent::new(base.raw(), address, len)));
+        Ok(view)
+    }
+
+    pub fn mmap_set_heap_range(
+        &self,
+        mmaps: &mut Mmaps,
+        id: Id<Mmap>,
+        dpa: Id<Dpa>,
+        address: u64,
+        len: u64,
+    ) -> Result<()> {
+        self.heap_view(dpa, address, len)?;
+        let heap = Backing::clone(&self.process(dpa)?.backing);
+        mmaps.set_heap_range(id, heap, self.function(dpa)?, self.add_user(dpa, id)?, address, len)
     }
 }
 
@@ -116,10 +182,11 @@ mod tests {
             let (mut heap, mut live) = (Heap { cursor: HEAP.end - 160 * GRANULE, ..Heap::default() }, Vec::new());
             for (len, victim, frees) in steps {
                 let address = heap.allocate(&memory, len).unwrap();
+                memory.bytes(address, len, Protection::ReadWrite).unwrap().fill(FRESH_BYTE);
                 for &(other, size) in &live {
                     prop_assert!(address >= other + size + GAP || other >= address + len + GAP);
                 }
-                prop_assert_eq!(memory.bytes(address, len, Protection::Read).unwrap().to_vec(), vec![DIRT; len as usize]);
+                prop_assert_eq!(memory.bytes(address, len, Protection::Read).unwrap().to_vec(), vec![FRESH_BYTE; len as usize]);
                 prop_assert!(memory.bytes(address, len + 1, Protection::Read).is_none());
                 live.push((address, len));
                 if frees {

@@ -1,17 +1,8 @@
 //! Entries that the host starts itself: launched kernels and RPCs.
 
-use std::time::Duration;
-
 use dpa_linker::EntryKind;
 
-use crate::ErrorKind::{BadState, InvalidValue, TimeOut};
-use crate::error::warn;
-use crate::event::Waiter;
-use crate::exec::{Origin, Start};
-use crate::explain::{Awaited, caution, is_strict};
-use crate::state::{CHANGED, lock};
-use crate::table::objects;
-use crate::{Condition, Dpa, Event, Id, Result, State, Update, clock, settings};
+use super::*;
 
 /// The most threads of one launch.
 pub const MAX_LAUNCH_THREADS: u32 = 128;
@@ -24,151 +15,126 @@ pub struct Launch {
     pub dpa: Id<Dpa>,
     /// The kernel's number in the image.
     pub entry: usize,
-    /// Its packed arguments.
+    /// The kernel's packed arguments.
     pub arguments: Vec<u64>,
-    /// How many threads run it.
+    /// How many threads run the kernel.
     pub threads: u32,
-    /// It begins when this event has at least this value.
+    /// The launch begins when this event has at least this value.
     pub after: Option<(Id<Event>, u64)>,
     /// What happens when the last thread is done.
     pub then: Option<(Id<Event>, Update)>,
 }
 
-pub(crate) struct Running {
-    launch: Launch,
-    base: Id<Dpa>,
-    unfinished: u32,
+/// A launch that waits for its event, or is running.
+pub struct PendingLaunch {
+    pub launch: Launch,
+    pub base: Id<Dpa>,
+    /// How many of its threads have not returned.
+    pub unfinished: u32,
     /// Higher for a later launch.
-    serial: u64,
+    pub serial: u64,
 }
 
-pub(crate) struct Rpc {
+pub struct Rpc {
     base: Id<Dpa>,
     result: Option<u64>,
 }
 
-objects!(Running = "launch", Rpc = "RPC");
+objects!(PendingLaunch = "launch", Rpc = "RPC");
 
-impl State {
+impl Accelerator {
     /// Queues a launch, and returns at once.
     pub fn launch(&mut self, launch: Launch) -> Result<()> {
         let Launch { dpa, threads, after, then, .. } = launch;
         self.live_process(dpa)?;
         self.check_entry(dpa, launch.entry, EntryKind::Global)?;
-        require!(
-            InvalidValue,
-            (1..=MAX_LAUNCH_THREADS).contains(&threads),
-            "a launch has 1 to {MAX_LAUNCH_THREADS} threads, not {threads}"
-        )?;
-        then.map(|(event, _)| self.event_of(event, dpa).map(drop)).transpose()?;
-        let mut wait = None;
-        if let Some((event, threshold)) = after {
-            require!(
-                InvalidValue,
-                threshold <= MAX_THRESHOLD,
-                "a launch's threshold is at most {MAX_THRESHOLD}"
-            )?;
-            if self.event_of(event, dpa)?.value < threshold {
-                wait = Some((event, Condition::Greater(threshold - 1, u64::MAX)));
-            }
+        let why = format_args!("a launch has 1 to {MAX_LAUNCH_THREADS} threads, not {threads}");
+        InvalidValue.unless((1..=MAX_LAUNCH_THREADS).contains(&threads), why)?;
+        if let Some((event, _)) = then {
+            self.event_of(event, dpa)?;
         }
-        self.scheduler.progress += 1;
-        let id = self.launches.insert(Running {
-            serial: self.scheduler.progress,
-            launch,
-            base: self.base_of(dpa)?,
-            unfinished: threads,
-        })?;
-        match wait {
-            Some((event, condition)) => {
-                self.events.get_mut(event)?.waiters.push((condition, Waiter::Launch(id)))
-            }
-            None => self.end_wait_of_launch(id, true),
+        let mut must_wait = false;
+        if let Some((event, threshold)) = after {
+            let why = format_args!("a launch's threshold is at most {MAX_THRESHOLD}");
+            InvalidValue.unless(threshold <= MAX_THRESHOLD, why)?;
+            must_wait = self.event_of(event, dpa)?.value < threshold;
+        }
+        self.scheduler.count_progress();
+        let (serial, base) = (self.scheduler.progress(), self.base_of(dpa)?);
+        let id =
+            self.launches.insert(PendingLaunch { serial, launch, base, unfinished: threads })?;
+        if let Some((event, threshold)) = after.filter(|_| must_wait) {
+            let condition = Condition::Greater(threshold - 1, u64::MAX);
+            self.events.get_mut(event)?.waiters.push((condition, Waiter::Launch(id)));
+        } else {
+            self.end_wait_of_launch(id, true);
         }
         Ok(())
     }
 
     /// Begins a launch, or drops it if what it waited for will never be `met`.
-    pub(crate) fn end_wait_of_launch(&mut self, id: Id<Running>, met: bool) {
-        let Some(running) = self.launches.find_mut(id) else { return };
+    pub(super) fn end_wait_of_launch(&mut self, id: Id<PendingLaunch>, met: bool) {
+        let Some(pending) = self.launches.find_mut(id) else { return };
         if !met {
             self.launches.remove(id).ok();
             return;
         }
-        let arguments = std::mem::take(&mut running.launch.arguments);
-        let Launch { dpa, entry, threads, .. } = running.launch;
-        for rank in 0..threads {
-            let start = Start {
-                origin: Origin::Launch(id),
-                entry,
-                place: (rank, threads),
-                local_storage: 0,
-            };
+        let arguments = std::mem::take(&mut pending.launch.arguments);
+        let Launch { dpa, entry, threads, .. } = pending.launch;
+        for index in 0..threads {
+            let rank = Rank { index, count: threads };
+            let start = Start { kind: JobKind::Launch(id), entry, rank, local_storage: 0 };
             self.start_job(dpa, start, &arguments);
         }
     }
 
-    pub(crate) fn launch_thread_returned(&mut self, id: Id<Running>) {
-        let Some(running) = self.launches.find_mut(id) else { return };
-        running.unfinished -= 1;
-        if running.unfinished > 0 {
-            return;
-        }
-        if let Some((event, _)) = running.launch.then {
-            self.check_launch_order(id, event);
-        }
-        if let Ok(Running { launch: Launch { then: Some((event, update)), .. }, .. }) =
-            self.launches.remove(id)
+    pub(super) fn launch_thread_returned(&mut self, id: Id<PendingLaunch>) {
+        let Some(pending) = self.launches.find_mut(id) else { return };
+        pending.unfinished -= 1;
+        if pending.unfinished == 0
+            && let Ok(finished) = self.launches.remove(id)
+            && let Some((event, update)) = finished.launch.then
             && let Err(error) = self.event_update(event, update)
         {
-            warn(format_args!(
-                "a kernel has finished, and its completion event cannot be updated: {error}"
-            ));
+            warn!("a kernel has finished, and its completion event cannot be updated: {error}");
         }
     }
 
-    /// In strict mode, cautions if the launch `id` updates an event that an earlier one waits for.
-    pub(crate) fn check_launch_order(&self, id: Id<Running>, event: Id<Event>) {
-        let (true, Some(later)) = (is_strict(), self.launches.find(id)) else { return };
-        let waiters = self.events.find(event).into_iter().flat_map(|event| &event.waiters);
-        let sleepers = waiters.filter_map(|(_, waiter)| match waiter {
-            Waiter::Job(job) => job.launch(),
-            Waiter::Launch(launch) => Some(*launch),
-            Waiter::AsyncOps(_) => None,
-        });
-        let pollers = self.scheduler.jobs().filter(|job| job.polled() == event.raw());
-        let is_earlier = |other: &Id<Running>| {
-            self.launches
-                .find(*other)
-                .is_some_and(|it| it.base == later.base && it.serial < later.serial)
-        };
-        if let Some(earlier) =
-            sleepers.chain(pollers.filter_map(|job| job.launch())).find(is_earlier)
-        {
-            caution(format!(
-                "{} waits for {event}, which {} updates. That launch is later, and one owner reports \
-                 that a card holds a launch back until the one before has returned",
-                self.name_launch(earlier),
-                self.name_launch(id)
-            ));
-        }
+    pub fn pending_launch(&self, id: Id<PendingLaunch>) -> Option<&PendingLaunch> {
+        self.launches.find(id)
     }
 
-    pub(crate) fn name_launch(&self, id: Id<Running>) -> String {
-        let entry =
-            self.launches.get(id).ok().and_then(|it| self.entry_name(it.base, it.launch.entry));
+    pub(crate) fn name_launch(&self, id: Id<PendingLaunch>) -> String {
+        let pending = self.launches.find(id);
+        let entry = pending.and_then(|pending| self.entry_name(pending.base, pending.launch.entry));
         format!("the launch of `{}`", entry.unwrap_or("?"))
     }
 
-    /// The handles that a launch which has not begun will have, among other numbers.
-    pub(crate) fn words_of_launch(&self, id: Id<Running>) -> Vec<u64> {
-        let Ok(Running { launch, base, .. }) = self.launches.get(id) else { return Vec::new() };
-        let words =
-            launch.arguments.iter().copied().chain(launch.then.map(|(event, _)| event.raw()));
-        self.process(*base).map(|it| it.program.with_pointees(words.collect())).unwrap_or_default()
+    /// Queues a run of an RPC. Returns its handle and its name.
+    pub fn rpc_begin(
+        &mut self,
+        dpa: Id<Dpa>,
+        entry: usize,
+        arguments: &[u64],
+    ) -> Result<(Id<Rpc>, String)> {
+        self.live_process(dpa)?;
+        let name = self.check_entry(dpa, entry, EntryKind::Rpc)?.name.clone();
+        let id = self.rpcs.insert(Rpc { base: self.base_of(dpa)?, result: None })?;
+        let start = Start { kind: JobKind::Rpc(id), entry, rank: Rank::ALONE, local_storage: 0 };
+        self.start_job(dpa, start, arguments);
+        Ok((id, name))
     }
 
-    pub(crate) fn rpc_returned(&mut self, id: Id<Rpc>, result: u64) {
+    pub fn is_rpc_running(&self, id: Id<Rpc>) -> bool {
+        self.rpcs.find(id).is_some_and(|rpc| rpc.result.is_none())
+    }
+
+    /// Forgets an RPC, and gives its result if it has returned. Fails if its context has ended it.
+    pub fn rpc_end(&mut self, id: Id<Rpc>) -> Result<Option<u64>> {
+        Ok(self.rpcs.remove(id)?.result)
+    }
+
+    pub(super) fn rpc_returned(&mut self, id: Id<Rpc>, result: u64) {
         if let Some(rpc) = self.rpcs.find_mut(id) {
             rpc.result = Some(result);
             CHANGED.notify_all();
@@ -176,42 +142,10 @@ impl State {
     }
 
     /// Ends all that runs, or waits to run, on the base context `base`.
-    pub(crate) fn end_kernels(&mut self, base: Id<Dpa>) {
-        self.cancel(|theirs, _| theirs == base);
-        self.launches.retain(|running| running.base != base);
+    pub(super) fn end_kernels(&mut self, base: Id<Dpa>) {
+        self.cancel(|other, _| other == base);
+        self.launches.retain(|pending| pending.base != base);
         self.rpcs.retain(|rpc| rpc.base != base || rpc.result.is_some());
         CHANGED.notify_all();
-    }
-}
-
-/// Runs an RPC, and waits for its result. As on a card, one that takes too long is left running.
-pub fn rpc(dpa: Id<Dpa>, entry: usize, arguments: &[u64]) -> Result<u64> {
-    let limit = settings()?.rpc_timeout;
-    let mut state = lock()?;
-    state.live_process(dpa)?;
-    let name = state.check_entry(dpa, entry, EntryKind::Rpc)?.name.clone();
-    let base = state.base_of(dpa)?;
-    let id = state.rpcs.insert(Rpc { base, result: None })?;
-    state.start_job(
-        dpa,
-        Start { origin: Origin::Rpc(id), entry, place: (0, 1), local_storage: 0 },
-        arguments,
-    );
-
-    let deadline = clock::now() + limit;
-    state.note_wait(Awaited::Rpc, true);
-    state.begin_burst(true);
-    while state.rpcs.get(id).is_ok_and(|rpc| rpc.result.is_none())
-        && let Some(left) = deadline.checked_duration_since(clock::now())
-    {
-        CHANGED.wait_for(&mut state, left.max(Duration::from_millis(1)));
-    }
-    state.end_wait();
-    match state.rpcs.remove(id).map(|rpc| rpc.result) {
-        Ok(Some(result)) => Ok(result),
-        Ok(None) => Err(TimeOut.because(format!(
-            "`{name}` has not returned after {limit:?}, and is left running. DPA_EMU_RPC_TIMEOUT sets this limit"
-        ))),
-        Err(_) => state.check_alive(dpa).and(Err(BadState.because(format!("{base} was stopped during `{name}`")))),
     }
 }

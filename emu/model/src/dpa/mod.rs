@@ -1,69 +1,132 @@
-//! DPA contexts, and the objects that belong to one.
+//! DPA contexts, the objects that belong to one, and the queues of kernels that are ready to run.
 
 mod async_ops;
 mod buf_array;
 mod completion;
 mod context;
+mod event;
 mod hash_table;
 mod heap;
+mod job;
 mod launch;
-mod memory;
 mod notification;
 mod output;
 mod placement;
+mod scheduler;
+mod source;
 mod thread;
+pub mod window;
 
-pub use async_ops::AsyncOps;
-pub(crate) use async_ops::Operation;
-pub use buf_array::BufArray;
-pub(crate) use buf_array::read_buf;
-pub use completion::Completion;
-pub(crate) use completion::{Element, ElementKind};
-pub use context::{App, Dpa};
-pub(crate) use context::{Process, Program};
+pub use async_ops::{AsyncOps, Operation};
+pub use buf_array::{BufArray, KernelBuffer};
+pub use completion::{Completion, Element, ElementKind};
+pub use context::{App, Dpa, Program};
+pub use event::{Condition, Event, Location, Update, Waiter};
 pub use hash_table::HashTable;
-pub(crate) use heap::{DIRT, HEAP};
-pub use launch::{Launch, MAX_LAUNCH_THREADS, rpc};
-pub(crate) use launch::{Rpc, Running};
+pub use heap::{FRESH_BYTE, HEAP};
+pub use job::{Failure, Job, JobContext, JobKind, STACKS, Stop};
+pub use launch::{Launch, MAX_LAUNCH_THREADS, PendingLaunch, Rpc};
 pub use notification::Notification;
 pub use output::{LogLevel, LogSink, Output};
 pub use placement::{Affinity, Group, UNITS, Units};
+pub use scheduler::Scheduler;
+pub use source::Source;
 pub use thread::Thread;
 
-use crate::ErrorKind::InvalidValue;
-use crate::Result;
-pub use crate::exec::WATCHDOG_WARNING;
+use std::collections::VecDeque;
 
-/// The most entries of any queue.
-pub const MAX_QUEUE: u32 = 1 << 22;
+use crate::base::prelude::*;
+use job::{Rank, Start};
 
-/// DOCA rounds the size of a queue up to a power of two.
-pub(crate) fn queue_size(wanted: u32) -> Result<u32> {
-    require!(
-        InvalidValue,
-        (1..=MAX_QUEUE).contains(&wanted),
-        "a queue of {wanted} entries was asked for: it may have 1 to {MAX_QUEUE}"
-    )?;
-    Ok(wanted.next_power_of_two())
+/// The `library` of a [`Continuation`](crate::memory::Continuation) whose token is an [`AsyncOps`].
+pub const ASYNC_OPS: u8 = 0;
+
+/// Work for the layers above. The device handles each notice before it releases the lock.
+pub enum Notice {
+    /// A base context has ended, for this cause.
+    Faulted(Id<Dpa>, String),
+    /// A queue can go on with its operations.
+    AsyncOpsReady(Id<AsyncOps>),
+}
+
+/// All the objects of the DPA.
+#[derive(Default)]
+pub struct Accelerator {
+    dpas: Table<Dpa>,
+    threads: Table<Thread>,
+    groups: Table<Group>,
+    affinities: Table<Affinity>,
+    completions: Table<Completion>,
+    notifications: Table<Notification>,
+    async_ops: Table<AsyncOps>,
+    hash_tables: Table<HashTable>,
+    buf_arrays: Table<BufArray>,
+    launches: Table<PendingLaunch>,
+    rpcs: Table<Rpc>,
+    events: Table<Event>,
+    notices: VecDeque<Notice>,
+    pub scheduler: Scheduler,
+    /// Whether a completion queue's overflow is left to a debugger, which will end the context.
+    pub debugger_takes_overflow: bool,
+}
+
+impl Accelerator {
+    #[inline(always)]
+    pub fn has_notices(&self) -> bool {
+        !self.notices.is_empty()
+    }
+
+    pub fn take_notice(&mut self) -> Option<Notice> {
+        self.notices.pop_front()
+    }
+
+    pub fn describe(&self, report: &mut StallReport) {
+        self.describe_threads(report);
+        self.describe_completions(report);
+        self.describe_async_ops(report);
+    }
+
+    /// How many there are of each kind that the program must destroy itself.
+    pub fn census(&self) -> [(&'static str, usize); 11] {
+        let processes = self.dpas.iter().filter_map(|(_, dpa)| dpa.process.as_ref());
+        [
+            self.dpas.census(),
+            ("heap allocation", processes.map(|process| process.heap.len()).sum()),
+            self.threads.census(),
+            self.groups.census(),
+            self.affinities.census(),
+            self.completions.census(),
+            self.notifications.census(),
+            self.async_ops.census(),
+            self.hash_tables.census(),
+            self.buf_arrays.census(),
+            self.events.census(),
+        ]
+    }
+
+    /// How many launches and RPCs have not ended.
+    pub fn pending_entries(&self) -> usize {
+        self.launches.len() + self.rpcs.len()
+    }
 }
 
 /// Look-ups that also check whether the object is started.
 macro_rules! started_checks {
     ($($type:ty),*) => {$(
-        impl $crate::table::Table<$type> {
+        impl Table<$type> {
             #[inline(always)]
-            pub fn started(&mut self, id: $crate::Id<$type>) -> $crate::Result<&mut $type> {
+            fn started(&mut self, id: Id<$type>) -> Result<&mut $type> {
                 let object = self.get_mut(id)?;
-                require!($crate::ErrorKind::BadState, object.started, "{id} is not started")?;
+                require!(BadState, object.started, "{id} is not started")?;
                 Ok(object)
             }
 
-            pub fn unstarted(&mut self, id: $crate::Id<$type>) -> $crate::Result<&mut $type> {
+            fn unstarted(&mut self, id: Id<$type>) -> Result<&mut $type> {
                 let object = self.get_mut(id)?;
-                $crate::ErrorKind::BadState.unless(!object.started, format_args!("{id} is already started"))?;
+                require!(BadState, !object.started, "{id} is already started")?;
                 Ok(object)
             }
         }
     )*};
 }
-started_checks!(Thread, Completion, Notification, AsyncOps, BufArray);
+started_checks!(Thread, Completion, Notification, AsyncOps, BufArray, Event);

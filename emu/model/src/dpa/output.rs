@@ -7,8 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::ErrorKind::{InvalidValue, OperatingSystem};
-use crate::Result;
+use crate::base::prelude::*;
 
 /// A kernel's traces reach the host when this many have gathered, or when it flushes them.
 const TRACES_HELD: usize = 128;
@@ -50,7 +49,7 @@ impl Output {
         self.0.lock().level.unwrap_or(LogLevel::INFO)
     }
 
-    /// Sets that level.
+    /// Sets the least important level that is shown.
     pub fn set_level(&self, level: LogLevel) -> Result<()> {
         require!(InvalidValue, level.name().is_some(), "{} is no log level", level.0)?;
         self.0.lock().level = Some(level);
@@ -65,21 +64,20 @@ impl Output {
     /// Sends messages, or traces, to a file.
     pub fn set_file(&self, traces: bool, path: &Path) -> Result<()> {
         let file = File::options().create(true).append(true).open(path);
-        let file =
-            file.map_err(|error| OperatingSystem.because(format!("{}: {error}", path.display())))?;
+        let file = file.map_err(|error| error!(OperatingSystem, "{}: {error}", path.display()))?;
         self.0.lock().files[usize::from(traces)] = Some((path.into(), Arc::new(file)));
         Ok(())
     }
 
-    /// That file's path.
+    /// The path of the file for messages, or for traces.
     pub fn file(&self, traces: bool) -> Option<PathBuf> {
         self.0.lock().files[usize::from(traces)].as_ref().map(|(path, _)| path.clone())
     }
 
     pub(crate) fn write(&self, level: LogLevel, text: &str) {
         let channels = self.0.lock();
-        let (file, sink) =
-            (channels.files[usize::from(level == LogLevel::TRACE)].clone(), channels.sink.clone());
+        let file = channels.files[usize::from(level == LogLevel::TRACE)].clone();
+        let sink = channels.sink.clone();
         drop(channels);
         let text = text.strip_suffix('\n').unwrap_or(text);
         let line = || format!("[DPA][{}] {text}\n", level.name().unwrap_or("TRACE"));

@@ -1,17 +1,15 @@
 //! Thread groups, and affinity to execution units.
 
-use crate::ErrorKind::{BadState, InvalidValue};
-use crate::table::objects;
-use crate::{Dpa, Id, Result, State, Thread};
+use super::*;
 
 /// The shape of the DPA.
 #[derive(Clone, Copy, Debug)]
 pub struct Units {
-    /// Its cores.
+    /// The number of cores.
     pub cores: u32,
-    /// The execution units of each.
+    /// The execution units of each core.
     pub per_core: u32,
-    /// Those that programs may use.
+    /// The execution units that programs may use.
     pub available: u32,
 }
 
@@ -33,7 +31,7 @@ pub struct Affinity {
 
 objects!(Group = "thread group", Affinity = "affinity");
 
-impl State {
+impl Accelerator {
     /// Makes a group with `size` empty ranks.
     pub fn group_create(&mut self, owner: Id<Dpa>, size: u32) -> Result<Id<Group>> {
         self.live_process(owner)?;
@@ -41,24 +39,23 @@ impl State {
         self.groups.insert(Group { owner, members: vec![None; size as usize], started: false })
     }
 
-    /// Its number of ranks.
     pub fn group_size(&self, id: Id<Group>) -> Result<u32> {
         Ok(self.groups.get(id)?.members.len() as u32)
     }
 
     /// Puts a thread that is not yet started at `rank`.
     pub fn group_set_thread(&mut self, id: Id<Group>, member: Id<Thread>, rank: u32) -> Result<()> {
-        let (size, base) = (self.group_size(id)?, self.base_of(self.thread_owner(member)?)?);
-        self.check_parent(self.groups.get(id)?.owner)?;
-        let same = self.base_of(self.groups.get(id)?.owner)? == base;
+        let (size, owner) = (self.group_size(id)?, self.groups.get(id)?.owner);
+        let base = self.base_of(self.thread_owner(member)?)?;
+        self.check_parent(owner)?;
+        let same = self.base_of(owner)? == base;
         require!(InvalidValue, same, "{member} and {id} belong to different contexts")?;
         let (group, thread) = (self.groups.get_mut(id)?, self.threads.unstarted(member)?);
         require!(BadState, !group.started, "{id} is already started")?;
-        require!(BadState, thread.place.is_none(), "{member} is in a group already")?;
+        require!(BadState, thread.rank.is_none(), "{member} is in a group already")?;
         let slot = group.members.get_mut(rank as usize).filter(|slot| slot.is_none());
-        *slot.ok_or_else(|| InvalidValue.because(format!("{id} has no free rank {rank}")))? =
-            Some(member);
-        thread.place = Some((rank, size));
+        *slot.ok_or_else(|| error!(InvalidValue, "{id} has no free rank {rank}"))? = Some(member);
+        thread.rank = Some(Rank { index: rank, count: size });
         Ok(())
     }
 
@@ -75,50 +72,39 @@ impl State {
         Ok(())
     }
 
-    /// Undoes its start.
     pub fn group_stop(&mut self, id: Id<Group>) -> Result<()> {
         self.groups.get_mut(id)?.started = false;
         self.check_parent(self.groups.get(id)?.owner)
     }
 
-    /// Forgets it. Its threads are alone again.
+    /// Destroys a group. Its threads are alone again.
     pub fn group_destroy(&mut self, id: Id<Group>) -> Result<()> {
         let group = self.groups.remove(id)?;
         for member in group.members.into_iter().flatten() {
             if let Some(thread) = self.threads.find_mut(member) {
-                thread.place = None;
+                thread.rank = None;
             }
         }
         self.check_parent(group.owner)
     }
 
-    /// Makes an affinity with no unit yet.
     pub fn affinity_create(&mut self, owner: Id<Dpa>) -> Result<Id<Affinity>> {
         self.dpas.get(owner)?;
         self.affinities.insert(Affinity { owner, unit: None })
     }
 
-    /// Sets or clears its unit.
     pub fn affinity_set(&mut self, id: Id<Affinity>, unit: Option<u32>) -> Result<()> {
-        require!(
-            InvalidValue,
-            unit.is_none_or(|unit| unit < UNITS.available),
-            "the execution units are 0 to {}",
-            UNITS.available - 1
-        )?;
+        let last = UNITS.available - 1;
+        require!(InvalidValue, unit.unwrap_or(0) <= last, "the execution units are 0 to {last}")?;
         self.affinities.get_mut(id)?.unit = unit;
         Ok(())
     }
 
-    /// Its unit.
     pub fn affinity_get(&self, id: Id<Affinity>) -> Result<u32> {
-        self.affinities
-            .get(id)?
-            .unit
-            .ok_or_else(|| InvalidValue.because(format!("{id} has no execution unit")))
+        let unit = self.affinities.get(id)?.unit;
+        unit.ok_or_else(|| error!(InvalidValue, "{id} has no execution unit"))
     }
 
-    /// Forgets it.
     pub fn affinity_destroy(&mut self, id: Id<Affinity>) -> Result<()> {
         let owner = self.affinities.remove(id)?.owner;
         self.check_parent(owner)

@@ -2,103 +2,81 @@
 
 use dpa_linker::EntryKind;
 
-use crate::ErrorKind::{BadState, InvalidValue, NoMemory};
-
-use crate::exec::{Origin, Start};
-use crate::explain::{Cause, Picture, finding};
-use crate::state::unused;
-use crate::table::objects;
-use crate::{Affinity, Dpa, Id, Result, State};
+use super::*;
 
 const MAX_THREADS: usize = 16_384;
+const NOT_RUN: &str = "was started but never run: call doca_dpa_thread_run";
+const NOT_TRIGGERED: &str =
+    "was run but never triggered: only a completion or a notification enters a thread";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Phase {
-    /// The host has not let it run yet.
-    Held,
+    /// The host has not let the thread run yet.
+    #[default]
+    NotRun,
     Asleep,
-    /// `again` says that it was woken meanwhile.
-    Active {
-        again: bool,
-    },
+    Active,
+    /// Active, and woken meanwhile: the thread runs again when it reschedules.
+    WokenAgain,
     Finished,
 }
 
 /// A DPA thread.
+#[derive(Default)]
 pub struct Thread {
-    pub(crate) owner: Id<Dpa>,
-    pub(crate) started: bool,
-    /// Its rank and the size of its group.
-    pub(crate) place: Option<(u32, u32)>,
+    pub(super) owner: Id<Dpa>,
+    pub(super) started: bool,
+    /// The thread's place in its group.
+    pub(super) rank: Option<Rank>,
+    _dpa_use: Option<Use>,
+    pub(super) users: Users,
     phase: Phase,
-    /// Where it last called the device before it slept or finished, if it has ever run.
+    /// Where the thread last called the device before it slept or finished, if it has ever run.
     last_site: Option<u32>,
-    /// Its entry's number in the image, and the argument.
+    /// The number of the thread's entry in the image, and its argument.
     pub function: Option<(usize, u64)>,
-    /// The address of its local storage, or 0.
+    /// The address of the thread's local storage, or 0.
     pub local_storage: u64,
-    /// What it was pinned by.
+    /// The affinity that pins the thread.
     pub affinity: Option<Id<Affinity>>,
 }
 
 objects!(Thread = "thread");
 
-impl State {
-    /// Makes a thread with no function yet.
+impl Accelerator {
     pub fn thread_create(&mut self, owner: Id<Dpa>) -> Result<Id<Thread>> {
         let count = self.live_process(owner)?.threads;
         require!(NoMemory, count < MAX_THREADS, "a DPA context has at most {MAX_THREADS} threads")?;
-        let id = self.threads.insert(Thread {
-            owner,
-            started: false,
-            place: None,
-            phase: Phase::Held,
-            last_site: None,
-            function: None,
-            local_storage: 0,
-            affinity: None,
-        })?;
+        let _dpa_use = Some(self.add_user(owner, self.threads.next_id())?);
+        let id = self.threads.insert(Thread { owner, _dpa_use, ..Thread::default() })?;
         self.process_mut(owner)?.threads += 1;
         Ok(id)
     }
 
-    /// A thread, for its getters.
     pub fn thread(&self, id: Id<Thread>) -> Result<&Thread> {
         self.threads.get(id)
     }
 
-    /// Gives it its entry and argument.
-    pub fn thread_set_function(
-        &mut self,
-        id: Id<Thread>,
-        entry: usize,
-        argument: u64,
-    ) -> Result<()> {
+    pub fn thread_set_function(&mut self, id: Id<Thread>, entry: usize, arg: u64) -> Result<()> {
         let found = self.check_entry(self.threads.get(id)?.owner, entry, EntryKind::Global)?;
-        require!(
-            InvalidValue,
-            found.packed_words() <= 1,
-            "`{}` takes more than the one 64-bit argument of a thread",
-            found.name
-        )?;
-        self.threads.unstarted(id)?.function = Some((entry, argument));
+        let why = "takes more than the one 64-bit argument of a thread";
+        require!(InvalidValue, found.packed_words() <= 1, "`{}` {why}", found.name)?;
+        self.threads.unstarted(id)?.function = Some((entry, arg));
         Ok(())
     }
 
-    /// Gives it its local storage.
     pub fn thread_set_local_storage(&mut self, id: Id<Thread>, address: u64) -> Result<()> {
         self.threads.unstarted(id)?.local_storage = address;
         Ok(())
     }
 
-    /// Pins it. The software device records this, and schedules it as any other.
+    /// Records the affinity. The software device schedules a pinned thread as any other.
     pub fn thread_set_affinity(&mut self, id: Id<Thread>, affinity: Id<Affinity>) -> Result<()> {
         self.affinity_get(affinity)?;
         self.threads.unstarted(id)?.affinity = Some(affinity);
         Ok(())
     }
 
-    /// The context that it was made on.
     pub fn thread_owner(&self, id: Id<Thread>) -> Result<Id<Dpa>> {
         Ok(self.threads.get(id)?.owner)
     }
@@ -108,7 +86,7 @@ impl State {
         self.threads.started(id).map(|_| id.index() as u32)
     }
 
-    /// Lets completions be attached to it.
+    /// Lets completions be attached to the thread.
     pub fn thread_start(&mut self, id: Id<Thread>) -> Result<()> {
         self.live_process(self.threads.get(id)?.owner)?;
         let thread = self.threads.unstarted(id)?;
@@ -117,32 +95,28 @@ impl State {
         Ok(())
     }
 
-    /// Lets it be woken. This does not enter its function.
+    /// Lets the thread be woken. This does not enter its function.
     pub fn thread_run(&mut self, id: Id<Thread>) -> Result<()> {
         self.live_process(self.threads.get(id)?.owner)?;
         let thread = self.threads.started(id)?;
-        require!(BadState, thread.phase == Phase::Held, "{id} has been run already")?;
+        require!(BadState, thread.phase == Phase::NotRun, "{id} has been run already")?;
         thread.phase = Phase::Asleep;
         Ok(())
     }
 
-    /// Pre-empts it, and undoes its start.
+    /// Pre-empts the thread, and undoes its start.
     pub fn thread_stop(&mut self, id: Id<Thread>) -> Result<()> {
         let thread = self.threads.get_mut(id)?;
-        let phase = std::mem::replace(&mut thread.phase, Phase::Held);
+        let phase = std::mem::replace(&mut thread.phase, Phase::NotRun);
         thread.started = false;
-        if matches!(phase, Phase::Active { .. }) {
-            self.cancel(|_, origin| origin == Origin::Thread(id));
+        if let Phase::Active | Phase::WokenAgain = phase {
+            self.cancel(|_, kind| kind == JobKind::Thread(id));
         }
         Ok(())
     }
 
-    /// Stops and forgets it.
     pub fn thread_destroy(&mut self, id: Id<Thread>) -> Result<()> {
-        self.threads.get(id)?;
-        let user = (self.completions.name_of(|completion| completion.thread == Some(id)))
-            .or_else(|| self.notifications.name_of(|notification| notification.thread == id));
-        unused(id, user)?;
+        self.threads.get(id)?.users.check_unused(id)?;
         self.thread_stop(id)?;
         let owner = self.threads.remove(id)?.owner;
         self.process_mut(owner)?.threads -= 1;
@@ -154,81 +128,72 @@ impl State {
         let Some(thread) = self.threads.find_mut(id) else { return };
         match (thread.phase, thread.function) {
             (Phase::Asleep, Some((entry, argument))) => {
-                thread.phase = Phase::Active { again: false };
-                let (owner, local_storage) = (thread.owner, thread.local_storage);
-                let place = thread.place.unwrap_or((0, 1));
-                self.start_job(
-                    owner,
-                    Start { origin: Origin::Thread(id), entry, place, local_storage },
-                    &[argument],
-                );
+                thread.phase = Phase::Active;
+                let Thread { owner, local_storage, .. } = *thread;
+                let rank = thread.rank.unwrap_or(Rank::ALONE);
+                let start = Start { kind: JobKind::Thread(id), entry, rank, local_storage };
+                self.start_job(owner, start, &[argument]);
             }
-            (Phase::Active { .. }, _) => thread.phase = Phase::Active { again: true },
-            (Phase::Held, _) if thread.started => finding(format_args!(
-                "{} was woken before it was run, so the wake-up is lost",
-                self.name_thread(id)
-            )),
+            (Phase::Active, _) => thread.phase = Phase::WokenAgain,
+            (Phase::NotRun, _) if thread.started => {
+                let name = self.name_thread(id);
+                finding!("{name} was woken before it was run, so the wake-up is lost")
+            }
             _ => {}
         }
     }
 
-    /// Ends the current wake-up. It sleeps, unless it was woken meanwhile or asks to go `again`.
+    /// Ends the current wake-up. The thread sleeps, unless it was woken meanwhile or asks to go `again`.
     #[inline]
-    pub(crate) fn reschedule(&mut self, id: Id<Thread>, again: bool, site: u32) {
+    pub(super) fn reschedule(&mut self, id: Id<Thread>, again: bool, site: u32) {
         let Some(thread) = self.threads.find_mut(id) else { return };
         thread.last_site = Some(site);
-        if std::mem::replace(&mut thread.phase, Phase::Asleep) == (Phase::Active { again: true })
-            || again
-        {
+        if std::mem::replace(&mut thread.phase, Phase::Asleep) == Phase::WokenAgain || again {
             self.wake(id);
         }
     }
 
-    pub(crate) fn finish(&mut self, id: Id<Thread>, site: u32) {
+    pub(super) fn finish(&mut self, id: Id<Thread>, site: u32) {
         if let Some(thread) = self.threads.find_mut(id) {
             (thread.phase, thread.last_site) = (Phase::Finished, Some(site));
         }
     }
 
     pub(crate) fn name_thread(&self, id: Id<Thread>) -> String {
-        let entry = self.threads.find(id).and_then(|it| self.entry_name(it.owner, it.function?.0));
+        let thread = self.threads.find(id);
+        let entry = thread.and_then(|thread| self.entry_name(thread.owner, thread.function?.0));
         format!("{id} (`{}`)", entry.unwrap_or("?"))
     }
 
-    /// Who it is and where it rescheduled, if it is asleep after a run.
+    /// Gives the thread's name and where it rescheduled, if it is asleep after a run.
     pub(super) fn sleeper(&self, id: Id<Thread>) -> Option<impl FnOnce() -> String> {
-        let thread = self.threads.find(id).filter(|it| it.phase == Phase::Asleep)?;
+        let thread = self.threads.find(id).filter(|thread| thread.phase == Phase::Asleep)?;
         let site = thread.last_site?;
-        Some(move || {
-            format!("{} rescheduled{}", self.name_thread(id), self.at(Some(thread.owner), site))
-        })
+        let at = move || self.at_line(thread.owner, site);
+        Some(move || format!("{} rescheduled{}", self.name_thread(id), at()))
     }
 
-    /// Those that are active are among the jobs.
-    pub(crate) fn picture_threads(&self, picture: &mut Picture) {
-        let resting =
-            || self.threads.iter().filter(|(_, it)| !matches!(it.phase, Phase::Active { .. }));
-        picture.list("thread", resting(), |(id, thread)| {
-            let at = self.at(Some(thread.owner), thread.last_site.unwrap_or(0));
+    /// Describes the threads that are not active. An active one is described as a job.
+    pub(crate) fn describe_threads(&self, report: &mut StallReport) {
+        let is_active = |thread: &Thread| matches!(thread.phase, Phase::Active | Phase::WokenAgain);
+        let inactive = || self.threads.iter().filter(|(_, thread)| !is_active(thread));
+        report.list("thread", inactive(), |(id, thread)| {
+            let at = self.at_line(thread.owner, thread.last_site.unwrap_or(0));
             let state = match (thread.phase, thread.last_site) {
-                (Phase::Held, _) => "has not been run".into(),
+                (Phase::NotRun, _) => "has not been run".into(),
                 (Phase::Finished, _) => format!("finished{at}"),
                 (_, None) => "has never been woken".into(),
                 _ => format!("is asleep: it rescheduled{at}"),
             };
             format!("{} {state}", self.name_thread(id))
         });
-        for (id, thread) in resting() {
-            match (thread.phase, thread.last_site) {
-                (Phase::Held, _) if thread.started => picture.suspect(Cause::NotRun, || {
-                    format!("{} was started but never run: call doca_dpa_thread_run", self.name_thread(id))
-                }),
-                (Phase::Asleep, None) => picture.suspect(Cause::NotTriggered, || {
-                    let name = self.name_thread(id);
-                    format!("{name} was run but never triggered: only a completion or a notification enters a thread")
-                }),
-                _ => {}
-            }
+        for (id, thread) in inactive() {
+            let (cause, words) = match (thread.phase, thread.last_site) {
+                (Phase::NotRun, _) if thread.started => (Cause::NotRun, NOT_RUN),
+                (Phase::Asleep, None) => (Cause::NotTriggered, NOT_TRIGGERED),
+                _ => continue,
+            };
+            report.add_cause(cause, || format!("{} {words}", self.name_thread(id)));
         }
     }
 }

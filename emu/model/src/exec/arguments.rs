@@ -3,9 +3,8 @@
 use dpa_rv64::Protection;
 
 use super::printf;
-use crate::ErrorKind::InvalidValue;
+use crate::base::prelude::*;
 use crate::dpa::Program;
-use crate::{Id, Result};
 
 /// A call's arguments: eight in registers, and the rest on the stack.
 pub(super) struct Arguments<'a> {
@@ -17,10 +16,10 @@ pub(super) struct Arguments<'a> {
 impl Arguments<'_> {
     #[inline(always)]
     pub fn next(&mut self) -> Result<u64> {
-        if let Some(&value) = self.registers.split_off_first() {
-            return Ok(value);
+        match self.registers.split_off_first() {
+            Some(&value) => Ok(value),
+            None => self.next_on_stack(),
         }
-        self.next_on_stack()
     }
 
     #[cold]
@@ -46,10 +45,8 @@ impl printf::Arguments for Arguments<'_> {
     fn string(&self, address: u64, most: usize) -> Result<Vec<u8>> {
         let byte = |offset| {
             let (mut byte, at) = ([0], address.wrapping_add(offset));
-            let why = || {
-                InvalidValue
-                    .because(format!("the string at {address:#x} is outside the DPA's memory"))
-            };
+            let why =
+                || error!(InvalidValue, "the string at {address:#x} is outside the DPA's memory");
             self.program.memory.bytes(at, 1, Protection::Read).ok_or_else(why)?.read(&mut byte);
             Ok(byte[0])
         };

@@ -1,33 +1,30 @@
-//! What a running job finds beyond the instruction set, and when that takes the lock.
+//! A running job's device calls, counters and window, and when those take the lock.
 
 use dpa_linker::DeviceCall as Call;
 use dpa_rv64::{Counter, Env, Exit, Flow, Registers};
 use parking_lot::MutexGuard;
 
 use super::arguments::Arguments;
-use super::calls::{Calls, Failure, Served, Stop};
-use super::job::Context;
-use super::window;
-use crate::ErrorKind::{BadState, NotSupported};
-use crate::dpa::Program;
-use crate::explain::finding;
-use crate::state::{Guard, take_turn};
-use crate::{Result, State, clock};
+use super::calls::{Calls, Served, host_memory};
+use crate::base::observe::{self, Event};
+use crate::base::prelude::*;
+use crate::device::{Guard, State, lock_state, run_pending};
+use crate::dpa::{Failure, JobContext, Program, Stop, window};
 
 /// The cycle counter follows the host's clock, at a BlueField-3's 1.8 GHz.
 const CYCLES_PER_10_NS: u64 = 18;
 
-pub(super) struct Host<'a> {
-    pub calls: Calls<'a>,
+pub struct KernelEnv<'a> {
+    calls: Calls<'a>,
     worker: usize,
     /// The lock, if the worker keeps it for this turn.
     held: Option<&'a mut Guard>,
 }
 
-impl<'a> Host<'a> {
+impl<'a> KernelEnv<'a> {
     #[inline]
     pub fn new(
-        context: &'a mut Context,
+        context: &'a mut JobContext,
         program: &'a Program,
         worker: usize,
         held: Option<&'a mut Guard>,
@@ -35,7 +32,7 @@ impl<'a> Host<'a> {
         Self { calls: Calls { context, program, stop: Stop::Yielded }, worker, held }
     }
 
-    /// Why the turn has ended, when the hart has come back so.
+    /// Why the turn has ended, when the hart has returned `exit`.
     #[inline(always)]
     pub fn stop(self, exit: Exit) -> Stop {
         match exit {
@@ -53,8 +50,10 @@ impl<'a> Host<'a> {
         call: impl FnOnce(&mut Calls<'a>, &mut State) -> Result<T>,
     ) -> Result<T> {
         match &mut self.held {
-            Some(state) if !state.scheduler.workers[self.worker].cancelled => {
-                call(&mut self.calls, state)
+            Some(state) if !state.core.dpa.scheduler.is_cancelled(self.worker) => {
+                let result = call(&mut self.calls, state);
+                run_pending(state);
+                result
             }
             _ => self.with_own_lock(call),
         }
@@ -65,28 +64,28 @@ impl<'a> Host<'a> {
         &mut self,
         call: impl FnOnce(&mut Calls<'a>, &mut State) -> Result<T>,
     ) -> Result<T> {
-        let state = self
-            .held
-            .is_none()
-            .then(take_turn)
-            .filter(|state| !state.scheduler.workers[self.worker].cancelled);
-        call(&mut self.calls, &mut *state.ok_or_else(|| BadState.because("the job was cancelled"))?)
+        let state = self.held.is_none().then(lock_state);
+        let state = state.filter(|state| !state.core.dpa.scheduler.is_cancelled(self.worker));
+        let mut state = state.ok_or_else(|| BadState.because("the job was cancelled"))?;
+        let result = call(&mut self.calls, &mut state);
+        run_pending(&mut state);
+        result
     }
 
     #[inline(always)]
-    fn serve(&mut self, call: Call, arguments: &mut Arguments<'_>) -> Served {
+    fn serve(&mut self, call: Call, args: &mut Arguments<'_>) -> Served {
         if let Call::Log | Call::Printf | Call::Trace | Call::TraceFlush = call {
             // Output can block, and can run the program's own code.
             return match &mut self.held {
-                Some(state) => MutexGuard::unlocked(state, || self.calls.print(call, arguments)),
-                None => self.calls.print(call, arguments),
+                Some(state) => MutexGuard::unlocked(state, || self.calls.print(call, args)),
+                None => self.calls.print(call, args),
             };
         }
-        match self.calls.serve_alone(call, arguments) {
+        match self.calls.serve_without_lock(call, args) {
             Some(served) => served,
             None => self.locked(
                 #[inline(always)]
-                |calls, state| calls.serve(state, call, arguments),
+                |calls, state| calls.serve(state, call, args),
             ),
         }
     }
@@ -95,10 +94,9 @@ impl<'a> Host<'a> {
     fn make(&mut self, call: Call, registers: &mut Registers) -> Flow {
         let stack = registers.sp();
         let registers = registers.arguments();
-        let mut arguments = Arguments { registers, stack, program: self.calls.program };
-        let served = self.serve(call, &mut arguments);
-        self.calls.context.arguments_read =
-            (Registers::ARGUMENTS - arguments.registers.len()) as u8;
+        let mut args = Arguments { registers, stack, program: self.calls.program };
+        let served = self.serve(call, &mut args);
+        self.calls.context.arguments_read = (Registers::ARGUMENTS - args.registers.len()) as u8;
         match served {
             Ok(result) => {
                 registers[0] = result.unwrap_or(0);
@@ -113,55 +111,44 @@ impl<'a> Host<'a> {
     fn make_known<const CALL: usize>(&mut self, registers: &mut Registers) -> Flow {
         let call = const { &Call::ALL[CALL] };
         match &self.held {
-            Some(state) if !state.scheduler.workers[self.worker].cancelled => {
+            Some(state) if !state.core.dpa.scheduler.is_cancelled(self.worker) => {
                 self.make(*call, registers)
             }
-            _ => self.make_any(Ok(call), registers),
+            _ => self.make_any(*call, registers),
         }
     }
 
     #[inline(never)]
-    fn make_any(
-        &mut self,
-        call: std::result::Result<&Call, u16>,
-        registers: &mut Registers,
-    ) -> Flow {
-        match call {
-            Ok(&call) => self.make(call, registers),
-            Err(number) => self.refuse(
-                &format!("device call {number}"),
-                NotSupported.because("only a later dpa-rs has it"),
-            ),
-        }
+    fn make_any(&mut self, call: Call, registers: &mut Registers) -> Flow {
+        self.make(call, registers)
     }
 
     #[cold]
-    fn refuse(&mut self, call: &str, error: crate::Error) -> Flow {
+    fn refuse_unknown(&mut self, number: u16) -> Flow {
+        let error = NotSupported.because("only a later dpa-rs has it");
+        self.refuse(&format!("device call {number}"), error)
+    }
+
+    #[cold]
+    fn refuse(&mut self, call: &str, error: Error) -> Flow {
         self.calls.stop = self.calls.context.fail(Failure::Other(format!("{call}: {error}")));
         Flow::Pause
     }
 
-    /// The cached bytes of host memory at a window address. A `store` gives its own address.
-    fn through_window(
-        &mut self,
-        address: u64,
-        size: usize,
-        store: Option<u32>,
-    ) -> Option<&mut [u8]> {
+    /// The cached bytes of host memory at the window address `at`. A `store` gives its own address.
+    fn through_window(&mut self, at: u64, size: usize, store: Option<u32>) -> Option<&mut [u8]> {
         let stores = store.is_some();
-        if window::contains(address)
-            && self.calls.context.window.cached(address, size, stores).is_none()
-        {
-            self.locked(|Calls { context, .. }, state| {
-                context.window.fetch(state, context.base, address, store)
-            })
-            .ok()?;
+        if window::contains(at) && self.calls.context.window.cached(at, size, stores).is_none() {
+            let fetched = self.locked(|Calls { context, .. }, state| {
+                context.window.fetch(host_memory(&state.core, context.base)?, at, store)
+            });
+            fetched.ok()?;
         }
-        self.calls.context.window.cached(address, size, stores)
+        self.calls.context.window.cached(at, size, stores)
     }
 }
 
-impl Env for Host<'_> {
+impl Env for KernelEnv<'_> {
     fn call(&mut self, number: u16, site: u64, registers: &mut Registers) -> Flow {
         self.calls.context.site = site as u32;
         // Each call of a message's path gets its own copy of `make`, with the choices compiled away.
@@ -169,7 +156,8 @@ impl Env for Host<'_> {
             ($($hot:ident)*) => {
                 match Call::ALL.get(usize::from(number)) {
                     $(Some(Call::$hot) => self.make_known::<{ Call::$hot as usize }>(registers),)*
-                    call => self.make_any(call.ok_or(number), registers),
+                    Some(&call) => self.make_any(call, registers),
+                    None => self.refuse_unknown(number),
                 }
             };
         }
@@ -191,28 +179,23 @@ impl Env for Host<'_> {
     }
 
     fn store(&mut self, address: u64, size: usize, value: u64, site: u64) -> Option<()> {
-        self.through_window(address, size, Some(site as u32))?
-            .copy_from_slice(&value.to_le_bytes()[..size]);
+        let cached = self.through_window(address, size, Some(site as u32))?;
+        cached.copy_from_slice(&value.to_le_bytes()[..size]);
         Some(())
     }
 
     fn device_fence(&mut self, input: bool, output: bool) {
-        if output && self.calls.context.window.unsaved_store().is_some() {
+        if output && self.calls.context.window.dirty_store().is_some() {
             let written = self.locked(|Calls { context, .. }, state| {
-                context.window.write_back(state, context.base).inspect_err(|error| {
-                    finding(format_args!("a write-back to host memory is lost: {error}"))
-                })
+                let written = context.window.write_back(host_memory(&state.core, context.base)?);
+                written
+                    .inspect_err(|error| finding!("a write-back to host memory is lost: {error}"))
             });
             written.unwrap_or_else(|_| self.calls.context.window.discard());
         }
         if input {
             self.calls.context.window.invalidate();
-            if let Some(state) = self.held.as_mut().filter(|state| state.is_watched) {
-                state
-                    .process_mut(self.calls.context.base)
-                    .into_iter()
-                    .for_each(|it| it.cached.discard());
-            }
+            observe::emit(|| Event::WindowInvalidated(self.calls.context.base.raw()));
         }
     }
 }

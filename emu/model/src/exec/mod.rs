@@ -1,24 +1,13 @@
-//! Runs kernels.
+//! Runs kernels on worker threads, and hands each device call to the layer or the library that serves it.
 
 mod arguments;
 mod calls;
-mod careful;
-mod debugger;
 mod env;
 mod fault;
-mod inside;
-mod job;
 mod posts;
 mod printf;
-mod scheduler;
-mod shuffle;
-mod strict;
-mod window;
 mod worker;
 
-pub(crate) use debugger::{Debugger, Halt};
-pub(crate) use job::{Job, Origin, Stacks, Start};
-pub(crate) use scheduler::Scheduler;
-pub(crate) use shuffle::{Shuffle, await_burst};
-pub(crate) use window::Window;
-pub use worker::WATCHDOG_WARNING;
+pub use env::KernelEnv;
+pub use fault::explain_failure;
+pub use worker::{SHORT_TURN, SLICE, Worker};

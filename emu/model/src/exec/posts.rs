@@ -4,36 +4,34 @@ use dpa_linker::DeviceCall as Call;
 
 use super::arguments::Arguments;
 use super::calls::Calls;
-use crate::ErrorKind::InvalidValue;
-use crate::dpa::{Operation, read_buf};
-use crate::mmap::Segment;
-use crate::rdma::{Local, Op, Report, Verb, Work};
-use crate::{Condition, Id, Result, State};
+use crate::base::prelude::*;
+use crate::device::{Core, State};
+use crate::dpa::{Condition, KernelBuffer, Operation};
+use crate::memory::{Segment, SgList};
+use crate::rdma::{Op, Opcode, RdmaLibrary, Receive, Signaling, Work};
 
 const FLUSH: u64 = 1;
 const OPTIMIZE_REPORTS: u64 = 2;
 /// An asynchronous wait compares single bytes on a card.
 const LARGEST_WAITED_FOR: u64 = 254;
 
-/// An mmap's handle, an address and a length.
-type Buffer = [u64; 3];
-
 #[inline(always)]
-fn segment(state: &State, [handle, address, len]: Buffer) -> Result<Segment> {
+fn segment(core: &Core, buffer: KernelBuffer) -> Result<Segment> {
+    let KernelBuffer { mmap_handle, address, len } = buffer;
     // Where there are no bytes, there need be no mmap.
-    let mmap = if len == 0 { Id::NULL } else { state.mmaps.by_handle(handle as u32)? };
+    let mmap = if len == 0 { Id::NULL } else { core.mmaps.by_handle(mmap_handle)? };
     Ok(Segment { mmap, address, len })
 }
 
 impl Calls<'_> {
     /// Reads a buffer's handle, or else an mmap's handle and an address, which give no length.
     #[inline(always)]
-    pub fn buffer(&self, is_buf: bool, arguments: &mut Arguments<'_>) -> Result<Buffer> {
-        match arguments.next()? {
+    pub fn buffer(&self, is_buf: bool, args: &mut Arguments<'_>) -> Result<KernelBuffer> {
+        match args.next()? {
             // DOCA takes a null buffer for an empty one.
-            0 if is_buf => Ok([0; 3]),
-            handle if is_buf => read_buf(&self.program.memory, handle),
-            handle => Ok([handle, arguments.next()?, 0]),
+            0 if is_buf => Ok(KernelBuffer::default()),
+            handle if is_buf => KernelBuffer::read(&self.program.memory, handle),
+            mmap => Ok(KernelBuffer { mmap_handle: mmap as u32, address: args.next()?, len: 0 }),
         }
     }
 
@@ -42,127 +40,111 @@ impl Calls<'_> {
     fn buffers<const N: usize>(
         &self,
         are_bufs: bool,
-        arguments: &mut Arguments<'_>,
-    ) -> Result<[Buffer; N]> {
-        let mut buffers = [[0; 3]; N];
+        args: &mut Arguments<'_>,
+    ) -> Result<[KernelBuffer; N]> {
+        let mut buffers = [KernelBuffer::default(); N];
         for buffer in &mut buffers {
-            *buffer = self.buffer(are_bufs, arguments)?;
+            *buffer = self.buffer(are_bufs, args)?;
         }
         if !are_bufs {
-            let len = arguments.next()?;
-            buffers.iter_mut().for_each(|buffer| buffer[2] = len);
+            let len = args.next()?;
+            buffers.iter_mut().for_each(|buffer| buffer.len = len);
         }
         Ok(buffers)
     }
 
     #[inline(always)]
-    pub fn post(&self, state: &mut State, call: Call, arguments: &mut Arguments<'_>) -> Result<()> {
-        let id = arguments.id()?;
-        self.check_selected(state.running_rdma(id)?.dpa.unwrap_or(Id::NULL))?;
+    pub fn post_rdma(&self, state: &mut State, call: Call, args: &mut Arguments<'_>) -> Result<()> {
+        let ((rdma, core), id) = (state.library::<RdmaLibrary>(), args.id()?);
+        self.check_selected(rdma.dpa_of(id)?)?;
         match call {
             Call::Receive | Call::BufReceive => {
-                let [to] = self.buffers(call == Call::BufReceive, arguments)?;
-                state.post_receive(id, Local::Segment(segment(state, to)?), None, self.context.site)
+                let [to] = self.buffers(call == Call::BufReceive, args)?;
+                let buffer = SgList::One(segment(core, to)?);
+                rdma.post_receive(core, id, Receive { buffer, task: None, site: self.context.site })
             }
-            Call::ReceiveAcknowledge => state.acknowledge_receives(id, arguments.next()? as u32),
+            Call::ReceiveAcknowledge => rdma.acknowledge_receives(id, args.next()? as u32),
             _ => {
-                let connection = state.connection_by_number(id, arguments.next()? as u32)?;
-                let (work, flush) = self.work(state, call, arguments)?;
-                let site = self.context.site;
-                if let (
-                    Call::Send | Call::SendImmediate | Call::BufSend | Call::BufSendImmediate,
-                    true,
-                ) = (call, flush)
-                    && let Local::Segment(source) = work.local
-                    && state
-                        .send_directly(connection, source, (&work.op, work.report, site))
-                        .is_some()
-                {
-                    return Ok(());
-                }
-                state.post_work(connection, Work { site, ..work }, flush)
+                let connection = rdma.connection_by_number(id, args.next()? as u32)?;
+                let (work, flush) = self.work(rdma, core, call, args)?;
+                rdma.post_send(core, connection, work, flush)
             }
         }
     }
 
+    /// Reads a work request, and whether it is to be flushed.
     #[inline(always)]
     fn work(
         &self,
-        state: &State,
+        rdma: &RdmaLibrary,
+        core: &Core,
         call: Call,
-        arguments: &mut Arguments<'_>,
+        args: &mut Arguments<'_>,
     ) -> Result<(Work, bool)> {
         use Call::*;
+        let site = self.context.site;
         let bufs = matches!(
             call,
             BufSend | BufSendImmediate | BufWrite | BufWriteImmediate | BufRead | BufFetchAdd
         );
-        let (verb, remote, local) = match call {
+        let (opcode, remote, local) = match call {
             Send | BufSend | SendImmediate | BufSendImmediate => {
-                (Verb::Send, None, self.buffers::<1>(bufs, arguments)?[0])
+                (Opcode::Send, None, self.buffers::<1>(bufs, args)?[0])
             }
             Write | BufWrite | WriteImmediate | BufWriteImmediate | Read | BufRead => {
-                let [mut to, from] = self.buffers(bufs, arguments)?;
-                require!(
-                    InvalidValue,
-                    from[2] <= to[2],
-                    "{} bytes do not fit in a buffer of {}",
-                    from[2],
-                    to[2]
-                )?;
-                to[2] = from[2];
-                if matches!(call, Read | BufRead) {
-                    (Verb::Read, Some(from), to)
-                } else {
-                    (Verb::Write, Some(to), from)
+                let [mut to, from] = self.buffers(bufs, args)?;
+                let (len, room) = (from.len, to.len);
+                let fits = len <= room;
+                require!(InvalidValue, fits, "{len} bytes do not fit in a buffer of {room}")?;
+                to.len = len;
+                match call {
+                    Read | BufRead => (Opcode::Read, Some(from), to),
+                    _ => (Opcode::Write, Some(to), from),
                 }
             }
             FetchAdd | BufFetchAdd => {
-                let [handle, address, _] = self.buffer(bufs, arguments)?;
-                (Verb::FetchAdd(arguments.next()?), Some([handle, address, 8]), [0; 3])
+                let word = KernelBuffer { len: 8, ..self.buffer(bufs, args)? };
+                (Opcode::FetchAdd(args.next()?), Some(word), KernelBuffer::default())
             }
             SignalSet | SignalAdd => {
-                let (key, value) =
-                    (state.remote_events.get(arguments.id()?)?.key, arguments.next()?);
-                let verb =
-                    if call == SignalSet { Verb::EventSet(value) } else { Verb::EventAdd(value) };
-                return Ok((
-                    Work::new(Op { key, ..Op::new(verb, 0) }, Local::NONE, Report::Failure),
-                    true,
-                ));
+                let (key, value) = (rdma.remote_event_key(args.id()?)?, args.next()?);
+                let opcode = if call == SignalSet {
+                    Opcode::EventSet(value)
+                } else {
+                    Opcode::EventAdd(value)
+                };
+                let op = Op { key, ..Op::new(opcode, 0) };
+                return Ok((Work::new(op, SgList::EMPTY, Signaling::OnError, site), true));
             }
             other => unreachable!("{other:?} posts nothing to a send queue"),
         };
-        let mut op = Op::new(verb, local[2]);
-        if let Some(remote) = remote.filter(|remote| remote[2] > 0) {
-            (op.key, op.address, op.len) =
-                (state.mmaps.remote_key(segment(state, remote)?.mmap)?, remote[1], remote[2]);
+        let mut op = Op::new(opcode, local.len);
+        if let Some(remote) = remote.filter(|remote| remote.len > 0) {
+            op.key = core.mmaps.remote_key(segment(core, remote)?.mmap)?;
+            (op.address, op.len) = (remote.address, remote.len);
         }
         if matches!(call, SendImmediate | BufSendImmediate | WriteImmediate | BufWriteImmediate) {
-            op.immediate = Some(arguments.next()? as u32);
+            op.immediate = Some(args.next()? as u32);
         }
-        let flags = arguments.next()?;
-        let report = if flags & OPTIMIZE_REPORTS == 0 { Report::Always } else { Report::Failure };
-        Ok((Work::new(op, Local::Segment(segment(state, local)?), report), flags & FLUSH != 0))
+        let flags = args.next()?;
+        let signal =
+            if flags & OPTIMIZE_REPORTS == 0 { Signaling::Always } else { Signaling::OnError };
+        Ok((Work::new(op, SgList::One(segment(core, local)?), signal, site), flags & FLUSH != 0))
     }
 
-    pub fn post_operation(
-        &self,
-        state: &mut State,
-        call: Call,
-        arguments: &mut Arguments<'_>,
-    ) -> Result<()> {
-        let id = arguments.id()?;
-        self.check_selected(state.async_ops.started(id)?.owner)?;
+    /// Posts a copy or a wait to a queue of asynchronous operations.
+    pub fn post_async(&self, core: &mut Core, call: Call, args: &mut Arguments<'_>) -> Result<()> {
+        let (id, site) = (args.id()?, self.context.site);
+        self.check_selected(core.dpa.async_ops_owner(id)?)?;
         if let Call::Copy | Call::BufCopy = call {
             self.only_in_thread()?;
-            let [to, from] = self.buffers(call == Call::BufCopy, arguments)?;
-            let (to, from, flags) = (segment(state, to)?, segment(state, from)?, arguments.next()?);
-            let copy = Operation::Copy { to, from, reported: flags & OPTIMIZE_REPORTS == 0 };
-            return state.async_ops_post(id, (copy, self.context.site), flags & FLUSH != 0);
+            let [to, from] = self.buffers(call == Call::BufCopy, args)?;
+            let (to, from, flags) = (segment(core, to)?, segment(core, from)?, args.next()?);
+            let copy = Operation::Copy { to, from, is_signaled: flags & OPTIMIZE_REPORTS == 0 };
+            return core.dpa.async_ops_post(id, copy, site, flags & FLUSH != 0);
         }
-        let (event, operand) = (arguments.id()?, arguments.next()?);
-        let value = state.event_of(event, self.context.base)?.value;
+        let (event, operand) = (args.id()?, args.next()?);
+        let value = core.dpa.event_of(event, self.context.base)?.value();
         let mut condition = Condition::Different(operand, u64::MAX);
         if call == Call::PostWaitGreater {
             require!(
@@ -172,6 +154,6 @@ impl Calls<'_> {
             )?;
             condition = Condition::Greater(operand, u64::MAX);
         }
-        state.async_ops_post(id, (Operation::Wait(event, condition), self.context.site), true)
+        core.dpa.async_ops_post(id, Operation::Wait(event, condition), site, true)
     }
 }

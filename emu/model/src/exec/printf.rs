@@ -1,7 +1,6 @@
 //! Formats a kernel's message, as C's `printf` would.
 
-use crate::ErrorKind::InvalidValue;
-use crate::Result;
+use crate::base::prelude::*;
 
 /// Fields and strings are cut at this many bytes, so that a kernel cannot exhaust the host.
 pub(super) const LONGEST: usize = 4096;
@@ -39,8 +38,7 @@ fn number(text: &mut &[u8], arguments: &mut impl Arguments) -> Result<i64> {
 
 pub(super) fn format(mut text: &[u8], arguments: &mut impl Arguments) -> Result<String> {
     let mut out = Vec::new();
-    while let Some((&byte, rest)) = text.split_first() {
-        text = rest;
+    while let Some(&byte) = text.split_off_first() {
         if byte != b'%' {
             out.push(byte);
             continue;
@@ -59,8 +57,8 @@ impl Spec {
         spec.flags.extend((width < 0).then_some(b'-'));
         spec.width = (width.unsigned_abs() as usize).min(LONGEST);
         if !take_while(text, b".").is_empty() {
-            spec.precision =
-                usize::try_from(number(text, arguments)?).ok().map(|it| it.min(LONGEST));
+            let precision = usize::try_from(number(text, arguments)?).ok();
+            spec.precision = precision.map(|precision| precision.min(LONGEST));
         }
         spec.bits = match take_while(text, b"hljzt") {
             b"hh" => 8,
@@ -76,10 +74,12 @@ impl Spec {
     }
 
     fn sign(&self, negative: bool) -> &'static str {
-        [(negative, "-"), (self.has(b'+'), "+"), (self.has(b' '), " ")]
-            .iter()
-            .find(|it| it.0)
-            .map_or("", |it| it.1)
+        match negative {
+            true => "-",
+            false if self.has(b'+') => "+",
+            false if self.has(b' ') => " ",
+            false => "",
+        }
     }
 
     fn pad(&self, prefix: &str, body: &[u8], may_zero: bool) -> Vec<u8> {
@@ -105,10 +105,7 @@ impl Spec {
             b'p' => self.pad("0x", format!("{:x}", arguments.next()?).as_bytes(), false),
             style @ (b'd' | b'i' | b'u' | b'o' | b'x') => self.integer(style, arguments.next()?),
             style @ (b'e' | b'f' | b'g') => self.float(style, f64::from_bits(arguments.next()?)),
-            _ => {
-                return Err(InvalidValue
-                    .because(format!("the DPA cannot format %{}", conversion.escape_ascii())));
-            }
+            _ => Err(error!(InvalidValue, "the DPA cannot format %{}", conversion.escape_ascii()))?,
         };
         if conversion.is_ascii_uppercase() {
             field.make_ascii_uppercase();
@@ -122,9 +119,8 @@ impl Spec {
         let (prefix, digits) = match style {
             b'u' => ("", unsigned.to_string()),
             b'o' => ("", format!("{unsigned:o}")),
-            b'x' => {
-                (if self.has(b'#') && unsigned != 0 { "0x" } else { "" }, format!("{unsigned:x}"))
-            }
+            b'x' if self.has(b'#') && unsigned != 0 => ("0x", format!("{unsigned:x}")),
+            b'x' => ("", format!("{unsigned:x}")),
             _ => (self.sign(signed < 0), signed.unsigned_abs().to_string()),
         };
         let mut digits =

@@ -1,47 +1,33 @@
-//! Progress engines, which tell the program what has happened when it asks.
+//! Progress engines, which queue events until the program polls for them.
 
 use std::collections::VecDeque;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 
-use parking_lot::MutexGuard;
+use dpa_os::EventFd;
 
-use crate::ErrorKind::{BadState, NotPermitted};
-use crate::explain::Awaited;
-use crate::state::{lock, unused};
-use crate::table::objects;
-use crate::{Connection, Context, ContextState, Id, Result, State, Task, os};
+use super::{Connection, ConnectionNews, Context, ContextState, Host, Task};
+use crate::base::prelude::*;
 
-/// What the connection manager has to tell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ConnectionNews {
-    /// A peer asks to connect.
-    Requested,
-    /// The connection can be used.
-    Established,
-    /// It could not be made.
-    Failed,
-    /// The peer has closed it, or is lost.
-    Disconnected,
-}
-
-pub(crate) enum News {
-    Task(Id<Task>),
-    Connection(Id<Connection>, ConnectionNews),
-    MayBeIdle(Id<Context>),
-    /// A worker's process has started or ended.
-    Becomes(Id<Context>, ContextState),
+/// Something to report about a context. It may have become stale by the time that it is.
+#[derive(Clone, Copy)]
+pub enum EngineEvent {
+    /// The task has succeeded or failed.
+    TaskDone(Id<Task>),
+    /// The context may have finished stopping.
+    MayBeIdle,
+    /// The context has moved on by itself.
+    StateChanged(ContextState),
+    /// Only the context's library knows what these mean.
+    Library { object: u64, code: u8 },
 }
 
 /// A call to a `function` of the program's, which the device knows only by its address.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs, reason = "these are the arguments of DOCA's callbacks")]
 pub enum Callback {
-    Task {
-        function: usize,
-        task: Id<Task>,
-        user_data: u64,
-        context_data: u64,
-    },
+    /// A task has ended.
+    Task { function: usize, task: Id<Task>, user_data: u64, context_data: u64 },
+    /// A context has changed its state.
     State {
         function: usize,
         context: Id<Context>,
@@ -49,6 +35,7 @@ pub enum Callback {
         from: ContextState,
         to: ContextState,
     },
+    /// The connection manager has an event.
     Connection {
         function: usize,
         news: ConnectionNews,
@@ -58,33 +45,39 @@ pub enum Callback {
     },
 }
 
-/// A progress engine.
+/// A progress engine: the completion queue and completion channel of the host's contexts.
 pub struct Engine {
     /// Whether arming it also clears its descriptor.
     pub clears_itself: bool,
-    /// One of its callbacks is running.
-    pub(super) is_reporting: bool,
-    news: VecDeque<News>,
-    bell: OwnedFd,
+    pub(crate) is_in_callback: bool,
+    pub(crate) events: VecDeque<(Id<Context>, EngineEvent)>,
+    event_fd: EventFd,
     armed: bool,
+    /// How many tasks of its contexts are in flight.
+    pub(super) in_flight: usize,
+    users: Users,
 }
 
 objects!(Engine = "progress engine");
 
 impl Engine {
-    /// Drops the news of a context's last run.
-    pub(super) fn forget_run(&mut self, context: Id<Context>) {
-        self.news.retain(|news| !matches!(news, News::Becomes(it, _) if *it == context));
-    }
-
-    /// What becomes readable when it has been armed and has news.
+    /// What becomes readable when it has been armed and has an event.
     pub fn descriptor(&self) -> RawFd {
-        self.bell.as_raw_fd()
+        self.event_fd.as_fd().as_raw_fd()
     }
 
     /// Makes its descriptor unreadable again.
     pub fn clear(&self) {
-        os::silence(&self.bell);
+        self.event_fd.clear();
+    }
+
+    /// Makes its descriptor readable at the next event, or at once if it has one.
+    pub(crate) fn arm(&mut self) {
+        if self.clears_itself {
+            self.clear();
+        }
+        self.armed = true;
+        self.notify_if_due();
     }
 
     /// Whether the program has asked to be woken, and has not been yet.
@@ -92,146 +85,74 @@ impl Engine {
         self.armed
     }
 
-    pub(crate) fn has_news(&self) -> bool {
-        !self.news.is_empty()
+    pub(crate) fn event_count(&self) -> usize {
+        self.events.len()
     }
 
-    fn ring_if_due(&mut self) {
-        if self.armed && !self.news.is_empty() {
+    fn notify_if_due(&mut self) {
+        if self.armed && !self.events.is_empty() {
             self.armed = false;
-            os::ring(&self.bell);
+            self.event_fd.notify();
         }
     }
 }
 
-/// Gives `call` the news that has gathered, with no lock held. Says whether there was any.
-pub fn progress(id: Id<Engine>, mut call: impl FnMut(Callback)) -> Result<bool> {
-    let mut state = lock()?;
-    let engine = state.engines.get(id)?;
-    require!(
-        NotPermitted,
-        !engine.is_reporting,
-        "{id} was called from one of its callbacks, or by two threads"
-    )?;
-    if engine.news.is_empty() {
-        state.note_wait(Awaited::Engine(id), false);
-        state.attend();
-    }
-    // What the callbacks cause waits for the next call, so that this one ends.
-    let (count, mut had_news) = (state.engines.get(id)?.news.len(), false);
-    for _ in 0..count {
-        let Some(news) = state.engines.get_mut(id)?.news.pop_front() else { break };
-        let Ok(Some(callback)) = state.report(news) else { continue };
-        had_news = true;
-        if let Some(callback) = callback {
-            state.engines.get_mut(id)?.is_reporting = true;
-            MutexGuard::unlocked(&mut state, || call(callback));
-            state.engines.get_mut(id)?.is_reporting = false;
-        }
-    }
-    Ok(had_news)
-}
-
-impl State {
-    /// Makes an engine with no context.
+impl Host {
     pub fn engine_create(&mut self) -> Result<Id<Engine>> {
         self.engines.insert(Engine {
             clears_itself: false,
-            is_reporting: false,
-            news: VecDeque::new(),
-            bell: os::bell()?,
+            is_in_callback: false,
+            events: VecDeque::new(),
+            event_fd: os::event_fd()?,
             armed: false,
+            in_flight: 0,
+            users: Users::default(),
         })
     }
 
-    /// An engine, for its descriptor and its mode.
+    #[inline]
     pub fn engine(&mut self, id: Id<Engine>) -> Result<&mut Engine> {
         self.engines.get_mut(id)
     }
 
-    /// Makes it report on a context, until that is destroyed.
+    pub fn find_engine(&self, id: Id<Engine>) -> Option<&Engine> {
+        self.engines.find(id)
+    }
+
+    /// Whether a callback of a context's engine is running.
+    pub fn is_in_callback(&self, context: Id<Context>) -> bool {
+        let engine = self.contexts.find(context).and_then(Context::engine);
+        engine.and_then(|id| self.engines.find(id)).is_some_and(|engine| engine.is_in_callback)
+    }
+
+    /// Makes an engine report on a context, until the context is destroyed.
     pub fn engine_connect(&mut self, id: Id<Engine>, context: Id<Context>) -> Result<()> {
-        self.engines.get(id)?;
+        let parent = self.engines.get(id)?.users.add(context);
         let engine = &mut self.idle_context(context)?.engine;
         BadState.unless(engine.is_none(), "the context has a progress engine already")?;
-        *engine = Some(id);
+        *engine = Some((id, parent));
         Ok(())
     }
 
-    /// How many tasks of its contexts are in flight.
     pub fn engine_in_flight(&self, id: Id<Engine>) -> Result<usize> {
-        self.engines.get(id)?;
-        Ok(self
-            .contexts
-            .iter()
-            .filter(|(_, it)| it.engine == Some(id))
-            .map(|(_, it)| it.in_flight)
-            .sum())
+        Ok(self.engines.get(id)?.in_flight)
     }
 
-    /// Makes the next news show on its descriptor, or what it has already.
-    pub fn engine_arm(&mut self, id: Id<Engine>) -> Result<()> {
-        let engine = self.engines.get_mut(id)?;
-        if engine.clears_itself {
-            engine.clear();
-        }
-        engine.armed = true;
-        engine.ring_if_due();
-        // The caller is about to sleep.
-        self.note_wait(Awaited::Engine(id), true);
-        self.pay_acks();
-        self.wire.hand_over();
-        Ok(())
-    }
-
-    /// Forgets it. Its contexts must be gone.
     pub fn engine_destroy(&mut self, id: Id<Engine>) -> Result<()> {
-        let in_callback = self.engines.get(id)?.is_reporting.then(|| "a callback".into());
-        unused(id, self.contexts.name_of(|context| context.engine == Some(id)).or(in_callback))?;
+        let Engine { users, is_in_callback, .. } = self.engines.get(id)?;
+        users.check_unused(id)?;
+        require!(InUse, !is_in_callback, "a callback still uses {id}: let that return first")?;
         self.engines.remove(id).map(drop)
     }
 
-    pub(crate) fn post_news(&mut self, context: Id<Context>, news: News) {
-        let engine = self.contexts.find(context).and_then(|context| context.engine);
-        if let Some(engine) = engine.and_then(|engine| self.engines.get_mut(engine).ok()) {
-            engine.news.push_back(news);
-            self.scheduler.progress += 1;
-            engine.ring_if_due();
+    /// Queues an event on a context's engine, if it has one.
+    #[inline]
+    pub fn push_event(&mut self, context: Id<Context>, event: EngineEvent) {
+        let engine = self.contexts.find(context).and_then(Context::engine);
+        if let Some(engine) = engine.and_then(|engine| self.engines.find_mut(engine)) {
+            engine.events.push_back((context, event));
+            self.progress += 1;
+            engine.notify_if_due();
         }
-    }
-
-    /// Returns nothing if the news is stale, and otherwise the call that tells it, if one is wanted.
-    fn report(&mut self, news: News) -> Result<Option<Option<Callback>>> {
-        Ok(match news {
-            News::Task(id) => Some(Some(self.task_report(id)?)),
-            News::MayBeIdle(id) => {
-                let is_held = self.is_held(id)?;
-                let context = self.contexts.get_mut(id)?;
-                (context.state == ContextState::Stopping && !is_held)
-                    .then(|| context.enter(id, ContextState::Idle))
-            }
-            News::Becomes(id, to) => {
-                let context = self.contexts.get_mut(id)?;
-                (context.state != ContextState::Idle && context.state < to)
-                    .then(|| context.enter(id, to))
-            }
-            News::Connection(id, news) => {
-                let connection = self.connections.get_mut(id)?;
-                let rdma = self.rdmas.get(connection.rdma)?;
-                let context = self.contexts.get(rdma.context)?;
-                let is_wanted = !connection.released && context.state == ContextState::Running;
-                connection.released |= news == ConnectionNews::Failed;
-                let function = rdma.settings.callbacks.unwrap_or_default()[news as usize];
-                let (user_data, context_data) = (connection.user_data, context.user_data);
-                let callback = Callback::Connection {
-                    function,
-                    news,
-                    connection: id,
-                    user_data,
-                    context_data,
-                };
-                is_wanted.then_some((function != 0).then_some(callback))
-            }
-        })
     }
 }

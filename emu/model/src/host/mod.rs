@@ -1,12 +1,33 @@
-//! The host's data path: contexts, their tasks and buffers, and the engines that report on them.
+//! The host's data path, for any library: contexts, their tasks, and the progress engines that report them.
 
-mod buf;
+mod connection;
 mod context;
 mod engine;
 mod task;
 
-pub use buf::{Buf, Inventory};
-pub use context::{Context, ContextState, Owner, start_context, stop_context};
-pub(crate) use engine::News;
-pub use engine::{Callback, ConnectionNews, Engine, progress};
-pub use task::{Task, TaskKind};
+pub use connection::{Connection, ConnectionNews};
+pub use context::{Context, ContextOwner, ContextState};
+pub use engine::{Callback, Engine, EngineEvent};
+pub use task::{Arrival, Operands, Task, TaskKind};
+
+use crate::base::prelude::*;
+
+#[derive(Default)]
+pub struct Host {
+    pub contexts: Table<Context>,
+    pub engines: Table<Engine>,
+    tasks: Table<Task>,
+    /// How many events have been queued on any engine.
+    progress: u64,
+}
+
+impl Host {
+    /// Grows whenever there is something new for the host.
+    pub fn progress(&self) -> u64 {
+        self.progress
+    }
+
+    pub fn census(&self) -> [(&'static str, usize); 2] {
+        [self.engines.census(), self.tasks.census()]
+    }
+}

@@ -1,14 +1,13 @@
-//! Tasks: drawn from a pool, submitted, reported, and given back.
+//! Tasks: taken from a pool, submitted, reported, and given back.
 
 use std::collections::VecDeque;
 
-use super::News;
-use crate::ErrorKind::{BadState, InvalidValue, NoMemory};
-use crate::explain::{finding, is_strict};
-use crate::table::objects;
-use crate::{Callback, Context, ContextState, Id, MAX_QUEUE, Operands, Owner, Result, State};
+use super::{Callback, Connection, Context, ContextOwner, ContextState, EngineEvent, Host};
+use crate::base::MAX_QUEUE;
+use crate::base::prelude::*;
+use crate::memory::{Buf, RemoteEvent};
 
-/// What a task does.
+/// What a task does. A context has a pool for each kind, and its library says what the kind means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "DOCA gives these their meaning")]
 pub enum TaskKind {
@@ -23,12 +22,50 @@ pub enum TaskKind {
     EventGet,
     EventSet,
     EventAdd,
+    /// A task of any library but RDMA. A library may keep its own arguments and callback for each, as UROM does.
     Command,
+}
+
+/// The opcode of a receive completion.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Arrival {
+    /// A message.
+    #[default]
+    Send = 0,
+    /// A message with an immediate.
+    SendImmediate = 1,
+    /// Only the immediate of a write.
+    WriteImmediate = 2,
+}
+
+/// The inputs and results of a task. Each kind uses some of them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Operands {
+    /// Where it goes, or where a message came from.
+    pub connection: Id<Connection>,
+    /// What is read.
+    pub source: Id<Buf>,
+    /// What is written.
+    pub destination: Id<Buf>,
+    /// Where the value from before an update goes.
+    pub result: Id<Buf>,
+    /// The peer's event.
+    pub event: Id<RemoteEvent>,
+    /// The number that travels with the data.
+    pub immediate: u32,
+    /// What is added, or swapped in.
+    pub value: u64,
+    /// What is compared with.
+    pub expected: u64,
+    /// How many bytes arrived.
+    pub len: u32,
+    /// The kind of message that arrived.
+    pub arrival: Arrival,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
-    /// It can still be read, as NVIDIA's samples do.
+    /// Back in its pool. It can still be read, since NVIDIA's samples read freed tasks.
     Free,
     /// The program has it.
     Held,
@@ -39,16 +76,16 @@ enum Stage {
 pub struct Task {
     /// What it does.
     pub kind: TaskKind,
-    /// Whose it is.
+    /// The context that it was taken from.
     pub context: Id<Context>,
-    /// The program's own.
+    /// The program's user data.
     pub user_data: u64,
     /// How it ended.
     pub status: Result<()>,
     /// What it works on.
     pub operands: Operands,
-    /// The rest of a task of UROM.
-    pub(crate) command: Option<Id<crate::UromCommand>>,
+    /// For a [`TaskKind::Command`], the handle of the library's object, by which the program knows the task.
+    pub(crate) command: Option<u64>,
     stage: Stage,
 }
 
@@ -60,28 +97,20 @@ pub(super) struct Pool {
     /// The addresses of the functions for success and for failure.
     callbacks: [usize; 2],
     size: u32,
-    used: u32,
-    spares: VecDeque<Id<Task>>,
-}
-
-impl Pool {
-    pub fn is_in_use(&self) -> bool {
-        self.used > 0
-    }
+    pub used: u32,
+    /// The tasks that have been freed.
+    pub spares: VecDeque<Id<Task>>,
 }
 
 impl Context {
     fn pool(&mut self, kind: TaskKind) -> Result<&mut Pool> {
         let pool = self.pools.iter_mut().find(|pool| pool.kind == kind);
-        pool.ok_or_else(|| {
-            BadState.because(format!(
-                "the context has no {kind:?} tasks: call their set_conf before the start"
-            ))
-        })
+        let advice = "call their set_conf before the start";
+        pool.ok_or_else(|| error!(BadState, "the context has no {kind:?} tasks: {advice}"))
     }
 }
 
-impl State {
+impl Host {
     /// Gives a context `size` tasks of a kind, and the functions for their success and their failure.
     pub fn task_configure(
         &mut self,
@@ -92,26 +121,24 @@ impl State {
     ) -> Result<()> {
         let pools = &mut self.idle_context(id)?.pools;
         // Each command brings its own callback.
-        InvalidValue
-            .unless(kind == TaskKind::Command || !callbacks.contains(&0), "a callback is null")?;
-        require!(
-            InvalidValue,
-            (1..=MAX_QUEUE).contains(&size),
-            "there may be 1 to {MAX_QUEUE} tasks of a kind"
-        )?;
-        pools.retain(|pool| pool.kind != kind);
-        pools.push(Pool { kind, callbacks, size, used: 0, spares: VecDeque::new() });
+        let has_callbacks = kind == TaskKind::Command || !callbacks.contains(&0);
+        InvalidValue.unless(has_callbacks, "a callback is null")?;
+        let is_valid_size = (1..=MAX_QUEUE).contains(&size);
+        require!(InvalidValue, is_valid_size, "there may be 1 to {MAX_QUEUE} tasks of a kind")?;
+        match pools.iter_mut().find(|pool| pool.kind == kind) {
+            Some(pool) => (pool.callbacks, pool.size) = (callbacks, size),
+            None => pools.push(Pool { kind, callbacks, size, used: 0, spares: VecDeque::new() }),
+        }
         Ok(())
     }
 
     fn running_context(&mut self, id: Id<Context>) -> Result<&mut Context> {
         let context = self.contexts.get_mut(id)?;
-        BadState
-            .unless(context.state == ContextState::Running, "the task's context is not running")
-            .map(|()| context)
+        let is_running = context.state == ContextState::Running;
+        BadState.unless(is_running, "the task's context is not running").map(|()| context)
     }
 
-    /// Draws a task.
+    /// Takes a task from a context's pool.
     pub fn task_create(
         &mut self,
         context: Id<Context>,
@@ -119,24 +146,12 @@ impl State {
         operands: Operands,
         user_data: u64,
     ) -> Result<Id<Task>> {
-        if let Owner::Rdma(rdma) = self.running_context(context)?.owner {
-            require!(
-                BadState,
-                self.rdmas.get(rdma)?.dpa.is_none(),
-                "the data path of {rdma} is on the DPA"
-            )?;
-        }
+        let Context { is_on_dpa, owner, .. } = self.running_context(context)?;
+        require!(BadState, !*is_on_dpa, "the data path of {owner} is on the DPA")?;
         let pool = self.contexts.get_mut(context)?.pool(kind)?;
         require!(NoMemory, pool.used < pool.size, "all {} {kind:?} tasks are in use", pool.size)?;
-        let task = Task {
-            kind,
-            context,
-            user_data,
-            status: Ok(()),
-            operands,
-            command: None,
-            stage: Stage::Held,
-        };
+        let (status, stage) = (Ok(()), Stage::Held);
+        let task = Task { kind, context, user_data, status, operands, command: None, stage };
         let id = match pool.spares.pop_front() {
             Some(id) => self.tasks.get_mut(id).map(|old| *old = task).map(|()| id),
             None => self.tasks.insert(task),
@@ -145,22 +160,8 @@ impl State {
         Ok(id)
     }
 
-    /// A task, for its getters and setters.
     pub fn task(&mut self, id: Id<Task>) -> Result<&mut Task> {
         self.tasks.get_mut(id)
-    }
-
-    /// In strict mode, reports a read of a receive's connection outside a callback of its engine.
-    pub fn check_in_callback(&self, id: Id<Task>) -> Result<()> {
-        let engine = self.contexts.get(self.tasks.get(id)?.context)?.engine;
-        if is_strict()
-            && !engine.is_some_and(|it| self.engines.get(it).is_ok_and(|it| it.is_reporting))
-        {
-            finding(format_args!(
-                "the host reads the connection of the receive {id} outside its success callback, where it is not valid"
-            ));
-        }
-        Ok(())
     }
 
     fn held_task(&mut self, id: Id<Task>) -> Result<&mut Task> {
@@ -169,67 +170,70 @@ impl State {
         require!(BadState, task.stage == Stage::Held, "{id} {why}").map(|()| task)
     }
 
-    /// Starts a task. One that makes no sense is refused if `checked`, and otherwise fails.
-    pub fn task_submit(&mut self, id: Id<Task>, flush: bool, checked: bool) -> Result<()> {
-        let &mut Task { context, command, .. } = self.held_task(id)?;
-        let submitted = match (self.running_context(context)?.owner, command) {
-            (Owner::Rdma(rdma), _) => self.rdma_submit(rdma, id, flush)?,
-            (Owner::UromWorker(worker), Some(command)) => Ok(self.urom_submit(worker, command)?),
-            (owner, _) => return Err(BadState.because(format!("{owner} takes no such task"))),
-        };
-        match submitted {
-            Err(error) if checked => return Err(error),
-            Err(error) => self.task_finish(id, Err(error)),
-            Ok(()) => {}
+    /// Checks that a task may be submitted, and returns the owner of its context.
+    #[inline]
+    pub fn check_submit(&mut self, id: Id<Task>) -> Result<ContextOwner> {
+        let context = self.held_task(id)?.context;
+        Ok(self.running_context(context)?.owner)
+    }
+
+    /// Moves a task between the program and the device, and counts it.
+    #[inline]
+    pub fn set_in_flight(&mut self, id: Id<Task>, is_in_flight: bool) -> Result<()> {
+        let task = self.tasks.get_mut(id)?;
+        let context = self.contexts.get_mut(task.context)?;
+        let (stage, change) = if is_in_flight { (Stage::InFlight, 1) } else { (Stage::Held, -1) };
+        task.stage = stage;
+        context.in_flight = context.in_flight.wrapping_add_signed(change);
+        if let Some(engine) = context.engine().and_then(|engine| self.engines.find_mut(engine)) {
+            engine.in_flight = engine.in_flight.wrapping_add_signed(change);
         }
-        self.tasks.get_mut(id)?.stage = Stage::InFlight;
-        self.contexts.get_mut(context)?.in_flight += 1;
         Ok(())
     }
 
-    pub(crate) fn task_finish(&mut self, id: Id<Task>, status: Result<()>) {
+    /// Ends a task. The program learns of that in a progress call.
+    #[inline]
+    pub fn complete_task(&mut self, id: Id<Task>, status: Result<()>) {
         let Some(task) = self.tasks.find_mut(id) else { return };
         task.status = status;
         let context = task.context;
-        self.post_news(context, News::Task(id));
+        self.push_event(context, EngineEvent::TaskDone(id));
     }
 
-    /// Hands a finished task back to the program.
-    pub(super) fn task_report(&mut self, id: Id<Task>) -> Result<Callback> {
-        if self.is_watched {
-            self.observe_report(id);
-        }
-        let task = self.tasks.get_mut(id)?;
+    /// Hands a finished task back to the program. `command_callback` gives the function of a command.
+    #[inline]
+    pub fn report_task(
+        &mut self,
+        id: Id<Task>,
+        command_callback: impl FnOnce(u64) -> usize,
+    ) -> Result<Callback> {
+        observe::emit(|| observe::Event::TaskReported(id.raw()));
+        self.set_in_flight(id, false)?;
+        let task = self.tasks.get(id)?;
         let context = self.contexts.get_mut(task.context)?;
-        task.stage = Stage::Held;
-        context.in_flight -= 1;
-        let (function, task_id) = match task.command {
-            Some(command) => (self.urom_commands.get(command)?.callback, command.raw()),
-            None => {
-                (context.pool(task.kind)?.callbacks[usize::from(task.status.is_err())], id.raw())
-            }
+        let function = match task.command {
+            Some(command) => command_callback(command),
+            None => context.pool(task.kind)?.callbacks[usize::from(task.status.is_err())],
         };
-        Ok(Callback::Task {
-            function,
-            task: Id::from_raw(task_id),
-            user_data: task.user_data,
-            context_data: context.user_data,
-        })
+        let (user_data, context_data) = (task.user_data, context.user_data);
+        let task = task.command.map_or(id, Id::from_raw);
+        Ok(Callback::Task { function, task, user_data, context_data })
     }
 
-    /// Gives a task back to its pool.
-    pub fn task_free(&mut self, id: Id<Task>) -> Result<()> {
+    /// Gives a task back to its pool. For a command, returns the library's object, which goes with it.
+    #[inline]
+    pub fn free_task(&mut self, id: Id<Task>) -> Result<Option<ContextOwner>> {
         let task = self.held_task(id)?;
         task.stage = Stage::Free;
-        let (owner, kind) = (task.context, task.kind);
-        task.command.take().map_or(Ok(()), |command| self.urom_command_destroy(command))?;
-        let context = self.contexts.get_mut(owner)?;
+        let (context_id, kind, command) = (task.context, task.kind, task.command.take());
+        let context = self.contexts.get_mut(context_id)?;
         let pool = context.pool(kind)?;
         pool.used -= 1;
         pool.spares.push_back(id);
+        let command = command.map(|object| ContextOwner { object, ..context.owner });
         if context.state == ContextState::Stopping && !context.has_tasks() {
-            self.post_news(owner, News::MayBeIdle(owner));
+            self.push_event(context_id, EngineEvent::MayBeIdle);
         }
-        Ok(())
+        Ok(command)
     }
 }

@@ -3,10 +3,10 @@
 use std::ffi::CString;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use super::connection::{Origin, Phase};
-use crate::ErrorKind::{BadState, InvalidValue};
-use crate::table::objects;
-use crate::{Id, RdmaSettings, Result, State, wire};
+use super::{RdmaLibrary, RdmaSettings};
+use crate::base::prelude::*;
+use crate::device::Core;
+use crate::fabric;
 
 /// How an address is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,17 +34,17 @@ objects!(Address = "RDMA address");
 /// One of the GIDs by which this process can be reached.
 pub fn gid(index: u32) -> Result<[u8; 16]> {
     require!(InvalidValue, index < RdmaSettings::GIDS, "there is no GID {index}")?;
-    let own = wire::own_addresses()?;
+    let own = fabric::own_addresses()?;
     Ok(match own[index as usize % own.len()] {
         IpAddr::V4(ip) => ip.to_ipv6_mapped().octets(),
         IpAddr::V6(ip) => ip.octets(),
     })
 }
 
-impl State {
-    /// Reads an address.
+impl RdmaLibrary {
     pub fn address_create(
         &mut self,
+        _: &mut Core,
         kind: AddressKind,
         text: &str,
         port: u16,
@@ -54,25 +54,18 @@ impl State {
             AddressKind::Ipv6 => (text.parse().map(IpAddr::V6), "IPv6 address"),
             AddressKind::Gid => (text.parse().map(|ip: Ipv6Addr| ip.to_canonical()), "GID"),
         };
-        let ip = ip.map_err(|_| InvalidValue.because(format!("`{text}` is no {name}")))?;
-        self.addresses.insert(Address {
-            kind,
-            text: CString::new(text).unwrap_or_default(),
-            socket: (ip, port).into(),
-        })
+        let ip = ip.map_err(|_| error!(InvalidValue, "`{text}` is no {name}"))?;
+        let (text, socket) = (CString::new(text).unwrap_or_default(), (ip, port).into());
+        self.addresses.insert((Address { kind, text, socket }, Users::default()))
     }
 
-    /// An address, for its getters.
     pub fn address(&self, id: Id<Address>) -> Result<&Address> {
-        self.addresses.get(id)
+        self.addresses.get(id).map(|(address, _)| address)
     }
 
-    /// Forgets it.
-    pub fn address_destroy(&mut self, id: Id<Address>) -> Result<()> {
-        let caller = self
-            .connections
-            .name_of(|it| it.origin == Origin::Call(id) && it.phase == Phase::Connecting);
-        require!(BadState, caller.is_none(), "a connection to {id} is still being made")?;
+    pub fn address_destroy(&mut self, _: &mut Core, id: Id<Address>) -> Result<()> {
+        let (_, users) = self.addresses.get(id)?;
+        require!(BadState, users.len() == 0, "a connection to {id} is still being made")?;
         self.addresses.remove(id).map(drop)
     }
 }

@@ -1,170 +1,162 @@
 //! The end of a connection, and what becomes of the work and the receives that depended on it.
 
-use super::connection::{Origin, Peer, Phase};
-use crate::ErrorKind::{ConnectionAborted, ConnectionReset};
-use crate::explain::finding;
-use crate::state::CHANGED;
-use crate::wire::{Body, Link};
-use crate::{Connection, ConnectionNews, Dpa, Error, Id, Rdma, Result, State};
+use super::connection::{Endpoint, Origin, Peer};
+use super::queue_pair::QpState;
+use super::resources::split;
+use super::{Qpn, Rdma, RdmaLibrary};
+use crate::base::prelude::*;
+use crate::device::Core;
+use crate::dpa::Dpa;
+use crate::fabric::Link;
+use crate::host::ConnectionNews::{Disconnected, Failed};
 
-impl State {
+pub(super) const PEER_CLOSED: &str = "the peer has closed the connection";
+
+impl RdmaLibrary {
     /// Ends a connection for the program. Its pending work fails. Doing so again does nothing.
-    pub fn disconnect(&mut self, id: Id<Connection>) -> Result<()> {
-        let connection = self.connections.get_mut(id)?;
-        let rdma = connection.rdma;
-        if connection.phase == Phase::Closed {
-            // Receives keep failing with the reason for which it was lost.
-            connection.released = true;
-            return Ok(());
+    pub fn disconnect(&mut self, core: &mut Core, id: Qpn) -> Result<()> {
+        let Endpoint { attrs, qp } = self.connections.get(id)?;
+        let rdma = attrs.rdma;
+        // After a connection was lost, receives keep failing with the reason for that.
+        if qp.state() != QpState::Closed {
+            let error = ConnectionReset.because("this side has closed the connection");
+            self.close_and_notify(core, id, "", &error);
+            let error = ConnectionReset.because("this side has closed its last connection");
+            self.fail_srq_if_no_peers(core, rdma, error);
         }
-        self.hang_up(id, "", ConnectionReset.because("this side has closed the connection"));
-        self.connections.get_mut(id)?.released = true;
-        self.check_deserted(
-            rdma,
-            &ConnectionReset.because("this side has closed its last connection"),
-        );
+        self.free_number(id)
+    }
+
+    /// Lets a new connection take the number of a closed one that the program is done with.
+    pub(super) fn free_number(&mut self, id: Qpn) -> Result<()> {
+        let attrs = &self.connections.get(id)?.attrs;
+        self.rdmas.get_mut(attrs.rdma)?.peers.free_numbers.insert(attrs.public.number);
         Ok(())
     }
 
     /// Closes a connection, and tells its peer `why`, which is empty if nothing is wrong.
-    pub(super) fn hang_up(&mut self, id: Id<Connection>, why: &str, error: Error) {
-        let Some(connection) = self.connections.find_mut(id) else { return };
-        let (peer, done) = (connection.peer, connection.incoming.report());
-        let is_told =
-            !matches!(connection.phase, Phase::Exported | Phase::Closed) && peer.id != Id::NULL;
-        let mut others = std::mem::take(&mut connection.callers);
-        others.extend(is_told.then_some(peer));
-        self.close_connection(id, error);
-        others.into_iter().for_each(|other| self.say(other, done, Body::Close { from: id, why }));
+    pub(super) fn close_and_notify(&mut self, core: &mut Core, id: Qpn, why: &str, error: &Error) {
+        let Some(Endpoint { attrs, qp }) = self.connections.find_mut(id) else { return };
+        let is_connected = !matches!(qp.state(), QpState::Init | QpState::Closed);
+        let mut peers = std::mem::take(&mut attrs.early_peers);
+        peers.extend((is_connected && attrs.peer.id != Id::NULL).then_some(attrs.peer));
+        let ack = qp.take_ack_number();
+        self.close(core, id, error);
+        for peer in peers {
+            self.send_close(core, id, peer, ack, why);
+        }
     }
 
-    fn close_connection(&mut self, id: Id<Connection>, error: Error) {
-        let Some(connection) =
-            self.connections.get_mut(id).ok().filter(|it| it.phase != Phase::Closed)
-        else {
-            return;
-        };
-        let (owner, origin) = (connection.rdma, connection.origin);
-        let Some(rdma) = self.rdmas.find_mut(owner) else { return };
-        connection.phase = Phase::Closed;
-        rdma.waiting.retain(|&other| other != id);
-        let (dpa, unflushed) = (rdma.dpa, connection.queue.len() - connection.flushed);
-        let mut lost = None;
-        if dpa.is_some() && !rdma.running {
-            lost = connection.queue.get(connection.flushed).map(|work| work.site);
-            connection.queue.clear();
-            connection.claimed = None;
+    fn close(&mut self, core: &mut Core, id: Qpn, error: &Error) {
+        let is_open = |end: &&Endpoint| end.qp.state() != QpState::Closed;
+        let Some(end) = self.connections.find(id).filter(is_open) else { return };
+        // Buffers are about to go back to the program, so neither end may go on copying.
+        let peer = self.local_peer(end).filter(|peer| peer.attrs.peer.id == id);
+        let ends = [Some(end), peer].into_iter();
+        ends.filter_map(|end| end?.attrs.copy.as_ref()).for_each(|copy| copy.cancel());
+
+        let (mmaps, mut out) = split(core);
+        let Some((qp, mut res)) = self.open_qp(id, mmaps, &mut out) else { return };
+        res.rdma.peers.open -= 1;
+        res.rdma.peers.unconnected -= usize::from(qp.state() == QpState::Init);
+        res.attrs.address_use = None;
+        if res.rdma.is_on_dpa() && !res.rdma.is_running {
+            if let Some(first) = qp.queue().get(qp.submitted()) {
+                let (rdma, count) = (res.attrs.rdma, qp.queue().len() - qp.submitted());
+                let at = res.out.dpa.at_line(res.rdma.dpa, first.site);
+                let posts = format!("{count} posts that were never flushed");
+                finding!("{rdma} is stopped with {posts}, the first made{at}");
+            }
+            qp.discard();
         }
-        connection.flushed = connection.queue.len();
-        connection.failure.get_or_insert_with(|| error.clone());
-        if let Some(receive) = connection.claimed.take() {
-            self.fail_receive(owner, receive, &error);
-        }
-        if let Some(site) = lost {
-            let at = self.at(dpa, site);
-            finding(format_args!(
-                "{owner} is stopped with {unflushed} posts that were never flushed, the first made{at}"
-            ));
-        }
-        self.advance(id);
-        if let Origin::Shadow(_) = origin {
+        qp.close(&mut res, error);
+        if let Origin::DcResponder(_) = res.attrs.origin {
+            res.rdma.peers.dc_responders.retain(|&other| other != id);
             self.connections.remove(id).ok();
-            self.rdmas
-                .get_mut(owner)
-                .into_iter()
-                .for_each(|rdma| rdma.shadows.retain(|&other| other != id));
         }
+        self.drive(core, id);
         CHANGED.notify_all();
     }
 
-    /// Closes a connection that the program did not ask to, and tells the program.
-    pub(super) fn lose_connection(&mut self, id: Id<Connection>, error: Error) {
-        let Some(connection) = self.connections.find(id) else { return };
-        let (rdma, phase, is_managed) =
-            (connection.rdma, connection.phase, connection.is_managed());
-        self.close_connection(id, error.clone());
-        match phase {
-            Phase::Closed => return,
-            Phase::Ready if is_managed => self.announce(id, ConnectionNews::Disconnected),
-            _ if is_managed => return self.announce(id, ConnectionNews::Failed),
+    /// Closes a connection that the program did not ask to close, and tells the program.
+    pub(super) fn fail_locally(&mut self, core: &mut Core, id: Qpn, error: Error) {
+        let Some(Endpoint { attrs, qp }) = self.connections.find(id) else { return };
+        let (rdma, state, uses_cm) = (attrs.rdma, qp.state(), attrs.uses_cm());
+        self.close(core, id, &error);
+        match state {
+            QpState::Closed => return,
+            QpState::Ready if uses_cm => self.push_cm_event(core, id, Disconnected),
+            _ if uses_cm => return self.push_cm_event(core, id, Failed),
             _ => {}
         }
-        self.check_deserted(rdma, &error);
+        self.fail_srq_if_no_peers(core, rdma, error);
     }
 
-    /// The same, when it is this side that cannot go on.
-    pub(super) fn break_connection(&mut self, id: Id<Connection>, error: Error) {
-        self.tell(id, Body::Close { from: id, why: &format!("the peer has broken off: {error}") });
-        self.lose_connection(id, error);
+    /// Loses a connection on which this side cannot go on, and tells the peer too.
+    #[cold]
+    pub(super) fn abort(&mut self, core: &mut Core, id: Qpn, error: Error) {
+        let Some(Endpoint { attrs, qp }) = self.connections.find_mut(id) else { return };
+        let (peer, ack) = (attrs.peer, qp.take_ack_number());
+        self.send_close(core, id, peer, ack, &format!("the peer has broken off: {error}"));
+        self.fail_locally(core, id, error);
     }
 
-    pub(super) fn hear_close(&mut self, id: Id<Connection>, from: Peer, done: u32, why: &str) {
-        let Some(connection) = self.connections.find_mut(id) else { return };
-        connection.callers.retain(|&caller| caller != from);
-        // A caller that has not been accepted knows only the link to its peer.
-        let is_peer = connection.peer == from || connection.peer == Peer { id: Id::NULL, ..from };
-        if !is_peer || matches!(connection.phase, Phase::Exported | Phase::Closed) {
-            return;
-        }
-        if from.link.is_some() {
+    pub(super) fn on_close(&mut self, core: &mut Core, id: Qpn, from: Peer, ack: u32, why: &str) {
+        let (mmaps, mut out) = split(core);
+        let Some((qp, mut res)) = self.open_qp(id, mmaps, &mut out) else { return };
+        res.attrs.early_peers.retain(|&peer| peer != from);
+        // A connection that has not been accepted knows only the link to its peer.
+        let is_peer = [from, Peer { id: Id::NULL, ..from }].contains(&res.attrs.peer);
+        if is_peer && !matches!(qp.state(), QpState::Init | QpState::Closed) {
             // Work that the peer did before it left has not failed.
-            self.settle_work(id, done).ok();
+            qp.on_ack(&mut res, ack).ok();
+            let error = match why {
+                "" => ConnectionReset.because(PEER_CLOSED),
+                why => ConnectionAborted.because(why),
+            };
+            self.fail_locally(core, id, error);
         }
-        let error = match why {
-            "" => ConnectionReset.because("the peer has closed the connection"),
-            why => ConnectionAborted.because(why),
-        };
-        self.lose_connection(id, error);
     }
 
-    /// Fails the host's connections to a context that has died, so that nobody waits for its messages.
-    pub(crate) fn desert_host_peers(&mut self, base: Id<Dpa>, cause: &str) {
-        let dpa = |connection: &Connection| self.rdmas.find(connection.rdma)?.dpa;
-        let is_deserted = |it: &Connection| {
-            let peer = self.connections.find(it.peer.id).filter(|_| it.peer.link.is_none());
-            dpa(it).is_none() && peer.and_then(dpa).is_some_and(|dpa| self.base_of(dpa) == Ok(base))
-        };
-        let deserted: Vec<_> =
-            self.connections.iter().filter(|(_, it)| is_deserted(it)).map(|(id, _)| id).collect();
-        let why =
-            format!("the peer's DPA has stopped: {}", cause.lines().next().unwrap_or_default());
-        deserted
-            .into_iter()
-            .for_each(|id| self.lose_connection(id, ConnectionAborted.because(&why)));
+    fn fail_all(&mut self, core: &mut Core, why: &str, is_lost: impl Fn(&Self, &Endpoint) -> bool) {
+        let lost = self.connections.iter().filter(|(_, end)| is_lost(self, end));
+        for id in Vec::from_iter(lost.map(|(id, _)| id)) {
+            self.fail_locally(core, id, ConnectionAborted.because(why));
+        }
     }
 
-    /// Ends all that went over a link.
-    pub(crate) fn lose_connections(&mut self, link: Id<Link>, why: &str) {
-        self.connections
-            .values_mut()
-            .for_each(|it| it.callers.retain(|caller| caller.link != Some(link)));
-        let lost = self.connections.iter().filter(|(_, it)| it.peer.link == Some(link));
-        for id in lost.map(|(id, _)| id).collect::<Vec<_>>() {
-            self.lose_connection(id, ConnectionAborted.because(why));
+    /// Fails the host's connections to a DPA context that has faulted, so that nobody waits for its messages.
+    pub(super) fn fail_host_peers(&mut self, core: &mut Core, base: Id<Dpa>, cause: &str) {
+        let mut faulted = core.dpa.dpa_ids();
+        faulted.retain(|&dpa| core.dpa.base_of(dpa) == Ok(base));
+        let why = format!("the peer's DPA has stopped: {}", cause.lines().next().unwrap_or(""));
+        self.fail_all(core, &why, |library, end| {
+            let dpa = |end: &Endpoint| library.rdma(end.attrs.rdma).map_or(Id::NULL, |of| of.dpa);
+            let peer = library.local_peer(end);
+            dpa(end) == Id::NULL && peer.is_some_and(|peer| faulted.contains(&dpa(peer)))
+        });
+    }
+
+    /// Ends all the connections that went over a link.
+    pub(super) fn fail_link(&mut self, core: &mut Core, link: Id<Link>, why: &str) {
+        for end in self.connections.values_mut() {
+            end.attrs.early_peers.retain(|peer| peer.link != Some(link));
         }
+        self.fail_all(core, why, |_, end| end.attrs.peer.link == Some(link));
     }
 
     /// Fails a context's receives if no peer is left to fill them.
-    pub(super) fn check_deserted(&mut self, id: Id<Rdma>, error: &Error) {
-        let Some(rdma) = self.rdmas.find_mut(id) else { return };
-        let all = rdma
-            .connections
-            .iter()
-            .chain(&rdma.shadows)
-            .filter_map(|&id| self.connections.find(id));
-        let phases: Vec<_> = all
-            .map(|connection| connection.phase)
-            .filter(|&phase| phase != Phase::Closed)
-            .collect();
-        let expects_more = !rdma.ports.is_empty() || !phases.is_empty();
-        // NVIDIA's samples take a failed receive for an error, though their peer has only finished.
-        let is_wanted = error.kind() != ConnectionReset
-            || (rdma.settings.callbacks.is_some() && rdma.ports.is_empty());
-        let is_last = phases.iter().all(|&phase| phase == Phase::Exported);
-        if is_wanted && is_last && rdma.running && !rdma.connections.is_empty() {
-            rdma.deserted = (!expects_more).then(|| error.clone());
-            for receive in std::mem::take(&mut rdma.receives) {
-                self.fail_receive(id, receive, error);
+    pub(super) fn fail_srq_if_no_peers(&mut self, core: &mut Core, id: Id<Rdma>, error: Error) {
+        let Some(rdma) = self.rdmas.find_mut(id).filter(|rdma| rdma.is_running) else { return };
+        let (peers, is_listening) = (&rdma.peers, !rdma.peers.listeners.is_empty());
+        // NVIDIA's samples treat a flushed receive as an error. So an orderly disconnect flushes the queue only
+        // for a context that uses the connection manager and is not listening.
+        let should_flush =
+            error.kind() != ConnectionReset || (rdma.settings.callbacks.is_some() && !is_listening);
+        if should_flush && peers.open == peers.unconnected && !peers.by_number.is_empty() {
+            rdma.srq.no_peers_error = (!is_listening && peers.open == 0).then(|| error.clone());
+            for receive in std::mem::take(&mut rdma.srq.posted) {
+                rdma.fail_receive(&mut split(core).1, id, receive, error.clone());
             }
         }
     }

@@ -1,351 +1,256 @@
-//! Connections, and how two find each other by their descriptors.
+//! Connections, and how two are joined by their descriptors.
 //!
-//! The two ends tell each other the same things whether or not they are in one process.
+//! The two ends exchange the same messages whether or not they are in one process.
 
-use std::collections::VecDeque;
+use super::frame::{Control, Message};
+use super::queue_pair::{QpState, QueuePair};
+use super::transport::send_frame;
+use super::{Qpn, Rdma, RdmaLibrary, RdmaSettings};
+use crate::base::prelude::*;
+use crate::device::Core;
+use crate::fabric::Link;
+use crate::host::{Connection, ConnectionNews};
+use crate::memory::{CopyHandle, Descriptor, DescriptorKind, Key};
 
-use super::Work;
-use super::remote::{Incoming, Outgoing};
-use super::target::Receive;
-use crate::ErrorKind::{BadState, ConnectionAborted, Full, InvalidValue};
-use crate::descriptor::{Descriptor, Key, Kind};
-use crate::state::CHANGED;
-use crate::table::objects;
-use crate::wire::{self, Body, Frame, Link};
-use crate::{Address, ConnectionNews, Error, Id, Rdma, Result, State, with};
-
-/// How many may have connected to a descriptor whose owner has not chosen yet.
-const MOST_CALLERS: usize = 8;
-/// How many initiators one dynamic target serves at once.
-const MOST_SHADOWS: usize = 1024;
+/// How many peers may have connected to a descriptor before its owner connects to one of them.
+const MOST_EARLY_PEERS: usize = 8;
+/// How many initiators one DC target serves at once.
+const MOST_DC_PEERS: usize = 1024;
 const TAKEN: &str = "the peer is connected to another connection";
 const GONE: &str = "the descriptor's connection no longer exists";
 
-/// The other end. It has no link if it is in this process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Peer {
+/// The other end of a connection. It has no link if it is in this process.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Peer {
     pub link: Option<Id<Link>>,
-    pub id: Id<Connection>,
+    pub id: Qpn,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Phase {
-    Exported,
-    /// This end has connected. Its work waits for the other to do so.
-    Connecting,
-    /// The program has yet to accept it.
-    Requested,
-    Ready,
-    Closed,
-}
-
-/// How a connection came to be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How a connection was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Origin {
+    #[default]
     Export,
-    Listener,
-    Call(Id<Address>),
-    /// A dynamic target's state for one initiator. The program sees the connection named here.
-    Shadow(Id<Connection>),
+    /// By the connection manager, for a peer's request.
+    Passive,
+    /// By the connection manager, for the program's request.
+    Active,
+    /// By a DC target, for one initiator. The program sees the connection named here.
+    DcResponder(Qpn),
+}
+
+/// All of a connection but its queue pair.
+#[derive(Default)]
+pub(super) struct Attributes {
+    pub public: Connection,
+    pub rdma: Id<Rdma>,
+    pub origin: Origin,
+    pub peer: Peer,
+    /// The peers that have connected to its descriptor before it has connected to any.
+    pub early_peers: Vec<Peer>,
+    secret: u128,
+    /// Keeps the address that it is connecting to.
+    pub address_use: Option<Use>,
+    /// The copy that its next request waits for.
+    pub copy: Option<CopyHandle>,
+    /// It is among the `rnr_waiters` of its context's receive queue.
+    pub has_sent_rnr: bool,
+    /// The failure of a kernel's work on it has been printed.
+    pub has_warned: bool,
+}
+
+impl Attributes {
+    pub fn uses_cm(&self) -> bool {
+        matches!(self.origin, Origin::Passive | Origin::Active)
+    }
 }
 
 /// One end of a reliable connection.
-pub struct Connection {
-    /// Its number in its context.
-    pub number: u32,
-    /// The program's own.
-    pub user_data: u64,
-    pub(crate) rdma: Id<Rdma>,
-    pub(super) origin: Origin,
-    pub(super) phase: Phase,
-    /// The program is done with it, and its number can be used again.
-    pub(crate) released: bool,
-    pub(super) peer: Peer,
-    /// Those who have connected to it before it has to anyone.
-    pub(super) callers: Vec<Peer>,
-    /// What has been posted and is not done, oldest first.
-    pub(super) queue: VecDeque<Work>,
-    /// How much of it has been flushed.
-    pub(super) flushed: usize,
-    /// How much work has left the queue.
-    pub(super) retired: u32,
-    /// After one failure, all later work fails too.
-    pub(super) failure: Option<Error>,
-    pub(super) is_failure_told: bool,
-    /// The receive that a message in several parts is filling.
-    pub(super) claimed: Option<Receive>,
-    pub(super) outgoing: Outgoing,
-    pub(super) incoming: Incoming,
-    secret: u128,
-    descriptor: Box<[u8]>,
+pub(super) struct Endpoint {
+    pub attrs: Attributes,
+    pub qp: QueuePair,
 }
 
-objects!(Connection = "connection");
+impl RdmaLibrary {
+    fn insert(&mut self, rdma: Id<Rdma>, number: u32, origin: Origin, peer: Peer) -> Result<Qpn> {
+        let state = match origin {
+            Origin::Export => QpState::Init,
+            Origin::Passive => QpState::Requested,
+            Origin::Active => QpState::Connecting,
+            Origin::DcResponder(_) => QpState::Ready,
+        };
+        let Rdma { settings, peers, .. } = self.rdmas.get_mut(rdma)?;
+        let retries_rnr = settings.rnr_retries == RdmaSettings::FOR_EVER;
+        let qp = QueuePair::new(state, settings.send_queue, retries_rnr);
+        let public = Connection { number, ..Connection::default() };
+        let attrs = Attributes { public, rdma, origin, peer, ..Attributes::default() };
+        let id = self.connections.insert(Endpoint { attrs, qp })?;
+        peers.open += 1;
+        peers.unconnected += usize::from(state == QpState::Init);
+        Ok(id)
+    }
 
-impl Connection {
-    pub(super) fn new(
-        rdma: Id<Rdma>,
-        number: u32,
-        origin: Origin,
-        phase: Phase,
-        peer: Peer,
-    ) -> Self {
-        Self {
-            number,
-            user_data: 0,
-            rdma,
-            origin,
-            phase,
-            released: false,
-            peer,
-            callers: Vec::new(),
-            queue: VecDeque::new(),
-            flushed: 0,
-            retired: 0,
-            failure: None,
-            is_failure_told: false,
-            claimed: None,
-            outgoing: Outgoing::default(),
-            incoming: Incoming::default(),
-            secret: 0,
-            descriptor: Box::default(),
+    /// Gives a context one more connection. Numbers are used again only when there is no new one.
+    pub(super) fn add_connection(&mut self, to: Id<Rdma>, how: Origin, peer: Peer) -> Result<Qpn> {
+        let rdma = self.running(to)?;
+        let (mut number, most) = (rdma.peers.by_number.len() as u32, rdma.settings.connections);
+        if number == u32::from(most) {
+            let full = || error!(Full, "{to} has all of its {most} connections");
+            number = rdma.peers.free_numbers.pop_first().ok_or_else(full)?;
         }
-    }
-
-    /// What the peer needs to connect to it. The bytes stay in place until its context stops.
-    pub fn descriptor(&self) -> &[u8] {
-        &self.descriptor
-    }
-
-    /// Why it can do no more work, if that is so.
-    pub fn failure(&self) -> Option<&Error> {
-        self.failure.as_ref()
-    }
-
-    pub(super) fn is_managed(&self) -> bool {
-        matches!(self.origin, Origin::Listener | Origin::Call(_))
-    }
-}
-
-impl Peer {
-    pub const UNKNOWN: Self = Self { link: None, id: Id::NULL };
-}
-
-/// Points a connection at the peer that made `descriptor`. Unless it is dynamic, the peer must do the same.
-///
-/// After a failure it can be tried again.
-pub fn connect(rdma: Id<Rdma>, id: Id<Connection>, descriptor: &[u8]) -> Result<()> {
-    with(|state| state.check_exported(rdma, id))?;
-    let descriptor = Descriptor::parse(descriptor, Kind::Connection, ConnectionAborted)?;
-    let link = wire::dial_descriptor(&descriptor)?;
-    with(|state| {
-        state
-            .check_exported(rdma, id)
-            .and_then(|()| state.open_connection(id, link, descriptor.key))
-    })
-}
-
-impl State {
-    /// Gives a context one more connection, with the lowest number that has not been used.
-    pub(super) fn add_connection(
-        &mut self,
-        rdma: Id<Rdma>,
-        origin: Origin,
-        phase: Phase,
-        peer: Peer,
-    ) -> Result<Id<Connection>> {
-        self.running_rdma(rdma)?;
-        let context = self.rdmas.get_mut(rdma)?;
-        let (mut number, most) = (context.connections.len(), context.settings.connections);
-        if number == usize::from(most) {
-            let is_free = |&id: &_| self.connections.find(id).is_some_and(|it| it.released);
-            let full = || Full.because(format!("{rdma} has all of its {most} connections"));
-            number = context.connections.iter().position(is_free).ok_or_else(full)?;
-        }
-        let id =
-            self.connections.insert(Connection::new(rdma, number as u32, origin, phase, peer))?;
-        match context.connections.get_mut(number) {
+        let id = self.insert(to, number, how, peer)?;
+        let rdma = self.rdmas.get_mut(to)?;
+        match rdma.peers.by_number.get_mut(number as usize) {
             Some(old) => drop(self.connections.remove(std::mem::replace(old, id))),
-            None => context.connections.push(id),
+            None => rdma.peers.by_number.push(id),
         }
-        context.deserted = None;
+        rdma.srq.no_peers_error = None;
         Ok(id)
     }
 
     /// Makes a connection that is not connected yet.
-    pub fn rdma_export(&mut self, rdma: Id<Rdma>) -> Result<Id<Connection>> {
-        self.running_rdma(rdma)?;
-        let (secret, door) = (Key::new_secret()?, self.wire.door()?);
-        let id = self.add_connection(rdma, Origin::Export, Phase::Exported, Peer::UNKNOWN)?;
-        let descriptor =
-            Descriptor { door, ..Descriptor::of(id, secret)? }.to_bytes(Kind::Connection);
-        let connection = self.connections.get_mut(id)?;
-        (connection.secret, connection.descriptor) = (secret, descriptor);
+    pub fn rdma_export(&mut self, core: &mut Core, rdma: Id<Rdma>) -> Result<Qpn> {
+        self.running(rdma)?;
+        let (secret, listener) = (Key::new_secret()?, core.fabric.listen()?);
+        let id = self.add_connection(rdma, Origin::Export, Peer::default())?;
+        let descriptor = Descriptor { listener, ..Descriptor::of(id, secret)? };
+        let attrs = &mut self.connections.get_mut(id)?.attrs;
+        attrs.secret = secret;
+        attrs.public.descriptor = descriptor.to_bytes(DescriptorKind::Connection);
         Ok(id)
     }
 
-    /// A connection, for its getters and its user data.
-    pub fn connection(&mut self, id: Id<Connection>) -> Result<&mut Connection> {
-        self.connections.get_mut(id)
+    pub fn connection(&mut self, _: &mut Core, id: Qpn) -> Result<&mut Connection> {
+        let Endpoint { attrs, qp } = self.connections.get_mut(id)?;
+        attrs.public.failure = qp.error().cloned();
+        Ok(&mut attrs.public)
     }
 
-    /// What carries a connection: `process`, or UCX's name for its transport.
-    pub fn connection_route(&self, id: Id<Connection>) -> Result<&str> {
-        let connection = self.connections.get(id)?;
-        require!(BadState, connection.peer != Peer::UNKNOWN, "{id} is not connected")?;
-        connection.peer.link.map_or(Ok("process"), |link| Ok(&self.wire.links.get(link)?.transport))
+    pub fn route<'a>(&self, core: &'a Core, id: Qpn) -> Result<&'a str> {
+        let peer = self.connections.get(id)?.attrs.peer;
+        require!(BadState, peer != Peer::default(), "{id} is not connected")?;
+        peer.link.map_or(Ok("process"), |link| core.fabric.transport(link))
+    }
+
+    /// The other end of a connection, if that is in this process.
+    pub(super) fn local_peer(&self, end: &Endpoint) -> Option<&Endpoint> {
+        self.connections.find(end.attrs.peer.id).filter(|_| end.attrs.peer.link.is_none())
     }
 
     #[inline(always)]
-    pub(crate) fn connection_by_number(
-        &self,
-        rdma: Id<Rdma>,
-        number: u32,
-    ) -> Result<Id<Connection>> {
-        let found = self.rdmas.get(rdma)?.connections.get(number as usize).copied();
-        found.ok_or_else(|| InvalidValue.because(format_args!("{rdma} has no connection {number}")))
+    pub fn connection_by_number(&self, rdma: Id<Rdma>, number: u32) -> Result<Qpn> {
+        let found = self.rdmas.get(rdma)?.peers.by_number.get(number as usize).copied();
+        found.ok_or_else(|| error!(InvalidValue, "{rdma} has no connection {number}"))
     }
 
-    fn check_exported(&mut self, rdma: Id<Rdma>, id: Id<Connection>) -> Result<()> {
-        self.running_rdma(rdma)?;
-        let connection = self.connections.get(id)?;
-        require!(InvalidValue, connection.rdma == rdma, "{id} is not one of {rdma}")?;
-        require!(
-            BadState,
-            connection.phase == Phase::Exported,
-            "{id} is connected already, or closed"
-        )
+    /// Checks that a connection has been exported from `rdma`, and has no peer yet.
+    pub fn check_unconnected(&mut self, rdma: Id<Rdma>, id: Qpn) -> Result<()> {
+        self.running(rdma)?;
+        let Endpoint { attrs, qp } = self.connections.get(id)?;
+        require!(InvalidValue, attrs.rdma == rdma, "{id} is not one of {rdma}")?;
+        require!(BadState, qp.state() == QpState::Init, "{id} is connected already, or closed")
     }
 
-    fn answers_to(&self, id: Id<Connection>, secret: u128) -> Option<&Connection> {
-        let connection = self.connections.find(id);
-        connection.filter(|it| {
-            it.origin == Origin::Export && it.secret == secret && it.phase != Phase::Closed
-        })
+    /// The open connection whose descriptor has this secret.
+    fn exported(&self, id: Qpn, secret: u128) -> Result<&Attributes> {
+        let open = self.connections.find(id).filter(|end| end.qp.state() != QpState::Closed);
+        let matches =
+            |attrs: &&Attributes| attrs.origin == Origin::Export && attrs.secret == secret;
+        open.map(|end| &end.attrs).filter(matches).ok_or_else(|| ConnectionAborted.because(GONE))
     }
 
-    fn open_connection(
-        &mut self,
-        id: Id<Connection>,
-        link: Option<Id<Link>>,
-        key: Key,
-    ) -> Result<()> {
-        let alive = match link {
-            Some(link) => self.wire.links.get(link).is_ok(),
-            None => self.answers_to(key.id(), key.secret).is_some(),
-        };
-        ConnectionAborted.unless(alive, GONE)?;
-        let (connection, peer) = (self.connections.get_mut(id)?, Peer { link, id: key.id() });
-        let dynamic = self.rdmas.get(connection.rdma)?.settings.dynamic;
-        let callers = std::mem::take(&mut connection.callers);
-        connection.peer = peer;
-        connection.phase = if callers.contains(&peer) { Phase::Ready } else { Phase::Connecting };
-        for other in callers.into_iter().filter(|&other| other != peer) {
-            self.say(other, 0, Body::Close { from: id, why: TAKEN });
+    /// Points a connection at `peer`, whose descriptor has this secret.
+    pub fn connect(&mut self, core: &mut Core, id: Qpn, peer: Peer, secret: u128) -> Result<()> {
+        match peer.link {
+            Some(link) => ConnectionAborted.unless(core.fabric.transport(link).is_ok(), GONE)?,
+            None => self.exported(peer.id, secret).map(drop)?,
         }
-        self.tell(id, Body::Open { from: id, secret: key.secret, dynamic });
+        let Endpoint { attrs, qp } = self.connections.get_mut(id)?;
+        let rdma = self.rdmas.get_mut(attrs.rdma)?;
+        let early_peers = std::mem::take(&mut attrs.early_peers);
+        let state = if early_peers.contains(&peer) { QpState::Ready } else { QpState::Connecting };
+        qp.set_state(state, None);
+        attrs.peer = peer;
+        rdma.peers.unconnected -= 1;
+        let open = Control::Open { secret, is_dynamic: rdma.settings.dynamic };
+        for other in early_peers.into_iter().filter(|&other| other != peer) {
+            self.send_close(core, id, other, 0, TAKEN);
+        }
+        self.send_control(core, id, peer, open);
         Ok(())
     }
 
-    pub(super) fn say(&mut self, to: Peer, done: u32, body: Body<'_>) {
-        let frame = Frame { to: to.id, done, body };
+    pub(super) fn send_control(&mut self, core: &mut Core, from: Qpn, to: Peer, what: Control<'_>) {
         match to.link {
-            Some(link) => {
-                let bytes = self.wire.pack(link, &frame);
-                self.wire.send(link, bytes);
-            }
-            None => self.hear(None, &frame),
+            Some(link) => send_frame(&mut core.fabric, link, to.id, Message::Control(from, what)),
+            None => self.on_control(core, to.id, Peer { link: None, id: from }, what),
         }
     }
 
-    /// Says something to a connection's peer, along with how much of its work is done.
-    pub(super) fn tell(&mut self, id: Id<Connection>, body: Body<'_>) {
-        let Some(connection) = self.connections.find_mut(id) else { return };
-        let (peer, done) = (connection.peer, connection.incoming.report());
-        self.say(peer, done, body);
+    pub(super) fn send_close(&mut self, core: &mut Core, from: Qpn, to: Peer, ack: u32, why: &str) {
+        self.send_control(core, from, to, Control::Close { ack, why });
     }
 
-    /// Takes what another connection says.
-    #[inline]
-    pub(crate) fn hear(&mut self, link: Option<Id<Link>>, frame: &Frame<'_>) {
-        let (id, outcome) = match frame.body {
-            Body::Open { from, secret, dynamic } => {
-                (from, self.hear_open(frame.to, Peer { link, id: from }, secret, dynamic))
-            }
-            Body::Request { from, port } => {
-                (from, self.hear_request(Peer { link, id: from }, port))
-            }
-            Body::Accept { from } => (from, self.hear_accept(frame.to, Peer { link, id: from })),
-            Body::Close { from, why } => {
-                return self.hear_close(frame.to, Peer { link, id: from }, frame.done, why);
-            }
-            _ => return self.hear_traffic(link, frame),
+    pub(super) fn on_control(&mut self, core: &mut Core, id: Qpn, from: Peer, what: Control<'_>) {
+        let outcome = match what {
+            Control::Open { secret, is_dynamic } => self
+                .check_open(id, secret, is_dynamic)
+                .and_then(|()| self.on_open(core, id, from, is_dynamic)),
+            Control::Request { port } => self.on_request(core, from, port),
+            Control::Accept => self.on_accept(core, id, from),
+            Control::Close { ack, why } => return self.on_close(core, id, from, ack, why),
         };
         if let Err(error) = outcome {
-            self.say(Peer { link, id }, 0, Body::Close { from: frame.to, why: &error.to_string() });
+            self.send_close(core, id, from, 0, &error.to_string());
         }
     }
 
-    fn hear_open(
-        &mut self,
-        id: Id<Connection>,
-        caller: Peer,
-        secret: u128,
-        dynamic: bool,
-    ) -> Result<()> {
-        let &Connection { rdma, number, .. } =
-            self.answers_to(id, secret).ok_or_else(|| ConnectionAborted.because(GONE))?;
-        let context = self.rdmas.get_mut(rdma)?;
-        ConnectionAborted.unless(
-            context.settings.dynamic == dynamic,
-            "one side's transport is RC and the other's is DC",
-        )?;
-        if dynamic {
-            require!(
-                Full,
-                context.shadows.len() < MOST_SHADOWS,
-                "a DC target serves at most {MOST_SHADOWS} initiators at once"
-            )?;
-            let shadow = self.connections.insert(Connection::new(
-                rdma,
-                number,
-                Origin::Shadow(id),
-                Phase::Ready,
-                caller,
-            ))?;
-            context.shadows.push(shadow);
-            self.tell(shadow, Body::Accept { from: shadow });
-            return Ok(());
-        }
-        let connection = self.connections.get_mut(id)?;
-        match connection.phase {
-            Phase::Exported if connection.callers.len() < MOST_CALLERS => {
-                connection.callers.push(caller)
+    /// Checks that a peer with this secret and this transport may connect.
+    fn check_open(&self, id: Qpn, secret: u128, is_dynamic: bool) -> Result<()> {
+        let Rdma { settings, peers, .. } = self.rdmas.get(self.exported(id, secret)?.rdma)?;
+        let why = "one side's transport is RC and the other's is DC";
+        ConnectionAborted.unless(settings.dynamic == is_dynamic, why)?;
+        let has_room = peers.dc_responders.len() < MOST_DC_PEERS;
+        require!(Full, has_room, "a DC target serves at most {MOST_DC_PEERS} initiators at once")
+    }
+
+    fn on_open(&mut self, core: &mut Core, id: Qpn, peer: Peer, is_dynamic: bool) -> Result<()> {
+        let Endpoint { attrs, qp } = self.connections.get_mut(id)?;
+        let has_room = attrs.early_peers.len() < MOST_EARLY_PEERS;
+        match qp.state() {
+            _ if is_dynamic => {
+                let (rdma, number) = (attrs.rdma, attrs.public.number);
+                let responder = self.insert(rdma, number, Origin::DcResponder(id), peer)?;
+                self.rdmas.get_mut(rdma)?.peers.dc_responders.push(responder);
+                self.send_control(core, responder, peer, Control::Accept);
             }
-            Phase::Connecting if connection.peer == caller => self.make_ready(id),
-            // It has connected to itself.
-            Phase::Ready if connection.peer == caller => {}
+            QpState::Init if has_room => attrs.early_peers.push(peer),
+            QpState::Connecting if attrs.peer == peer => self.establish(core, id, peer),
+            // A repeated `Open` changes nothing.
+            QpState::Ready if attrs.peer == peer => {}
             _ => return Err(ConnectionAborted.because(TAKEN)),
         }
         Ok(())
     }
 
-    fn hear_accept(&mut self, id: Id<Connection>, peer: Peer) -> Result<()> {
-        let connection = self.connections.get_mut(id).ok();
-        let asked =
-            connection.filter(|it| it.phase == Phase::Connecting && it.peer.link == peer.link);
-        asked.ok_or_else(|| ConnectionAborted.because("the caller has given up"))?.peer = peer;
-        self.make_ready(id);
+    fn on_accept(&mut self, core: &mut Core, id: Qpn, peer: Peer) -> Result<()> {
+        let has_asked = self.connections.find(id).is_some_and(|Endpoint { attrs, qp }| {
+            qp.state() == QpState::Connecting && attrs.peer.link == peer.link
+        });
+        ConnectionAborted.unless(has_asked, "the caller has given up")?;
+        self.establish(core, id, peer);
         Ok(())
     }
 
-    pub(super) fn make_ready(&mut self, id: Id<Connection>) {
-        let Some(connection) = self.connections.find_mut(id) else { return };
-        connection.phase = Phase::Ready;
-        if connection.is_managed() {
-            self.announce(id, ConnectionNews::Established);
+    /// Makes a connection ready, and sends the work that has waited for that.
+    fn establish(&mut self, core: &mut Core, id: Qpn, peer: Peer) {
+        let Some(Endpoint { attrs, qp }) = self.connections.find_mut(id) else { return };
+        qp.set_state(QpState::Ready, None);
+        (attrs.peer, attrs.address_use) = (peer, None);
+        if attrs.uses_cm() {
+            self.push_cm_event(core, id, ConnectionNews::Established);
             CHANGED.notify_all();
         }
-        self.advance(id);
+        self.drive(core, id);
     }
 }

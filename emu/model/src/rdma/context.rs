@@ -1,15 +1,14 @@
-//! An RDMA context: settings, one receive queue, and connections.
+//! An RDMA context: settings, one shared receive queue, and connections.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
-use super::target::Receive;
-use crate::ErrorKind::{BadState, InvalidValue, IoFailed, NotSupported};
-use crate::dpa::queue_size;
-use crate::table::objects;
-use crate::wire::Door;
-use crate::{
-    Completion, Connection, Context, Dpa, Error, Function, Id, Owner, Permissions, Result, State,
-};
+use super::{Qpn, RdmaLibrary, Receive};
+use crate::base::prelude::*;
+use crate::device::{Core, LibraryId};
+use crate::dpa::{Completion, Dpa};
+use crate::fabric::Listener;
+use crate::host::Context;
+use crate::memory::{Descriptor, DescriptorKind, Function, Key, Permissions, RemoteEvent};
 
 /// What can be set before a context is started.
 #[derive(Clone, Copy, Debug)]
@@ -28,9 +27,9 @@ pub struct RdmaSettings {
     pub send_list: u32,
     /// Whether the transport is DC, where only the initiator connects.
     pub dynamic: bool,
-    /// With [`FOR_EVER`](Self::FOR_EVER) a message waits for a receive. With less it fails at once.
+    /// The RNR retry count. With [`FOR_EVER`](Self::FOR_EVER) a message waits for a receive. With less it fails at once.
     pub rnr_retries: u8,
-    /// How many milliseconds a call waits to be accepted.
+    /// How many milliseconds a request to connect waits to be accepted.
     pub request_timeout: u16,
     /// The addresses of the functions for each kind of [`ConnectionNews`](crate::ConnectionNews).
     pub callbacks: Option<[usize; 4]>,
@@ -50,22 +49,47 @@ impl RdmaSettings {
 
     fn checked(mut self) -> Result<Self> {
         self.permissions.checked()?;
-        (self.send_queue, self.receive_queue) =
-            (queue_size(self.send_queue)?, queue_size(self.receive_queue)?);
+        self.send_queue = queue_size(self.send_queue)?;
+        self.receive_queue = queue_size(self.receive_queue)?;
         InvalidValue.unless(self.connections > 0, "an RDMA context needs room for a connection")?;
         let why = format_args!("a list has 1 to {} buffers", Self::LONGEST_LIST);
         let lists = [self.receive_list, self.send_list];
         InvalidValue.unless(lists.iter().all(|len| (1..=Self::LONGEST_LIST).contains(len)), why)?;
         InvalidValue.unless(self.rnr_retries <= Self::FOR_EVER, "a retry count is at most 7")?;
-        require!(
-            InvalidValue,
-            self.gid_index < Self::GIDS,
-            "there is no GID {}: the software device has 0 to {}",
-            self.gid_index,
-            Self::GIDS - 1
-        )?;
+        let (gid, last) = (self.gid_index, Self::GIDS - 1);
+        let why = format_args!("there is no GID {gid}: the software device has 0 to {last}");
+        InvalidValue.unless(gid <= last, why)?;
         Ok(self)
     }
+}
+
+/// A context's connections, and the ports where it listens for more.
+#[derive(Default)]
+pub(super) struct Peers {
+    pub by_number: Vec<Qpn>,
+    /// The numbers of the connections that the program is done with.
+    pub free_numbers: BTreeSet<u32>,
+    /// For DC, one for each initiator.
+    pub dc_responders: Vec<Qpn>,
+    /// How many connections are not closed, and how many of those have been exported and have no peer.
+    pub open: usize,
+    pub unconnected: usize,
+    pub listeners: Vec<Listener>,
+    /// The connections that hold work which has not been flushed.
+    pub unflushed: Vec<Qpn>,
+}
+
+/// The shared receive queue of a context's connections.
+#[derive(Default)]
+pub(super) struct Srq {
+    pub posted: VecDeque<Receive>,
+    /// How many receives of kernels have completed, and how many of those they have acknowledged.
+    pub used: u32,
+    pub acknowledged: u32,
+    /// Set when no peer is left and none can come. New receives fail with it.
+    pub no_peers_error: Option<Error>,
+    /// The connections that have sent an RNR NAK, oldest first.
+    pub rnr_waiters: VecDeque<Qpn>,
 }
 
 /// An RDMA context.
@@ -74,35 +98,30 @@ pub struct Rdma {
     pub settings: RdmaSettings,
     /// The same object, as the host starts, stops and drives it.
     pub context: Id<Context>,
-    pub(super) running: bool,
-    pub(crate) function: Function,
-    /// The context whose kernels drive it.
-    pub(crate) dpa: Option<Id<Dpa>>,
-    pub(crate) completion: Option<Id<Completion>>,
-    /// By number.
-    pub(super) connections: Vec<Id<Connection>>,
-    /// For DC, one for each initiator.
-    pub(super) shadows: Vec<Id<Connection>>,
-    pub(super) ports: Vec<Door>,
-    pub(super) receives: VecDeque<Receive>,
-    /// Why no receive can be filled any more.
-    pub(super) deserted: Option<Error>,
-    /// How many receives have been used, and how many of those acknowledged.
-    pub(super) received: (u32, u32),
-    /// The connections whose peer waits for a receive, longest first.
-    pub(super) waiting: VecDeque<Id<Connection>>,
-    /// Some connection holds work that has not been flushed.
-    pub(super) unflushed: bool,
+    pub(super) is_running: bool,
+    pub(super) function: Function,
+    /// The context whose kernels drive it, and where their completions go. On the host both are null.
+    pub(super) dpa: Id<Dpa>,
+    pub(super) completion: Id<Completion>,
+    /// Its function, then its DPA context, then its completion queue.
+    parents: Vec<Use>,
+    pub(super) peers: Peers,
+    pub(super) srq: Srq,
 }
 
 objects!(Rdma = "RDMA context");
 
-impl State {
-    /// Makes an idle context.
-    pub fn rdma_create(&mut self, function: Function) -> Result<Id<Rdma>> {
-        self.check_open(function)?;
+impl Rdma {
+    #[inline(always)]
+    pub(super) fn is_on_dpa(&self) -> bool {
+        self.dpa != Id::NULL
+    }
+}
+
+impl RdmaLibrary {
+    pub fn rdma_create(&mut self, core: &mut Core, function: Function) -> Result<Id<Rdma>> {
         let settings = RdmaSettings {
-            permissions: Permissions::WRITE,
+            permissions: Permissions::LOCAL_READ_WRITE,
             send_queue: 64,
             receive_queue: 64,
             connections: 1,
@@ -115,50 +134,49 @@ impl State {
             gid_index: 0,
             global_route: true,
         };
-        let id = self.rdmas.insert(Rdma {
+        let id = self.rdmas.next_id();
+        self.rdmas.insert(Rdma {
             settings,
-            context: Id::NULL,
-            running: false,
-            shadows: Vec::new(),
-            ports: Vec::new(),
-            deserted: None,
+            parents: vec![core.functions.add_user(function, id)?],
+            context: core.host.context_create(Self::ID, id)?,
+            is_running: false,
             function,
-            dpa: None,
-            completion: None,
-            connections: Vec::new(),
-            receives: VecDeque::new(),
-            received: (0, 0),
-            waiting: VecDeque::new(),
-            unflushed: false,
-        })?;
-        self.rdmas.get_mut(id)?.context = self.context_create(Owner::Rdma(id))?;
-        Ok(id)
+            dpa: Id::NULL,
+            completion: Id::NULL,
+            peers: Peers::default(),
+            srq: Srq::default(),
+        })
     }
 
-    /// A context, for its getters.
     pub fn rdma(&self, id: Id<Rdma>) -> Result<&Rdma> {
         self.rdmas.get(id)
     }
 
-    fn idle_rdma(&mut self, id: Id<Rdma>) -> Result<&mut Rdma> {
-        self.idle_context(self.rdmas.get(id)?.context)?;
-        self.rdmas.get_mut(id)
+    fn idle(&mut self, core: &mut Core, id: Id<Rdma>) -> Result<&mut Rdma> {
+        let rdma = self.rdmas.get_mut(id)?;
+        core.host.idle_context(rdma.context).map(|_| rdma)
     }
 
     #[inline(always)]
-    pub(crate) fn running_rdma(&mut self, id: Id<Rdma>) -> Result<&mut Rdma> {
+    pub(super) fn running(&mut self, id: Id<Rdma>) -> Result<&mut Rdma> {
         let rdma = self.rdmas.get_mut(id)?;
-        require!(BadState, rdma.running, "{id} is not started")?;
-        Ok(rdma)
+        require!(BadState, rdma.is_running, "{id} is not started").map(|()| rdma)
+    }
+
+    /// The context whose kernels drive a running context, or null.
+    #[inline(always)]
+    pub fn dpa_of(&mut self, id: Id<Rdma>) -> Result<Id<Dpa>> {
+        Ok(self.running(id)?.dpa)
     }
 
     /// Changes its settings, if they then still make sense.
     pub fn rdma_configure(
         &mut self,
+        core: &mut Core,
         id: Id<Rdma>,
         change: impl FnOnce(&mut RdmaSettings),
     ) -> Result<()> {
-        let rdma = self.idle_rdma(id)?;
+        let rdma = self.idle(core, id)?;
         let mut settings = rdma.settings;
         change(&mut settings);
         rdma.settings = settings.checked()?;
@@ -166,87 +184,119 @@ impl State {
     }
 
     /// Sets the depth of its receive queue, which only the DPA's data path allows.
-    pub fn rdma_set_receive_queue(&mut self, id: Id<Rdma>, size: u32) -> Result<()> {
-        NotSupported.unless(
-            self.idle_rdma(id)?.dpa.is_some(),
-            "put the data path on the DPA before sizing the receive queue",
-        )?;
-        self.rdma_configure(id, |settings| settings.receive_queue = size)
+    pub fn rdma_set_receive_queue(
+        &mut self,
+        core: &mut Core,
+        id: Id<Rdma>,
+        size: u32,
+    ) -> Result<()> {
+        let why = "put the data path on the DPA before sizing the receive queue";
+        NotSupported.unless(self.idle(core, id)?.is_on_dpa(), why)?;
+        self.rdma_configure(core, id, |settings| settings.receive_queue = size)
     }
 
-    /// Hands its data path to the kernels of `dpa`.
-    pub(crate) fn rdma_set_dpa(&mut self, id: Id<Rdma>, dpa: Id<Dpa>) -> Result<()> {
-        self.live_process(dpa)?;
-        let (theirs, rdma) = (self.dpas.get(dpa)?.function, self.idle_rdma(id)?);
-        let (ours, name) = (rdma.function.name(), theirs.name());
-        require!(
-            InvalidValue,
-            theirs == rdma.function,
-            "{id} is on {ours} and {dpa} on {name}: extend the DPA context to {ours}"
-        )?;
-        (rdma.dpa, rdma.completion) = (Some(dpa), None);
+    pub(super) fn use_dpa(&mut self, core: &mut Core, id: Id<Rdma>, dpa: Id<Dpa>) -> Result<()> {
+        core.dpa.check_running(dpa)?;
+        let rdma = self.idle(core, id)?;
+        let (ours, theirs) = (rdma.function.name(), core.dpa.function(dpa)?.name());
+        let why = format!("{id} is on {ours} and {dpa} on {theirs}");
+        require!(InvalidValue, ours == theirs, "{why}: extend the DPA context to {ours}")?;
+        rdma.parents.truncate(1);
+        rdma.parents.push(core.dpa.add_user(dpa, id)?);
+        (rdma.dpa, rdma.completion) = (dpa, Id::NULL);
         Ok(())
     }
 
     /// Says where its completions go.
-    pub fn rdma_attach(&mut self, id: Id<Rdma>, completion: Id<Completion>) -> Result<()> {
-        let (owner, rdma) = (self.completions.get(completion)?.owner, self.idle_rdma(id)?);
-        require!(BadState, rdma.dpa.is_some(), "the data path of {id} is not on the DPA")?;
-        require!(
-            InvalidValue,
-            rdma.dpa == Some(owner),
-            "{completion} and {id} belong to different contexts"
-        )?;
-        rdma.completion = Some(completion);
+    pub fn rdma_attach(&mut self, core: &mut Core, id: Id<Rdma>, cq: Id<Completion>) -> Result<()> {
+        let queue = core.dpa.completion(cq)?;
+        let (owner, parent) = (queue.owner(), queue.add_user(id));
+        let rdma = self.idle(core, id)?;
+        require!(BadState, rdma.is_on_dpa(), "the data path of {id} is not on the DPA")?;
+        require!(InvalidValue, rdma.dpa == owner, "{cq} and {id} belong to different contexts")?;
+        rdma.parents.truncate(2);
+        rdma.parents.push(parent);
+        rdma.completion = cq;
         Ok(())
     }
 
-    pub(crate) fn rdma_start(&mut self, id: Id<Rdma>) -> Result<()> {
+    pub(super) fn start_context(&mut self, core: &mut Core, id: Id<Rdma>) -> Result<()> {
         let rdma = self.rdmas.get_mut(id)?;
-        if rdma.dpa.is_some() {
-            NotSupported
-                .unless(!rdma.settings.dynamic, "DC works only with the data path on the host")?;
-            let lack = || BadState.because(format!("{id} has no completion attached"));
-            self.completions.started(rdma.completion.ok_or_else(lack)?)?;
+        if rdma.is_on_dpa() {
+            let is_rc = !rdma.settings.dynamic;
+            NotSupported.unless(is_rc, "DC works only with the data path on the host")?;
+            require!(BadState, rdma.completion != Id::NULL, "{id} has no completion attached")?;
+            core.dpa.started_completion(rdma.completion)?;
+        } else if core.host.context(rdma.context)?.engine().is_none() {
+            let advice = "connect it to a progress engine, or to a DPA";
+            return Err(error!(NotConnected, "{id} has no data path: {advice}"));
         }
-        rdma.running = true;
+        rdma.is_running = true;
         self.forget_connections(id)
     }
 
-    /// They outlast a stop, since programs close them after it.
+    /// Frees the last run's connections, at a restart or a destroy. Programs still disconnect them after a stop.
     fn forget_connections(&mut self, id: Id<Rdma>) -> Result<()> {
-        self.rdmas
-            .get_mut(id)?
-            .connections
-            .drain(..)
-            .try_for_each(|id| self.connections.remove(id).map(drop))
+        let peers = std::mem::take(&mut self.rdmas.get_mut(id)?.peers);
+        peers.by_number.into_iter().try_for_each(|id| self.connections.remove(id).map(drop))
     }
 
     /// The handle by which a kernel names it.
-    pub fn rdma_handle(&mut self, id: Id<Rdma>) -> Result<u64> {
-        let on_dpa = self.running_rdma(id)?.dpa.is_some();
-        require!(BadState, on_dpa, "the data path of {id} is not on the DPA").map(|()| id.raw())
+    pub fn rdma_handle(&mut self, _: &mut Core, id: Id<Rdma>) -> Result<u64> {
+        require!(BadState, self.running(id)?.is_on_dpa(), "the data path of {id} is not on the DPA")
+            .map(|()| id.raw())
     }
 
-    /// Ends its connections. The host's tasks fail, and what kernels have posted is dropped.
-    pub(crate) fn rdma_stop(&mut self, id: Id<Rdma>) -> Result<()> {
+    /// Closes its connections. The host's tasks fail, and what kernels have posted is dropped.
+    pub(super) fn stop_context(&mut self, core: &mut Core, id: Id<Rdma>) -> Result<()> {
         let (rdma, error) = (self.rdmas.get_mut(id)?, IoFailed.because("the context was stopped"));
-        (rdma.running, rdma.unflushed, rdma.received) = (false, false, (0, 0));
-        rdma.ports.clear();
-        let receives = std::mem::take(&mut rdma.receives);
-        for connection in [rdma.connections.clone(), rdma.shadows.clone()].concat() {
-            self.hang_up(connection, "", error.clone());
+        rdma.is_running = false;
+        rdma.peers.listeners.clear();
+        let srq = std::mem::take(&mut rdma.srq);
+        for connection in [&rdma.peers.by_number[..], &rdma.peers.dc_responders].concat() {
+            self.close_and_notify(core, connection, "", &error);
         }
-        for task in receives.into_iter().filter_map(|receive| receive.task) {
-            self.task_finish(task, Err(error.clone()));
+        for task in srq.posted.into_iter().filter_map(|receive| receive.task) {
+            core.host.complete_task(task, Err(error.clone()));
         }
         Ok(())
     }
 
     /// Forgets it. It must be stopped.
-    pub fn rdma_destroy(&mut self, id: Id<Rdma>) -> Result<()> {
-        self.context_destroy(self.rdmas.get(id)?.context)?;
+    pub fn rdma_destroy(&mut self, core: &mut Core, id: Id<Rdma>) -> Result<()> {
+        core.host.context_destroy(self.rdmas.get(id)?.context)?;
         self.forget_connections(id)?;
         self.rdmas.remove(id).map(drop)
+    }
+
+    /// Makes an object that stands for a peer's sync event.
+    pub fn remote_event_import(
+        &mut self,
+        core: &mut Core,
+        descriptor: &[u8],
+        function: Function,
+    ) -> Result<Id<RemoteEvent>> {
+        core.functions.check_open(function)?;
+        let key = Descriptor::parse(descriptor, DescriptorKind::Event, InvalidValue)?.key;
+        self.remote_events.insert(RemoteEvent { key })
+    }
+
+    pub fn remote_event_key(&self, id: Id<RemoteEvent>) -> Result<Key> {
+        Ok(self.remote_events.get(id)?.key)
+    }
+
+    /// The handle by which the kernels of `dpa` name it.
+    pub fn remote_event_handle(
+        &mut self,
+        core: &mut Core,
+        id: Id<RemoteEvent>,
+        dpa: Id<Dpa>,
+    ) -> Result<u64> {
+        core.dpa.program(dpa)?;
+        self.remote_events.get(id).map(|_| id.raw())
+    }
+
+    pub fn remote_event_destroy(&mut self, _: &mut Core, id: Id<RemoteEvent>) -> Result<()> {
+        self.remote_events.remove(id).map(drop)
     }
 }

@@ -1,16 +1,16 @@
-//! What is posted.
+//! Work requests.
 
-use super::Local;
-use crate::ErrorKind::InvalidValue;
-use crate::descriptor::Key;
-use crate::dpa::ElementKind;
-use crate::{Id, Result, Task};
+use super::queue_pair::Payload;
+use crate::base::prelude::*;
+use crate::host::Task;
+use crate::memory::{Key, SgList};
 
 /// The longest message, as on a card.
 pub const LONGEST_MESSAGE: u64 = 1 << 30;
 
+/// The opcode, with its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Verb {
+pub enum Opcode {
     Send,
     Write,
     Read,
@@ -22,7 +22,7 @@ pub(crate) enum Verb {
     EventAdd(u64),
 }
 
-impl Verb {
+impl Opcode {
     pub fn name(self) -> &'static str {
         match self {
             Self::Send => "send",
@@ -36,12 +36,12 @@ impl Verb {
     }
 }
 
-/// All that the target needs to know of an operation, except its data.
+/// All that the responder needs to know of an operation, except its data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Op {
-    pub verb: Verb,
+pub struct Op {
+    pub opcode: Opcode,
     pub immediate: Option<u32>,
-    /// The target's memory or event.
+    /// The responder's memory or event.
     pub key: Key,
     pub address: u64,
     pub len: u64,
@@ -49,28 +49,18 @@ pub(crate) struct Op {
 
 impl Op {
     #[inline(always)]
-    pub fn new(verb: Verb, len: u64) -> Self {
-        Self { verb, immediate: None, key: Key::default(), address: 0, len }
+    pub fn new(opcode: Opcode, len: u64) -> Self {
+        Self { opcode, immediate: None, key: Key::default(), address: 0, len }
     }
 
     #[inline(always)]
     pub fn needs_receive(&self) -> bool {
-        matches!(self.verb, Verb::Send) || self.immediate.is_some()
+        matches!(self.opcode, Opcode::Send) || self.immediate.is_some()
     }
 
     #[inline(always)]
     pub fn carries_data(&self) -> bool {
-        matches!(self.verb, Verb::Send | Verb::Write)
-    }
-
-    /// What a kernel that receives it is told.
-    #[inline(always)]
-    pub fn received_kind(&self) -> ElementKind {
-        match (self.verb, self.immediate) {
-            (Verb::Write, _) => ElementKind::ReceivedWriteImmediate,
-            (_, Some(_)) => ElementKind::ReceivedImmediate,
-            (_, None) => ElementKind::Received,
-        }
+        matches!(self.opcode, Opcode::Send | Opcode::Write)
     }
 
     #[inline(always)]
@@ -78,38 +68,53 @@ impl Op {
         InvalidValue.unless(self.len <= LONGEST_MESSAGE, "a message is at most 1 GiB")
     }
 
-    /// How many bytes the target sends back.
+    /// How many bytes the responder sends back.
     #[inline(always)]
-    pub fn answer_len(&self) -> u64 {
-        match self.verb {
-            Verb::Send | Verb::Write | Verb::EventSet(_) => 0,
-            Verb::Read => self.len,
-            _ => 8,
+    pub fn response_len(&self) -> u64 {
+        match self.opcode {
+            Opcode::Send | Opcode::Write | Opcode::EventSet(_) => 0,
+            Opcode::Read => self.len,
+            Opcode::FetchAdd(_)
+            | Opcode::CompareSwap(..)
+            | Opcode::EventGet
+            | Opcode::EventAdd(_) => 8,
         }
     }
 }
 
-/// When work gives a completion.
+/// When a work request gives a completion, and to whom.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Report {
+pub enum Signaling {
     Always,
-    Failure,
-    /// Always, and to the host.
+    /// Unsignaled, in verbs' terms.
+    OnError,
+    /// Always, as the end of a task of the host's.
     Task(Id<Task>),
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Work {
+/// A work request of a send queue.
+pub struct Work {
     pub op: Op,
-    pub local: Local,
-    pub report: Report,
-    /// Where a kernel posted it.
+    pub local: SgList,
+    pub signal: Signaling,
+    /// The address of the kernel's call that posted it, or 0.
     pub site: u32,
+    /// A copy of its data, which is sent in place of `local`.
+    pub(super) snapshot: Option<Payload<'static>>,
 }
 
 impl Work {
     #[inline(always)]
-    pub fn new(op: Op, local: Local, report: Report) -> Self {
-        Self { op, local, report, site: 0 }
+    pub fn new(op: Op, local: SgList, signal: Signaling, site: u32) -> Self {
+        Self { op, local, signal, site, snapshot: None }
     }
+}
+
+/// A work request of a receive queue.
+pub struct Receive {
+    pub buffer: SgList,
+    /// A kernel's receive has none.
+    pub task: Option<Id<Task>>,
+    /// The address of the kernel's call that posted it, or 0.
+    pub site: u32,
 }

@@ -2,17 +2,17 @@
 
 use dpa_abi::bindings::{urom_worker_cmd, urom_worker_notify};
 use dpa_abi::urom::MAX_MESSAGE;
+use dpa_urom::Command;
 
-use super::UromWorker;
-use crate::ErrorKind::{BadState, InvalidValue, Relayed};
-use crate::host::{Buf, Task, TaskKind};
-use crate::rdma::Operands;
-use crate::table::objects;
-use crate::{Id, Result, State};
+use super::{UromLibrary, UromWorker, WorkerId};
+use crate::base::prelude::*;
+use crate::device::Core;
+use crate::host::{Operands, Task, TaskKind};
+use crate::memory::Buf;
 
 /// The program reads and writes this in place, and casts parts of it to its own structs.
 #[repr(C, align(16))]
-struct Room {
+struct Storage {
     user_data: [u8; 32],
     payload: [u8; MAX_MESSAGE - size_of::<urom_worker_cmd>()],
     response: [u8; MAX_MESSAGE - size_of::<urom_worker_notify>()],
@@ -29,107 +29,86 @@ pub struct UromCommand {
     /// The address of the function that is told of its end.
     pub callback: usize,
     plugin: u64,
-    room: Box<Room>,
+    storage: Box<Storage>,
 }
 
 objects!(UromCommand = "UROM command");
 
 impl UromCommand {
-    /// The program's own bytes.
+    /// The program's user data.
     pub fn user_data(&mut self) -> *mut u8 {
-        self.room.user_data.as_mut_ptr()
+        self.storage.user_data.as_mut_ptr()
     }
 }
 
-impl State {
+impl UromLibrary {
     /// Makes a command for one of a running worker's plugins.
     pub fn urom_command_create(
         &mut self,
-        id: Id<UromWorker>,
+        core: &mut Core,
+        id: WorkerId,
         plugin: u64,
     ) -> Result<Id<UromCommand>> {
-        let UromWorker { context, failure, start, .. } = self.urom_workers.get(id)?;
-        failure
-            .as_ref()
-            .map_or(Ok(()), |why| Err(BadState.because(format!("{id} has stopped, as {why}"))))?;
-        require!(
-            InvalidValue,
-            plugin.is_power_of_two() && start.plugins & plugin != 0,
-            "{id} has no plugin {plugin:#x}"
-        )?;
-        let task = self.task_create(*context, TaskKind::Command, Operands::default(), 0)?;
-        let mut room = Box::new(Room { user_data: [0; _], payload: [0; _], response: [0; _] });
-        let payload = self.bufs.insert(Buf::lent(&mut room.payload))?;
-        let command = self.urom_commands.insert(UromCommand {
-            task,
-            payload,
-            response: Id::NULL,
-            callback: 0,
-            plugin,
-            room,
-        })?;
-        self.tasks.get_mut(task)?.command = Some(command);
+        let UromWorker { context, failure, start, .. } = self.workers.get(id)?;
+        if let Some(why) = failure {
+            return Err(error!(BadState, "{id} has stopped, as {why}"));
+        }
+        let has_plugin = plugin.is_power_of_two() && start.plugins & plugin != 0;
+        require!(InvalidValue, has_plugin, "{id} has no plugin {plugin:#x}")?;
+        let task = core.host.task_create(*context, TaskKind::Command, Operands::default(), 0)?;
+        let mut storage =
+            Box::new(Storage { user_data: [0; _], payload: [0; _], response: [0; _] });
+        let payload = core.bufs.lend(&mut storage.payload)?;
+        let command =
+            UromCommand { task, payload, response: Id::NULL, callback: 0, plugin, storage };
+        let command = self.commands.insert(command)?;
+        core.host.task(task)?.command = Some(command.raw());
         Ok(command)
     }
 
-    /// A command that has not been released.
-    pub fn urom_command(&mut self, id: Id<UromCommand>) -> Result<&mut UromCommand> {
-        self.urom_commands.get_mut(id)
+    pub fn urom_command(&mut self, _: &mut Core, id: Id<UromCommand>) -> Result<&mut UromCommand> {
+        self.commands.get_mut(id)
     }
 
-    pub(crate) fn urom_submit(
-        &mut self,
-        id: Id<UromWorker>,
-        command: Id<UromCommand>,
-    ) -> Result<()> {
-        let (worker, command) =
-            (self.urom_workers.get_mut(id)?, self.urom_commands.get_mut(command)?);
+    fn command_of(core: &mut Core, task: Id<Task>) -> Result<Id<UromCommand>> {
+        Ok(core.host.task(task)?.command.map_or(Id::NULL, Id::from_raw))
+    }
+
+    pub(super) fn send(&mut self, core: &mut Core, id: WorkerId, task: Id<Task>) -> Result<()> {
+        let worker = self.workers.get_mut(id)?;
+        let command = self.commands.get_mut(Self::command_of(core, task)?)?;
         InvalidValue.unless(command.callback != 0, "the command has no callback")?;
-        let Buf { head, data, data_len, .. } = *self.bufs.get(command.payload)?;
-        let payload = command.room.payload[(data - head) as usize..][..data_len as usize].to_vec();
-        let commands = worker
-            .commands
-            .as_ref()
-            .ok_or_else(|| BadState.because(format!("{id} has stopped")))?;
-        self.bufs.remove(std::mem::replace(&mut command.response, Id::NULL)).ok();
+        let Buf { head, data, data_len, .. } = *core.bufs.buf(command.payload)?;
+        let payload = &command.storage.payload[(data - head) as usize..][..data_len as usize];
+        let outbox =
+            worker.commands.as_ref().ok_or_else(|| error!(BadState, "{id} has stopped"))?;
+        core.bufs.take_back(std::mem::take(&mut command.response));
         worker.commands_sent += 1;
-        worker.sent.insert(worker.commands_sent, command.task);
-        commands
-            .send(dpa_urom::Command {
-                plugin: command.plugin,
-                context: worker.commands_sent,
-                payload,
-            })
-            .ok();
+        let context = worker.commands_sent;
+        worker.sent.insert(context, command.task);
+        outbox.send(Command { plugin: command.plugin, context, payload: payload.to_vec() }).ok();
         Ok(())
     }
 
-    pub(super) fn urom_notified(
+    pub(super) fn on_notification(
         &mut self,
-        id: Id<UromWorker>,
+        core: &mut Core,
+        id: WorkerId,
         number: u64,
         status: u32,
         payload: Option<Vec<u8>>,
     ) -> Result<()> {
-        let Some(task) = self.urom_workers.get_mut(id)?.sent.remove(&number) else { return Ok(()) };
-        let command =
-            self.urom_commands.get_mut(self.tasks.get(task)?.command.unwrap_or(Id::NULL))?;
-        if let Some((room, payload)) =
-            payload.and_then(|it| Some((command.room.response.get_mut(..it.len())?, it)))
+        let Some(task) = self.workers.get_mut(id)?.sent.remove(&number) else { return Ok(()) };
+        let command = self.commands.get_mut(Self::command_of(core, task)?)?;
+        if let Some(payload) = payload
+            && let Some(storage) = command.storage.response.get_mut(..payload.len())
         {
-            room.copy_from_slice(&payload);
-            command.response = self.bufs.insert(Buf::lent(room))?;
+            storage.copy_from_slice(&payload);
+            command.response = core.bufs.lend(storage)?;
         }
-        self.task_finish(
-            task,
-            Relayed(status).unless(status == 0, "the worker's plugin refused the command"),
-        );
+        let outcome =
+            Relayed(status).unless(status == 0, "the worker's plugin refused the command");
+        core.host.complete_task(task, outcome);
         Ok(())
-    }
-
-    pub(crate) fn urom_command_destroy(&mut self, id: Id<UromCommand>) -> Result<()> {
-        let UromCommand { payload, response, .. } = self.urom_commands.remove(id)?;
-        self.bufs.remove(response).ok();
-        self.bufs.remove(payload).map(drop)
     }
 }

@@ -7,27 +7,26 @@ use std::time::Duration;
 
 use dpa_urom::{Channel, Command, Event, Start};
 
-use super::UromService;
 use super::service::power_of_two;
-use crate::ErrorKind::{BadState, ConnectionReset, Full, InvalidValue};
-use crate::error::warn;
-use crate::host::{Context, ContextState, News, Owner, Task, TaskKind};
-use crate::table::objects;
-use crate::{Id, Result, State, os, with};
+use super::{ServiceId, UromLibrary, WorkerId};
+use crate::base::prelude::*;
+use crate::device::{Core, LibraryId, with_library};
+use crate::host::{Context, ContextState, EngineEvent, Task, TaskKind};
 
 /// How long a stop waits for the process to close its end.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// A host's hold on a UROM worker.
+/// The host's context for a UROM worker.
+#[derive(Default)]
 pub struct UromWorker {
     /// For the calls that all contexts share.
     pub context: Id<Context>,
     /// What the service is asked for.
     pub start: Start,
-    pub(super) service: Option<Id<UromService>>,
-    /// From its start until the channel has closed.
-    pub(crate) has_process: bool,
-    /// To the thread that writes. Dropping it tells the process that nothing more will come.
+    service: Option<(ServiceId, Use)>,
+    /// Counts it among its service's running workers, from its start until the channel has closed.
+    pub(super) process: Option<Use>,
+    /// The queue of the writing thread. Dropping it tells the process that nothing more will come.
     pub(super) commands: Option<Sender<Command>>,
     /// Why it last ended, unless it was told to.
     pub(super) failure: Option<String>,
@@ -40,153 +39,138 @@ objects!(UromWorker = "UROM worker");
 
 /// A write may wait for the process, so the device's lock must not be held for it.
 fn write(channel: &Channel, outbox: &Receiver<Command>, has_ended: &Receiver<()>) {
-    // One that fails ends the channel, and that fails the tasks.
+    // A failed write closes the channel, and the listening thread then fails the tasks.
     outbox.iter().try_for_each(|command| channel.command(&command)).ok();
     channel.finish();
     has_ended.recv_timeout(GRACE).ok();
     channel.cut();
 }
 
-fn listen(id: Id<UromWorker>, service: Arc<dpa_urom::Service>, start: Start) -> Result<()> {
-    let started = service.start(start).map(Arc::new);
+/// Starts a worker's process, and passes on its notifications. Returns why the worker has ended.
+fn listen(id: WorkerId, service: Arc<dpa_urom::Service>, start: Start) -> Result<String> {
+    let started = service.start(start);
     drop(service);
-    let why = match started {
-        Err(error) => format!("it could not start: {error}"),
-        Ok(channel) => {
-            let ((commands, outbox), (_listening, has_ended), its) =
-                (mpsc::channel(), mpsc::channel(), channel.clone());
-            os::spawn("dpa-urom".into(), move || write(&its, &outbox, &has_ended))
-                .inspect_err(|_| channel.cut())
-                .ok();
-            with(|state| state.urom_worker_started(id, commands))?;
-            loop {
-                match channel.event(None) {
-                    Ok(Event::Notified { context, status, payload }) => {
-                        with(|state| state.urom_notified(id, context, status, payload))?
-                    }
-                    Ok(_) => break "its process answers out of turn".into(),
-                    Err(error) => break format!("its process is lost: {error}"),
-                }
-            }
-        }
+    let channel = match started {
+        Ok(channel) => Arc::new(channel),
+        Err(error) => return Ok(format!("it could not start: {error}")),
     };
-    with(|state| state.urom_worker_ended(id, why))
+    let (commands, outbox) = mpsc::channel();
+    let (_listening, has_ended) = mpsc::channel();
+    let writer = channel.clone();
+    if os::spawn("dpa-urom".into(), move || write(&writer, &outbox, &has_ended)).is_err() {
+        channel.cut();
+    }
+    with_library(|urom: &mut UromLibrary, core| {
+        urom.workers.get_mut(id)?.on_started(core, commands)
+    })?;
+    loop {
+        let (number, status, payload) = match channel.event(None) {
+            Ok(Event::Notified { context, status, payload }) => (context, status, payload),
+            Ok(_) => return Ok("its process answers out of turn".into()),
+            Err(error) => return Ok(format!("its process is lost: {error}")),
+        };
+        with_library(|urom: &mut UromLibrary, core| {
+            urom.on_notification(core, id, number, status, payload)
+        })?;
+    }
 }
 
-impl State {
-    /// Makes an idle worker.
-    pub fn urom_worker_create(&mut self) -> Result<Id<UromWorker>> {
-        let id = self.urom_workers.insert(UromWorker {
-            context: Id::NULL,
-            start: Start::default(),
-            service: None,
-            has_process: false,
-            commands: None,
-            failure: None,
-            sent: BTreeMap::new(),
-            commands_sent: 0,
-        })?;
-        self.urom_workers.get_mut(id)?.context = self.context_create(Owner::UromWorker(id))?;
-        self.urom_worker_set_max_tasks(id, 64).map(|()| id)
+fn run(id: WorkerId, service: Arc<dpa_urom::Service>, start: Start) -> Result<()> {
+    let why = listen(id, service, start)?;
+    with_library(|urom: &mut UromLibrary, core| urom.workers.get_mut(id)?.on_ended(core, id, why))
+}
+
+impl UromWorker {
+    fn on_started(&mut self, core: &mut Core, commands: Sender<Command>) -> Result<()> {
+        if core.host.context(self.context)?.state == ContextState::Starting {
+            self.commands = Some(commands);
+        }
+        core.host.push_event(self.context, EngineEvent::StateChanged(ContextState::Running));
+        Ok(())
     }
 
-    /// A worker in any state.
-    pub fn urom_worker(&self, id: Id<UromWorker>) -> Result<&UromWorker> {
-        self.urom_workers.get(id)
+    fn on_ended(&mut self, core: &mut Core, id: WorkerId, why: String) -> Result<()> {
+        (self.process, self.commands) = (None, None);
+        if core.host.context(self.context)?.state != ContextState::Stopping {
+            warn!("{id} stops, as {why}");
+            self.failure = Some(why);
+        }
+        self.fail_commands(core);
+        core.host.push_event(self.context, EngineEvent::StateChanged(ContextState::Stopping));
+        core.host.push_event(self.context, EngineEvent::MayBeIdle);
+        Ok(())
+    }
+
+    pub(super) fn fail_commands(&mut self, core: &mut Core) {
+        let why = self.failure.as_deref().unwrap_or("the worker was stopped or flushed");
+        for task in std::mem::take(&mut self.sent).into_values() {
+            core.host.complete_task(task, Err(ConnectionReset.because(why)));
+        }
+    }
+}
+
+impl UromLibrary {
+    pub fn urom_worker_create(&mut self, core: &mut Core) -> Result<WorkerId> {
+        let context = core.host.context_create(Self::ID, self.workers.next_id())?;
+        let id = self.workers.insert(UromWorker { context, ..UromWorker::default() })?;
+        self.urom_worker_set_max_tasks(core, id, 64).map(|()| id)
+    }
+
+    pub fn urom_worker(&self, id: WorkerId) -> Result<&UromWorker> {
+        self.workers.get(id)
     }
 
     /// A worker whose settings may change.
-    pub fn idle_urom_worker(&mut self, id: Id<UromWorker>) -> Result<&mut UromWorker> {
-        self.idle_context(self.urom_workers.get(id)?.context)?;
-        self.urom_workers.get_mut(id)
+    pub fn idle_urom_worker(&mut self, core: &mut Core, id: WorkerId) -> Result<&mut UromWorker> {
+        core.host.idle_context(self.workers.get(id)?.context)?;
+        self.workers.get_mut(id)
     }
 
-    /// Says which service is to start it.
     pub fn urom_worker_set_service(
         &mut self,
-        id: Id<UromWorker>,
-        service: Id<UromService>,
+        core: &mut Core,
+        id: WorkerId,
+        service: ServiceId,
     ) -> Result<()> {
-        self.urom_services.get(service)?;
-        self.idle_urom_worker(id).map(|worker| worker.service = Some(service))
+        let service_use = self.services.get(service)?.workers.add(id);
+        self.idle_urom_worker(core, id).map(|worker| worker.service = Some((service, service_use)))
     }
 
     /// Limits the commands that exist at once.
-    pub fn urom_worker_set_max_tasks(&mut self, id: Id<UromWorker>, count: u32) -> Result<()> {
-        self.task_configure(
-            self.urom_workers.get(id)?.context,
-            TaskKind::Command,
-            [0; 2],
-            power_of_two(count)?,
-        )
+    pub fn urom_worker_set_max_tasks(
+        &mut self,
+        core: &mut Core,
+        id: WorkerId,
+        count: u32,
+    ) -> Result<()> {
+        let context = self.workers.get(id)?.context;
+        core.host.task_configure(context, TaskKind::Command, [0; 2], power_of_two(count)?)
     }
 
-    pub(crate) fn urom_worker_start(&mut self, id: Id<UromWorker>) -> Result<()> {
-        let UromWorker { service: its, start, .. } = self.urom_workers.get(id)?;
-        let service = self
-            .urom_services
-            .get(its.ok_or_else(|| BadState.because(format!("{id} has no service")))?)?;
-        let link = service
-            .link
-            .clone()
-            .ok_or_else(|| BadState.because(format!("the service of {id} is not running")))?;
-        require!(InvalidValue, start.plugins != 0, "{id} has no plugins")?;
-        let running =
-            self.urom_workers.iter().filter(|it| it.1.service == *its && it.1.has_process).count();
-        require!(
-            Full,
-            running < service.max_workers as usize,
-            "the service may have only {running} workers"
-        )?;
-        let start = start.clone();
-        os::spawn("dpa-urom".into(), move || listen(id, link, start).unwrap_or_else(warn))?;
-        let worker = self.urom_workers.get_mut(id)?;
-        (worker.has_process, worker.failure) = (true, None);
+    pub(super) fn start_worker(&mut self, core: &mut Core, id: WorkerId) -> Result<()> {
+        let worker = self.workers.get_mut(id)?;
+        let has_engine = core.host.context(worker.context)?.engine().is_some();
+        require!(NotConnected, has_engine, "{id} has no progress engine")?;
+        let Some((service, _)) = worker.service else {
+            return Err(error!(BadState, "{id} has no service"));
+        };
+        let service = self.services.get(service)?;
+        let Some(link) = service.link.clone() else {
+            return Err(error!(BadState, "the service of {id} is not running"));
+        };
+        require!(InvalidValue, worker.start.plugins != 0, "{id} has no plugins")?;
+        let running = service.running_workers.len();
+        let has_room = running < service.max_workers as usize;
+        require!(Full, has_room, "the service may have only {running} workers")?;
+        let start = worker.start.clone();
+        os::spawn("dpa-urom".into(), move || run(id, link, start).unwrap_or_else(report::warn))?;
+        worker.process = Some(service.running_workers.add(id));
+        worker.failure = None;
         Ok(())
     }
 
-    fn urom_worker_started(&mut self, id: Id<UromWorker>, commands: Sender<Command>) -> Result<()> {
-        let worker = self.urom_workers.get_mut(id)?;
-        let context = worker.context;
-        worker.commands = Some(commands).filter(|_| {
-            self.contexts.find(context).is_some_and(|it| it.state == ContextState::Starting)
-        });
-        self.post_news(context, News::Becomes(context, ContextState::Running));
-        Ok(())
-    }
-
-    pub(crate) fn urom_worker_stop(&mut self, id: Id<UromWorker>) -> Result<()> {
-        self.urom_workers.get_mut(id).map(|worker| worker.commands = None)
-    }
-
-    fn urom_worker_ended(&mut self, id: Id<UromWorker>, why: String) -> Result<()> {
-        let worker = self.urom_workers.get_mut(id)?;
-        (worker.has_process, worker.commands) = (false, None);
-        let context = worker.context;
-        if self.contexts.get(context)?.state != ContextState::Stopping {
-            warn(format_args!("{id} stops, as {why}"));
-            worker.failure = Some(why);
-        }
-        self.urom_worker_flush(id)?;
-        self.post_news(context, News::Becomes(context, ContextState::Stopping));
-        self.post_news(context, News::MayBeIdle(context));
-        Ok(())
-    }
-
-    /// Fails the commands in flight.
-    pub(crate) fn urom_worker_flush(&mut self, id: Id<UromWorker>) -> Result<()> {
-        let worker = self.urom_workers.get_mut(id)?;
-        let error = ConnectionReset
-            .because(worker.failure.as_deref().unwrap_or("the worker was stopped or flushed"));
-        for task in std::mem::take(&mut worker.sent).into_values() {
-            self.task_finish(task, Err(error.clone()));
-        }
-        Ok(())
-    }
-
-    /// Destroys an idle worker.
-    pub fn urom_worker_destroy(&mut self, id: Id<UromWorker>) -> Result<()> {
-        self.context_destroy(self.urom_workers.get(id)?.context)?;
-        self.urom_workers.remove(id).map(drop)
+    pub fn urom_worker_destroy(&mut self, core: &mut Core, id: WorkerId) -> Result<()> {
+        core.host.context_destroy(self.workers.get(id)?.context)?;
+        self.workers.remove(id).map(drop)
     }
 }

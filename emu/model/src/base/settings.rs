@@ -1,0 +1,146 @@
+//! The `DPA_EMU_*` variables.
+
+use std::sync::{LazyLock, OnceLock};
+use std::time::Duration;
+
+use dpa_rv64::Engine;
+
+use super::ErrorKind::BadConfig;
+use super::Result;
+
+/// How long a card lets a kernel run at a stretch. Here that draws a warning.
+pub const WATCHDOG_WARNING: Duration = Duration::from_secs(12);
+
+/// Where the program seems to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// On the machine that holds the card.
+    Host,
+    /// On the card's own Arm cores.
+    Dpu,
+}
+
+/// What the environment asks of the device.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// `DPA_EMU_SIDE`
+    pub side: Side,
+    pub(crate) names: [String; 3],
+    pub(crate) workers: usize,
+    pub(crate) engine: Engine,
+    pub(crate) rpc_timeout: Duration,
+    pub(crate) watchdog: Option<Duration>,
+    pub(crate) stall: Duration,
+    pub(crate) is_strict: bool,
+    pub(crate) seed: Option<u64>,
+    pub(crate) gdb: Option<u16>,
+    pub(crate) trace: Option<String>,
+    /// `DPA_EMU_NET`
+    net: OnceLock<String>,
+    pub(crate) link_timeout: Duration,
+    /// Where a UROM service listens, if none is to be started.
+    pub(crate) urom: Option<String>,
+}
+
+fn seconds(value: &str) -> Result<Duration, String> {
+    let seconds = value.parse().ok().filter(|&seconds: &f64| seconds > 0.0 && seconds < 1e9);
+    seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds above 0".into())
+}
+
+impl Settings {
+    /// The interfaces by which other machines may connect.
+    pub fn net(&self) -> Option<&str> {
+        self.net.get().map(String::as_str)
+    }
+
+    /// Does what `DPA_EMU_NET` would have, unless that is set.
+    pub(crate) fn choose_net(&self, name: String) {
+        self.net.get_or_init(|| name);
+    }
+
+    fn read() -> Result<Self> {
+        let mut settings = Self {
+            side: Side::Host,
+            names: ["emu0", "emu1", "emu2"].map(String::from),
+            workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)),
+            rpc_timeout: Duration::from_secs(6),
+            engine: Engine::ALL[0].1,
+            watchdog: None,
+            stall: Duration::from_secs(2),
+            is_strict: false,
+            seed: None,
+            gdb: None,
+            trace: None,
+            net: OnceLock::new(),
+            link_timeout: Duration::from_secs(5),
+            urom: None,
+        };
+        for (name, value) in std::env::vars_os() {
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            if let Some(short) = name.strip_prefix("DPA_EMU_").filter(|_| !value.is_empty()) {
+                let refuse = |why| error!(BadConfig, "{name} is `{value}`: {why}");
+                settings.set(short, value.trim()).map_err(refuse)?;
+            }
+        }
+        if settings.is_strict {
+            settings.watchdog.get_or_insert(WATCHDOG_WARNING);
+        }
+        Ok(settings)
+    }
+
+    /// Whether strict mode, a seed, GDB or a trace is on.
+    pub(crate) fn is_instrumented(&self) -> bool {
+        self.is_strict || self.seed.is_some() || self.gdb.is_some() || self.trace.is_some()
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
+        match name {
+            "DEVICES" => self.rename(value)?,
+            "SIDE" if value == "host" => self.side = Side::Host,
+            "SIDE" if value == "dpu" => self.side = Side::Dpu,
+            "SIDE" => return Err("it must be `host` or `dpu`".into()),
+            "WORKERS" => {
+                let workers = value.parse().ok().filter(|workers| (1..=256).contains(workers));
+                self.workers = workers.ok_or("it must be a number from 1 to 256")?;
+            }
+            "ENGINE" => {
+                let names = Vec::from_iter(Engine::ALL.iter().map(|(name, _)| format!("`{name}`")));
+                let found = Engine::ALL.iter().find(|(name, _)| *name == value);
+                self.engine = found.ok_or(format!("this build has only {}", names.join(", ")))?.1;
+            }
+            "RPC_TIMEOUT" => self.rpc_timeout = seconds(value)?,
+            "WATCHDOG" => self.watchdog = Some(seconds(value)?),
+            "STALL" => self.stall = seconds(value)?,
+            "CHECK" if matches!(value, "strict" | "default") => self.is_strict = value == "strict",
+            "CHECK" => return Err("it must be `strict` or `default`".into()),
+            "SEED" => self.seed = Some(value.parse().or(Err("it must be a whole number from 0"))?),
+            "GDB" => {
+                self.gdb = Some(value.parse().or(Err("it must be a port, or 0 for any free one"))?)
+            }
+            "TRACE" => self.trace = Some(value.into()),
+            "NET" => self.net = String::from(value).into(),
+            "LINK_TIMEOUT" => self.link_timeout = seconds(value)?,
+            "UROM" => self.urom = Some(value.into()),
+            "FAULT" => super::inject::arm(value)?,
+            _ => warn!("DPA_EMU_{name} is not a setting of the software device"),
+        }
+        Ok(())
+    }
+
+    fn rename(&mut self, list: &str) -> Result<(), String> {
+        let names: Vec<_> = list.split(',').map(str::trim).collect();
+        self.names.iter_mut().zip(&names).for_each(|(old, new)| *old = new.to_string());
+        let [a, b, c] = &self.names;
+        let fits = |name: &&str| (1..64).contains(&name.len());
+        let is_valid = names.len() <= 3 && names.iter().all(fits) && a != b && a != c && b != c;
+        let rule = "it must be up to three different names of 1 to 63 bytes, with commas between";
+        if is_valid { Ok(()) } else { Err(rule.into()) }
+    }
+}
+
+/// The settings, read once. The error names a variable that makes no sense.
+#[inline]
+pub fn settings() -> Result<&'static Settings> {
+    static SETTINGS: LazyLock<Result<Settings>> = LazyLock::new(Settings::read);
+    SETTINGS.as_ref().map_err(Clone::clone)
+}

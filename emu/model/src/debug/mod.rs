@@ -1,0 +1,126 @@
+//! Strict mode, seeds, stall reports, traces and GDB.
+//!
+//! The lower layers know nothing of these. They emit [`Event`]s, which [`take_events`] hands to each tool.
+
+mod debugger;
+mod gdb;
+mod in_flight;
+mod seed;
+mod stall;
+mod stall_causes;
+mod stepping;
+mod strict;
+mod trace;
+
+use std::any::Any;
+
+pub use seed::{await_burst, begin_burst};
+
+use crate::base::observe::{self, Event};
+use crate::base::prelude::*;
+use crate::base::report::is_strict;
+use crate::device::{Core, State};
+use crate::dpa::Dpa;
+use crate::exec::Worker;
+
+#[derive(Default)]
+struct Tools {
+    stall: stall::Stall,
+    strict: strict::Strict,
+    seed: Option<seed::Seed>,
+    trace: Option<trace::Trace>,
+    debugger: debugger::Debugger,
+}
+
+/// The value in a slot that a lower layer keeps for this module. The first use makes it.
+fn in_slot<T: Any + Send + Sync + Default>(
+    slot: &mut Option<Box<dyn Any + Send + Sync>>,
+) -> &mut T {
+    let value = slot.get_or_insert_with(|| Box::<T>::default());
+    value.downcast_mut().expect("only this module fills the slot")
+}
+
+fn tools(state: &mut State) -> &mut Tools {
+    in_slot(&mut state.debug)
+}
+
+fn split(state: &mut State) -> (&mut Tools, &mut Core) {
+    (in_slot(&mut state.debug), &mut state.core)
+}
+
+fn save_trace(state: &mut State) {
+    if let Some(trace) = &mut tools(state).trace {
+        trace.save();
+    }
+}
+
+/// Sets up what the settings ask for, when a device is opened.
+pub fn start(state: &mut State) -> Result<()> {
+    let settings = settings()?;
+    let (tools, core) = split(state);
+    if settings.is_instrumented() && !observe::is_on() {
+        tools.trace = settings.trace.as_deref().map(trace::Trace::open).transpose()?;
+        tools.seed = settings.seed.map(seed::Seed::new);
+        core.deferred = (settings.is_strict || settings.seed.is_some()).then(Vec::new);
+        observe::switch_on();
+    }
+    tools.stall.start()
+}
+
+/// Starts a DPA context, with the workers and the GDB server that the settings ask for.
+pub fn start_dpa(state: &mut State, id: Id<Dpa>) -> Result<()> {
+    let settings = settings()?;
+    let (Tools { debugger, .. }, Core { dpa, .. }) = split(state);
+    match settings.is_instrumented() {
+        true => dpa.scheduler.start(1, |n| Worker::spawn(n, stepping::run_jobs))?,
+        false => dpa.scheduler.start(settings.workers, |n| Worker::spawn(n, Worker::run_jobs))?,
+    }
+    dpa.dpa_start(id)?;
+    if let Some(port) = settings.gdb.filter(|_| debugger.image.is_none()) {
+        let image = dpa.program(id)?.image.clone();
+        gdb::listen(debugger, port, image).or_else(|error| dpa.dpa_stop(id).and(Err(error)))?;
+    }
+    Ok(())
+}
+
+/// Gives the tools what has happened since the last call.
+pub fn take_events(state: &mut State) {
+    let State { core, libraries, debug, .. } = state;
+    for event in observe::take() {
+        let tools: &mut Tools = in_slot(debug);
+        if is_strict() {
+            tools.strict.on_event(core, libraries, &event);
+        }
+        if let Some(trace) = &mut tools.trace {
+            trace.on_event(&event);
+        }
+        if let Event::Overflowed { dpa, cause } = event {
+            tools.debugger.halt_at_overflow(core, Id::from_raw(dpa), cause);
+        }
+    }
+}
+
+/// The report of the stall that the device is in, if it is in one.
+pub fn stall_report(state: &State) -> Option<&str> {
+    state.debug.as_ref()?.downcast_ref::<Tools>()?.stall.report.as_deref()
+}
+
+/// How many there are of each kind of object that the program must destroy itself.
+pub fn census(state: &State) -> impl Iterator<Item = (&'static str, usize)> {
+    let State { core, libraries, .. } = state;
+    let own = [core.functions.census(), core.mmaps.census()].into_iter().chain(core.dpa.census());
+    let libraries = libraries.iter().flat_map(|library| library.census());
+    own.chain(libraries).chain(core.host.census()).chain(core.bufs.census())
+}
+
+/// Runs when the program has done all its own clean-up.
+pub fn at_exit(state: &mut State) {
+    take_events(state);
+    save_trace(state);
+    let leaks = census(state).filter(|&(_, count)| count > 0);
+    let leaks: Vec<_> = leaks.map(|(kind, count)| format!("{kind} ({count})")).collect();
+    if is_strict() && !leaks.is_empty() {
+        finding!("the program ends without destroying these: {}", leaks.join(", "));
+    }
+    report::exit_if_findings();
+}

@@ -1,0 +1,132 @@
+//! Names the function, file and line of an address in an image, and makes backtraces of jobs.
+
+use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian};
+use dpa_linker::{DeviceCall, Image};
+
+use super::*;
+
+const FRAMES_SHOWN: usize = 24;
+
+/// One call in progress. Several share an address where functions were inlined.
+struct Frame {
+    address: u64,
+    function: String,
+    /// `file:line`, unless the image was built without lines.
+    line: Option<String>,
+}
+
+impl Frame {
+    /// Whether the frame is in a library, which only passes on what its caller did.
+    fn is_library(&self) -> bool {
+        const CRATES: [&str; 4] = ["core::", "compiler_builtins::", "dpa_device::", "dpa_types::"];
+        const C_PREFIXES: [&str; 3] = ["doca_dpa_dev_", "flexio_dev_", "__"];
+        let name = self.function.trim_start_matches(['<', '&']);
+        CRATES.iter().chain(&C_PREFIXES).any(|prefix| name.starts_with(prefix))
+            || ["memcpy", "memmove", "memset", "memcmp", "bcmp", "strlen"].contains(&name)
+            || self.line.as_ref().is_some_and(|line| line.contains("library/core/"))
+            || DeviceCall::ALL.iter().any(|call| call.symbol() == name)
+    }
+
+    /// The innermost of `frames` that is the program's own.
+    pub fn innermost_own(frames: &[Self]) -> &Self {
+        frames.iter().find(|frame| !frame.is_library()).unwrap_or(&frames[0])
+    }
+
+    /// The frame's line, or else its address.
+    pub fn place(&self) -> String {
+        self.line.clone().unwrap_or_else(|| format!("{:#x}", self.address))
+    }
+}
+
+/// An image's debug information. It is read only as far as it is asked about.
+pub struct Source<'a> {
+    image: &'a Image,
+    lines: Option<addr2line::Context<EndianSlice<'a, LittleEndian>>>,
+}
+
+impl<'a> Source<'a> {
+    pub fn of(image: &'a Image) -> Self {
+        let dwarf = Dwarf::load(|id| Ok(EndianSlice::new(image.section(id.name()), LittleEndian)));
+        Self { image, lines: dwarf.and_then(addr2line::Context::from_dwarf).ok() }
+    }
+
+    /// The frames at `address`, innermost first. There is at least one.
+    fn frames(&self, address: u64) -> Vec<Frame> {
+        let symbol = self.image.executable().function_at(address);
+        let symbol = symbol.map_or("?".into(), |(name, _)| name);
+        let mut frames = Vec::new();
+        let lookup = self.lines.as_ref().map(|lines| lines.find_frames(address));
+        let mut found = lookup.and_then(|lookup| lookup.skip_all_loads().ok());
+        while let Some(frame) = found.as_mut().and_then(|found| found.next().ok()?) {
+            let name = frame.function.and_then(|name| Some(name.demangle().ok()?.into_owned()));
+            let line = frame.location.and_then(|at| {
+                let file = at.file?.trim_start_matches("./");
+                // Line 0 is what the compiler leaves where it has merged two lines' code.
+                let line = at.line.filter(|&line| line > 0);
+                Some(line.map_or(file.into(), |line| format!("{file}:{line}")))
+            });
+            frames.push(Frame { address, function: name.unwrap_or_else(|| symbol.clone()), line });
+        }
+        if frames.is_empty() {
+            frames.push(Frame { address, function: symbol, line: None });
+        }
+        frames
+    }
+
+    /// The line of the program's own that `address` belongs to.
+    pub fn place(&self, address: u64) -> String {
+        Frame::innermost_own(&self.frames(address)).place()
+    }
+}
+
+impl Job {
+    /// Such as "the RPC `add`".
+    pub fn name(&self) -> String {
+        let Start { kind, entry, rank: Rank { index, count }, .. } = self.context.start;
+        let entry = &self.program.image.manifest().entries[entry].name;
+        match kind {
+            JobKind::Thread(id) => format!("{id} (`{entry}`)"),
+            JobKind::Launch(_) => format!("rank {index} of {count} of the kernel `{entry}`"),
+            JobKind::Rpc(_) => format!("the RPC `{entry}`"),
+        }
+    }
+
+    /// Each call in progress, innermost first.
+    fn frames(&self) -> Vec<Frame> {
+        let (code, source) = (&self.program.code, Source::of(&self.program.image));
+        let addresses = [self.hart.pc(code)].into_iter().chain(self.hart.callers(code));
+        addresses.flat_map(|address| source.frames(address)).collect()
+    }
+
+    /// The line of the program's own that the job has reached.
+    pub fn place(&self) -> String {
+        Frame::innermost_own(&self.frames()).place()
+    }
+
+    /// "WHO VERB in FUNCTION at LINE: WHY", and a backtrace.
+    pub fn report(&self, verb: &str, why: &str) -> String {
+        let frames = self.frames();
+        let own = Frame::innermost_own(&frames);
+        let (name, place) = (self.name(), own.place());
+        let mut text = format!("{name}{verb} in {} at {place}: {why}", own.function);
+        for Frame { address, function, line } in frames.iter().take(FRAMES_SHOWN) {
+            let line = line.as_ref().map(|line| format!(" at {line}")).unwrap_or_default();
+            text += &format!("\n    {address:#x} {function}{line}");
+        }
+        if frames.len() > FRAMES_SHOWN {
+            text += &format!("\n    and {} more calls", frames.len() - FRAMES_SHOWN);
+        }
+        text
+    }
+}
+
+impl Accelerator {
+    /// " at FILE:LINE" for an instruction of a context's image. The host's calls have no `site`.
+    #[cold]
+    pub fn at_line(&self, dpa: Id<Dpa>, site: u32) -> String {
+        let Some(program) = self.program(dpa).ok().filter(|_| site != 0) else {
+            return String::new();
+        };
+        format!(" at {}", Source::of(&program.image).place(site.into()))
+    }
+}

@@ -1,0 +1,256 @@
+//! Mmaps: DOCA's memory regions, and their life cycle.
+
+use std::sync::{Arc, Weak};
+
+use super::descriptor::{Descriptor, DescriptorKind, Key};
+use super::lookup::{SLOT_BITS, kernel_handle};
+use super::{Backing, Function, Functions, HostMemory, Permissions};
+use crate::base::prelude::*;
+
+const HEAP_TAKES_NO_DEVICE: &str = "an mmap of the DPA's heap takes no device";
+
+#[derive(Default)]
+pub(super) enum Memory {
+    #[default]
+    Unset,
+    Local(Arc<Backing>),
+    Remote(Key),
+}
+
+/// A registration of memory (an MR in verbs).
+#[derive(Default)]
+pub struct Mmap {
+    pub(super) memory: Memory,
+    pub(super) address: u64,
+    pub(super) len: u64,
+    pub(super) functions: Vec<Function>,
+    pub(super) started: bool,
+    /// Whether the program has asked for the handle by which kernels name it.
+    pub(super) has_handle: bool,
+    pub(super) permissions: Permissions,
+    /// New at each start, so that a stop invalidates the old descriptors.
+    pub(super) secret: u128,
+    pub(super) descriptor: Option<Box<[u8]>>,
+    /// Its functions, and the DPA context whose heap it registers.
+    parents: Vec<Use>,
+    users: Users,
+    /// Its memory from before a stop, as long as a copy still uses that.
+    pinned: Vec<Weak<Backing>>,
+    /// The program's user data.
+    pub user_data: u64,
+    /// How many of the host's buffers lie in it.
+    pub bufs: u32,
+}
+
+objects!(Mmap = "mmap");
+
+impl Mmap {
+    /// Its address and length.
+    pub fn range(&self) -> Result<(u64, u64)> {
+        BadState.unless(!matches!(self.memory, Memory::Unset), "the mmap has no memory range")?;
+        Ok((self.address, self.len))
+    }
+
+    /// Whether it has been exported since it was started.
+    pub fn is_exported(&self) -> bool {
+        self.descriptor.is_some()
+    }
+
+    /// Whether it stands for a peer's memory.
+    pub fn is_imported(&self) -> bool {
+        matches!(self.memory, Memory::Remote(_))
+    }
+
+    pub(crate) fn is_host_memory(&self) -> bool {
+        matches!(&self.memory, Memory::Local(backing) if matches!(**backing, Backing::Host(_)))
+    }
+
+    #[inline(always)]
+    pub(super) fn contains(&self, address: u64, len: u64) -> bool {
+        let offset = address.wrapping_sub(self.address);
+        offset <= self.len && len <= self.len - offset
+    }
+
+    #[inline]
+    pub(super) fn check_inside(&self, id: Id<Self>, address: u64, len: u64) -> Result<()> {
+        let Self { address: start, len: size, .. } = self;
+        require!(
+            InvalidValue,
+            self.contains(address, len),
+            "{len} bytes at {address:#x} are outside {id}, which is {size} bytes at {start:#x}"
+        )
+    }
+}
+
+#[derive(Default)]
+pub struct Mmaps {
+    pub(super) table: Table<Mmap>,
+    /// The memory of mmaps that were stopped while a copy had pinned it.
+    still_pinned: Vec<Weak<Backing>>,
+}
+
+impl Mmaps {
+    pub fn mmap_create(&mut self) -> Result<Id<Mmap>> {
+        NoMemory.unless(self.table.len() < 1 << SLOT_BITS, "there are too many mmaps")?;
+        self.table.insert(Mmap { permissions: Permissions::LOCAL_READ_WRITE, ..Mmap::default() })
+    }
+
+    /// Makes a started mmap that stands for a peer's memory.
+    pub fn mmap_import(
+        &mut self,
+        functions: &Functions,
+        descriptor: &[u8],
+        function: Function,
+    ) -> Result<Id<Mmap>> {
+        let parent = functions.add_user(function, self.table.next_id())?;
+        let peer = Descriptor::parse(descriptor, DescriptorKind::Memory, InvalidValue)?;
+        let id = self.mmap_create()?;
+        let mmap = self.table.get_mut(id)?;
+        (mmap.memory, mmap.address, mmap.len) = (Memory::Remote(peer.key), peer.address, peer.len);
+        (mmap.functions, mmap.parents, mmap.started) = (vec![function], vec![parent], true);
+        Ok(id)
+    }
+
+    pub fn get(&self, id: Id<Mmap>) -> Result<&Mmap> {
+        self.table.get(id)
+    }
+
+    pub fn mmap(&mut self, id: Id<Mmap>) -> Result<&mut Mmap> {
+        self.table.get_mut(id)
+    }
+
+    /// Keeps the mmap from being destroyed.
+    pub fn add_user<T>(&self, id: Id<Mmap>, user: Id<T>) -> Result<Use> {
+        Ok(self.table.get(id)?.users.add(user))
+    }
+
+    fn unstarted(&mut self, id: Id<Mmap>) -> Result<&mut Mmap> {
+        let mmap = self.table.get_mut(id)?;
+        require!(NotPermitted, !mmap.is_imported(), "{id} is imported")?;
+        require!(BadState, !mmap.started, "{id} is already started").map(|()| mmap)
+    }
+
+    pub fn mmap_set_permissions(&mut self, id: Id<Mmap>, permissions: Permissions) -> Result<()> {
+        self.unstarted(id)?.permissions = permissions.checked()?;
+        Ok(())
+    }
+
+    fn set_range(&mut self, id: Id<Mmap>, backing: Backing, address: u64, len: u64) -> Result<()> {
+        let mmap = self.unstarted(id)?;
+        let wraps = address.checked_add(len).is_none();
+        let is_range = address != 0 && (1..=i64::MAX as u64).contains(&len) && !wraps;
+        require!(InvalidValue, is_range, "{len} bytes at {address:#x} are no memory range")?;
+        let is_unset = matches!(mmap.memory, Memory::Unset);
+        require!(AlreadyExists, is_unset, "{id} has its range already")?;
+        (mmap.memory, mmap.address, mmap.len) = (Memory::Local(backing.into()), address, len);
+        Ok(())
+    }
+
+    pub fn mmap_set_host_range(&mut self, id: Id<Mmap>, memory: HostMemory) -> Result<()> {
+        self.set_range(id, Backing::Host(memory), memory.address as u64, memory.len as u64)
+    }
+
+    /// Gives an mmap a range of a DPA's heap, and the DPA's function. `dpa` keeps that DPA alive.
+    pub fn set_heap_range(
+        &mut self,
+        id: Id<Mmap>,
+        heap: Backing,
+        function: Function,
+        dpa: Use,
+        address: u64,
+        len: u64,
+    ) -> Result<()> {
+        NotPermitted.unless(self.table.get(id)?.functions.is_empty(), HEAP_TAKES_NO_DEVICE)?;
+        self.set_range(id, heap, address, len)?;
+        let mmap = self.table.get_mut(id)?;
+        (mmap.functions, mmap.parents) = (vec![function], vec![dpa]);
+        Ok(())
+    }
+
+    pub fn mmap_add_function(
+        &mut self,
+        functions: &Functions,
+        id: Id<Mmap>,
+        function: Function,
+    ) -> Result<()> {
+        let parent = functions.add_user(function, id)?;
+        let mmap = self.unstarted(id)?;
+        let is_heap = matches!(mmap.memory, Memory::Local(_)) && !mmap.is_host_memory();
+        NotPermitted.unless(!is_heap, HEAP_TAKES_NO_DEVICE)?;
+        let is_new = !mmap.functions.contains(&function);
+        require!(AlreadyExists, is_new, "{id} has this device already")?;
+        mmap.functions.push(function);
+        mmap.parents.push(parent);
+        Ok(())
+    }
+
+    pub fn mmap_start(&mut self, id: Id<Mmap>) -> Result<()> {
+        let mmap = self.unstarted(id)?;
+        mmap.range()?;
+        (mmap.secret, mmap.started) = (Key::new_secret()?, true);
+        Ok(())
+    }
+
+    /// Invalidates an mmap's memory and descriptor. The caller must wait for [its pins](Self::take_pinned).
+    pub fn mmap_stop(&mut self, id: Id<Mmap>) -> Result<()> {
+        let mmap = self.table.get_mut(id)?;
+        mmap.descriptor = None;
+        if std::mem::take(&mut mmap.started) {
+            observe::emit(|| observe::Event::MmapStopped(id.raw()));
+        }
+        if let Memory::Local(backing) = &mut mmap.memory
+            && Arc::strong_count(backing) > 1
+        {
+            mmap.pinned.push(Arc::downgrade(backing));
+            *backing = Arc::new(Backing::clone(backing));
+        }
+        // Another thread may have stopped it first, and be waiting for the same pins.
+        mmap.pinned.retain(|memory| memory.strong_count() > 0);
+        self.still_pinned.extend_from_slice(&mmap.pinned);
+        Ok(())
+    }
+
+    /// The memory of mmaps that have just stopped. A copy is using each while it has a strong reference.
+    #[inline]
+    pub fn take_pinned(&mut self) -> Vec<Weak<Backing>> {
+        let pinned = &mut self.still_pinned;
+        if pinned.is_empty() { Vec::new() } else { std::mem::take(pinned) }
+    }
+
+    pub fn mmap_destroy(&mut self, id: Id<Mmap>) -> Result<()> {
+        let Mmap { bufs, users, .. } = self.table.get(id)?;
+        require!(NotPermitted, *bufs == 0, "{bufs} buffers still lie in {id}: release them first")?;
+        users.check_unused(id)?;
+        self.mmap_stop(id)?;
+        self.table.remove(id).map(drop)
+    }
+
+    fn started_on(&mut self, id: Id<Mmap>, function: Function) -> Result<&mut Mmap> {
+        let mmap = self.table.get_mut(id)?;
+        require!(BadState, mmap.started, "{id} is not started")?;
+        let is_registered = mmap.functions.contains(&function);
+        require!(NotFound, is_registered, "{id} is not registered with {}", function.name())?;
+        Ok(mmap)
+    }
+
+    /// The handle by which a kernel names an mmap.
+    pub fn mmap_handle(&mut self, id: Id<Mmap>, function: Function) -> Result<u32> {
+        self.started_on(id, function)?.has_handle = true;
+        Ok(kernel_handle(id))
+    }
+
+    /// An mmap's descriptor, which stays in place until the mmap is stopped.
+    pub fn mmap_export(&mut self, id: Id<Mmap>, function: Function) -> Result<&[u8]> {
+        let mmap = self.started_on(id, function)?;
+        require!(NotPermitted, !mmap.is_imported(), "{id} is imported")?;
+        let remote = Permissions::RDMA_READ | Permissions::RDMA_WRITE | Permissions::RDMA_ATOMIC;
+        require!(NotPermitted, mmap.permissions.intersects(remote), "{id} has no RDMA permission")?;
+        let descriptor =
+            Descriptor { address: mmap.address, len: mmap.len, ..Descriptor::of(id, mmap.secret)? };
+        Ok(mmap.descriptor.get_or_insert(descriptor.to_bytes(DescriptorKind::Memory)))
+    }
+
+    pub fn census(&self) -> (&'static str, usize) {
+        self.table.census()
+    }
+}

@@ -1,0 +1,190 @@
+//! Gives a queue pair its context: memory, the shared receive queue, and where completions go.
+
+use super::connection::{Attributes, Endpoint, Origin};
+use super::queue_pair::{QueuePair, Resources};
+use super::{Op, Opcode, Qpn, Rdma, RdmaLibrary, Receive, Signaling, Work, task};
+use crate::base::observe::{self, Event};
+use crate::base::prelude::*;
+use crate::device::Core;
+use crate::dpa::{Accelerator, Element, ElementKind, Update};
+use crate::fabric::Fabric;
+use crate::host::Host;
+use crate::memory::{Bufs, Copies, MemoryAccess, Mmaps, Permissions, View};
+
+/// What carrying out work changes. It is apart from the mmaps, which packets borrow.
+pub(super) struct Outputs<'a> {
+    pub bufs: &'a mut Bufs,
+    pub copies: &'a mut Copies,
+    pub fabric: &'a mut Fabric,
+    pub host: &'a mut Host,
+    pub dpa: &'a mut Accelerator,
+}
+
+#[inline(always)]
+pub(super) fn split(core: &mut Core) -> (&Mmaps, Outputs<'_>) {
+    let Core { mmaps, bufs, copies, fabric, host, dpa, .. } = core;
+    (mmaps, Outputs { bufs, copies, fabric, host, dpa })
+}
+
+pub(super) struct ContextResources<'a, 'o, 'm> {
+    id: Qpn,
+    pub attrs: &'a mut Attributes,
+    pub rdma: &'a mut Rdma,
+    mmaps: &'m Mmaps,
+    pub out: &'a mut Outputs<'o>,
+}
+
+/// Names a message in a trace, by the connection that receives it and its sequence number.
+pub(super) fn flow(receiver: Qpn, sequence: u32) -> u32 {
+    (receiver.index() as u32 + 1) << 20 | sequence & 0xf_ffff
+}
+
+impl RdmaLibrary {
+    /// A connection's queue pair, and what it needs of its context.
+    #[inline(always)]
+    pub(super) fn open_qp<'a, 'o, 'm>(
+        &'a mut self,
+        id: Qpn,
+        mmaps: &'m Mmaps,
+        out: &'a mut Outputs<'o>,
+    ) -> Option<(&'a mut QueuePair, ContextResources<'a, 'o, 'm>)> {
+        let Endpoint { attrs, qp } = self.connections.find_mut(id)?;
+        let rdma = self.rdmas.find_mut(attrs.rdma)?;
+        Some((qp, ContextResources { id, attrs, rdma, mmaps, out }))
+    }
+}
+
+impl Rdma {
+    /// Gives a kernel the completion of a receive.
+    #[inline(always)]
+    fn push_receive_element(&mut self, dpa: &mut Accelerator, element: Element) {
+        let work_index = self.srq.used & (self.settings.receive_queue - 1);
+        self.srq.used = self.srq.used.wrapping_add(1);
+        dpa.complete(self.completion, Element { work_index, ..element });
+    }
+
+    #[cold]
+    pub(super) fn fail_receive(
+        &mut self,
+        out: &mut Outputs<'_>,
+        id: Id<Rdma>,
+        receive: Receive,
+        error: Error,
+    ) {
+        let Receive { task, site, .. } = receive;
+        if let Some(task) = task {
+            return out.host.complete_task(task, Err(task::status(error)));
+        }
+        warn!("the receive posted{} on {id} failed: {error}", out.dpa.at_line(self.dpa, site));
+        let element = Element { kind: ElementKind::ReceiveError, site, ..Element::default() };
+        self.push_receive_element(out.dpa, element);
+    }
+}
+
+impl ContextResources<'_, '_, '_> {
+    /// A kernel sees only that its work failed, so the cause is printed, once for each connection.
+    #[cold]
+    fn warn_of_failure(&mut self, work: &Work, error: &Error) {
+        if !std::mem::replace(&mut self.attrs.has_warned, true) {
+            let (opcode, at) =
+                (work.op.opcode.name(), self.out.dpa.at_line(self.rdma.dpa, work.site));
+            let on = format!("connection {} of {}", self.attrs.public.number, self.attrs.rdma);
+            warn!("the {opcode} posted{at} on {on} failed, as will all later work: {error}");
+        }
+    }
+}
+
+impl<'m> Resources<'m> for ContextResources<'_, '_, 'm> {
+    #[inline(always)]
+    fn memory(&self) -> MemoryAccess<'m> {
+        self.mmaps.access(self.rdma.function)
+    }
+
+    #[inline(always)]
+    fn check_remote_access(&self, needed: Permissions) -> Result<()> {
+        let granted = self.rdma.settings.permissions;
+        granted.require(needed, format_args!("the target's {}", self.attrs.rdma))
+    }
+
+    fn access_event(&mut self, op: &Op) -> Result<u64> {
+        let (event, dpa) = (self.out.dpa.exported_event(op.key)?, &mut *self.out.dpa);
+        match op.opcode {
+            Opcode::EventGet => dpa.event_get(event),
+            Opcode::EventSet(value) => dpa.event_update(event, Update::Set(value)),
+            Opcode::EventAdd(value) => dpa.event_update(event, Update::Add(value)),
+            other => Err(error!(InvalidValue, "a {} is no operation on an event", other.name())),
+        }
+    }
+
+    #[inline(always)]
+    fn check_receive(&mut self) -> bool {
+        let has_receive = !self.rdma.srq.posted.is_empty();
+        if !has_receive && !std::mem::replace(&mut self.attrs.has_sent_rnr, true) {
+            self.rdma.srq.rnr_waiters.push_back(self.id);
+        }
+        has_receive
+    }
+
+    #[inline(always)]
+    fn next_receive(&self) -> Option<&Receive> {
+        self.rdma.srq.posted.front()
+    }
+
+    #[inline(always)]
+    fn take_receive(&mut self) -> Option<Receive> {
+        self.rdma.srq.posted.pop_front()
+    }
+
+    fn copy_part(&mut self, to: View<'_>, from: View<'_>) {
+        self.out.copies.copy(to, from);
+    }
+
+    #[inline(always)]
+    fn complete_send(&mut self, sequence: u32, work: &Work, outcome: Result<()>) {
+        let kind = match (work.signal, outcome) {
+            (Signaling::Task(task), outcome) => {
+                return task::complete_send(self.out, task, &work.op, outcome);
+            }
+            (Signaling::OnError, Ok(())) => return,
+            (Signaling::Always, Ok(())) => ElementKind::Sent,
+            (Signaling::Always | Signaling::OnError, Err(error)) => {
+                self.warn_of_failure(work, &error);
+                ElementKind::SendError
+            }
+        };
+        let (user_data, site) = (self.attrs.public.number, work.site);
+        let work_index = sequence & (self.rdma.settings.send_queue - 1);
+        let element = Element { kind, user_data, work_index, site, ..Element::default() };
+        self.out.dpa.complete(self.rdma.completion, element);
+    }
+
+    #[inline(always)]
+    fn complete_receive(&mut self, receive: Receive, sequence: u32, outcome: Result<&Op>) {
+        let op = match outcome {
+            Ok(op) => op,
+            Err(error) => {
+                return self.rdma.fail_receive(self.out, self.attrs.rdma, receive, error);
+            }
+        };
+        let (len, flow) = (op.len, flow(self.id, sequence));
+        let (is_from_other_process, is_for_host) =
+            (self.attrs.peer.link.is_some(), receive.task.is_some());
+        observe::emit(move || Event::Received { len, flow, is_from_other_process, is_for_host });
+        if let Some(task) = receive.task {
+            let from = match self.attrs.origin {
+                Origin::DcResponder(exported) => exported,
+                _ => self.id,
+            };
+            return task::complete_receive(self.out, task, from, op);
+        }
+        let kind = match (op.opcode, op.immediate) {
+            (Opcode::Write, _) => ElementKind::ReceivedWriteImmediate,
+            (_, Some(_)) => ElementKind::ReceivedImmediate,
+            (_, None) => ElementKind::Received,
+        };
+        let (user_data, immediate) = (self.attrs.public.number, op.immediate.unwrap_or(0));
+        let (bytes, site) = (len as u32, receive.site);
+        let element = Element { kind, user_data, immediate, work_index: 0, bytes, site, flow };
+        self.rdma.push_receive_element(self.out.dpa, element);
+    }
+}
