@@ -37,7 +37,8 @@ impl Sleeper {
     /// One that wakes for any of `workers`.
     pub fn new(workers: &[&Worker]) -> Result<Self> {
         let wakeup = Arc::new(EventFd::new().map_err(cannot)?);
-        let events = workers.iter().map(|it| it.as_fd().try_clone_to_owned().map_err(cannot));
+        let events =
+            workers.iter().map(|worker| worker.as_fd().try_clone_to_owned().map_err(cannot));
         Ok(Self { wakeup, watched: events.collect::<Result<_>>()?, idle_since: None })
     }
 

@@ -26,27 +26,27 @@ fn pointer(address: u64) -> *mut c_void {
 }
 
 export! {
-    /// Where its range begins.
+    /// Where the buffer's range begins.
     fn doca_buf_get_head(buf: Id<Buf>, head: Out<*mut c_void>) {
         head.set(pointer(read(buf)?.head))
     }
 
-    /// The length of its range.
+    /// The length of the buffer's range.
     fn doca_buf_get_len(buf: Id<Buf>, len: Out<usize>) {
         len.set(read(buf)?.len as usize)
     }
 
-    /// Where its data begins.
+    /// Where the buffer's data begins.
     fn doca_buf_get_data(buf: Id<Buf>, data: Out<*mut c_void>) {
         data.set(pointer(read(buf)?.data))
     }
 
-    /// The length of its data.
+    /// The length of the buffer's data.
     fn doca_buf_get_data_len(buf: Id<Buf>, len: Out<usize>) {
         len.set(read(buf)?.data_len as usize)
     }
 
-    /// Moves its data window. That is checked when a task uses it.
+    /// Moves the buffer's data window. That is checked when a task uses it.
     fn doca_buf_set_data(buf: Id<Buf>, data: *mut c_void, len: usize) {
         with(|state| state.buf(buf).map(|buf| (buf.data, buf.data_len) = range(data, len)))
     }
@@ -56,7 +56,7 @@ export! {
         with(|state| state.buf(buf).map(|buf| buf.data_len = len as u64))
     }
 
-    /// Empties it, so that it can be filled again.
+    /// Empties the buffer, so that it can be filled again.
     fn doca_buf_reset_data_len(buf: Id<Buf>) {
         with(|state| state.buf(buf).map(|buf| buf.data_len = 0))
     }
@@ -67,13 +67,13 @@ export! {
         count.0.map_or(Ok(()), |count| count.set(before))
     }
 
-    /// Takes one away. The last returns the buffer, and the rest of its list, to the inventory.
+    /// Drops a reference. The last one returns the buffer, and the rest of its list, to the inventory.
     fn doca_buf_dec_refcount(buf: Id<Buf>, count: Maybe<Out<u16>>) {
         let before = with(|state| state.buf_release(buf))?;
         count.0.map_or(Ok(()), |count| count.set(before))
     }
 
-    /// The number of its references.
+    /// The number of the buffer's references.
     fn doca_buf_get_refcount(buf: Id<Buf>, count: Out<u16>) {
         count.set(read(buf)?.references)
     }
@@ -83,7 +83,7 @@ export! {
         with(|state| state.buf_chain(first, second))
     }
 
-    /// The same, for a caller that knows the last buffer of the first list.
+    /// As `doca_buf_chain_list`, for a caller that knows the last buffer of the first list.
     fn doca_buf_chain_list_tail(first: Id<Buf>, last: Id<Buf>, second: Id<Buf>) {
         InvalidValue.unless(list(first)?.last() == Some(&last), "`last` is not the end of the list")?;
         with(|state| state.buf_chain(first, second))
@@ -94,12 +94,12 @@ export! {
         with(|state| state.buf_unchain(first, second))
     }
 
-    /// The next buffer of its list, or null.
+    /// The next buffer of the buffer's list, or null.
     fn doca_buf_get_next_in_list(buf: Id<Buf>, next: Out<Id<Buf>>) {
         next.set(read(buf)?.next.unwrap_or_default())
     }
 
-    /// The last buffer of its list.
+    /// The last buffer of the buffer's list.
     fn doca_buf_get_last_in_list(buf: Id<Buf>, last: Out<Id<Buf>>) {
         last.set(list(buf)?.pop().unwrap_or(buf))
     }
@@ -109,17 +109,17 @@ export! {
         len.set(list(buf)?.len() as u32)
     }
 
-    /// Whether no buffer comes before it.
+    /// Whether no buffer comes before the buffer.
     fn doca_buf_is_first_in_list(buf: Id<Buf>, answer: Out<u8>) {
         answer.set(read(buf)?.previous.is_none().into())
     }
 
-    /// Whether no buffer comes after it.
+    /// Whether no buffer comes after the buffer.
     fn doca_buf_is_last_in_list(buf: Id<Buf>, answer: Out<u8>) {
         answer.set(read(buf)?.next.is_none().into())
     }
 
-    /// Whether it is chained to any other.
+    /// Whether the buffer is chained to any other.
     fn doca_buf_is_in_list(buf: Id<Buf>, answer: Out<u8>) {
         answer.set(read(buf).map(|buf| buf.previous.or(buf.next))?.is_some().into())
     }
@@ -129,42 +129,42 @@ export! {
         inventory.set(with(|state| state.inventory_create(size))?)
     }
 
-    /// Lets buffers be drawn from it.
+    /// Lets buffers be drawn from the inventory.
     fn doca_buf_inventory_start(inventory: Id<Inventory>) {
         with(|state| state.inventory_set_started(inventory, true))
     }
 
-    /// Ends that.
+    /// Lets no more buffers be drawn from the inventory.
     fn doca_buf_inventory_stop(inventory: Id<Inventory>) {
         with(|state| state.inventory_set_started(inventory, false))
     }
 
-    /// Frees it. All its buffers must be back.
+    /// Frees the inventory. All its buffers must be back.
     fn doca_buf_inventory_destroy(inventory: Id<Inventory>) {
         with(|state| state.inventory_destroy(inventory))
     }
 
-    /// Gives it this many more buffers.
+    /// Gives the inventory this many more buffers.
     fn doca_buf_inventory_expand(inventory: Id<Inventory>, more: u32) {
-        with(|state| state.inventory(inventory).map(|it| it.size = it.size.saturating_add(more)))
+        with(|state| state.inventory(inventory).map(|inventory| inventory.size = inventory.size.saturating_add(more)))
     }
 
-    /// The number of its buffers.
+    /// The number of the inventory's buffers.
     fn doca_buf_inventory_get_num_elements(inventory: Id<Inventory>, count: Out<u32>) {
         count.set(with(|state| Ok(state.inventory(inventory)?.size))?)
     }
 
-    /// The number of those that can be drawn.
+    /// The number of free buffers.
     fn doca_buf_inventory_get_num_free_elements(inventory: Id<Inventory>, count: Out<u32>) {
-        count.set(with(|state| state.inventory(inventory).map(|it| it.size - it.used))?)
+        count.set(with(|state| state.inventory(inventory).map(|inventory| inventory.size - inventory.used))?)
     }
 
-    /// Keeps a value of the program's with it.
+    /// Sets the user data.
     fn doca_buf_inventory_set_user_data(inventory: Id<Inventory>, user_data: UserData) {
-        with(|state| state.inventory(inventory).map(|it| it.user_data = user_data.0))
+        with(|state| state.inventory(inventory).map(|inventory| inventory.user_data = user_data.0))
     }
 
-    /// That value.
+    /// Gives what `doca_buf_inventory_set_user_data` has set, or the default.
     fn doca_buf_inventory_get_user_data(inventory: Id<Inventory>, user_data: Out<UserData>) {
         user_data.set(UserData(with(|state| Ok(state.inventory(inventory)?.user_data))?))
     }

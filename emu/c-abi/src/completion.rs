@@ -13,37 +13,37 @@ export! {
         completion.set(with(|state| state.completion_create(dpa, size))?)
     }
 
-    /// That size.
+    /// The size of the completion queue.
     fn doca_dpa_completion_get_queue_size(completion: Id<Completion>, size: Out<u32>) {
         size.set(with(|state| Ok(state.completion(completion)?.size()))?)
     }
 
-    /// Makes it wake a thread. Call it before the start.
+    /// Makes the completion queue wake a thread. Call it before the start.
     fn doca_dpa_completion_set_thread(completion: Id<Completion>, thread: Id<Thread>) {
         with(|state| state.completion_set_thread(completion, thread))
     }
 
-    /// That thread, or null.
+    /// The thread that the completion queue wakes, or null.
     fn doca_dpa_completion_get_thread(completion: Id<Completion>, thread: Out<Id<Thread>>) {
         thread.set(with(|state| Ok(state.completion(completion)?.thread))?.unwrap_or(Id::NULL))
     }
 
-    /// Starts it, armed. Its thread must be started first.
+    /// Starts the completion queue, armed. Its thread must be started first.
     fn doca_dpa_completion_start(completion: Id<Completion>) {
         with(|state| state.completion_start(completion))
     }
 
-    /// The handle by which a kernel names it.
+    /// The handle by which a kernel names the completion queue.
     fn doca_dpa_completion_get_dpa_handle(completion: Id<Completion>, handle: Out<u64>) {
         handle.set(with(|state| state.completion_handle(completion))?)
     }
 
-    /// Stops it. What is attached to it must go first.
+    /// Stops the completion queue. What is attached to it must go first.
     fn doca_dpa_completion_stop(completion: Id<Completion>) {
         with(|state| state.completion_stop(completion))
     }
 
-    /// Stops and frees it.
+    /// Stops and frees the completion queue.
     fn doca_dpa_completion_destroy(completion: Id<Completion>) {
         with(|state| state.completion_destroy(completion))
     }
@@ -53,27 +53,27 @@ export! {
         notification.set(with(|state| state.notification_create(dpa, thread))?)
     }
 
-    /// That thread.
+    /// The thread that the notification wakes.
     fn doca_dpa_notification_completion_get_thread(notification: Id<Notification>, thread: Out<Id<Thread>>) {
         thread.set(with(|state| Ok(state.notification(notification)?.thread))?)
     }
 
-    /// Starts it. Its thread must be started first.
+    /// Starts the notification. Its thread must be started first.
     fn doca_dpa_notification_completion_start(notification: Id<Notification>) {
         with(|state| state.notification_start(notification))
     }
 
-    /// The handle by which a kernel names it.
+    /// The handle by which a kernel names the notification.
     fn doca_dpa_notification_completion_get_dpa_handle(notification: Id<Notification>, handle: Out<u64>) {
         handle.set(with(|state| state.notification_handle(notification))?)
     }
 
-    /// Stops it.
+    /// Stops the notification.
     fn doca_dpa_notification_completion_stop(notification: Id<Notification>) {
         with(|state| state.notification_stop(notification))
     }
 
-    /// Stops and frees it.
+    /// Stops and frees the notification.
     fn doca_dpa_notification_completion_destroy(notification: Id<Notification>) {
         with(|state| state.notification_destroy(notification))
     }
@@ -83,37 +83,37 @@ export! {
         queue.set(with(|state| state.async_ops_create(dpa, size, user_data))?)
     }
 
-    /// Its size, rounded up to a power of two.
+    /// The queue's size, rounded up to a power of two.
     fn doca_dpa_async_ops_get_queue_size(queue: Id<AsyncOps>, size: Out<u32>) {
         size.set(with(|state| Ok(state.async_ops(queue)?.size))?)
     }
 
-    /// Its user data.
+    /// The queue's user data.
     fn doca_dpa_async_ops_get_user_data(queue: Id<AsyncOps>, user_data: Out<u64>) {
         user_data.set(with(|state| Ok(state.async_ops(queue)?.user_data))?.into())
     }
 
-    /// Says where its completions go. Call it before the start.
+    /// Says where the queue's completions go. Call it before the start.
     fn doca_dpa_async_ops_attach(queue: Id<AsyncOps>, completion: Id<Completion>) {
         with(|state| state.async_ops_attach(queue, completion))
     }
 
-    /// Starts it. Its completion must be started first.
+    /// Starts the queue. Its completion must be started first.
     fn doca_dpa_async_ops_start(queue: Id<AsyncOps>) {
         with(|state| state.async_ops_start(queue))
     }
 
-    /// The handle by which a kernel names it.
+    /// The handle by which a kernel names the queue.
     fn doca_dpa_async_ops_get_dpa_handle(queue: Id<AsyncOps>, handle: Out<u64>) {
         handle.set(with(|state| state.async_ops_handle(queue))?)
     }
 
-    /// Stops it, and drops what it holds.
+    /// Stops the queue, and drops what it holds.
     fn doca_dpa_async_ops_stop(queue: Id<AsyncOps>) {
         with(|state| state.async_ops_stop(queue))
     }
 
-    /// Stops and frees it.
+    /// Stops and frees the queue.
     fn doca_dpa_async_ops_destroy(queue: Id<AsyncOps>) {
         with(|state| state.async_ops_destroy(queue))
     }

@@ -16,46 +16,50 @@ export! {
         with(|state| state.context_set_dpa(ctx, dpa))
     }
 
-    /// Names the function that is told of each new state. Call it before the start.
+    /// Sets the callback for changes of state. Call it before the start.
     fn doca_ctx_set_state_changed_cb(ctx: Id<Context>, callback: c::doca_ctx_state_changed_callback_t) {
-        with(|state| state.idle_context(ctx).map(|context| context.on_state = callback.map_or(0, |it| it as usize)))
+        with(|state| state.idle_context(ctx).map(|context| context.on_state = callback.map_or(0, |function| function as usize)))
     }
 
-    /// Starts it. It needs a progress engine, or a data path on the DPA.
+    /// Starts the context. It needs a progress engine, or a data path on the DPA.
     fn doca_ctx_start(ctx: Id<Context>) {
         let (is_done, callback) = dpa_emu::start_context(ctx)?;
-        callback.into_iter().for_each(call_back);
+        if let Some(callback) = callback {
+            call_back(callback);
+        }
         InProgress.unless(is_done, "the context starts to run in a progress call")
     }
 
-    /// Stops it. With DOCA_ERROR_IN_PROGRESS its tasks fail, and it is idle once they are all freed.
+    /// Stops the context. With DOCA_ERROR_IN_PROGRESS its tasks fail, and it is idle once they are all freed.
     fn doca_ctx_stop(ctx: Id<Context>) {
         let (is_done, callback) = dpa_emu::stop_context(ctx)?;
-        callback.into_iter().for_each(call_back);
+        if let Some(callback) = callback {
+            call_back(callback);
+        }
         InProgress.unless(is_done, "the context becomes idle in a progress call, once its tasks are freed")
     }
 
-    /// Its state.
+    /// The context's state.
     fn doca_ctx_get_state(ctx: Id<Context>, state: Out<u32>) {
         state.set(with(|state| Ok(state.context(ctx)?.state))? as u32)
     }
 
-    /// The number of its tasks that have been submitted and not yet reported.
+    /// The number of the context's tasks that have been submitted and not yet reported.
     fn doca_ctx_get_num_inflight_tasks(ctx: Id<Context>, count: Out<usize>) {
         count.set(with(|state| Ok(state.context(ctx)?.in_flight))?)
     }
 
-    /// Lets the tasks go that were submitted without a flush.
+    /// Starts the tasks that were submitted without a flush.
     fn doca_ctx_flush_tasks(ctx: Id<Context>) -> () {
         with(|state| state.context_flush(ctx))
     }
 
-    /// Keeps a value of the program's with it, which each callback gets.
+    /// Sets the user data, which each callback gets.
     fn doca_ctx_set_user_data(ctx: Id<Context>, user_data: UserData) {
         with(|state| state.context(ctx).map(|context| context.user_data = user_data.0))
     }
 
-    /// That value.
+    /// Gives what `doca_ctx_set_user_data` has set, or the default.
     fn doca_ctx_get_user_data(ctx: Id<Context>, user_data: Out<UserData>) {
         user_data.set(UserData(with(|state| Ok(state.context(ctx)?.user_data))?))
     }

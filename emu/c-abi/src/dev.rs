@@ -46,23 +46,23 @@ export! {
         name.set_text(size, info.0.name())
     }
 
-    /// The name of its network interface.
+    /// The name of the device's network interface.
     fn doca_devinfo_get_iface_name(info: Info, name: Bytes<c_char>, size: u32) {
         name.set_text(size, &format!("{}-net", info.0.name()))
     }
 
-    /// Its PCI address, in a buffer of DOCA_DEVINFO_PCI_ADDR_SIZE bytes.
+    /// The device's PCI address, in a buffer of DOCA_DEVINFO_PCI_ADDR_SIZE bytes.
     fn doca_devinfo_get_pci_addr_str(info: Info, address: Bytes<c_char>) {
         address.set_text(c::DOCA_DEVINFO_PCI_ADDR_SIZE, info.0.pci_address())
     }
 
-    /// Whether it has this PCI address, with or without the domain.
+    /// Whether the device has this PCI address, with or without the domain.
     fn doca_devinfo_is_equal_pci_addr(info: Info, address: String, equal: Out<u8>) {
         dpa_emu::require!(InvalidValue, matches!(address.len(), 7 | 12), "`{address}` is no PCI address")?;
         equal.set(info.0.pci_address().ends_with(&address.to_lowercase()).into())
     }
 
-    /// Whether it is a physical, virtual or scalable function. DOCA 3.0 lacks this call.
+    /// Whether the device is a physical, virtual or scalable function. DOCA 3.0 lacks this call.
     fn doca_devinfo_get_pci_func_type(info: Info, kind: Out<u32>) {
         kind.set(match info.0.kind() {
             FunctionKind::Physical => c::DOCA_PCI_FUNC_TYPE_PF,
@@ -76,7 +76,7 @@ export! {
         index.set(0)
     }
 
-    /// Whether it can list network representors, which tells a DPU from a host.
+    /// Whether the device can list network representors, which tells a DPU from a host.
     fn doca_devinfo_rep_cap_is_filter_net_supported(_info: Info, supported: Out<u8>) {
         supported.set((settings()?.side == Side::Dpu).into())
     }
@@ -112,7 +112,7 @@ export! {
         no_representor()
     }
 
-    /// Whether it has this PCI address.
+    /// Whether the representor has this PCI address.
     fn doca_devinfo_rep_is_equal_pci_addr(_info: *mut c::doca_devinfo_rep, _address: *mut c_char, _equal: *mut u8) {
         no_representor()
     }

@@ -66,7 +66,7 @@ export! {
         with(|state| state.dpa_set_app(dpa, app))
     }
 
-    /// That app.
+    /// The context's app.
     fn doca_dpa_get_app(dpa: Id<Dpa>, app: Out<*mut c::doca_dpa_app>) {
         app.set(std::ptr::with_exposed_provenance_mut(with(|state| Ok(state.dpa(dpa)?.app()?.token))?))
     }
@@ -82,7 +82,7 @@ export_jump! {
     doca_dpa_rpc => dpa_emu_c_rpc;
     /// Runs a kernel on some threads once `after` reaches the threshold, and sets `then` at the end.
     doca_dpa_kernel_launch_update_set => dpa_emu_c_launch_set;
-    /// The same, but adds to `then`. Either event may be null.
+    /// As the launch that sets `then`, but adds to it. Either event may be null.
     doca_dpa_kernel_launch_update_add => dpa_emu_c_launch_add;
 }
 

@@ -83,7 +83,7 @@ impl Logger {
         let found = self
             .backends
             .get_mut(id.raw().wrapping_sub(TAG) as usize)
-            .filter(|it| it.for_sdk == for_sdk);
+            .filter(|backend| backend.for_sdk == for_sdk);
         found.ok_or_else(|| InvalidValue.because("this is no log backend of that kind"))
     }
 
@@ -263,7 +263,7 @@ export! {
         LOGGER.lock().set_lower(level)
     }
 
-    /// That limit.
+    /// Gives what `doca_log_level_set_global_lower_limit` has set, or the default.
     fn doca_log_level_get_global_lower_limit() -> u32 {
         Ok(LOGGER.lock().lower)
     }
@@ -274,7 +274,7 @@ export! {
         logger.spread(false, level, |backend| &mut backend.upper).map(|level| logger.upper = level)
     }
 
-    /// That limit.
+    /// Gives what `doca_log_level_set_global_upper_limit` has set, or the default.
     fn doca_log_level_get_global_upper_limit() -> u32 {
         Ok(LOGGER.lock().upper)
     }
@@ -284,7 +284,7 @@ export! {
         LOGGER.lock().set_sdk(level)
     }
 
-    /// That level.
+    /// Gives what `doca_log_level_set_global_sdk_limit` has set, or the default.
     fn doca_log_level_get_global_sdk_limit() -> u32 {
         Ok(LOGGER.lock().sdk)
     }

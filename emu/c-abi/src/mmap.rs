@@ -33,19 +33,19 @@ export! {
         with(|state| state.mmap_set_permissions(mmap, Permissions(access)))
     }
 
-    /// Gives it a range of the host's memory, which must stay valid until the stop.
+    /// Gives the mmap a range of the host's memory, which must stay valid until the stop.
     fn doca_mmap_set_memrange(mmap: Id<Mmap>, address: *mut c_void, size: usize) {
         // SAFETY: that is DOCA's contract with the caller.
         let memory = unsafe { HostMemory::new(address.cast(), size) };
         with(|state| state.mmap_set_host_range(mmap, memory))
     }
 
-    /// Gives it a range of a DPA's heap. Such a map takes no doca_mmap_add_dev.
+    /// Gives the mmap a range of a DPA's heap. Such a map takes no doca_mmap_add_dev.
     fn doca_mmap_set_dpa_memrange(mmap: Id<Mmap>, dpa: Id<Dpa>, address: u64, size: usize) {
         with(|state| state.mmap_set_heap_range(mmap, dpa, address, size as u64))
     }
 
-    /// Its range.
+    /// The mmap's range.
     fn doca_mmap_get_memrange(mmap: Id<Mmap>, address: Out<*mut c_void>, size: Out<usize>) {
         let (start, len) = with(|state| state.mmap(mmap)?.range())?;
         address.set(std::ptr::with_exposed_provenance_mut(start as usize))?;
@@ -57,22 +57,22 @@ export! {
         with(|state| state.mmap_add_function(mmap, dev.0))
     }
 
-    /// Keeps a value of the program's with it.
+    /// Sets the user data.
     fn doca_mmap_set_user_data(mmap: Id<Mmap>, user_data: UserData) {
         with(|state| state.mmap(mmap).map(|mmap| mmap.user_data = user_data.0))
     }
 
-    /// That value.
+    /// Gives what `doca_mmap_set_user_data` has set, or the default.
     fn doca_mmap_get_user_data(mmap: Id<Mmap>, user_data: Out<UserData>) {
         user_data.set(UserData(with(|state| Ok(state.mmap(mmap)?.user_data))?))
     }
 
-    /// Starts it.
+    /// Starts the mmap.
     fn doca_mmap_start(mmap: Id<Mmap>) {
         with(|state| state.mmap_start(mmap))
     }
 
-    /// The handle by which a kernel names it.
+    /// The handle by which a kernel names the mmap.
     fn doca_mmap_dev_get_dpa_handle(mmap: Id<Mmap>, dev: Dev, handle: Out<u32>) {
         handle.set(with(|state| state.mmap_handle(mmap, dev.0))?)
     }
@@ -82,22 +82,22 @@ export! {
         with(|state| lend(state.mmap_export(mmap, dev.0)?, &descriptor, &size))
     }
 
-    /// Whether it has been exported.
+    /// Whether the mmap has been exported.
     fn doca_mmap_get_exported(mmap: Id<Mmap>, exported: Out<u8>) {
         exported.set(with(|state| Ok(state.mmap(mmap)?.is_exported()))?.into())
     }
 
-    /// Whether it stands for a peer's memory.
+    /// Whether the mmap stands for a peer's memory.
     fn doca_mmap_get_from_export(mmap: Id<Mmap>, imported: Out<u8>) {
         imported.set(with(|state| Ok(state.mmap(mmap)?.is_imported()))?.into())
     }
 
-    /// Stops it. Nothing touches its memory afterwards, and its descriptor is dead.
+    /// Stops the mmap. Nothing touches its memory afterwards, and its descriptor is invalid.
     fn doca_mmap_stop(mmap: Id<Mmap>) {
         with(|state| state.mmap_stop(mmap))
     }
 
-    /// Stops and frees it.
+    /// Stops and frees the mmap.
     fn doca_mmap_destroy(mmap: Id<Mmap>) {
         with(|state| state.mmap_destroy(mmap))
     }
@@ -107,37 +107,37 @@ export! {
         array.set(with(|state| state.buf_array_create(count as u64))?)
     }
 
-    /// Makes its buffers slices of a map, each of this size, from this offset on.
+    /// Makes the array's buffers slices of a map, each of this size, from this offset on.
     fn doca_buf_arr_set_params(array: Id<BufArray>, mmap: Id<Mmap>, size: usize, offset: u64) {
         with(|state| state.buf_array_set_memory(array, mmap, size as u64, offset))
     }
 
-    /// Says whose kernels will use it.
+    /// Says whose kernels will use the array.
     fn doca_buf_arr_set_target_dpa(array: Id<BufArray>, dpa: Id<Dpa>) {
         with(|state| state.buf_array_set_dpa(array, dpa))
     }
 
-    /// Starts it. Its map must be started first.
+    /// Starts the array. Its map must be started first.
     fn doca_buf_arr_start(array: Id<BufArray>) {
         with(|state| state.buf_array_start(array))
     }
 
-    /// The handle by which a kernel names it.
+    /// The handle by which a kernel names the array.
     fn doca_buf_arr_get_dpa_handle(array: Id<BufArray>, handle: Out<u64>) {
         handle.set(with(|state| state.buf_array_handle(array))?)
     }
 
-    /// Stops it.
+    /// Stops the array.
     fn doca_buf_arr_stop(array: Id<BufArray>) {
         with(|state| state.buf_array_stop(array))
     }
 
-    /// Stops and frees it.
+    /// Stops and frees the array.
     fn doca_buf_arr_destroy(array: Id<BufArray>) {
         with(|state| state.buf_array_destroy(array))
     }
 
-    /// The number of buffers that lie in it.
+    /// The number of buffers that lie in the mmap.
     fn doca_mmap_get_num_bufs(mmap: Id<Mmap>, count: Out<u32>) {
         count.set(with(|state| Ok(state.mmap(mmap)?.bufs))?)
     }

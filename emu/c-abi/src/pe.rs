@@ -58,12 +58,12 @@ export! {
         pe.set(with(|state| state.engine_create())?)
     }
 
-    /// Frees it. Its contexts must be destroyed first.
+    /// Frees the engine. Its contexts must be destroyed first.
     fn doca_pe_destroy(pe: Id<Engine>) {
         with(|state| state.engine_destroy(pe))
     }
 
-    /// Makes it report on a context that is idle.
+    /// Makes the engine report on a context that is idle.
     fn doca_pe_connect_ctx(pe: Id<Engine>, ctx: Id<Context>) {
         with(|state| state.engine_connect(pe, ctx))
     }
@@ -88,7 +88,7 @@ export! {
         with(|state| state.engine_arm(pe))
     }
 
-    /// Makes it unreadable again.
+    /// Makes the descriptor unreadable again.
     fn doca_pe_clear_notification(pe: Id<Engine>, _handle: i32) {
         with(|state| state.engine(pe).map(|engine| engine.clear()))
     }
@@ -104,7 +104,7 @@ export! {
         with(|state| state.task_submit(task, true, false))
     }
 
-    /// The same, but a task that makes no sense is refused, where it would fail later.
+    /// As `doca_task_submit`, but a task that makes no sense is refused, where it would fail later.
     fn doca_task_try_submit(task: Id<Task>) {
         with(|state| state.task_submit(task, true, true))
     }
@@ -114,27 +114,27 @@ export! {
         with(|state| state.task_submit(task, flags & c::DOCA_TASK_SUBMIT_FLAG_FLUSH != 0, false))
     }
 
-    /// How it ended.
+    /// How the task ended.
     fn doca_task_get_status(task: Id<Task>) {
         with(|state| state.task(task)?.status.clone())
     }
 
-    /// Returns it to its context. It must not be in flight.
+    /// Returns the task to its context. It must not be in flight.
     fn doca_task_free(task: Id<Task>) -> () {
         with(|state| state.task_free(task))
     }
 
-    /// Its context.
+    /// The task's context.
     fn doca_task_get_ctx(task: Id<Task>) -> Id<Context> {
         with(|state| Ok(state.task(task)?.context))
     }
 
-    /// Keeps a value of the program's with it.
+    /// Sets the user data.
     fn doca_task_set_user_data(task: Id<Task>, user_data: UserData) -> () {
         with(|state| state.task(task).map(|task| task.user_data = user_data.0))
     }
 
-    /// That value.
+    /// Gives what `doca_task_set_user_data` has set, or the default.
     fn doca_task_get_user_data(task: Id<Task>) -> UserData {
         with(|state| Ok(UserData(state.task(task)?.user_data)))
     }

@@ -42,12 +42,12 @@ export! {
         rdma.set(with(|state| state.rdma_create(dev.0))?)
     }
 
-    /// Frees it. It must be stopped.
+    /// Frees the context. It must be stopped.
     fn doca_rdma_destroy(rdma: Id<Rdma>) {
         with(|state| state.rdma_destroy(rdma))
     }
 
-    /// The same object, for the calls of doca_ctx.h.
+    /// Casts the context, for the calls of doca_ctx.h.
     fn doca_rdma_as_ctx(rdma: Id<Rdma>) -> Id<Context> {
         with(|state| Ok(state.rdma(rdma)?.context))
     }
@@ -57,7 +57,7 @@ export! {
         configure(rdma, |settings| settings.permissions = Permissions(access))
     }
 
-    /// Those flags.
+    /// Gives what `doca_rdma_set_permissions` has set, or the default.
     fn doca_rdma_get_permissions(rdma: Id<Rdma>, access: Out<u32>) {
         access.set(settings(rdma)?.permissions.0)
     }
@@ -67,7 +67,7 @@ export! {
         configure(rdma, |settings| settings.send_queue = size)
     }
 
-    /// That depth.
+    /// Gives what `doca_rdma_set_send_queue_size` has set, or the default.
     fn doca_rdma_get_send_queue_size(rdma: Id<Rdma>, size: Out<u32>) {
         size.set(settings(rdma)?.send_queue)
     }
@@ -77,7 +77,7 @@ export! {
         with(|state| state.rdma_set_receive_queue(rdma, size))
     }
 
-    /// That depth.
+    /// Gives what `doca_rdma_set_recv_queue_size` has set, or the default.
     fn doca_rdma_get_recv_queue_size(rdma: Id<Rdma>, size: Out<u32>) {
         size.set(settings(rdma)?.receive_queue)
     }
@@ -87,7 +87,7 @@ export! {
         configure(rdma, |settings| settings.receive_list = len)
     }
 
-    /// That number.
+    /// Gives what `doca_rdma_task_receive_set_dst_buf_list_len` has set, or the default.
     fn doca_rdma_task_receive_get_dst_buf_list_len(rdma: Id<Rdma>, len: Out<u32>) {
         len.set(settings(rdma)?.receive_list)
     }
@@ -97,7 +97,7 @@ export! {
         configure(rdma, |settings| settings.connections = count)
     }
 
-    /// That number.
+    /// Gives what `doca_rdma_set_max_num_connections` has set, or the default.
     fn doca_rdma_get_max_num_connections(rdma: Id<Rdma>, count: Out<u16>) {
         count.set(settings(rdma)?.connections)
     }
@@ -107,17 +107,17 @@ export! {
         configure(rdma, |settings| settings.gid_index = index)
     }
 
-    /// That choice.
+    /// Gives what `doca_rdma_set_gid_index` has set, or the default.
     fn doca_rdma_get_gid_index(rdma: Id<Rdma>, index: Out<u32>) {
         index.set(settings(rdma)?.gid_index)
     }
 
-    /// Says whether its packets have a global route header.
+    /// Says whether the context's packets have a global route header.
     fn doca_rdma_set_grh_enabled(rdma: Id<Rdma>, enabled: u8) {
         configure(rdma, |settings| settings.global_route = enabled != 0)
     }
 
-    /// That choice.
+    /// Gives what `doca_rdma_set_grh_enabled` has set, or the default.
     fn doca_rdma_get_grh_enabled(rdma: Id<Rdma>, enabled: Out<u8>) {
         enabled.set(settings(rdma)?.global_route.into())
     }
@@ -127,7 +127,7 @@ export! {
         with(|state| state.rdma_attach(rdma, completion))
     }
 
-    /// The handle by which a kernel names it, once it is started.
+    /// The handle by which a kernel names the context, once it is started.
     fn doca_rdma_get_dpa_handle(rdma: Id<Rdma>, handle: Out<u64>) {
         handle.set(with(|state| state.rdma_handle(rdma))?)
     }
@@ -192,7 +192,7 @@ export! {
         is_dynamic(transport).and_then(|dynamic| configure(rdma, |settings| settings.dynamic = dynamic))
     }
 
-    /// That choice.
+    /// Gives what `doca_rdma_set_transport_type` has set, or the default.
     fn doca_rdma_get_transport_type(rdma: Id<Rdma>, transport: Out<u32>) {
         transport.set(settings(rdma)?.dynamic.into())
     }
@@ -202,27 +202,27 @@ export! {
         configure(rdma, |settings| settings.send_list = value)
     }
 
-    /// That setting.
+    /// Gives what `doca_rdma_set_max_send_buf_list_len` has set, or the default.
     fn doca_rdma_get_max_send_buf_list_len(rdma: Id<Rdma>, value: Out<u32>) {
         value.set(settings(rdma)?.send_list)
     }
 
-    /// With 7 a message waits for a receive. With less it fails if there is none.
+    /// Sets the RNR retry count. With 7 a message waits for a receive. With less it fails if there is none.
     fn doca_rdma_set_rnr_retry_count(rdma: Id<Rdma>, value: u8) {
         configure(rdma, |settings| settings.rnr_retries = value)
     }
 
-    /// That setting.
+    /// Gives what `doca_rdma_set_rnr_retry_count` has set, or the default.
     fn doca_rdma_get_rnr_retry_count(rdma: Id<Rdma>, value: Out<u8>) {
         value.set(settings(rdma)?.rnr_retries)
     }
 
-    /// Sets how many milliseconds a call waits to be accepted.
+    /// Sets how many milliseconds a connection request waits to be accepted.
     fn doca_rdma_set_connection_request_timeout(rdma: Id<Rdma>, value: u16) {
         configure(rdma, |settings| settings.request_timeout = value)
     }
 
-    /// That setting.
+    /// Gives what `doca_rdma_set_connection_request_timeout` has set, or the default.
     fn doca_rdma_get_connection_request_timeout(rdma: Id<Rdma>, value: Out<u16>) {
         value.set(settings(rdma)?.request_timeout)
     }

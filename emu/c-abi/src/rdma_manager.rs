@@ -15,23 +15,23 @@ opaque!(Address = doca_rdma_addr);
 plain!(c::doca_rdma_connection_request_cb_t, OnNews);
 
 export! {
-    /// Names the functions that hear of connections. Call it before the start.
+    /// Sets the callbacks for the connection manager's events. Call it before the start.
     fn doca_rdma_set_connection_state_callbacks(
         rdma: Id<Rdma>, requested: c::doca_rdma_connection_request_cb_t,
         established: OnNews, failed: OnNews, disconnected: OnNews
     ) {
-        let [a, b, c] = [established, failed, disconnected].map(|it| it.map_or(0, |it| it as usize));
-        let all = [requested.map_or(0, |it| it as usize), a, b, c];
+        let [a, b, c] = [established, failed, disconnected].map(|callback| callback.map_or(0, |function| function as usize));
+        let all = [requested.map_or(0, |function| function as usize), a, b, c];
         InvalidValue.unless(!all.contains(&0), "a callback is null")?;
         with(|state| state.rdma_configure(rdma, |settings| settings.callbacks = Some(all)))
     }
 
-    /// Takes calls on a port. The context must be running.
+    /// Listens for connection requests on a port. The context must be running.
     fn doca_rdma_start_listen_to_port(rdma: Id<Rdma>, port: u16) {
         with(|state| state.rdma_listen(rdma, port))
     }
 
-    /// Takes no more calls there. The connections stay.
+    /// Stops listening on a port. The connections stay.
     fn doca_rdma_stop_listen_to_port(rdma: Id<Rdma>, port: u16) {
         with(|state| state.rdma_stop_listening(rdma, port))
     }
@@ -43,7 +43,7 @@ export! {
         address.set(with(|state| state.address_create(*kind, &text, port))?)
     }
 
-    /// What it was made from. The address owns the text.
+    /// What the address was made from. The address owns the text.
     fn doca_rdma_addr_get_params(address: Id<Address>, kind: Out<u32>, text: Out<*mut c_char>, port: Out<u16>) {
         with(|state| {
             let address = state.address(address)?;
@@ -53,7 +53,7 @@ export! {
         })
     }
 
-    /// Frees it.
+    /// Frees the address.
     fn doca_rdma_addr_destroy(address: Id<Address>) {
         with(|state| state.address_destroy(address))
     }
@@ -69,7 +69,7 @@ export! {
         with(|state| state.connection_answer(connection, true))
     }
 
-    /// Turns a request down.
+    /// Rejects a connection request.
     fn doca_rdma_connection_reject(connection: Id<Connection>) {
         with(|state| state.connection_answer(connection, false))
     }
@@ -79,12 +79,12 @@ export! {
         with(|state| state.disconnect(connection))
     }
 
-    /// Keeps a value of the program's with it.
+    /// Sets the user data.
     fn doca_rdma_connection_set_user_data(connection: Id<Connection>, user_data: UserData) {
-        with(|state| state.connection(connection).map(|it| it.user_data = user_data.0))
+        with(|state| state.connection(connection).map(|connection| connection.user_data = user_data.0))
     }
 
-    /// That value.
+    /// Gives what `doca_rdma_connection_set_user_data` has set, or the default.
     fn doca_rdma_connection_get_user_data(connection: Id<Connection>, user_data: Out<UserData>) {
         user_data.set(UserData(with(|state| Ok(state.connection(connection)?.user_data))?))
     }

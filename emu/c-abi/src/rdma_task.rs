@@ -49,7 +49,7 @@ macro_rules! tasks {
                 failed: c::[<doca_rdma_task_ $name _completion_cb_t>],
                 count: u32
             ) {
-                let callbacks = [succeeded, failed].map(|it| it.map_or(0, |it| it as usize));
+                let callbacks = [succeeded, failed].map(|callback| callback.map_or(0, |function| function as usize));
                 with(|state| state.task_configure(state.rdma(rdma)?.context, TaskKind::$kind, callbacks, count))
             }
 

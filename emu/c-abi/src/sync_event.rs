@@ -42,93 +42,93 @@ export! {
         event.set(with(|state| state.event_create())?)
     }
 
-    /// Says that the host updates it.
+    /// Says that the host updates the event.
     fn doca_sync_event_add_publisher_location_cpu(event: Id<Event>, dev: Dev) {
         publisher(event, Location::Cpu(dev.0))
     }
 
-    /// Says that kernels update it.
+    /// Says that kernels update the event.
     fn doca_sync_event_add_publisher_location_dpa(event: Id<Event>, dpa: Id<Dpa>) {
         publisher(event, Location::Dpa(dpa))
     }
 
-    /// Says that peers update it.
+    /// Says that peers update the event.
     fn doca_sync_event_add_publisher_location_remote_net(event: Id<Event>) {
         publisher(event, Location::RemoteNet)
     }
 
-    /// Says that the host waits on it.
+    /// Says that the host waits on the event.
     fn doca_sync_event_add_subscriber_location_cpu(event: Id<Event>, dev: Dev) {
         subscriber(event, Location::Cpu(dev.0))
     }
 
-    /// Says that kernels wait on it.
+    /// Says that kernels wait on the event.
     fn doca_sync_event_add_subscriber_location_dpa(event: Id<Event>, dpa: Id<Dpa>) {
         subscriber(event, Location::Dpa(dpa))
     }
 
-    /// Starts it.
+    /// Starts the event.
     fn doca_sync_event_start(event: Id<Event>) {
         with(|state| state.event_start(event))
     }
 
-    /// Stops it.
+    /// Stops the event.
     fn doca_sync_event_stop(event: Id<Event>) {
         with(|state| state.event_stop(event))
     }
 
-    /// Stops and frees it.
+    /// Stops and frees the event.
     fn doca_sync_event_destroy(event: Id<Event>) {
         with(|state| state.event_destroy(event))
     }
 
-    /// The handle by which the kernels of a context name it.
+    /// The handle by which the kernels of a context name the event.
     fn doca_sync_event_get_dpa_handle(event: Id<Event>, dpa: Id<Dpa>, handle: Out<u64>) {
         handle.set(with(|state| state.event_handle(event, dpa))?)
     }
 
-    /// Its value.
+    /// The event's value.
     fn doca_sync_event_get(event: Id<Event>, value: Out<u64>) {
         value.set(with(|state| state.event_poll(event))?)
     }
 
-    /// Sets it.
+    /// Sets the event.
     fn doca_sync_event_update_set(event: Id<Event>, value: u64) {
         with(|state| state.event_update(event, Update::Set(value))).map(drop)
     }
 
-    /// Adds to it atomically, and gives the value from before.
+    /// Adds to the event atomically, and gives the value from before.
     fn doca_sync_event_update_add(event: Id<Event>, value: u64, before: Maybe<Out<u64>>) {
         let old = with(|state| state.event_update(event, Update::Add(value)))?;
         before.0.map_or(Ok(()), |before| before.set(old))
     }
 
-    /// Waits until its masked value is greater. Each wait fails if a context that uses it faults.
+    /// Waits until the event's masked value is greater. Each wait fails if a context that uses it faults.
     fn doca_sync_event_wait_gt(event: Id<Event>, value: u64, mask: u64) {
         wait_for_event(event, Condition::Greater(value, mask))
     }
 
-    /// The same. The software device sleeps in every wait.
+    /// As `doca_sync_event_wait_gt`: the software device sleeps in every wait.
     fn doca_sync_event_wait_gt_yield(event: Id<Event>, value: u64, mask: u64) {
         wait_for_event(event, Condition::Greater(value, mask))
     }
 
-    /// Waits until its masked value is this one.
+    /// Waits until the event's masked value is this one.
     fn doca_sync_event_wait_eq(event: Id<Event>, value: u64, mask: u64) {
         wait_for_event(event, Condition::Equal(value, mask))
     }
 
-    /// The same.
+    /// As `doca_sync_event_wait_eq`: the software device sleeps in every wait.
     fn doca_sync_event_wait_eq_yield(event: Id<Event>, value: u64, mask: u64) {
         wait_for_event(event, Condition::Equal(value, mask))
     }
 
-    /// Waits until its masked value is not this one.
+    /// Waits until the event's masked value is not this one.
     fn doca_sync_event_wait_neq(event: Id<Event>, value: u64, mask: u64) {
         wait_for_event(event, Condition::Different(value, mask))
     }
 
-    /// The same.
+    /// As `doca_sync_event_wait_neq`: the software device sleeps in every wait.
     fn doca_sync_event_wait_neq_yield(event: Id<Event>, value: u64, mask: u64) {
         wait_for_event(event, Condition::Different(value, mask))
     }
@@ -143,12 +143,12 @@ export! {
         event.set(with(|state| state.remote_event_import(&descriptor.descriptor(size)?, dev.0))?)
     }
 
-    /// The handle by which the kernels of a context name it.
+    /// The handle by which the kernels of a context name the event.
     fn doca_sync_event_remote_net_get_dpa_handle(event: Id<RemoteEvent>, dpa: Id<Dpa>, handle: Out<u64>) {
         handle.set(with(|state| state.remote_event_handle(event, dpa))?)
     }
 
-    /// Frees it.
+    /// Frees the event.
     fn doca_sync_event_remote_net_destroy(event: Id<RemoteEvent>) {
         with(|state| state.remote_event_destroy(event))
     }

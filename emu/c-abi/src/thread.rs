@@ -14,7 +14,7 @@ export! {
         thread.set(with(|state| state.thread_create(dpa))?)
     }
 
-    /// Gives it the __dpa_global__ function that each wake-up enters, and the argument.
+    /// Gives the thread the __dpa_global__ function that each wake-up enters, and the argument.
     fn doca_dpa_thread_set_func_arg(thread: Id<Thread>, function: c::doca_dpa_func_t, argument: u64) {
         with(|state| {
             let entry = entry::find(state.dpa(state.thread_owner(thread)?)?.app()?, function)?;
@@ -22,7 +22,7 @@ export! {
         })
     }
 
-    /// That function and argument.
+    /// The thread's function and argument.
     fn doca_dpa_thread_get_func_arg(thread: Id<Thread>, function: Out<c::doca_dpa_func_t>, argument: Out<u64>) {
         with(|state| {
             let stubs = entry::stubs(state.dpa(state.thread_owner(thread)?)?.app()?);
@@ -32,27 +32,27 @@ export! {
         })
     }
 
-    /// Sets what doca_dpa_dev_thread_get_local_storage returns in it.
+    /// Sets what doca_dpa_dev_thread_get_local_storage returns in the thread.
     fn doca_dpa_thread_set_local_storage(thread: Id<Thread>, address: u64) {
         with(|state| state.thread_set_local_storage(thread, address))
     }
 
-    /// That address.
+    /// Gives what `doca_dpa_thread_set_local_storage` has set, or the default.
     fn doca_dpa_thread_get_local_storage(thread: Id<Thread>, address: Out<u64>) {
         address.set(with(|state| Ok(state.thread(thread)?.local_storage))?)
     }
 
-    /// Pins it to an execution unit.
+    /// Pins the thread to an execution unit.
     fn doca_dpa_thread_set_affinity(thread: Id<Thread>, affinity: Id<Affinity>) {
         with(|state| state.thread_set_affinity(thread, affinity))
     }
 
-    /// What it was pinned by, or null.
+    /// The thread's affinity, or null.
     fn doca_dpa_thread_get_affinity(thread: Id<Thread>, affinity: Out<Id<Affinity>>) {
         affinity.set(with(|state| Ok(state.thread(thread)?.affinity))?.unwrap_or(Id::NULL))
     }
 
-    /// Starts it, so that completions can be attached.
+    /// Starts the thread, so that completions can be attached.
     fn doca_dpa_thread_start(thread: Id<Thread>) {
         with(|state| state.thread_start(thread))
     }
@@ -67,12 +67,12 @@ export! {
         with(|state| state.thread_run(thread))
     }
 
-    /// Stops it, even in the middle of its function.
+    /// Stops the thread, even in the middle of its function.
     fn doca_dpa_thread_stop(thread: Id<Thread>) {
         with(|state| state.thread_stop(thread))
     }
 
-    /// Stops and frees it. What is attached to it must go first.
+    /// Stops and frees the thread. What is attached to it must go first.
     fn doca_dpa_thread_destroy(thread: Id<Thread>) {
         with(|state| state.thread_destroy(thread))
     }
@@ -82,7 +82,7 @@ export! {
         group.set(with(|state| state.group_create(dpa, threads))?)
     }
 
-    /// Its number of ranks.
+    /// The group's number of ranks.
     fn doca_dpa_thread_group_get_num_threads(group: Id<Group>, threads: Out<u32>) {
         threads.set(with(|state| state.group_size(group))?)
     }
@@ -92,17 +92,17 @@ export! {
         with(|state| state.group_set_thread(group, thread, rank))
     }
 
-    /// Starts it. Each rank must have a started thread.
+    /// Starts the group. Each rank must have a started thread.
     fn doca_dpa_thread_group_start(group: Id<Group>) {
         with(|state| state.group_start(group))
     }
 
-    /// Stops it.
+    /// Stops the group.
     fn doca_dpa_thread_group_stop(group: Id<Group>) {
         with(|state| state.group_stop(group))
     }
 
-    /// Frees it.
+    /// Frees the group.
     fn doca_dpa_thread_group_destroy(group: Id<Group>) {
         with(|state| state.group_destroy(group))
     }
@@ -112,22 +112,22 @@ export! {
         affinity.set(with(|state| state.affinity_create(dpa))?)
     }
 
-    /// Sets its unit.
+    /// Sets the affinity's unit.
     fn doca_dpa_eu_affinity_set(affinity: Id<Affinity>, unit: u32) {
         with(|state| state.affinity_set(affinity, Some(unit)))
     }
 
-    /// That unit.
+    /// The affinity's unit.
     fn doca_dpa_eu_affinity_get(affinity: Id<Affinity>, unit: Out<u32>) {
         unit.set(with(|state| state.affinity_get(affinity))?)
     }
 
-    /// Leaves it with no unit.
+    /// Leaves the affinity with no unit.
     fn doca_dpa_eu_affinity_clear(affinity: Id<Affinity>) {
         with(|state| state.affinity_set(affinity, None))
     }
 
-    /// Frees it.
+    /// Frees the affinity.
     fn doca_dpa_eu_affinity_destroy(affinity: Id<Affinity>) {
         with(|state| state.affinity_destroy(affinity))
     }

@@ -33,8 +33,9 @@ unsafe fn variables(list: *mut *mut c_char, count: usize) -> Result<Vec<(String,
     let read = |index| {
         // SAFETY: the caller's promise.
         let text = unsafe { (*list.add(index)).as_ref().map(|first| CStr::from_ptr(first)) };
-        let parts =
-            text.and_then(|text| text.to_str().ok()?.split_once('=')).filter(|it| !it.0.is_empty());
+        let parts = text
+            .and_then(|text| text.to_str().ok()?.split_once('='))
+            .filter(|(name, _)| !name.is_empty());
         parts
             .map(|(name, value)| (name.into(), value.into()))
             .ok_or_else(|| InvalidValue.because(format!("variable {index} is not NAME=value")))
@@ -53,7 +54,7 @@ export! {
         with(|state| state.urom_service_destroy(service))
     }
 
-    /// Gives it its device.
+    /// Gives the service its device.
     fn doca_urom_service_set_dev(service: Id<UromService>, dev: Dev) {
         with(|state| state.urom_service_set_device(service, dev.0))
     }
@@ -65,17 +66,17 @@ export! {
 
     /// Has it use a service on the network.
     fn dpa_emu_urom_service_set_address(service: Id<UromService>, address: String) {
-        with(|state| state.idle_urom_service(service).map(|it| it.address = Some(address)))
+        with(|state| state.idle_urom_service(service).map(|service| service.address = Some(address)))
     }
 
-    /// The same object, for the calls of doca_ctx.h.
+    /// Casts the service, for the calls of doca_ctx.h.
     fn doca_urom_service_as_ctx(service: Id<UromService>) -> Id<Context> {
         with(|state| Ok(state.urom_service(service)?.context))
     }
 
     /// Lends the list of its plugins.
     fn doca_urom_service_get_plugins_list(service: Id<UromService>, plugins: Out<*mut c::doca_urom_service_plugin_info>, count: Out<usize>) {
-        let (start, len) = with(|state| state.urom_plugins(service).map(|it| (it.as_ptr(), it.len())))?;
+        let (start, len) = with(|state| state.urom_plugins(service).map(|plugins| (plugins.as_ptr(), plugins.len())))?;
         plugins.set(start.cast_mut()).and(count.set(len))
     }
 
@@ -89,14 +90,14 @@ export! {
         with(|state| state.urom_worker_destroy(worker))
     }
 
-    /// Says which service is to start it.
+    /// Says which service is to start the worker.
     fn doca_urom_worker_set_service(worker: Id<UromWorker>, service: Id<UromService>) {
         with(|state| state.urom_worker_set_service(worker, service))
     }
 
-    /// Names it, or the worker to join.
+    /// Names the worker, or the worker to join.
     fn doca_urom_worker_set_id(worker: Id<UromWorker>, id: u64) {
-        with(|state| state.idle_urom_worker(worker).map(|it| it.start.id = Some(id).filter(|&id| id != u64::MAX)))
+        with(|state| state.idle_urom_worker(worker).map(|worker| worker.start.id = Some(id).filter(|&id| id != u64::MAX)))
     }
 
     /// Nothing here asks for a group's workers, so only the state is checked.
@@ -109,25 +110,25 @@ export! {
         with(|state| state.urom_worker_set_max_tasks(worker, count))
     }
 
-    /// Chooses its plugins.
+    /// Chooses the worker's plugins.
     fn doca_urom_worker_set_plugins(worker: Id<UromWorker>, plugins: u64) {
-        with(|state| state.idle_urom_worker(worker).map(|it| it.start.plugins = plugins))
+        with(|state| state.idle_urom_worker(worker).map(|worker| worker.start.plugins = plugins))
     }
 
-    /// Adds to its environment.
+    /// Adds to the worker's environment.
     fn doca_urom_worker_set_env(worker: Id<UromWorker>, list: *mut *mut c_char, count: usize) {
         // SAFETY: the header asks for `count` strings.
         let variables = unsafe { variables(list, count) }?;
-        with(|state| state.idle_urom_worker(worker).map(|it| it.start.variables = variables))
+        with(|state| state.idle_urom_worker(worker).map(|worker| worker.start.variables = variables))
     }
 
-    /// Says where it may run.
+    /// Says where the worker may run.
     fn doca_urom_worker_set_cpuset(worker: Id<UromWorker>, set: c::doca_cpu_set_t) {
         let cpus = (0..1024).filter(|cpu| set.ucs_bits[cpu / 64] >> (cpu % 64) & 1 == 1).collect();
-        with(|state| state.idle_urom_worker(worker).map(|it| it.start.cpus = cpus))
+        with(|state| state.idle_urom_worker(worker).map(|worker| worker.start.cpus = cpus))
     }
 
-    /// The same object, for the calls of doca_ctx.h.
+    /// Casts the worker, for the calls of doca_ctx.h.
     fn doca_urom_worker_as_ctx(worker: Id<UromWorker>) -> Id<Context> {
         with(|state| Ok(state.urom_worker(worker)?.context))
     }
@@ -139,15 +140,15 @@ export! {
 
     /// Frees a command that is not in flight.
     fn doca_urom_worker_cmd_task_release(command: Id<UromCommand>) {
-        with(|state| state.urom_command(command).map(|it| it.task).and_then(|task| state.task_free(task)))
+        with(|state| state.urom_command(command).map(|command| command.task).and_then(|task| state.task_free(task)))
     }
 
-    /// Says what is told of its end.
+    /// Sets the command's completion callback.
     fn doca_urom_worker_cmd_task_set_cb(command: Id<UromCommand>, callback: c::doca_urom_worker_cmd_task_completion_cb_t) -> () {
-        with(|state| state.urom_command(command).map(|it| it.callback = callback.map_or(0, |it| it as usize)))
+        with(|state| state.urom_command(command).map(|command| command.callback = callback.map_or(0, |function| function as usize)))
     }
 
-    /// The same object, for the calls of doca_pe.h.
+    /// Casts the command, for the calls of doca_pe.h.
     fn doca_urom_worker_cmd_task_as_task(command: Id<UromCommand>) -> Id<Task> {
         with(|state| Ok(state.urom_command(command)?.task))
     }

@@ -48,7 +48,7 @@ impl Link {
             };
             Error::Command { doing, cause, code: error.code() }
         })?;
-        let answer = Notification::parse(&response).filter(|it| it.kind == command.kind());
+        let answer = Notification::parse(&response).filter(|answer| answer.kind == command.kind());
         let answer = answer.ok_or_else(|| Error::Command {
             doing,
             cause: "the answer is garbled".into(),
@@ -71,7 +71,7 @@ impl Target {
         let plugin = service
             .plugins()?
             .into_iter()
-            .find(|it| it.name == PLUGIN_NAME && it.version == PLUGIN_VERSION);
+            .find(|plugin| plugin.name == PLUGIN_NAME && plugin.version == PLUGIN_VERSION);
         let plugin = plugin.ok_or_else(|| {
             Error::Invalid(format!(
                 "the UROM service has no plugin {PLUGIN_NAME} of version {PLUGIN_VERSION}"

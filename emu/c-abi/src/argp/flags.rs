@@ -184,10 +184,9 @@ impl Parser {
         }
         from_files.retain(|(param, _)| given.iter().all(|(other, _)| other.long != param.long));
         from_files.extend(given);
-        let lacking = self
-            .params
-            .iter()
-            .find(|param| param.mandatory && from_files.iter().all(|it| it.0.long != param.long));
+        let lacking = self.params.iter().find(|param| {
+            param.mandatory && from_files.iter().all(|(given, _)| given.long != param.long)
+        });
         lacking.map_or(Ok(from_files), |param| {
             Err(InvalidValue.because(format!("--{} must be given", param.long)))
         })

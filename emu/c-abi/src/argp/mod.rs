@@ -140,12 +140,12 @@ export! {
         take(param).map(drop)
     }
 
-    /// Sets its name after one dash, which may have several letters.
+    /// Sets the parameter's name after one dash, which may have several letters.
     fn doca_argp_param_set_short_name(param: Id<Param>, name: String) -> () {
         edit(param, |param| param.short = name)
     }
 
-    /// Sets its name after two dashes.
+    /// Sets the parameter's name after two dashes.
     fn doca_argp_param_set_long_name(param: Id<Param>, name: String) -> () {
         edit(param, |param| param.long = name)
     }
@@ -170,22 +170,22 @@ export! {
         edit(param, |param| param.kind = kind)
     }
 
-    /// Says that it must be given.
+    /// Says that the parameter must be given.
     fn doca_argp_param_set_mandatory(param: Id<Param>) -> () {
         edit(param, |param| param.mandatory = true)
     }
 
-    /// Says that it may be given more than once.
+    /// Says that the parameter may be given more than once.
     fn doca_argp_param_set_multiplicity(param: Id<Param>) -> () {
         edit(param, |param| param.repeats = true)
     }
 
-    /// Keeps it out of JSON files.
+    /// Keeps the parameter out of JSON files.
     fn doca_argp_param_set_cli_only(param: Id<Param>) -> () {
         edit(param, |param| param.command_line_only = true)
     }
 
-    /// Keeps it out of the help.
+    /// Keeps the parameter out of the help.
     fn doca_argp_param_set_hidden(param: Id<Param>) -> () {
         edit(param, |param| param.hidden = true)
     }
