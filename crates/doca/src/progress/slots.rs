@@ -98,6 +98,17 @@ impl<C> Slots<C> {
         }
     }
 
+    /// As [`complete_next`](Self::complete_next), but a failure that nobody waits for is kept for the
+    /// next caller, unless one is kept already.
+    pub fn complete_next_or_keep(&mut self, stream: usize, outcome: Outcome<C>) {
+        let Stream { waiting, unclaimed } = &mut self.streams[stream];
+        if waiting.is_empty() && unclaimed.iter().all(|kept| kept.result.is_ok()) {
+            unclaimed.push_back(outcome);
+        } else {
+            self.complete_next(stream, outcome);
+        }
+    }
+
     /// Removes the completions of `stream` that no slot has taken.
     pub fn take_unclaimed(&mut self, stream: usize) -> Vec<C> {
         self.streams[stream].unclaimed.drain(..).filter_map(|outcome| outcome.result.ok()).collect()
@@ -187,6 +198,18 @@ mod tests {
         assert!(slots.complete(late, Ok(2).into()));
         assert_eq!(slots.abandon(late), Some(2));
         assert!(slots.slots.is_empty());
+    }
+
+    #[test]
+    fn one_failure_can_wait_for_a_later_caller() {
+        let mut slots = Slots::new(1);
+        let failure = || Err(crate::Error::Invalid("lost".into()));
+        for result in [failure(), failure(), Ok(1)] {
+            slots.complete_next_or_keep(0, result.into());
+        }
+        let keys = [(); 3].map(|()| slots.reserve_next(0));
+        let results = keys.map(|key| slots.take(key).map(|outcome| outcome.result.ok()));
+        assert_eq!(results, [Some(None), Some(Some(1)), None]);
     }
 
     #[test]

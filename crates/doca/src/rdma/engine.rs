@@ -309,7 +309,7 @@ impl RdmaEngine {
         let is_taken = match slot {
             Some(slot) => self.slots.complete(slot, outcome),
             None if self.is_listening => {
-                self.slots.complete_next(ACCEPTED, outcome);
+                self.slots.complete_next_or_keep(ACCEPTED, outcome);
                 true
             }
             None => false,
