@@ -1,6 +1,6 @@
 //! What a DOCA library, such as RDMA or UROM, implements to be a part of the device.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::cell::OnceCell;
 
 use super::Core;
@@ -145,35 +145,42 @@ pub trait Library: Any + Send {
 
 /// The libraries, by number. Each is made when it is first used.
 #[derive(Default)]
-pub struct Libraries([OnceCell<Box<dyn Library>>; 8]);
+pub struct Libraries([OnceCell<(TypeId, Box<dyn Library>)>; 8]);
 
 const SAME_NUMBER: &str = "two libraries have the same number";
 
 impl Libraries {
     #[inline(always)]
     pub fn get<L: LibraryId>(&self) -> &L {
-        let library: &dyn Any = &**self.0[usize::from(L::ID)].get_or_init(|| Box::<L>::default());
+        let library: &dyn Any = &*self.slot::<L>().1;
         library.downcast_ref().expect(SAME_NUMBER)
     }
 
     #[inline(always)]
+    fn slot<L: LibraryId>(&self) -> &(TypeId, Box<dyn Library>) {
+        self.0[usize::from(L::ID)].get_or_init(|| (TypeId::of::<L>(), Box::<L>::default()))
+    }
+
+    #[inline(always)]
+    #[allow(unsafe_code, reason = "a downcast would make a virtual call in each post of a kernel")]
     pub fn get_mut<L: LibraryId>(&mut self) -> &mut L {
-        self.0[usize::from(L::ID)].get_or_init(|| Box::<L>::default());
-        let library = self.by_id(L::ID).and_then(|any| (any as &mut dyn Any).downcast_mut());
-        library.expect(SAME_NUMBER)
+        assert!(self.slot::<L>().0 == TypeId::of::<L>(), "{SAME_NUMBER}");
+        let library = self.by_id(L::ID).expect("the slot has just been filled");
+        // SAFETY: a slot holds the type of its own box, and that is `L`.
+        unsafe { &mut *std::ptr::from_mut(library).cast() }
     }
 
     #[inline(always)]
     pub fn by_id(&mut self, id: u8) -> Option<&mut dyn Library> {
-        Some(&mut **self.0.get_mut(usize::from(id))?.get_mut()?)
+        Some(&mut *self.0.get_mut(usize::from(id))?.get_mut()?.1)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &dyn Library> {
-        self.0.iter().filter_map(|slot| Some(&**slot.get()?))
+        self.0.iter().filter_map(|slot| Some(&*slot.get()?.1))
     }
 
     #[inline]
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Box<dyn Library>> {
-        self.0.iter_mut().filter_map(OnceCell::get_mut)
+        self.0.iter_mut().filter_map(|slot| Some(&mut slot.get_mut()?.1))
     }
 }

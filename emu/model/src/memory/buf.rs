@@ -198,6 +198,7 @@ impl Bufs {
     }
 
     /// A `part` of each buffer of a list. A null buffer is an empty list.
+    #[inline(always)]
     pub fn segments(&self, id: Id<Buf>, part: fn(&Buf) -> Segment, most: u32) -> Result<SgList> {
         let segment = |id| self.bufs.get(id).and_then(|buf| buf.check_data().map(|()| part(buf)));
         if id == Id::NULL {

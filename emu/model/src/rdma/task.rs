@@ -17,6 +17,7 @@ pub(super) fn status(error: Error) -> Error {
 }
 
 /// A `part` of a peer's buffer.
+#[inline(always)]
 fn remote_segment(core: &Core, id: Id<Buf>, part: fn(&Buf) -> Segment) -> Result<Segment> {
     match core.bufs.segments(id, part, 1)? {
         SgList::One(segment) => Ok(segment),
@@ -25,6 +26,7 @@ fn remote_segment(core: &Core, id: Id<Buf>, part: fn(&Buf) -> Segment) -> Result
 }
 
 /// An operation on the first `len` bytes of a peer's segment.
+#[inline(always)]
 fn remote_op(core: &Core, opcode: Opcode, remote: Segment, len: u64) -> Result<Op> {
     let room = remote.len;
     let why = format_args!("{len} bytes do not fit in the {room} that the peer's buffer has");
