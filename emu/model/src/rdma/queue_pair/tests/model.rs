@@ -236,6 +236,7 @@ pub fn run(choices: &[u8], mode: Mode) -> Coverage {
 /// Runs two queue pairs through the steps that `bytes` choose, damaged frames among them, and compares the two paths.
 #[doc(hidden)]
 pub fn fuzz_queue_pair(bytes: &[u8]) {
+    run(bytes, Mode::Stepwise);
     run(bytes, Mode::Corrupting);
     assert!(run(bytes, Mode::Loopback).history == run(bytes, Mode::FastPath).history);
 }
