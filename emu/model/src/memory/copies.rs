@@ -1,5 +1,6 @@
 //! Large copies, which are queued under the device's lock and made outside it.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -24,7 +25,7 @@ struct Transfer {
 
 /// Copies that have been submitted together.
 #[derive(Clone)]
-pub struct CopyHandle(Arc<Mutex<Vec<Transfer>>>);
+pub struct CopyHandle(Arc<AssertUnwindSafe<Mutex<Vec<Transfer>>>>);
 
 impl CopyHandle {
     /// Makes the copies, unless they were cancelled, and unpins their regions.
@@ -70,7 +71,8 @@ impl Copies {
     #[inline(always)]
     pub fn submit(&mut self, then: Continuation) -> Option<CopyHandle> {
         (!self.unsubmitted.is_empty()).then(|| {
-            let handle = CopyHandle(Arc::new(Mutex::new(std::mem::take(&mut self.unsubmitted))));
+            let transfers = Mutex::new(std::mem::take(&mut self.unsubmitted));
+            let handle = CopyHandle(Arc::new(AssertUnwindSafe(transfers)));
             self.submitted.push((handle.clone(), then));
             handle
         })
