@@ -1,6 +1,7 @@
 //! Finding and opening devices.
 
 use std::ffi::CStr;
+use std::sync::Arc;
 
 use doca_sys as sys;
 
@@ -42,7 +43,7 @@ pub struct DeviceInfo {
 #[doc(alias("ibv_context", "doca_dev"))]
 pub struct Device {
     pub(crate) resource: Resource<sys::doca_dev>,
-    info: DeviceInfo,
+    info: Arc<DeviceInfo>,
 }
 
 struct List {
@@ -93,7 +94,7 @@ impl List {
         let label = self.resource.label().sibling(info.name.as_str());
         Ok(Device {
             resource: create!(label, doca_dev_open(*entry), doca_dev_close, [])?,
-            info: info.clone(),
+            info: info.clone().into(),
         })
     }
 }

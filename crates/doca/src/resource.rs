@@ -87,6 +87,24 @@ static STANDALONE: LazyLock<Arc<LockGroup>> = LazyLock::new(Arc::default);
 /// The open devices, which objects of every lock group are made on.
 static DEVICES: LazyLock<Arc<LockGroup>> = LazyLock::new(Arc::default);
 
+type Locks<'a> = [Option<ReentrantMutexGuard<'a, ()>>; 3];
+
+/// Which of [`STANDALONE`] and [`DEVICES`] a call uses.
+#[derive(Clone, Copy, Default)]
+struct SharedGroups {
+    standalone: bool,
+    devices: bool,
+}
+
+impl SharedGroups {
+    fn of<'a>(labels: impl IntoIterator<Item = &'a Label>) -> Self {
+        labels.into_iter().fold(Self::default(), |used, Label { lock_group, .. }| Self {
+            standalone: used.standalone || Arc::ptr_eq(lock_group, &STANDALONE),
+            devices: used.devices || Arc::ptr_eq(lock_group, &DEVICES),
+        })
+    }
+}
+
 /// An object's name in error messages, and its lock group.
 #[derive(Clone, Debug)]
 pub(crate) struct Label {
@@ -133,16 +151,16 @@ impl Label {
     /// `others` is in.
     ///
     /// Locks are always taken in this order: a context's lock group, [`STANDALONE`], [`DEVICES`].
-    pub fn lock_with<'a>(
-        &self,
-        others: impl IntoIterator<Item = &'a Self> + Clone,
-    ) -> [Option<ReentrantMutexGuard<'_, ()>>; 3] {
-        let lock_if_used = |shared: &'static Arc<LockGroup>| {
-            let is_used =
-                others.clone().into_iter().any(|other| Arc::ptr_eq(&other.lock_group, shared));
-            is_used.then(|| shared.lock.lock())
-        };
-        [Some(self.lock_group.lock.lock()), lock_if_used(&STANDALONE), lock_if_used(&DEVICES)]
+    pub fn lock_with<'a>(&self, others: impl IntoIterator<Item = &'a Self>) -> Locks<'_> {
+        self.lock_with_shared(SharedGroups::of(others))
+    }
+
+    fn lock_with_shared(&self, shared: SharedGroups) -> Locks<'_> {
+        [
+            Some(self.lock_group.lock.lock()),
+            shared.standalone.then(|| STANDALONE.lock.lock()),
+            shared.devices.then(|| DEVICES.lock.lock()),
+        ]
     }
 
     /// Runs `call` under the group's lock, and treats `BAD_STATE` and `IN_PROGRESS` as success.
@@ -194,7 +212,7 @@ type Teardown = Box<dyn FnOnce(&Label) -> Result<()> + Send + Sync>;
 struct Node {
     label: Label,
     teardown: Option<Teardown>,
-    parents: Vec<KeepAlive>,
+    parents: Box<[KeepAlive]>,
 }
 
 impl Node {
@@ -228,7 +246,7 @@ impl KeepAlive {
         parents: Vec<Self>,
         teardown: impl FnOnce(&Label) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
-        Self(Arc::new(Node { label, teardown: Some(Box::new(teardown)), parents }))
+        Self(Arc::new(Node { label, teardown: Some(Box::new(teardown)), parents: parents.into() }))
     }
 
     pub(crate) fn keep(&self) -> Self {
@@ -270,9 +288,9 @@ impl<T: 'static> Resource<T> {
         teardown: fn(&Label, *mut T) -> Result<()>,
     ) -> Self {
         let address = raw.expose_provenance();
-        let parent_labels: Vec<_> = parents.iter().map(|parent| parent.label().clone()).collect();
+        let shared = SharedGroups::of(parents.iter().map(KeepAlive::label));
         let keep_alive = KeepAlive::new(label, parents, move |label| {
-            let locks = label.lock_with(&parent_labels);
+            let locks = label.lock_with_shared(shared);
             let destroyed = teardown(label, ptr::with_exposed_provenance_mut(address));
             drop(locks);
             crate::sdk_log::forward();

@@ -1,4 +1,4 @@
-//! Shared ownership of a driver, which impl_close its context when the last handle is dropped.
+//! Shared ownership of a driver, which closes its context when the last handle is dropped.
 
 use std::fmt;
 use std::sync::Arc;

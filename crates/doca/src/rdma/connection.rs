@@ -11,7 +11,7 @@ use crate::{Buf, ConnectionId, DeviceCopy, Mmap, Pending, Remote, RemoteEvent, R
 /// Operations are posted at once, and take effect in order. If the peer refuses one, those after it
 /// fail too, and the connection cannot be used again.
 ///
-/// It impl_close when its last clone and its last [`Pending`] are dropped.
+/// It closes when its last clone and its last [`Pending`] are dropped.
 #[derive(Clone, Debug)]
 #[doc(alias("QueuePair", "ibv_qp", "doca_rdma_connection"))]
 pub struct Connection {

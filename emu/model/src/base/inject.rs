@@ -53,7 +53,7 @@ impl Fault {
     #[inline(always)]
     pub fn should_inject(self) -> bool {
         let countdown = &COUNTDOWNS[self as usize];
-        IS_PLANNED.load(Relaxed)
+        is_planned()
             && countdown.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)) == Ok(1)
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use slab::Slab;
@@ -12,9 +12,9 @@ use super::{Id, Result, name_of_handle};
 
 type Handles = Arc<AssertUnwindSafe<Mutex<Slab<u64>>>>;
 
-/// The handles of the objects that use one object.
+/// The handles of the objects that use one object. Many have none, so the list is made on demand.
 #[derive(Default)]
-pub struct Users(Handles);
+pub struct Users(OnceLock<Handles>);
 
 /// One use of an object. The user keeps it in a field, and dropping it ends the use.
 pub struct Use {
@@ -24,16 +24,19 @@ pub struct Use {
 
 impl Users {
     pub fn add<T>(&self, user: Id<T>) -> Use {
-        Use { users: self.0.clone(), key: self.0.lock().insert(user.raw()) }
+        let room_for_one = || Arc::new(AssertUnwindSafe(Slab::with_capacity(1).into()));
+        let users = self.0.get_or_init(room_for_one);
+        Use { users: users.clone(), key: users.lock().insert(user.raw()) }
     }
 
     pub fn len(&self) -> usize {
-        self.0.lock().len()
+        self.0.get().map_or(0, |users| users.lock().len())
     }
 
     /// Fails with `InUse`, naming a user of `what`, if there is one.
     pub fn check_unused(&self, what: impl Display) -> Result<()> {
-        let Some((_, &user)) = self.0.lock().iter().next() else { return Ok(()) };
+        let first = self.0.get().and_then(|users| Some(*users.lock().iter().next()?.1));
+        let Some(user) = first else { return Ok(()) };
         Err(error!(InUse, "{} still uses {what}: destroy that first", name_of_handle(user)))
     }
 }
