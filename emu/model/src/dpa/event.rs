@@ -218,8 +218,10 @@ impl Accelerator {
     fn release(&mut self, id: Id<Event>, ready: impl Fn(Condition) -> bool) {
         let Some(event) = self.events.find_mut(id) else { return };
         let started = event.started;
-        let released = event.waiters.extract_if(.., |(condition, _)| ready(*condition));
-        for (_, waiter) in released.collect::<Vec<_>>() {
+        let mut released = event.waiters.extract_if(.., |(condition, _)| ready(*condition));
+        // There is usually one, which then needs no allocation.
+        let first = released.next();
+        for (_, waiter) in first.into_iter().chain(released.collect::<Vec<_>>()) {
             match waiter {
                 Waiter::Job(job) if started => self.scheduler.make_ready(job),
                 Waiter::Job(job) => {

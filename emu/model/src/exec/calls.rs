@@ -253,7 +253,7 @@ impl Calls<'_> {
         DONE
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn on_event(&mut self, dpa: &mut Accelerator, call: Call, args: &mut Arguments<'_>) -> Served {
         let (id, operand) = (args.id()?, args.next()?);
         let value = dpa.event_of(id, self.context.base)?.value();

@@ -15,10 +15,14 @@ const OUTPUT_BEFORE: i32 = 0x40;
 /// Writes in a fence's predecessor set and reads in its successor set, which needs a full fence.
 const WRITE_THEN_READ: i32 = 0x12;
 
-/// Whether a fence with these sets needs only acquire-release ordering.
-#[cfg(feature = "jit")]
-pub(crate) fn is_light_fence(sets: i32) -> bool {
-    sets & (INPUT_BEFORE | OUTPUT_BEFORE) == 0 && sets & WRITE_THEN_READ != WRITE_THEN_READ
+/// Whether a fence with these sets orders device input or output.
+pub(crate) fn is_device_fence(sets: i32) -> bool {
+    sets & (INPUT_BEFORE | OUTPUT_BEFORE) != 0
+}
+
+/// Whether a fence with these sets needs more than acquire-release ordering.
+pub(crate) fn is_full_fence(sets: i32) -> bool {
+    sets & WRITE_THEN_READ == WRITE_THEN_READ
 }
 
 macro_rules! steps {
@@ -91,10 +95,10 @@ kinds! { |cpu, op|
     SubSp => cpu.set_sp(op, cpu.get(op.rs1).wrapping_sub(cpu.get(op.rs2)));
 
     Fence => {
-        if op.imm & (INPUT_BEFORE | OUTPUT_BEFORE) != 0 {
+        if is_device_fence(op.imm) {
             cpu.run.env.device_fence(op.imm & INPUT_BEFORE != 0, op.imm & OUTPUT_BEFORE != 0);
         }
-        if op.imm & WRITE_THEN_READ == WRITE_THEN_READ { fence(SeqCst) } else { fence(AcqRel) }
+        if is_full_fence(op.imm) { fence(SeqCst) } else { fence(AcqRel) }
         Next::FallThrough
     };
     Cycle => {

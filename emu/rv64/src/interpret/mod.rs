@@ -12,7 +12,7 @@ use std::marker::PhantomData;
 
 pub(crate) use arithmetic::compute;
 #[cfg(feature = "jit")]
-pub(crate) use control::is_light_fence;
+pub(crate) use control::{is_device_fence, is_full_fence};
 
 use crate::memory::View;
 use crate::op::{Kind, Op};

@@ -54,6 +54,12 @@ pub(super) extern "C" fn light_fence(_: &mut Hart, _: u64, _: u64) -> u64 {
     1
 }
 
+/// A sequentially consistent fence, for a guest fence that orders a load after a store, and no I/O.
+pub(super) extern "C" fn full_fence(_: &mut Hart, _: u64, _: u64) -> u64 {
+    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+    1
+}
+
 /// Interprets the instruction at `index`, which must not jump. One that would trap changes nothing.
 ///
 /// # Safety

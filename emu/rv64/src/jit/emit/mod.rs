@@ -259,11 +259,18 @@ impl Emitter<'_, '_> {
             Kind::Auipc => {
                 self.constant(listing.addresses[index].wrapping_add_signed(op.imm.into()))
             }
+            Kind::Fence if !interpret::is_device_fence(op.imm) => {
+                // These helpers use no guest register, so none is stored or loaded again.
+                let helper = match interpret::is_full_fence(op.imm) {
+                    true => helpers::full_fence,
+                    false => helpers::light_fence,
+                };
+                let address = self.constant(helper as usize as u64);
+                self.f.ins().call_indirect(self.helper, address, &[self.hart, address, address]);
+                return self.checked.clear();
+            }
             Kind::AtomicW | Kind::AtomicD | Kind::Fence | Kind::Cycle | Kind::Time => {
                 let is_done = match op.kind {
-                    Kind::Fence if interpret::is_light_fence(op.imm) => {
-                        self.call(helpers::light_fence, [0, 0])
-                    }
                     Kind::Cycle => self.call(helpers::read_cycles, [op.rd.into(), 0]),
                     _ => self.call(helpers::interpret_one, [index as u64, 0]),
                 };
