@@ -22,7 +22,7 @@ pub fn acquire<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Lets any thread that is waiting for the lock have it, and then takes it back.
-#[inline]
+#[inline(always)]
 pub fn yield_lock<T: ?Sized>(guard: &mut MutexGuard<'_, T>) {
     if WAITING.load(Relaxed) > 0 {
         // A waiter that still spins takes it at once. One that sleeps is handed it.

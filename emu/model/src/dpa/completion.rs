@@ -4,6 +4,8 @@ use super::*;
 use crate::base::observe;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+// As wide as the other fields, since a copy of odd padding bytes is slow.
+#[repr(u32)]
 pub enum ElementKind {
     #[default]
     Sent = 0,
@@ -26,6 +28,8 @@ impl ElementKind {
 
 /// A completion queue entry (CQE).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+// A size of two vectors, so that a copy makes no overlapping stores, which stall the next load.
+#[repr(align(16))]
 pub struct Element {
     pub kind: ElementKind,
     pub user_data: u32,

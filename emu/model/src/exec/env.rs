@@ -21,7 +21,22 @@ pub struct KernelEnv<'a> {
     held: Option<&'a mut Guard>,
 }
 
+type Handler<'a> = fn(&mut KernelEnv<'a>, Call, &mut Registers) -> Flow;
+
 impl<'a> KernelEnv<'a> {
+    /// By the number of the call. Each call of a message's path has its own copy of `make`, with the
+    /// choices compiled away.
+    const HANDLERS: [Handler<'a>; Call::ALL.len()] = {
+        let mut handlers = [Self::make_any as Handler<'a>; _];
+        macro_rules! with_own_copies {
+            ($($hot:ident)*) => {
+                $(handlers[Call::$hot as usize] = Self::make_known::<{ Call::$hot as usize }>;)*
+            };
+        }
+        with_own_copies!(DeviceSet LocalStorage GetCompletion ElementKind Acknowledge Receive Send Arm Reschedule EventAdd EventWait);
+        handlers
+    };
+
     #[inline]
     pub fn new(
         context: &'a mut JobContext,
@@ -108,7 +123,7 @@ impl<'a> KernelEnv<'a> {
 
     /// With the lock held, which is the usual case, none of `make` has to allow for taking it.
     #[inline(never)]
-    fn make_known<const CALL: usize>(&mut self, registers: &mut Registers) -> Flow {
+    fn make_known<const CALL: usize>(&mut self, _: Call, registers: &mut Registers) -> Flow {
         let call = const { &Call::ALL[CALL] };
         match &self.held {
             Some(state) if !state.core.dpa.scheduler.is_cancelled(self.worker) => {
@@ -151,17 +166,10 @@ impl<'a> KernelEnv<'a> {
 impl Env for KernelEnv<'_> {
     fn call(&mut self, number: u16, site: u64, registers: &mut Registers) -> Flow {
         self.calls.context.site = site as u32;
-        // Each call of a message's path gets its own copy of `make`, with the choices compiled away.
-        macro_rules! with_own_copies {
-            ($($hot:ident)*) => {
-                match Call::ALL.get(usize::from(number)) {
-                    $(Some(Call::$hot) => self.make_known::<{ Call::$hot as usize }>(registers),)*
-                    Some(&call) => self.make_any(call, registers),
-                    None => self.refuse_unknown(number),
-                }
-            };
+        match Self::HANDLERS.get(usize::from(number)) {
+            Some(handler) => handler(self, Call::ALL[usize::from(number)], registers),
+            None => self.refuse_unknown(number),
         }
-        with_own_copies!(DeviceSet LocalStorage GetCompletion ElementKind Acknowledge Receive Send Arm Reschedule EventAdd EventWait)
     }
 
     fn counter(&mut self, counter: Counter) -> u64 {
