@@ -10,7 +10,7 @@ use dpa_linker::{Image, Tool};
 use crate::error::{Error, Result, invalid, list, write};
 use crate::rust::Crate;
 use crate::stored::Stored;
-use crate::{open, stubs, tools, vendor, zba};
+use crate::{diagnostics, open, stubs, tools, vendor, zba};
 
 /// Which tools make the image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,7 @@ pub struct Build {
     extra_c_files: Vec<PathBuf>,
     pub(crate) cmake_projects: Vec<PathBuf>,
     pub(crate) verbose: bool,
+    debug_checks: Option<bool>,
 }
 
 fn cargo_path(variable: &str) -> PathBuf {
@@ -71,6 +72,7 @@ impl Build {
             extra_c_files: Vec::new(),
             cmake_projects: Vec::new(),
             verbose: false,
+            debug_checks: None,
         }
     }
 
@@ -106,26 +108,41 @@ impl Build {
         self
     }
 
+    /// Says whether Rust kernels check for overflow and keep their `debug_assert!`s. By default they do
+    /// when [`embed`](Self::embed) compiles them for a debug build. A stored image is used as it is.
+    pub fn debug_checks(self, are_on: bool) -> Self {
+        Self { debug_checks: Some(are_on), ..self }
+    }
+
     /// Prints each command before it is run.
     pub fn verbose(self, verbose: bool) -> Self {
         Self { verbose, ..self }
     }
 
-    /// Builds the image and links it into every program that uses the crate. Exits if that fails.
+    /// Builds the image and links it into every program that uses the crate.
+    ///
+    /// Errors in the kernels become diagnostics of the crate's own compilation, where editors find
+    /// them. Any other failure ends the build script.
     ///
     /// An image stored in `image/` is used in place of the open tools while it is up to date.
-    pub fn embed(self) {
+    pub fn embed(mut self) {
         // This is the nested build, for the DPA itself.
         if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "none") {
             return;
         }
         let work = cargo_path("OUT_DIR");
-        let done =
-            Backend::for_build_script().map_err(Error::Invalid).and_then(|backend| match backend {
-                Backend::Software => self.embed_open(&work),
-                Backend::Doca(sdk) => self.embed_dpacc(&sdk, &work),
-            });
-        done.unwrap_or_else(|error| fail(&error));
+        self.debug_checks.get_or_insert(env::var("PROFILE").is_ok_and(|name| name == "debug"));
+        diagnostics::forget(&work);
+        let (toolchain, done) =
+            match Backend::for_build_script().unwrap_or_else(|error| fail(&error)) {
+                Backend::Software => (Toolchain::Open, self.embed_open(&work)),
+                Backend::Doca(sdk) => (Toolchain::Dpacc, self.embed_dpacc(&sdk, &work)),
+            };
+        if let Err(error) = done
+            && !diagnostics::relay(&self, toolchain, &work, &error)
+        {
+            fail(&error);
+        }
 
         // These directives come last, since cargo would show these lines above a compiler's error.
         for name in tools::VARIABLES {
@@ -142,7 +159,11 @@ impl Build {
 
     fn embed_open(&self, work: &Path) -> Result<()> {
         let source = work.join("stubs.c");
-        write(&source, stubs::generate(&self.current_image(work)?)?)?;
+        let image = self.current_image(work)?;
+        write(
+            &source,
+            stubs::generate(&image)? + &stubs::missing_wake_key(&image, &self.krate()?.name),
+        )?;
         let compiled = cc::Build::new().file(source).try_compile(&self.krate()?.app());
         compiled.or_else(|error| invalid(format!("the host's C compiler failed: {error}")))
     }
@@ -235,7 +256,9 @@ impl Build {
     }
 
     pub(crate) fn krate(&self) -> Result<Crate> {
-        Crate::at(&self.folder)
+        let mut krate = Crate::at(&self.folder)?;
+        krate.has_debug_checks = self.debug_checks == Some(true);
+        Ok(krate)
     }
 
     pub(crate) fn c_files(&self) -> Vec<PathBuf> {

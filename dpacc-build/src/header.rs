@@ -25,26 +25,28 @@ pub(crate) fn generate(meta: &Meta) -> Result<String> {
     }
     let mut defined = Vec::new();
     for found in &meta.structs {
-        define(found, &meta.structs, &mut defined, &mut text);
+        define(found, meta, &mut defined, &mut text);
     }
     text.push('\n');
     for entry in &meta.declared {
-        text += &prototype(entry)?;
+        text += &prototype(entry, meta)?;
     }
     Ok(text)
 }
 
 /// Defines `item`, after the structs that it holds.
-fn define<'a>(item: &'a Struct, all: &'a [Struct], defined: &mut Vec<&'a str>, text: &mut String) {
+fn define<'a>(item: &'a Struct, meta: &'a Meta, defined: &mut Vec<&'a str>, text: &mut String) {
     let Struct { name, size, fields } = item;
     if defined.contains(&name.as_str()) {
         return;
     }
     defined.push(name);
-    for inner in
-        all.iter().filter(|inner| fields.iter().any(|field| field.c_type.name == inner.name))
+    for inner in meta
+        .structs
+        .iter()
+        .filter(|inner| fields.iter().any(|field| field.c_type.name == inner.name))
     {
-        define(inner, all, defined, text);
+        define(inner, meta, defined, text);
     }
     let fields = fields.iter().filter(|field| field.c_type.name != "void");
     *text += &format!("\n{name} {{\n");
@@ -52,14 +54,18 @@ fn define<'a>(item: &'a Struct, all: &'a [Struct], defined: &mut Vec<&'a str>, t
         let count = field.c_type.count.map(|count| format!("[{count}]")).unwrap_or_default();
         *text += &format!("\t{} {}{count};\n", field.c_type.name, field.name);
     }
-    *text += &format!("}} __dpa_global__;\nDPA_AS_IN_RUST(sizeof({name}) == {size});\n");
+    // No struct has padding, so `packed` moves no field.
+    let layout =
+        meta.alignment_of(name).map(|bytes| format!("__attribute__((packed, aligned({bytes}))) "));
+    let layout = layout.unwrap_or_default();
+    *text += &format!("}} {layout}__dpa_global__;\nDPA_AS_IN_RUST(sizeof({name}) == {size});\n");
     for field in fields {
         *text +=
             &format!("DPA_AS_IN_RUST(offsetof({name}, {}) == {});\n", field.name, field.offset);
     }
 }
 
-fn prototype(Declared { kind, name, parameters }: &Declared) -> Result<String> {
+fn prototype(Declared { kind, name, parameters }: &Declared, meta: &Meta) -> Result<String> {
     if *kind == Kind::Thread {
         return Ok(format!("void {name}(uint64_t);\n"));
     }
@@ -70,6 +76,14 @@ fn prototype(Declared { kind, name, parameters }: &Declared) -> Result<String> {
         return invalid(format!(
             "the C entry `{name}` takes a {c_type} or an array of them. Such an entry takes only \
              32-bit and 64-bit integers, f64, handles and structs"
+        ));
+    }
+    if let Some(parameter) =
+        parameters.iter().find(|parameter| meta.has_special_layout(&parameter.name))
+    {
+        return invalid(format!(
+            "the C entry `{name}` takes a {}, which is or holds a packed or aligned struct: pass a `DevPtr` to it",
+            parameter.name
         ));
     }
     let names: Vec<_> = parameters.iter().map(|parameter| parameter.name.as_str()).collect();

@@ -14,10 +14,12 @@
 mod attributes;
 mod build;
 mod c;
+mod diagnostics;
 #[doc(hidden)]
 pub mod driver;
 mod error;
 mod header;
+mod later_calls;
 mod meta;
 mod open;
 mod rust;

@@ -8,6 +8,8 @@ use object::{Object, ObjectSection};
 
 use crate::error::{Error, Result, invalid, read};
 
+/// The RPC that `dpa_device::app!` adds, through which the host wakes threads.
+pub(crate) const WAKE_ENTRY: &str = "dpa_rs_wake";
 pub(crate) const SECTION: &str = ".dpa.meta";
 
 /// A C type, perhaps an array.
@@ -77,6 +79,8 @@ pub(crate) struct Declared {
 #[derive(Debug, Default)]
 pub(crate) struct Meta {
     pub structs: Vec<Struct>,
+    /// The name and the alignment of each struct that is packed or aligned.
+    pub alignments: Vec<(String, u64)>,
     pub constants: Vec<(String, i128)>,
     pub rust: Vec<RustEntry>,
     pub declared: Vec<Declared>,
@@ -94,6 +98,19 @@ pub(crate) fn scanned_record(entry: &Entry) -> String {
 }
 
 impl Meta {
+    /// The alignment of the struct `name`, if it is packed or aligned.
+    pub fn alignment_of(&self, name: &str) -> Option<u64> {
+        self.alignments.iter().find(|(other, _)| other == name).map(|&(_, bytes)| bytes)
+    }
+
+    /// Whether the type `name` is, or holds, a struct that is packed or aligned.
+    pub fn has_special_layout(&self, name: &str) -> bool {
+        let mut fields =
+            self.structs.iter().filter(|item| item.name == name).flat_map(|item| &item.fields);
+        self.alignment_of(name).is_some()
+            || fields.any(|field| self.has_special_layout(&field.c_type.name))
+    }
+
     /// Adds the records of an object, or of every object in an archive.
     pub fn read(&mut self, path: &Path) -> Result<()> {
         let bytes = read(path)?;
@@ -136,6 +153,7 @@ impl Meta {
         };
         match *record {
             ["const", name, value] => self.constants.push((name.into(), value.parse().ok()?)),
+            ["alignment", name, bytes] => self.alignments.push((name.into(), bytes.parse().ok()?)),
             ["struct", name, size, ref fields @ ..] => {
                 let fields = fields.as_chunks().0.iter().map(|&[name, base, count, offset]| {
                     Some(Field {

@@ -26,6 +26,8 @@ pub(crate) struct Crate {
     /// The library's name, which is the stem of its host symbols.
     pub name: String,
     links: Option<String>,
+    /// Whether to check for overflow, and to keep `debug_assert!`.
+    pub has_debug_checks: bool,
 }
 
 /// The string that `key` has in a table of a manifest.
@@ -47,7 +49,12 @@ impl Crate {
             return invalid(format!("{} is not a package", folder.display()));
         };
         let links = manifest_value(&manifest, "[package]", "links");
-        Ok(Self { folder: folder.into(), name: name.replace('-', "_"), links })
+        Ok(Self {
+            folder: folder.into(),
+            name: name.replace('-', "_"),
+            links,
+            has_debug_checks: false,
+        })
     }
 
     /// The host variable that points to the image.
@@ -95,6 +102,12 @@ impl Crate {
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
         for (setting, value) in PROFILE {
             cargo = cargo.env(&format!("CARGO_PROFILE_RELEASE_{setting}"), value);
+        }
+        for setting in ["OVERFLOW_CHECKS", "DEBUG_ASSERTIONS"] {
+            cargo = cargo.env(
+                &format!("CARGO_PROFILE_RELEASE_{setting}"),
+                self.has_debug_checks.to_string(),
+            );
         }
         if let Some(links) = &self.links {
             // Stands in for the build script, which has nothing to do here and is slow to compile.

@@ -44,6 +44,16 @@ pub(crate) fn generate(image: &Image) -> Result<String> {
         ))
 }
 
+/// The key of the RPC that wakes threads, if the image of `krate` is from before that RPC. The host
+/// refers to the key in any case, and gets an error if it calls it.
+pub(crate) fn missing_wake_key(image: &Image, krate: &str) -> String {
+    let key = format!("{krate}__{}", crate::meta::WAKE_ENTRY);
+    if image.manifest().entries.iter().any(|entry| entry.key == key) {
+        return String::new();
+    }
+    format!("\nvoid {key}(void);\nvoid {key}(void)\n{{\n\t__builtin_trap();\n}}\n")
+}
+
 /// The key of an entry, whose address names the entry on the host, and the packer of its arguments.
 fn key_and_packer(index: usize, entry: &Entry) -> String {
     let key = &entry.key;

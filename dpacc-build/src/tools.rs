@@ -173,7 +173,7 @@ impl Rustc {
     /// A sysroot that has `core` for the DPA.
     pub(crate) fn device_sysroot(&self) -> Result<PathBuf> {
         let Core::Source(source) = self.core()? else { return Ok(self.sysroot.clone()) };
-        let sysroot = cache().join(format!("core-{}-{}", self.release, self.commit));
+        let sysroot = cache().join(format!("core-alloc-{}-{}", self.release, self.commit));
         if library(&sysroot, TARGET, "libcore-").is_none() {
             build_core(&source, &sysroot)?;
         }
@@ -201,7 +201,7 @@ fn library(sysroot: &Path, target: &str, prefix: &str) -> Option<PathBuf> {
     list(&libraries(sysroot, target)).into_iter().find(is_match)
 }
 
-/// Builds `core` into an ordinary sysroot, so that only this step needs unstable cargo.
+/// Builds `core` and `alloc` into an ordinary sysroot, so that only this step needs unstable cargo.
 fn build_core(source: &Path, sysroot: &Path) -> Result<()> {
     make_folder(&cache())?;
     let work = with_path(&cache(), tempfile::tempdir_in(cache()))?;
@@ -213,7 +213,14 @@ fn build_core(source: &Path, sysroot: &Path) -> Result<()> {
     let remap = format!("--remap-path-prefix={}=library", source.display());
     cargo()
         .in_folder(work)
-        .args(["build", "--release", "-Zbuild-std=core", "--target", TARGET, "--target-dir=target"])
+        .args([
+            "build",
+            "--release",
+            "-Zbuild-std=core,alloc",
+            "--target",
+            TARGET,
+            "--target-dir=target",
+        ])
         .env("RUSTC_BOOTSTRAP", "1")
         .env("__CARGO_TESTS_ONLY_SRC_ROOT", source)
         .env("CARGO_ENCODED_RUSTFLAGS", format!("-Cembed-bitcode=yes\x1f{remap}"))
@@ -222,7 +229,10 @@ fn build_core(source: &Path, sysroot: &Path) -> Result<()> {
     let staged = work.join("sysroot");
     make_folder(&libraries(&staged, TARGET))?;
     for path in list(&work.join("target").join(TARGET).join("release/deps")) {
-        if name_starts(&path, "libcore-") || name_starts(&path, "libcompiler_builtins-") {
+        if ["libcore-", "liballoc-", "libcompiler_builtins-"]
+            .iter()
+            .any(|name| name_starts(&path, name))
+        {
             let to = libraries(&staged, TARGET).join(path.file_name().unwrap_or_default());
             with_path(&path, std::fs::rename(&path, to))?;
         }

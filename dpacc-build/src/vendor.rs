@@ -7,9 +7,9 @@ use dpa_linker::Tool;
 
 use crate::c::{Clang, cmake, stage};
 use crate::error::{Error, Result, fresh_folder, invalid, prerequisites, with_path, write};
-use crate::meta::{Kind, Meta, RustEntry};
+use crate::meta::{Kind, Meta, RustEntry, WAKE_ENTRY};
 use crate::tools::{self, Rustc};
-use crate::{Build, Toolchain, attributes, header, zba};
+use crate::{Build, Toolchain, attributes, header, later_calls, zba};
 
 const INTRINSICS: &str = include_str!("c/intrinsics.c");
 
@@ -86,6 +86,7 @@ pub(crate) fn build(build: &Build, sdk: &Sdk, work: &Path, dry_run: bool) -> Res
     build.compile(cargo)?;
     let mut meta = Meta::default();
     meta.read(&library)?;
+    later_calls::check(&library, sdk)?;
 
     let name = format!("{}_rust", krate.name);
     let mut archives = vec![format!("lib{}.a", krate.app())];
@@ -101,7 +102,13 @@ pub(crate) fn build(build: &Build, sdk: &Sdk, work: &Path, dry_run: bool) -> Res
     }
     build.warn_of_zba(&zba::in_options(&build.c_flags, &c_files));
     build.warn_of_zba(&zba::in_file(&library)?);
-    if !meta.rust.is_empty() {
+    if let [only] = &meta.rust[..]
+        && only.name == WAKE_ENTRY
+    {
+        // Kernels that are all in C need no Rust object.
+        write(&folder.join("entries.c"), entry_file(&meta.rust) + &wake_entry_in_c(only))?;
+        files.push("entries.c".into());
+    } else if !meta.rust.is_empty() {
         let symbols: Vec<_> = meta.rust.iter().map(|entry| entry.name.as_str()).collect();
         let object = folder.join("rust.o");
         steps.extend(tools::lld()?.localise(
@@ -181,6 +188,15 @@ fn device_library(dpacc: &Dpacc<'_>, name: &str, object: PathBuf) -> Result<Vec<
     let members = [folder.join(format!("{name}.lib.device.o")), object];
     steps.push(dpa_linker::archive(&folder.join(format!("lib{name}.a")), &members));
     Ok(steps)
+}
+
+/// What `dpa_device::app!` defines in Rust. The arguments are a context and a notification.
+fn wake_entry_in_c(RustEntry { name, key, .. }: &RustEntry) -> String {
+    format!(
+        "\nuint64_t {name}(struct {key}_words argument)\n{{\n\
+         \tdoca_dpa_dev_device_set(argument.words[0]);\n\
+         \tdoca_dpa_dev_thread_notify(argument.words[1]);\n\treturn 0;\n}}\n"
+    )
 }
 
 /// The marked C functions that dpacc needs, each of which calls the Rust entry that it wraps.

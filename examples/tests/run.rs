@@ -3,9 +3,14 @@
 use std::process::Command;
 
 fn run(program: &str, settings: &[(&str, &str)]) -> String {
+    run_with(program, &[], settings)
+}
+
+fn run_with(program: &str, arguments: &[&str], settings: &[(&str, &str)]) -> String {
     let mut command = Command::new("timeout");
     let output = command
         .args(["120", program])
+        .args(arguments)
         .env("UCX_NET_DEVICES", "lo")
         .envs(settings.iter().copied())
         .output()
@@ -45,4 +50,20 @@ fn all_reduce() {
             4
         );
     }
+}
+
+#[test]
+#[ignore = "needs UCX"]
+fn transfer_holds_little_more_than_the_file() {
+    for settings in MODES {
+        let stdout = run_with(env!("CARGO_BIN_EXE_transfer"), &["1024"], settings);
+        assert!(stdout.contains("every byte of 1024 MiB is the same"), "{stdout}");
+        let peaks = stdout.split("a peak of ").skip(1).map(|rest| rest.split(' ').next().unwrap());
+        let peaks: Vec<f64> = peaks.map(|kib| kib.parse().unwrap()).collect();
+        assert!(
+            peaks.len() == 2 && peaks.iter().all(|&kib| kib <= 1.1 * 1024.0 * 1024.0),
+            "{stdout}"
+        );
+    }
+    assert!(run_with(env!("CARGO_BIN_EXE_transfer"), &["0"], &[]).contains("received 0 bytes"));
 }

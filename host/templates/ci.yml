@@ -10,6 +10,6 @@ jobs:
       - run: rustup update stable && rustup target add riscv64imac-unknown-none-elf
       - run: cargo fmt --all --check
       - run: cargo clippy --workspace --all-targets -- -D warnings
-      - run: cargo test
+      - run: cargo test --workspace
         env:
           DPA_EMU_CHECK: strict

@@ -80,6 +80,8 @@ device_calls! {
     BufFetchAdd = "doca_dpa_dev_rdma_post_buf_atomic_fetch_add",
     SignalSet = "doca_dpa_dev_rdma_signal_set",
     SignalAdd = "doca_dpa_dev_rdma_signal_add",
+    ElementSyndrome = "doca_dpa_dev_completion_element_get_error_syndrome",
+    ElementVendorSyndrome = "doca_dpa_dev_completion_element_get_vendor_error_syndrome",
 }
 
 impl DeviceCall {

@@ -10,6 +10,7 @@ mod misuse;
 mod peers;
 #[path = "../support/rig.rs"]
 mod rig;
+mod services;
 mod soundness;
 mod strictness;
 #[path = "../support/mod.rs"]

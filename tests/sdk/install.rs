@@ -77,7 +77,7 @@ fn from_packages(project: &Project) {
     let package = cargo()
         .words("package --workspace --no-verify --allow-dirty --target-dir")
         .arg(project.path("made"));
-    package.words("--exclude xtask --exclude dpa-test-kernels --exclude dpa-example*").ok();
+    package.words("--exclude xtask --exclude dpa-test-* --exclude dpa-example*").ok();
     let mut patches = String::from("[patch.crates-io]\n");
     let mut host = PathBuf::new();
     for file in fs::read_dir(project.path("made/package")).unwrap().map(|it| it.unwrap().path()) {

@@ -41,6 +41,36 @@ fn works_at_once(folder: &Path) {
     assert!(!sharing_cargo(folder).arg("build").ok().stderr.contains("Compiling"));
 }
 
+/// The file and the line of each error that an editor would be given with this text.
+fn places_of_errors(folder: &Path, text: &str) -> Vec<(String, u64)> {
+    let stdout = sharing_cargo(folder).words("build --message-format=json").exits(101).stdout;
+    let messages = stdout
+        .lines()
+        .map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()["message"].take());
+    let errors = messages
+        .filter(|it| it["level"] == "error" && it["message"].as_str().unwrap().contains(text));
+    let spans = errors.flat_map(|mut it| it["spans"].take().as_array().unwrap().clone());
+    let place = |span: serde_json::Value| {
+        (span["file_name"].as_str().unwrap().into(), span["line_start"].as_u64().unwrap())
+    };
+    spans.filter(|span| span["is_primary"] == true).map(place).collect()
+}
+
+fn debug_builds_check_kernels(folder: &Path) {
+    let (kernel, product) = (folder.join("kernels/src/lib.rs"), "word.wrapping_add(job.factor)");
+    for (wrong, report) in [
+        ("word - job.factor", "attempt to subtract with overflow"),
+        ("{ debug_assert!(word > 4, \"{word} is small\"); word }", "is small"),
+    ] {
+        edit(&kernel, product, wrong);
+        assert_has(
+            sharing_cargo(folder).words("run --quiet").exits(1).stderr,
+            &[report, "kernels/src/lib.rs:16"],
+        );
+        edit(&kernel, wrong, product);
+    }
+}
+
 pub fn in_rust(folder: &Path) {
     works_at_once(folder);
     let kernel = folder.join("kernels/src/lib.rs");
@@ -49,8 +79,22 @@ pub fn in_rust(folder: &Path) {
         complaint(folder),
         &["error[E0599]: no method named `no_such_method`", "kernels/src/lib.rs:"],
     );
+    let places = places_of_errors(folder, "no_such_method");
+    assert!(
+        matches!(&places[..], [(file, 16)] if file.ends_with("kernels/src/lib.rs")),
+        "{places:?}"
+    );
+    // The host's build of the crate does not see this error.
+    let only_on_the_dpa = "#[cfg(target_os = \"none\")] unknown(); let word =";
     edit(&kernel, "no_such_method", "wrapping_add");
+    edit(&kernel, "let word =", only_on_the_dpa);
+    let places = places_of_errors(folder, "`unknown`");
+    assert!(matches!(&places[..], [(file, 15)] if folder.join(file).exists()), "{places:?}");
+    edit(&kernel, only_on_the_dpa, "let word =");
     assert_has(output(folder), &["[11, 12, 13, 14]"]);
+    let tests = sharing_cargo(folder).words("test --lib").exits(101).stdout;
+    assert_has(tests, &["the_second_of_two_threads_takes_every_other_word ... FAILED"]);
+    debug_builds_check_kernels(folder);
 
     let blocks: Vec<_> =
         include_str!("../../docs/tutorial.md").split("```").skip(1).step_by(2).collect();
@@ -81,6 +125,12 @@ pub fn in_c(folder: &Path) {
     assert_has(
         complaint(folder),
         &["scale.c:10:", "error: no member named 'factr' in 'struct Job'"],
+    );
+
+    let places = places_of_errors(folder, "factr");
+    assert!(
+        matches!(&places[..], [(file, 10)] if file.ends_with("kernels/c/scale.c")),
+        "{places:?}"
     );
 
     // All that an image can be made of, and a second image beside it.

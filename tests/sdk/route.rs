@@ -289,3 +289,26 @@ fn testing_on_a_card_fails_when_there_is_none() {
         &["there is no card to test on: NVIDIA's DOCA SDK is not installed here"],
     );
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn only_a_kernel_that_uses_a_later_call_needs_a_later_doca() {
+    let old = altered(
+        "include/doca_dpa_dev.h",
+        "doca_dpa_dev_completion_element_get_",
+        "not_in_this_release_",
+    );
+    alter(&old, "include/doca_dpa_dev.h", "doca_dpa_dev_thread_retrigger", "nor_is_this");
+    let (sdk, work) = (Sdk::at(old.0.path()).unwrap(), kept_folder("later-calls"));
+    let build = |folder| Build::at(root().join(folder)).dry_run(&sdk, &work);
+    build("tests/kernels").unwrap();
+    assert_has(
+        build("tests/later_calls").unwrap_err(),
+        &[
+            "calls that DOCA 3.",
+            "`Element::received_len`",
+            "`Element::syndrome`",
+            "`Next::retrigger`",
+        ],
+    );
+}

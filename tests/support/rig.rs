@@ -2,10 +2,12 @@
 #![allow(dead_code, reason = "each test program uses a part")]
 
 use doca::{Access, Completion, Device, DeviceCopy, Dpa, DpaRdma, Host, Lend, Mmap};
+use doca::{Buf, Connection, Rdma, SyncEvent, Thread};
 use doca::{ConnectionId, RdmaOptions, Remote};
 use dpa_test_kernels::rdma::{Port, Seen, TAKE};
+use dpa_test_kernels::services::{ECHO_WORDS, Echo};
 
-use crate::support::eventually;
+use crate::support::{PATIENCE, eventually};
 
 /// What `cargo xtask test --device` has chosen.
 pub fn choice(name: &str) -> Option<String> {
@@ -86,5 +88,68 @@ impl Side {
 
     pub fn kinds(&self, count: usize) -> Vec<u32> {
         self.take(count).iter().map(|seen| seen.kind).collect()
+    }
+}
+
+/// A DPA thread that sends the first word of each message back, with its receives posted.
+pub struct EchoServer {
+    pub thread: Thread<Echo>,
+    pub completion: Completion,
+    pub rdma: DpaRdma,
+    pub buffers: Mmap<u64>,
+    pub failures: SyncEvent,
+    pub dpa: Dpa,
+}
+
+impl EchoServer {
+    /// Each of its four buffers has `words` words.
+    pub fn new(connections: u16, words: usize) -> Self {
+        let dpa = rdma_dpa();
+        let thread = dpa.thread(ECHO_WORDS, ()).unwrap();
+        let completion = thread.completion(16).unwrap();
+        let rdma = completion.rdma(options().connections(connections).receive_depth(8)).unwrap();
+        let buffers = dpa.alloc(4 * words).unwrap().register(Access::LOCAL).unwrap();
+        let [woken, failures] = [(); 2].map(|()| dpa.event_for_host().unwrap());
+        let echo = Echo {
+            context: dpa.handle(),
+            completion: thread.lend(&completion),
+            rdma: thread.lend(&rdma),
+            buffers: thread.lend(&buffers),
+            woken: thread.lend(&woken),
+            failures: thread.lend(&failures),
+        };
+        thread.run(&echo).unwrap();
+        thread.wake().unwrap();
+        woken.wait_gt(0, PATIENCE).unwrap();
+        Self { thread, completion, rdma, buffers, failures, dpa }
+    }
+
+    /// Connects a new client of this process, and gives the server's id of that too.
+    pub fn connect(&self) -> doca::Result<(EchoClient, ConnectionId)> {
+        let rdma = Rdma::new(self.dpa.device(), options())?;
+        let (ours, theirs) = (rdma.endpoint()?, self.rdma.endpoint()?);
+        let connection = ours.connect(theirs.descriptor())?;
+        Ok((EchoClient { rdma, connection }, theirs.connect(ours.descriptor())?))
+    }
+}
+
+pub struct EchoClient {
+    pub rdma: Rdma,
+    pub connection: Connection,
+}
+
+impl EchoClient {
+    pub fn send(&self, word: u64) {
+        self.connection.send(Buf::of(self.rdma.device(), &word).unwrap()).wait(PATIENCE).unwrap();
+    }
+
+    pub fn receive(&self) -> u64 {
+        let mut reply = self.rdma.receive(Buf::new(self.rdma.device(), 8).unwrap());
+        reply.wait(PATIENCE).unwrap().buf.value().unwrap()
+    }
+
+    pub fn echo(&self, word: u64) -> u64 {
+        self.send(word);
+        self.receive()
     }
 }

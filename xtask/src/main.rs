@@ -17,10 +17,12 @@ use dpacc_build::{Build, Tool, Toolchain};
 /// The crates that hold kernels. Each has its image checked in.
 ///
 /// `tests/released/0.1.0/image` is left out, because its image must never be rebuilt.
-const KERNEL_CRATES: [&str; 6] = [
+const KERNEL_CRATES: [&str; 8] = [
     "dpa-kernels",
     "examples/kernels",
+    "examples/router/kernels",
     "tests/kernels",
+    "tests/later_calls",
     "tests/released/0.1.0/examples/kernels",
     "tests/released/0.1.0/tutorial/kernels",
     "tests/released/0.1.0/tutorial/kernels-in-c",

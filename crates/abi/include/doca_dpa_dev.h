@@ -73,6 +73,12 @@ uint32_t doca_dpa_dev_get_completion_immediate(doca_dpa_dev_completion_element_t
 /* The length of the message. DOCA 3.0 lacks this call. */
 uint32_t doca_dpa_dev_completion_element_get_received_bytes(doca_dpa_dev_completion_element_t element);
 
+/* Why the work failed, for an error element only. DOCA 3.0 lacks this call. */
+uint32_t doca_dpa_dev_completion_element_get_error_syndrome(doca_dpa_dev_completion_element_t element);
+
+/* The NIC's own detail of that error, which is 0 on the software device. DOCA 3.0 lacks this call. */
+uint32_t doca_dpa_dev_completion_element_get_vendor_error_syndrome(doca_dpa_dev_completion_element_t element);
+
 /* Frees the slots of the oldest elements that were taken. */
 void doca_dpa_dev_completion_ack(doca_dpa_dev_completion_t completion, uint64_t count);
 

@@ -3,7 +3,7 @@
 
 use core::mem::MaybeUninit;
 
-use crate::{CompletionHandle, ConnectionId, sys};
+use crate::{CompletionHandle, ConnectionId, Syndrome, sys};
 
 /// The opcode of a completion, or the kind of its error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,17 @@ impl CompletionKind {
     /// DOCA's `doca_dpa_dev_completion_type_t`.
     pub const fn raw(self) -> u32 {
         self.0
+    }
+
+    /// Whether the completion ends a receive, failed or not.
+    pub const fn is_receive(self) -> bool {
+        matches!(
+            self,
+            Self::RECEIVED
+                | Self::RECEIVED_IMMEDIATE
+                | Self::RECEIVED_WRITE_IMMEDIATE
+                | Self::RECEIVE_ERROR
+        )
     }
 
     /// Whether the completion reports a failure.
@@ -83,6 +94,32 @@ impl Element {
     #[doc(alias("wr_id", "doca_dpa_dev_rdma_completion_get_wr_index"))]
     pub fn work_index(&self) -> u32 {
         sys::doca_dpa_dev_rdma_completion_get_wr_index(self.raw)
+    }
+
+    /// For a receive that succeeded, how many bytes the peer sent or wrote. Trust this, and never a
+    /// length inside the message.
+    ///
+    /// **DOCA 3.0 lacks this call.** A build against it fails, with a message, if a kernel uses it.
+    #[inline]
+    #[doc(alias("byte_len", "doca_dpa_dev_completion_element_get_received_bytes"))]
+    pub fn received_len(&self) -> usize {
+        sys::doca_dpa_dev_completion_element_get_received_bytes(self.raw) as usize
+    }
+
+    /// Why the work failed, if it did. **DOCA 3.0 lacks this call.**
+    #[inline]
+    #[doc(alias("status", "doca_dpa_dev_completion_element_get_error_syndrome"))]
+    pub fn syndrome(&self) -> Option<Syndrome> {
+        let read = || sys::doca_dpa_dev_completion_element_get_error_syndrome(self.raw);
+        self.kind().is_error().then(read).map(Syndrome::from_raw)
+    }
+
+    /// The NIC's own detail of a failure, which is 0 on the software device. **DOCA 3.0 lacks this call.**
+    #[inline]
+    #[doc(alias("vendor_err", "doca_dpa_dev_completion_element_get_vendor_error_syndrome"))]
+    pub fn vendor_syndrome(&self) -> Option<u32> {
+        let read = || sys::doca_dpa_dev_completion_element_get_vendor_error_syndrome(self.raw);
+        self.kind().is_error().then(read)
     }
 }
 

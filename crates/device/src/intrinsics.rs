@@ -10,7 +10,7 @@ macro_rules! intrinsic {
         #[inline(always)]
         pub fn $name() $(-> $type)? {
             #[cfg(not(target_os = "none"))]
-            crate::sys::on_host(stringify!($name));
+            return crate::testing::serve(stringify!($name), |_fake| { $(let $value: $type = _fake.$name(); $value)? });
             #[cfg(all(target_os = "none", dpa_c_intrinsics))]
             {
                 unsafe extern "C" {

@@ -40,11 +40,16 @@
 //! host has freed its object. Using such a value is undefined on a card, and usually a fault on the
 //! software device. Never take a handle or an address from a peer's message.
 //!
-//! On the host, an access to a device address panics. A unit test may still make a [`DevSlice`] over
-//! an array of its own, with `from_raw`. An address that was forged from bytes to point into the
+//! On the host, an access to a device address panics. A unit test gets memory and handles from
+//! `testing::FakeDevice`. An address that was forged from bytes to point into the
 //! host's memory cannot be told from that, and is not caught.
 #![no_std]
 
+#[cfg(not(target_os = "none"))]
+extern crate std;
+
+#[cfg(feature = "alloc")]
+mod arena;
 mod async_ops;
 mod completion;
 mod event;
@@ -55,8 +60,14 @@ mod memory;
 #[cfg(target_os = "none")]
 mod panic;
 mod rdma;
+mod receive_ring;
+mod send_tracker;
 mod spin_lock;
+mod state;
+mod syndrome;
 mod sys;
+#[cfg(not(target_os = "none"))]
+pub mod testing;
 mod threads;
 mod window;
 
@@ -65,14 +76,37 @@ pub use completion::{CompletionExt, CompletionKind, Element};
 pub use dpa_types::*;
 pub use event::EventExt;
 pub use hash_table::HashTableExt;
-pub use memory::{BufArrayExt, DevAtomicExt, DevPtrExt, DevSliceExt};
+pub use memory::{BufArrayExt, DevAtomicExt, DevPtrExt, DevSliceCopyExt, DevSliceExt};
 pub use rdma::{Connection, RdmaExt, Work};
+pub use receive_ring::{ReceiveRing, Received};
+pub use send_tracker::{SendTracker, Sent};
 pub use spin_lock::{SpinGuard, SpinLock};
+pub use syndrome::Syndrome;
 pub use threads::{ContextExt, Next, NotificationExt, num_threads, rank, yield_now};
 pub use window::{Window, WindowExt};
 
 /// Makes a struct [`DeviceCopy`](trait@DeviceCopy), and declares it for C kernels in
-/// `dpa_shared.h`. The struct must be `#[repr(C)]` and have no padding.
+/// `dpa_shared.h`. The struct must be `#[repr(C)]`, with `packed` or `align` if you like.
+///
+/// It must have no padding, also at its end, and the error says where to add a field. A generic
+/// struct is checked for that where it is used, and C sees it as an array of integers.
+///
+/// ```
+/// use dpa_device::DeviceCopy;
+///
+/// /// One cache line, whatever `T` is.
+/// #[derive(Clone, Copy, DeviceCopy)]
+/// #[repr(C, align(64))]
+/// struct Line<T, const N: usize>([T; N]);
+///
+/// #[derive(Clone, Copy, DeviceCopy)]
+/// #[repr(C, packed)]
+/// struct Header {
+///     kind: u8,
+///     len: u32,
+/// }
+/// assert_eq!((size_of::<Line<u32, 16>>(), size_of::<Header>()), (64, 5));
+/// ```
 ///
 /// ```compile_fail,E0080
 /// #[derive(Clone, Copy, dpa_device::DeviceCopy)]
@@ -119,27 +153,72 @@ pub use dpa_macros::shared;
 ///
 /// It takes its argument by `&` and, if it has any, its local storage by `&mut`. It returns
 /// [`Next`]. Only local storage, statics and the heap last from one wake-up to the next.
+///
+/// The host gives local storage its first value and can read it, so it must be
+/// [`DeviceCopy`](trait@DeviceCopy). With `#[thread(init = FUNCTION)]` the second parameter is instead
+/// the thread's own state, of any type: `bool`s, enums, `heapless` collections, a [`ReceiveRing`].
+/// The function makes the state from the argument, on the DPA, at the first wake-up. The host passes
+/// `()` to `Dpa::thread`, and never sees the state. It is dropped if the thread finishes.
+///
+/// ```
+/// use dpa_device::prelude::*;
+///
+/// #[derive(Default)]
+/// pub enum Phase {
+///     #[default]
+///     Idle,
+///     Busy { wake_ups: u32 },
+/// }
+///
+/// #[thread(init = |_| Phase::default())]
+/// pub fn step(done: &EventHandle, phase: &mut Phase) -> Next {
+///     match phase {
+///         Phase::Idle => *phase = Phase::Busy { wake_ups: 1 },
+///         Phase::Busy { wake_ups: 2 } => done.set(1),
+///         Phase::Busy { wake_ups } => *wake_ups += 1,
+///     }
+///     Next::on_notification()
+/// }
+/// ```
+///
+/// The function runs on the thread's 8 KiB stack, so keep large buffers in the heap.
 pub use dpa_macros::thread;
 
 /// Everything that a kernel usually needs.
 pub mod prelude {
     pub use crate::{
         AsyncOpsExt as _, BufArrayExt as _, CompletionExt as _, ContextExt as _, DevAtomicExt as _,
-        DevPtrExt as _, DevSliceExt as _, EventExt as _, HashTableExt as _, NotificationExt as _,
-        RdmaExt as _, WindowExt as _,
+        DevPtrExt as _, DevSliceCopyExt as _, DevSliceExt as _, EventExt as _, HashTableExt as _,
+        NotificationExt as _, RdmaExt as _, WindowExt as _,
     };
     pub use crate::{
         AsyncOpsHandle, BufArrayHandle, CompletionHandle, CompletionKind, ConnectionId,
         ContextHandle, DevPtr, DevSlice, DeviceCopy, EventHandle, HashTableHandle, Heap, Host,
-        Next, NotificationHandle, RdmaHandle, Region, Remote, RemoteEventHandle, SpinLock, Work,
-        c_entries, kernel, num_threads, rank, rpc, shared, thread,
+        Next, NotificationHandle, RdmaHandle, ReceiveRing, Region, Remote, RemoteEventHandle,
+        SendTracker, SpinLock, Syndrome, Work, c_entries, kernel, num_threads, rank, rpc, shared,
+        thread,
     };
 }
 
-/// Defines `APP`, by which the host names this crate's image.
+/// Defines `APP`, by which the host names this crate's image. It also adds the RPC `dpa_rs_wake`,
+/// through which the host wakes threads.
 #[macro_export]
 macro_rules! app {
     () => {
+        #[cfg(not(target_os = "none"))]
+        $crate::__private::relay_kernel_errors!();
+
+        mod __dpa_rs {
+            #[$crate::rpc]
+            pub(super) fn dpa_rs_wake(
+                context: $crate::ContextHandle,
+                thread: $crate::NotificationHandle,
+            ) {
+                $crate::ContextExt::select(context);
+                $crate::NotificationExt::notify(thread);
+            }
+        }
+
         /// The image that holds this crate's entries.
         #[cfg(not(target_os = "none"))]
         pub const APP: $crate::App = {
@@ -148,16 +227,19 @@ macro_rules! app {
                 static RAW: *mut ::core::ffi::c_void;
             }
             // SAFETY: `dpacc-build` gives the image this name, and it is set before `main`.
-            unsafe { $crate::App::from_raw(::core::env!("CARGO_CRATE_NAME"), || RAW) }
+            let app = unsafe { $crate::App::from_raw(::core::env!("CARGO_CRATE_NAME"), || RAW) };
+            app.with_wake_entry(&__dpa_rs::DPA_RS_WAKE)
         };
     };
 }
 
 #[doc(hidden)]
 pub mod __private {
-    pub use dpa_types::{meta, raw};
+    pub use dpa_macros::relay_kernel_errors;
+    pub use dpa_types::{assert_device_copy, meta, raw};
 
+    #[cfg(all(feature = "alloc", target_os = "none"))]
+    pub use crate::arena::allocator::{Allocator, give_arena};
+    pub use crate::state::{state_size, with_state};
     pub use crate::threads::{leave, local};
-
-    pub const fn assert_device_copy<T: crate::DeviceCopy>() {}
 }

@@ -1,15 +1,15 @@
 //! Reading and writing the DPA's heap.
 #![allow(unsafe_code, reason = "the heap is reached by address")]
 
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::{AtomicU64, compiler_fence};
 
 use crate::{BufArrayHandle, DevPtr, DevSlice, DeviceCopy, MmapHandle, Place, Region};
 
 /// The pointer for an address. On the host it must not be a device address.
 #[inline(always)]
 #[cfg_attr(not(target_os = "none"), track_caller)]
-fn pointer<T>(address: u64) -> *mut T {
+pub(crate) fn pointer<T>(address: u64) -> *mut T {
     #[cfg(not(target_os = "none"))]
     {
         /// Where a DPA has its code, statics, stacks and heap. A Linux process of today has nothing there.
@@ -44,6 +44,7 @@ impl<T: DeviceCopy> DevPtrExt<T> for DevPtr<T> {
     #[inline(always)]
     #[cfg_attr(not(target_os = "none"), track_caller)]
     fn write(self, value: T) {
+        crate::assert_device_copy::<T>();
         // SAFETY: a `DevPtr` is the address of a `T` that is never lent out as a reference.
         unsafe { pointer::<T>(self.address()).write_volatile(value) }
     }
@@ -115,6 +116,75 @@ impl<T: DeviceCopy> DevSliceExt<T> for DevSlice<T> {
     }
 }
 
+/// Bulk copies to and from an array in the heap, which move whole words where they can.
+///
+/// Each panics if the two lengths differ, so [`slice`](DevSlice::slice) the longer side.
+pub trait DevSliceCopyExt<T: DeviceCopy> {
+    /// Copies all the elements into `to`.
+    fn copy_to_slice(self, to: &mut [T]);
+    /// Replaces all the elements with those of `from`.
+    fn copy_from_slice(self, from: &[T]);
+    /// Replaces all the elements with those of `from`, which may overlap them.
+    #[doc(alias("memcpy", "memmove"))]
+    fn copy_from(self, from: DevSlice<T>);
+    /// Sets each element to `value`.
+    #[doc(alias = "memset")]
+    fn fill(self, value: T);
+}
+
+/// # Safety
+/// Each pointer must be valid for as many elements as come with it.
+#[inline]
+#[track_caller]
+unsafe fn copy<T: DeviceCopy>((to, len): (*mut T, usize), (from, from_len): (*const T, usize)) {
+    crate::assert_device_copy::<T>();
+    assert!(len == from_len, "the source's length is {from_len} but the destination's is {len}");
+    // Between these fences, the copy is neither merged with another access nor moved past one.
+    compiler_fence(SeqCst);
+    // SAFETY: the caller vouches for both ranges.
+    unsafe { core::ptr::copy(from, to, len) };
+    compiler_fence(SeqCst);
+}
+
+#[inline(always)]
+#[cfg_attr(not(target_os = "none"), track_caller)]
+fn start_of<T: DeviceCopy>(slice: DevSlice<T>) -> *mut T {
+    if slice.is_empty() { core::ptr::dangling_mut() } else { pointer(slice.address()) }
+}
+
+impl<T: DeviceCopy> DevSliceCopyExt<T> for DevSlice<T> {
+    #[inline]
+    #[track_caller]
+    fn copy_to_slice(self, to: &mut [T]) {
+        // SAFETY: a `DevSlice` is the address of that many `T`, and any bits are one.
+        unsafe { copy((to.as_mut_ptr(), to.len()), (start_of(self), self.len())) }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn copy_from_slice(self, from: &[T]) {
+        // SAFETY: a `DevSlice` is the address of that many `T`, never lent out as a reference.
+        unsafe { copy((start_of(self), self.len()), (from.as_ptr(), from.len())) }
+    }
+
+    #[inline]
+    #[track_caller]
+    fn copy_from(self, from: DevSlice<T>) {
+        // SAFETY: as in the two methods above.
+        unsafe { copy((start_of(self), self.len()), (start_of(from), from.len())) }
+    }
+
+    #[inline]
+    fn fill(self, value: T) {
+        crate::assert_device_copy::<T>();
+        let start = start_of(self);
+        compiler_fence(SeqCst);
+        // SAFETY: as above.
+        (0..self.len()).for_each(|index| unsafe { start.add(index).write(value) });
+        compiler_fence(SeqCst);
+    }
+}
+
 /// DOCA's `struct doca_dpa_dev_buf`, which is packed.
 #[derive(Clone, Copy)]
 #[repr(C, packed)]
@@ -135,7 +205,7 @@ impl<T: DeviceCopy, P: Place> BufArrayExt<T, P> for BufArrayHandle<T, P> {
     #[inline]
     #[track_caller]
     fn get(self, index: usize) -> Region<T, P> {
-        assert!(index < self.len(), "index out of bounds");
+        crate::raw::check_index(index, self.len());
         // SAFETY: the handle is the address of a pointer to `len` buffers, each a run of `T` in `P`.
         unsafe {
             let buf = pointer::<*const Buf>(self.raw()).read().add(index).read();

@@ -108,6 +108,11 @@ impl Work {
     pub fn unreported(self) -> Self {
         Self { flags: sys::OPTIMIZE_REPORTS, ..self }
     }
+
+    #[inline(always)]
+    pub(crate) fn signaled(self) -> Self {
+        Self { flags: 0, ..self }
+    }
 }
 
 /// One connection (queue pair) of an RDMA context. Each of its methods flushes what it posts, which
@@ -122,6 +127,18 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// The id that the connection's completions carry.
+    #[inline(always)]
+    pub const fn id(self) -> ConnectionId {
+        ConnectionId::from_raw(self.id)
+    }
+
+    /// The RDMA context's handle and the id.
+    #[cfg(not(target_os = "none"))]
+    pub(crate) fn key(self) -> (u64, u32) {
+        (self.rdma, self.id)
+    }
+
     /// Posts one work request.
     #[inline(always)]
     #[doc(alias = "ibv_post_send")]

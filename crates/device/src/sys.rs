@@ -6,7 +6,7 @@ use core::ffi::c_char;
 pub const FLUSH: u32 = 1;
 pub const OPTIMIZE_REPORTS: u32 = 2;
 
-/// Declares each function for the device. The host, which only type-checks kernels, gets a panic.
+/// Declares each function for the device. On the host, a unit test's fake device serves it.
 ///
 /// A function is `safe` when all that it is given is handles and values.
 macro_rules! device_functions {
@@ -27,15 +27,12 @@ macro_rules! device_functions {
 
         #[cfg(not(target_os = "none"))]
         #[allow(clippy::too_many_arguments, reason = "DOCA's own signature")]
-        pub $($host)? fn $name($(_: $type),*) $(-> $output)? {
-            $crate::sys::on_host(stringify!($name))
+        #[allow(unused_unsafe, reason = "only some of the functions take pointers")]
+        pub $($host)? fn $name($($argument: $type),*) $(-> $output)? {
+            // SAFETY: the fake's function asks no more of its pointers than DOCA's does.
+            $crate::testing::serve(stringify!($name), |fake| unsafe { fake.$name($($argument),*) })
         }
     };
-}
-
-#[cfg(not(target_os = "none"))]
-pub fn on_host(name: &str) -> ! {
-    panic!("{name} exists only on the DPA: run the kernel through its handle")
 }
 
 device_functions! {
@@ -45,6 +42,7 @@ device_functions! {
     safe fn doca_dpa_dev_thread_get_local_storage() -> u64;
     safe fn doca_dpa_dev_yield();
     safe fn doca_dpa_dev_thread_reschedule();
+    safe fn doca_dpa_dev_thread_retrigger();
     safe fn doca_dpa_dev_thread_finish();
     safe fn doca_dpa_dev_thread_notify(notification: u64);
     safe fn doca_dpa_dev_trace(a: u64, b: u64, c: u64, d: u64, e: u64);
@@ -59,6 +57,9 @@ device_functions! {
     safe fn doca_dpa_dev_get_completion_user_data(element: u64) -> u32;
     safe fn doca_dpa_dev_get_completion_immediate(element: u64) -> u32;
     safe fn doca_dpa_dev_rdma_completion_get_wr_index(element: u64) -> u32;
+    safe fn doca_dpa_dev_completion_element_get_received_bytes(element: u64) -> u32;
+    safe fn doca_dpa_dev_completion_element_get_error_syndrome(element: u64) -> u32;
+    safe fn doca_dpa_dev_completion_element_get_vendor_error_syndrome(element: u64) -> u32;
     safe fn doca_dpa_dev_completion_ack(completion: u64, count: u64);
     safe fn doca_dpa_dev_completion_request_notification(completion: u64);
 
@@ -108,6 +109,8 @@ unsafe extern "C" {
 }
 
 #[cfg(not(target_os = "none"))]
-pub unsafe fn doca_dpa_dev_log(_: u32, _: *const c_char, _: *const u8) {
-    on_host("doca_dpa_dev_log")
+pub unsafe fn doca_dpa_dev_log(_: u32, _: *const c_char, line: *const u8) {
+    // SAFETY: the one caller passes a terminated string.
+    let line = unsafe { core::ffi::CStr::from_ptr(line.cast()) }.to_string_lossy();
+    crate::testing::serve("doca_dpa_dev_log", |fake| fake.log(&line))
 }

@@ -3,12 +3,20 @@
 use crate::intrinsics::{memory_writeback, publish_stores};
 use crate::{CompletionHandle, ContextHandle, DeviceCopy, NotificationHandle, sys};
 
-/// What a thread does when its entry returns: finish, or reschedule with its queues armed.
+/// What a thread does when its entry returns: finish, reschedule with its queues armed, or run again.
 #[derive(Debug)]
 #[must_use = "return this from the thread's entry"]
 #[doc(alias = "doca_dpa_dev_thread_reschedule")]
 pub struct Next {
-    finish: bool,
+    action: Action,
+}
+
+#[derive(Debug)]
+enum Action {
+    Reschedule,
+    Finish,
+    /// It holds the call, so that an image which never retriggers does not need that of DOCA.
+    Retrigger(fn()),
 }
 
 impl Next {
@@ -16,7 +24,7 @@ impl Next {
     #[inline]
     #[doc(alias = "doca_dpa_dev_thread_finish")]
     pub fn finish() -> Self {
-        Self { finish: true }
+        Self { action: Action::Finish }
     }
 
     /// Arms `completion` and reschedules. The thread wakes when the queue has an entry, at once if
@@ -30,7 +38,29 @@ impl Next {
     /// Reschedules without arming a queue. The thread wakes when it is notified.
     #[inline]
     pub fn on_notification() -> Self {
-        Self { finish: false }
+        Self { action: Action::Reschedule }
+    }
+
+    /// Enters the thread's function again without waiting for a wake-up. A thread with much to do
+    /// uses it to return before the watchdog's limit.
+    ///
+    /// **DOCA 3.0 lacks this call**, and only the documentation of 3.6 is known to have it. A thread
+    /// can get the same effect by notifying itself.
+    #[inline]
+    #[doc(alias = "doca_dpa_dev_thread_retrigger")]
+    pub fn retrigger() -> Self {
+        Self { action: Action::Retrigger(|| sys::doca_dpa_dev_thread_retrigger()) }
+    }
+
+    /// Whether this is [`finish`](Self::finish).
+    #[inline(always)]
+    pub fn is_finish(&self) -> bool {
+        matches!(self.action, Action::Finish)
+    }
+
+    /// Whether this is [`retrigger`](Self::retrigger).
+    pub fn is_retrigger(&self) -> bool {
+        matches!(self.action, Action::Retrigger(_))
     }
 
     /// Also arms `completion`.
@@ -45,10 +75,10 @@ impl Next {
 #[inline(always)]
 pub fn leave(next: Next) {
     memory_writeback();
-    if next.finish {
-        sys::doca_dpa_dev_thread_finish();
-    } else {
-        sys::doca_dpa_dev_thread_reschedule();
+    match next.action {
+        Action::Reschedule => sys::doca_dpa_dev_thread_reschedule(),
+        Action::Finish => sys::doca_dpa_dev_thread_finish(),
+        Action::Retrigger(retrigger) => retrigger(),
     }
 }
 

@@ -9,7 +9,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::intrinsics::{window_invalidate, window_writeback};
-use crate::{DevSlice, DevSliceExt, DeviceCopy, Host, MmapHandle, Region, sys};
+use crate::{DevSlice, DevSliceCopyExt, DevSliceExt, DeviceCopy, Host, MmapHandle, Region, sys};
 
 /// The latest selection of any thread: a serial number in the upper half, and the mmap in the lower.
 ///
@@ -99,6 +99,41 @@ impl<T: DeviceCopy> Window<T> {
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = T> {
         (0..self.len()).map(|index| self.get(index))
+    }
+
+    /// The `len` elements from `start` on. Panics if they are not all inside.
+    #[inline]
+    #[track_caller]
+    fn part(&self, start: usize, len: usize) -> DevSlice<T> {
+        self.elements().slice(start..start.saturating_add(len))
+    }
+
+    /// Fills `to` from the elements from `start` on. Panics if there are too few.
+    #[inline]
+    #[track_caller]
+    pub fn read(&self, start: usize, to: &mut [T]) {
+        self.part(start, to.len()).copy_to_slice(to);
+    }
+
+    /// Copies `from` over the elements from `start` on. Panics if there are too few.
+    #[inline]
+    #[track_caller]
+    pub fn write(&mut self, start: usize, from: &[T]) {
+        self.part(start, from.len()).copy_from_slice(from);
+    }
+
+    /// As [`read`](Self::read), into the heap.
+    #[inline]
+    #[track_caller]
+    pub fn read_to_heap(&self, start: usize, to: DevSlice<T>) {
+        to.copy_from(self.part(start, to.len()));
+    }
+
+    /// As [`write`](Self::write), from the heap.
+    #[inline]
+    #[track_caller]
+    pub fn write_from_heap(&mut self, start: usize, from: DevSlice<T>) {
+        self.part(start, from.len()).copy_from(from);
     }
 
     /// Writes this thread's stores back to the host, and invalidates the cache so that later loads

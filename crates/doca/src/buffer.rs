@@ -2,7 +2,9 @@
 
 use crate::error::ensure;
 use crate::resource::KeepAlive;
-use crate::{DevSlice, DeviceCopy, Dpa, Error, Result};
+use crate::{DevSlice, DeviceCopy, Dpa, Error, Result, Rpc};
+
+const SMALLEST_ARENA: usize = 64;
 
 /// A device buffer: an array of `T` in the DPA's heap. [`Buf`](crate::Buf) is the host's RDMA
 /// buffer.
@@ -17,9 +19,12 @@ pub struct Buffer<T: DeviceCopy> {
 impl_lend!(Buffer<T> => DevSlice<T>, T: DeviceCopy);
 
 /// The size in bytes of `len` elements, if one allocation can be that large.
-pub(crate) fn array_size<T>(len: usize) -> Result<usize> {
+pub(crate) fn array_size<T: DeviceCopy>(len: usize) -> Result<usize> {
+    dpa_types::assert_device_copy::<T>();
     let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| bytes <= isize::MAX as usize);
-    bytes.ok_or_else(|| Error::Invalid(format!("{len} elements are more than any memory holds")))
+    bytes.ok_or_else(|| {
+        Error::out_of_memory(format_args!("{len} elements are more than any memory holds"))
+    })
 }
 
 /// The offset in bytes of element `start`, if `count` elements from there lie within `len`.
@@ -37,8 +42,22 @@ impl Dpa {
     #[doc(alias = "doca_dpa_mem_alloc")]
     pub fn alloc<T: DeviceCopy>(&self, len: usize) -> Result<Buffer<T>> {
         // DOCA has no empty allocation.
-        let dpa = self.resource.clone();
         let bytes = array_size::<T>(len)?.max(1);
+        let (mut resource, mut address) = self.alloc_zeroed(bytes)?;
+        // DOCA does not say how an allocation is aligned.
+        let alignment = align_of::<T>();
+        if !address.is_multiple_of(alignment as u64) {
+            resource.close()?;
+            (resource, address) = self.alloc_zeroed(bytes + alignment)?;
+        }
+        // SAFETY: the allocation has room for that many from its first aligned address on.
+        let handle = unsafe { DevSlice::from_raw(address.next_multiple_of(alignment as u64), len) };
+        Ok(Buffer { resource, dpa: self.clone(), handle })
+    }
+
+    /// Returns an allocation, and its address.
+    fn alloc_zeroed(&self, bytes: usize) -> Result<(KeepAlive, u64)> {
+        let dpa = &self.resource;
         let label = self.label(format!("a buffer of {bytes} bytes"));
         let address = get!(label, doca_dpa_mem_alloc(dpa.raw(), bytes))?;
         let raw = dpa.raw().expose_provenance();
@@ -46,9 +65,27 @@ impl Dpa {
             call!(label, doca_dpa_mem_free(std::ptr::with_exposed_provenance_mut(raw), address))
         });
         call!(resource, doca_dpa_memset(dpa.raw(), address, 0, bytes))?;
-        // SAFETY: the allocation has room for that many, and DOCA aligns it for any type.
-        let handle = unsafe { DevSlice::from_raw(address, len) };
-        Ok(Buffer { resource, dpa: self.clone(), handle })
+        Ok((resource, address))
+    }
+
+    /// Gives the kernels' allocator `bytes` of the heap, for as long as the context lives.
+    ///
+    /// `entry` is the constant `ARENA`, which `dpa_device::arena!()` defines in the crate of
+    /// kernels. A context takes one arena, and needs it before a kernel first allocates.
+    pub fn give_arena(&self, entry: Rpc<(DevSlice<u8>,)>, bytes: usize) -> Result<()> {
+        let dpa = &self.base().resource;
+        ensure(
+            bytes >= SMALLEST_ARENA,
+            format_args!("an arena has at least {SMALLEST_ARENA} bytes"),
+        )?;
+        self.entry_label("RPC", entry.entry())?;
+        let _lock = dpa.label().lock_with([]);
+        ensure(!dpa.label().has_arena(), "the context has an arena already")?;
+        let address = get!(dpa, doca_dpa_mem_alloc(dpa.raw(), bytes))?;
+        dpa.label().replace_arena(address);
+        call!(dpa, doca_dpa_memset(dpa.raw(), address, 0, bytes))?;
+        // SAFETY: the allocation has that many bytes, and lasts as long as any kernel.
+        self.rpc(entry, (unsafe { DevSlice::from_raw(address, bytes) },)).map(drop)
     }
 
     /// Allocates a copy of `data` in the DPA's heap.
@@ -102,6 +139,11 @@ impl<T: DeviceCopy> Buffer<T> {
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let mut data = vec![T::zeroed(); self.len()];
         self.read(0, &mut data).map(|()| data)
+    }
+
+    /// The `doca_dpa_dev_uintptr_t` of the first element, which is valid while this value lives.
+    pub fn as_raw(&self) -> u64 {
+        self.handle.address()
     }
 
     impl_close!();

@@ -171,5 +171,13 @@ impl Device {
         &self.info.name
     }
 
+    /// Wraps an open device.
+    pub(crate) fn adopt(resource: Resource<sys::doca_dev>) -> Result<Self> {
+        // SAFETY: the device is open.
+        let entry = unsafe { sys::doca_dev_as_devinfo(resource.raw()) };
+        Ok(Self { info: describe(resource.label(), entry)?.into(), resource })
+    }
+
+    impl_raw!(doca_dev);
     impl_close!();
 }

@@ -19,7 +19,7 @@ pub struct Dpa {
     pub(crate) resource: Resource<sys::doca_dpa>,
     handle: ContextHandle,
     device: Device,
-    app: App,
+    pub(crate) app: App,
     /// For an extension, the context that it extends.
     base: Option<Box<Dpa>>,
 }
@@ -54,7 +54,7 @@ impl Dpa {
     /// Loads `app` on a physical function.
     ///
     /// Kernels log at the level that `log` has now for the target `dpa`. On the software device
-    /// their messages go to `log`. A card prints them on standard output.
+    /// their messages go to `log`, or with no logger their errors go to standard error. A card prints them on standard output.
     #[doc(alias("doca_dpa_create", "doca_dpa_start"))]
     pub fn new(device: &Device, app: App) -> Result<Self> {
         Self::start(device, app, emu::forward_log)
@@ -90,10 +90,18 @@ impl Dpa {
         call!(dpa, doca_dpa_set_log_level(dpa.raw(), log_level()))?;
         set_up_log(&dpa)?;
         call!(dpa, doca_dpa_start(dpa.raw()))?;
+        Self::adopt(dpa, device, app)
+    }
+
+    /// Wraps a base context that has been started.
+    pub(crate) fn adopt(dpa: Resource<sys::doca_dpa>, device: &Device, app: App) -> Result<Self> {
         dpa.label().set_dpa(dpa.raw());
-        let dpa = dpa.with_teardown_step(|label, _| {
+        let dpa = dpa.with_teardown_step(|label, raw| {
             label.set_dpa(std::ptr::null_mut());
-            Ok(())
+            match label.replace_arena(0) {
+                0 => Ok(()),
+                arena => call!(label, doca_dpa_mem_free(raw, arena)),
+            }
         });
         Self::started(dpa, device, app, None)
     }
@@ -171,5 +179,6 @@ impl Dpa {
         self.resource.label().check_alive()
     }
 
+    impl_raw!(doca_dpa);
     impl_close!();
 }

@@ -149,6 +149,11 @@ pub(crate) fn set_waiting(progress_engine: Option<&Resource<doca_sys::doca_pe>>)
 /// The `log` target of kernels' messages.
 pub(crate) const LOG_TARGET: &str = "dpa";
 
+/// `log` cannot be asked this. Until a logger is set, it has one of no size and the level `Off`.
+fn has_logger() -> bool {
+    log::max_level() != log::LevelFilter::Off || size_of_val(log::logger()) > 0
+}
+
 /// Sends the messages of a context that is not yet started to `log`. A card prints them itself.
 pub(crate) fn forward_log(dpa: &Resource<doca_sys::doca_dpa>) -> Result<()> {
     unsafe extern "C" fn forward(level: u32, text: *const c_char) {
@@ -161,6 +166,10 @@ pub(crate) fn forward_log(dpa: &Resource<doca_sys::doca_dpa>) -> Result<()> {
         };
         // SAFETY: the device passes a string that outlives the call.
         let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
+        if !has_logger() {
+            let line = format!("[DPA][{level}] {text}\n");
+            return drop(std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()));
+        }
         // A logger that panics must not abort the program from a thread of the device.
         let _ = std::panic::catch_unwind(|| log::log!(target: LOG_TARGET, level, "{text}"));
     }

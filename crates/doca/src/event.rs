@@ -8,6 +8,7 @@ use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
 use crate::clock;
 use crate::resource::{Label, Resource};
+use crate::waiting::{Waiting, blocking};
 use crate::{Device, Dpa, Error, EventHandle, RemoteEventHandle, Result};
 
 /// DOCA's own waits have no time limit, so ours poll. They poll without sleeping for this long.
@@ -53,23 +54,24 @@ impl Dpa {
     }
 }
 
+/// The base context of the first location that is a DPA.
+fn dpa_among<'a>(locations: [Location<'a>; 2]) -> Option<&'a Dpa> {
+    locations.into_iter().find_map(|location| {
+        if let Location::Dpa(dpa) = location { Some(dpa.base()) } else { None }
+    })
+}
+
+fn event_label(locations: [Location<'_>; 2]) -> Label {
+    dpa_among(locations).map_or(Label::standalone("a sync event"), |dpa| dpa.label("a sync event"))
+}
+
 impl SyncEvent {
     /// An event that `publisher` updates and `subscriber` waits on.
     pub fn new(publisher: Location<'_>, subscriber: Location<'_>) -> Result<Self> {
         let locations = [publisher, subscriber];
-        let dpa = locations.iter().find_map(|location| {
-            if let Location::Dpa(dpa) = location { Some(dpa.base()) } else { None }
-        });
-        let label = dpa.map_or(Label::standalone("a sync event"), |dpa| dpa.label("a sync event"));
-        let parents = locations.iter().filter_map(|location| match location {
-            Location::Cpu(device) => Some(device.resource.keep()),
-            Location::Dpa(dpa) => Some(dpa.base().resource.keep()),
-            Location::Net => None,
-        });
-        let raw = get!(label, doca_sync_event_create())?;
-        let event = Resource::new(label, raw, parents.collect(), |label, raw| {
-            call!(label, doca_sync_event_destroy(raw))
-        });
+        let label = event_label(locations);
+        let event = Self::own(get!(label, doca_sync_event_create())?, locations);
+        let raw = event.raw();
         match publisher {
             Location::Cpu(device) => {
                 call!(
@@ -101,8 +103,30 @@ impl SyncEvent {
             }
         }?;
         call!(event, doca_sync_event_start(raw))?;
-        let handle = dpa.map_or(Ok(0), |dpa| {
-            get!(event, doca_sync_event_get_dpa_handle(raw, dpa.resource.raw()))
+        Self::started(event, locations)
+    }
+
+    /// Takes ownership of an event with these locations.
+    pub(crate) fn own(
+        raw: *mut sys::doca_sync_event,
+        locations: [Location<'_>; 2],
+    ) -> Resource<sys::doca_sync_event> {
+        let parents = locations.iter().filter_map(|location| match location {
+            Location::Cpu(device) => Some(device.resource.keep()),
+            Location::Dpa(dpa) => Some(dpa.base().resource.keep()),
+            Location::Net => None,
+        });
+        Resource::new(event_label(locations), raw, parents.collect(), |label, raw| {
+            call!(label, doca_sync_event_destroy(raw))
+        })
+    }
+
+    pub(crate) fn started(
+        event: Resource<sys::doca_sync_event>,
+        locations: [Location<'_>; 2],
+    ) -> Result<Self> {
+        let handle = dpa_among(locations).map_or(Ok(0), |dpa| {
+            get!(event, doca_sync_event_get_dpa_handle(event.raw(), dpa.resource.raw()))
         })?;
         Ok(Self { resource: event, handle: EventHandle::from_raw(handle), lock: Arc::default() })
     }
@@ -162,7 +186,33 @@ impl SyncEvent {
     }
 
     /// Waits until the event's value passes `test`, and returns that value.
-    pub fn wait_until(&self, mut test: impl FnMut(u64) -> bool, limit: Duration) -> Result<u64> {
+    pub fn wait_until(&self, test: impl FnMut(u64) -> bool, limit: Duration) -> Result<u64> {
+        blocking(self.poll_until(test, limit, Waiting::Blocking))
+    }
+
+    /// The async form of [`wait_gt`](Self::wait_gt).
+    pub async fn wait_gt_async(&self, threshold: u64, limit: Duration) -> Result<u64> {
+        self.wait_until_async(|value| value > threshold, limit).await
+    }
+
+    /// The async form of [`wait_until`](Self::wait_until).
+    ///
+    /// Both forms poll the event. They notice a change within an eighth of the time that they have
+    /// waited so far, and within 20 ms.
+    pub async fn wait_until_async(
+        &self,
+        test: impl FnMut(u64) -> bool,
+        limit: Duration,
+    ) -> Result<u64> {
+        self.poll_until(test, limit, Waiting::Async).await
+    }
+
+    pub(crate) async fn poll_until(
+        &self,
+        mut test: impl FnMut(u64) -> bool,
+        limit: Duration,
+        waiting: Waiting,
+    ) -> Result<u64> {
         let start = clock::now();
         loop {
             let waited = clock::since(start);
@@ -175,8 +225,12 @@ impl SyncEvent {
                 None => {
                     return Err(Error::timeout(format!("a sync event is still {value}"), limit));
                 }
-                Some(_) if waited < SPIN => std::thread::yield_now(),
-                Some(left) => std::thread::sleep((waited / 8).min(LONGEST_SLEEP).min(left)),
+                Some(_) if waited < SPIN && waiting == Waiting::Blocking => {
+                    std::thread::yield_now()
+                }
+                Some(left) => {
+                    waiting.sleep((waited.max(SPIN) / 8).min(LONGEST_SLEEP).min(left)).await
+                }
             }
         }
     }
@@ -194,6 +248,7 @@ impl SyncEvent {
         Ok(unsafe { crate::mmap::descriptor(start, len) })
     }
 
+    impl_raw!(doca_sync_event, |event| event.lock());
     impl_close!();
 }
 
@@ -206,7 +261,7 @@ pub struct RemoteEvent {
     handle: RemoteEventHandle,
 }
 
-impl_lend!(RemoteEvent => RemoteEventHandle);
+impl_lend!(RemoteEvent => RemoteEventHandle; |_event| crate::lend::Role::Memory);
 
 impl RemoteEvent {
     /// Imports an event that a peer [exported](SyncEvent::export), for RDMA from the host.
@@ -255,6 +310,7 @@ impl RemoteEvent {
         Ok(Self { resource, handle: RemoteEventHandle::default() })
     }
 
+    impl_raw!(doca_sync_event_remote_net);
     impl_close!();
 }
 

@@ -8,7 +8,9 @@ use std::time::Duration;
 use doca_sys as sys;
 use dpa_types::raw::{LaunchCall, LaunchFn};
 
-use crate::resource::{KeepAlive, Lent};
+use crate::lend::Lent;
+use crate::resource::KeepAlive;
+use crate::waiting::{Waiting, blocking};
 use crate::{Dpa, Error, Kernel, Lend, Result, SyncEvent};
 
 /// How long a drop waits for a kernel that is still running.
@@ -72,7 +74,8 @@ impl<A> Launch<A> {
         Self { then: Some(EventUpdate { event: event.clone(), value, adds: true }), ..self }
     }
 
-    /// Gives the handle of `object`, and keeps that alive until the kernel is done.
+    /// Gives the handle of `object`, and keeps that alive until the kernel is done. For memory that
+    /// the kernel leaves work posted on, use [`DpaRdma::lend`](crate::DpaRdma::lend).
     pub fn lend<O: Lend>(&self, object: &O) -> O::Handle {
         self.lent.lend(object)
     }
@@ -135,7 +138,16 @@ pub struct Launched {
 impl Launched {
     /// Waits until the kernel's last thread is done.
     pub fn wait(&self, limit: Duration) -> Result<()> {
-        match self.done.wait_until(|value| value >= self.goal, limit) {
+        blocking(self.wait_by(Waiting::Blocking, limit))
+    }
+
+    /// The async form of [`wait`](Self::wait). Await it before the drop, which would block.
+    pub async fn wait_async(&self, limit: Duration) -> Result<()> {
+        self.wait_by(Waiting::Async, limit).await
+    }
+
+    async fn wait_by(&self, waiting: Waiting, limit: Duration) -> Result<()> {
+        match self.done.poll_until(|value| value >= self.goal, limit, waiting).await {
             Err(Error::Timeout { .. }) => {
                 Err(Error::timeout(format!("{} is not done", self.name), limit))
             }

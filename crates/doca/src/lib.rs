@@ -29,7 +29,12 @@
 //!   leaks it and no more.
 //! - A drop never panics. It logs a failure, which `close` returns instead.
 //! - Memory that a device or a peer may write is copied, and never lent as a slice.
-//! - Each wait has a time limit, and ends early if a kernel faults.
+//! - Each wait has a time limit, and ends early if a kernel faults. `Duration::MAX` is no limit.
+//! - A [`Pending`] is a future, and other waits have a form whose name ends in `_async`. They work
+//!   under any executor.
+//! - [`Error::kind`] classifies an error.
+//! - Each wrapper has `as_raw` and `with_raw`, for calls of DOCA through [`sys`]. [`Device`],
+//!   [`Dpa`], [`Mmap`] and [`SyncEvent`] can also adopt an object, with `from_raw`.
 //! - DOCA's own warnings and errors go to `log`, with the target `doca::sdk`.
 //!
 //! # What is trusted
@@ -38,11 +43,15 @@
 //! code can give a kernel one that is stale or made up, and a kernel can write to any memory that is
 //! registered with its device. The API cannot check that. Give kernels their handles by
 //! [`lend`](Lend), and never take one from a peer's message.
+#![warn(missing_debug_implementations)]
 #![allow(unsafe_code, reason = "this crate is the safe side of DOCA's C functions")]
 
 #[macro_use]
 mod resource;
+#[macro_use]
+mod interop;
 
+mod buf;
 mod buffer;
 pub mod clock;
 mod device;
@@ -50,7 +59,9 @@ mod dpa;
 pub mod emu;
 mod error;
 mod event;
+mod host_memory;
 mod launch;
+mod lend;
 mod mmap;
 mod progress;
 mod queues;
@@ -60,23 +71,28 @@ mod sdk_log;
 mod shared_copy;
 mod thread;
 pub mod urom;
+mod waiting;
 
+pub use buf::{Buf, BufPool, MmapRange, SgList};
 pub use buffer::Buffer;
 pub use device::{Device, DeviceInfo, FunctionKind};
+/// DOCA's C functions and types, for the pointers that `as_raw` gives.
+pub use doca_sys as sys;
 pub use dpa::{Dpa, Limits};
 pub use dpa_types::*;
-pub use error::{Code, Error, Result};
+pub use error::{Code, Error, ErrorKind, Result};
 pub use event::{Location, RemoteEvent, SyncEvent};
+pub use host_memory::{HostMemory, StillRegistered};
 pub use launch::{Launch, Launched};
+pub use lend::Lend;
 pub use mmap::{Access, BufArray, Mmap};
-pub use progress::{Buf, Failed, Pending};
+pub use progress::{Failed, Pending};
 pub use queues::{AsyncOps, Completion, HashTable, Notification};
 #[doc(inline)]
 pub use rdma::{
-    Address, Channel, Connection, DpaRdma, Endpoint, HostEndpoint, Listener, Meeting, Message,
-    Offer, Peer, Rdma, RdmaOptions, Transport,
+    Address, Channel, Connection, DpaRdma, Endpoint, HostEndpoint, ListMessage, Listener, Meeting,
+    Message, Offer, Peer, Rdma, RdmaOptions, Transport, WorkRequest,
 };
-pub use resource::Lend;
 pub use rpc::PreparedRpc;
 pub use thread::Thread;
 

@@ -8,6 +8,7 @@ use parking_lot::RwLock;
 
 use crate::buffer::{array_size, offset_of_range};
 use crate::error::ensure;
+use crate::lend::Role;
 use crate::resource::{KeepAlive, Label, Resource};
 use crate::shared_copy::shared_copy;
 use crate::{
@@ -60,9 +61,10 @@ pub struct Mmap<T: DeviceCopy, P: Place = Heap> {
     buffer: Option<Buffer<T>>,
     /// Keeps the host's threads from racing each other. Only the device can race their copies.
     copying: RwLock<()>,
+    pub(crate) is_writable: bool,
 }
 
-impl_lend!(Mmap<T, P> => Region<T, P>, T: DeviceCopy, P: Place);
+impl_lend!(Mmap<T, P> => Region<T, P>, T: DeviceCopy, P: Place; |_mmap| Role::Memory);
 
 /// A copy of bytes that DOCA owns.
 ///
@@ -87,13 +89,14 @@ impl<T: DeviceCopy> Buffer<T> {
             [self.resource, dpa.device().resource]
         )?;
         call!(mmap, doca_mmap_set_dpa_memrange(mmap.raw(), dpa.resource.raw(), address, bytes))?;
-        let started = Mmap::start(mmap, dpa.device(), access, address, self.len())?;
+        let started = Mmap::start(mmap, dpa.device(), access.to_c(), address, self.len())?;
         Mmap { buffer: Some(self), ..started }.with_dpa_handle()
     }
 }
 
 impl<T: DeviceCopy> Mmap<T, Host> {
     /// Allocates `len` elements of the host's memory, all zero, and registers them with `device`.
+    /// [`HostMemory`](crate::HostMemory) registers memory that the program has already.
     #[doc(alias("ibv_reg_mr", "doca_mmap_set_memrange"))]
     pub fn host(device: &Device, len: usize, access: Access) -> Result<Self> {
         Self::for_host_only(device, len, access)?.with_dpa_handle()
@@ -104,22 +107,41 @@ impl<T: DeviceCopy> Mmap<T, Host> {
         // DOCA has no empty mmap.
         let bytes = array_size::<T>(len)?.max(1);
         let label = Label::standalone(format!("an mmap of {bytes} bytes"));
-        let no_room = || Error::Invalid(format!("the host has no room for {bytes} bytes"));
+        let no_room =
+            || Error::out_of_memory(format_args!("the host has no room for {bytes} bytes"));
         let layout = host_layout::<T>(bytes).ok_or_else(no_room)?;
         // SAFETY: the layout is not empty.
         let start =
             ptr::NonNull::new(unsafe { alloc_zeroed(layout) }).ok_or_else(no_room)?.as_ptr();
         let address = start.expose_provenance();
-        let memory = KeepAlive::new(label.clone(), Vec::new(), move |_| {
+        let memory = KeepAlive::new(label, Vec::new(), move |_| {
             // SAFETY: this is the allocation from above, and the mmap that used it is gone.
             unsafe { dealloc(ptr::with_exposed_provenance_mut(address), layout) };
             Ok(())
         });
+        // SAFETY: the allocation is zeroed, aligned, and used by nothing else.
+        unsafe { Self::register(device, memory, start, bytes, len, access.to_c()) }
+    }
+
+    /// Registers `bytes` bytes at `start` as `len` elements, with DOCA's `permissions`.
+    ///
+    /// # Safety
+    /// The bytes must be initialised, be aligned for `T`, and last as long as `memory`. If the
+    /// permissions allow writing, nothing else may use them meanwhile.
+    pub(crate) unsafe fn register(
+        device: &Device,
+        memory: KeepAlive,
+        start: *mut u8,
+        bytes: usize,
+        len: usize,
+        permissions: u32,
+    ) -> Result<Self> {
+        let label = memory.label().clone();
         let mmap =
             create!(label, doca_mmap_create(), doca_mmap_destroy, [memory, device.resource])?;
         call!(mmap, doca_mmap_set_memrange(mmap.raw(), start.cast(), bytes))?;
         call!(mmap, doca_mmap_add_dev(mmap.raw(), device.resource.raw()), [device.resource])?;
-        Self::start(mmap, device, access, address as u64, len)
+        Self::start(mmap, device, permissions, start.expose_provenance() as u64, len)
     }
 }
 
@@ -148,16 +170,17 @@ impl<T: DeviceCopy, P: Place> Mmap<T, P> {
     fn start(
         mmap: Resource<sys::doca_mmap>,
         device: &Device,
-        access: Access,
+        permissions: u32,
         address: u64,
         len: usize,
     ) -> Result<Self> {
-        call!(mmap, doca_mmap_set_permissions(mmap.raw(), access.to_c()))?;
+        call!(mmap, doca_mmap_set_permissions(mmap.raw(), permissions))?;
         call!(mmap, doca_mmap_start(mmap.raw()), [device.resource])?;
-        Ok(Self::started(mmap, device, address, len))
+        let is_writable = permissions & sys::DOCA_ACCESS_FLAG_LOCAL_READ_WRITE != 0;
+        Ok(Self { is_writable, ..Self::started(mmap, device, address, len) })
     }
 
-    fn started(
+    pub(crate) fn started(
         resource: Resource<sys::doca_mmap>,
         device: &Device,
         address: u64,
@@ -165,11 +188,18 @@ impl<T: DeviceCopy, P: Place> Mmap<T, P> {
     ) -> Self {
         // SAFETY: each constructor gives the range of the mmap, in its own place.
         let handle = unsafe { Region::from_raw(MmapHandle::default(), address, len) };
-        Self { resource, handle, device: device.clone(), buffer: None, copying: RwLock::new(()) }
+        Self {
+            resource,
+            handle,
+            device: device.clone(),
+            buffer: None,
+            copying: RwLock::new(()),
+            is_writable: true,
+        }
     }
 
     /// Gets the handle by which kernels use the region, if the device has a DPA.
-    fn with_dpa_handle(self) -> Result<Self> {
+    pub(crate) fn with_dpa_handle(self) -> Result<Self> {
         if !self.device.info().has_dpa {
             return Ok(self);
         }
@@ -216,6 +246,7 @@ impl<T: DeviceCopy, P: Place> Mmap<T, P> {
         Ok(BufArray { resource: array, handle: unsafe { BufArrayHandle::from_raw(raw, count) } })
     }
 
+    impl_raw!(doca_mmap);
     impl_close!();
 }
 
@@ -243,6 +274,7 @@ impl<T: DeviceCopy, P: Local> Mmap<T, P> {
         if let Some(buffer) = &self.buffer {
             return buffer.write(start, data);
         }
+        ensure(self.is_writable, "the mmap is read-only")?;
         let to = self.host_pointer(start, data.len())?;
         let _guard = self.copying.write();
         // SAFETY: the range is inside the allocation, which is never lent as a reference.
@@ -280,9 +312,10 @@ pub struct BufArray<T: DeviceCopy, P: Place = Heap> {
     handle: BufArrayHandle<T, P>,
 }
 
-impl_lend!(BufArray<T, P> => BufArrayHandle<T, P>, T: DeviceCopy, P: Place);
+impl_lend!(BufArray<T, P> => BufArrayHandle<T, P>, T: DeviceCopy, P: Place; |_array| Role::Memory);
 
 impl<T: DeviceCopy, P: Place> BufArray<T, P> {
+    impl_raw!(doca_buf_arr);
     impl_close!();
 }
 

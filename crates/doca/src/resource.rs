@@ -1,11 +1,11 @@
 //! Owns DOCA's objects: each is destroyed after its last user, and before its parents.
 
 use std::ptr;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
 use doca_sys as sys;
-use parking_lot::{Mutex, ReentrantMutex, ReentrantMutexGuard};
+use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
 use crate::{Code, Error, Result};
 
@@ -80,6 +80,8 @@ pub(crate) struct LockGroup {
     lock: ReentrantMutex<()>,
     /// The base context, while it is started.
     dpa: AtomicPtr<sys::doca_dpa>,
+    /// The address of the base context's arena, which is freed with that context, or 0.
+    arena: AtomicU64,
 }
 
 /// Host mmaps and whatever else belongs to no context.
@@ -145,6 +147,15 @@ impl Label {
     pub fn set_dpa(&self, dpa: *mut sys::doca_dpa) {
         let _guard = self.lock_group.lock.lock();
         self.lock_group.dpa.store(dpa, Relaxed);
+    }
+
+    pub fn has_arena(&self) -> bool {
+        self.lock_group.arena.load(Relaxed) != 0
+    }
+
+    /// Sets the address of the DPA context's arena, and returns the one from before, or 0.
+    pub fn replace_arena(&self, address: u64) -> u64 {
+        self.lock_group.arena.swap(address, Relaxed)
     }
 
     /// Takes the lock of this label's group, and then that of each shared group that one of
@@ -329,53 +340,11 @@ impl<T> std::fmt::Debug for Resource<T> {
     }
 }
 
-/// A host object that a kernel can use through a device handle.
-///
-/// [`Thread::lend`](crate::Thread::lend), [`Launch::lend`](crate::Launch::lend) and
-/// [`PreparedRpc::lend`](crate::PreparedRpc::lend) give the handle, and keep the object alive for as
-/// long as the kernel may use it.
-#[doc(alias("DeviceResource", "retain"))]
-pub trait Lend {
-    /// What the kernel gets.
-    type Handle: crate::DeviceCopy;
-
-    /// The bare handle, which keeps nothing alive. Prefer `lend`: a kernel that uses the handle after
-    /// the object is gone corrupts memory on a card, and usually faults on the software device.
-    fn handle(&self) -> Self::Handle;
-
-    #[doc(hidden)]
-    fn keep(&self) -> KeepAlive;
-}
-
-/// The objects that are kept alive for a kernel.
-#[derive(Debug, Default)]
-pub(crate) struct Lent(Mutex<Vec<KeepAlive>>);
-
-impl Lent {
-    /// Keeps `object` alive, and gives its handle.
-    pub fn lend<O: Lend>(&self, object: &O) -> O::Handle {
-        self.push(object.keep());
-        object.handle()
-    }
-
-    pub fn push(&self, object: KeepAlive) {
-        self.0.lock().push(object);
-    }
-
-    /// One more reference to each object.
-    pub fn share(&self) -> Vec<KeepAlive> {
-        self.0.lock().clone()
-    }
-
-    pub fn take(&mut self) -> Vec<KeepAlive> {
-        std::mem::take(self.0.get_mut())
-    }
-}
-
-/// Implements [`Lend`] for a type with the fields `resource` and `handle`.
+/// Implements [`Lend`](crate::Lend) for a type with the fields `resource` and `handle`. The block
+/// after a semicolon gives its [`Role`](crate::lend::Role).
 macro_rules! impl_lend {
-    ($type:ty => $handle:ty $(, $($generics:tt)*)?) => {
-        impl<$($($generics)*)?> $crate::Lend for $type {
+    ($type:ty => $handle:ty $(, $name:ident: $bound:ident)* $(; |$this:ident| $role:expr)?) => {
+        impl<$($name: $bound),*> $crate::Lend for $type {
             type Handle = $handle;
 
             fn handle(&self) -> $handle {
@@ -385,6 +354,11 @@ macro_rules! impl_lend {
             fn keep(&self) -> $crate::resource::KeepAlive {
                 self.resource.keep()
             }
+
+            $(fn role(&self) -> $crate::lend::Role {
+                let $this = self;
+                $role
+            })?
         }
     };
 }

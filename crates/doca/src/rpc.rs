@@ -5,7 +5,7 @@ use std::time::Duration;
 use doca_sys as sys;
 use dpa_types::raw::{RpcCall, RpcFn};
 
-use crate::resource::Lent;
+use crate::lend::Lent;
 use crate::{Code, Dpa, Error, Lend, Result, Rpc, clock};
 
 /// A card's error code for an RPC's timeout is not documented, so any failure after this long

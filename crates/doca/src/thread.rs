@@ -1,11 +1,14 @@
 //! DPA threads.
 
+use std::sync::Arc;
+
 use doca_sys as sys;
 use parking_lot::Mutex;
 
 use crate::error::ensure;
-use crate::resource::{KeepAlive, Lent, Resource};
-use crate::{Buffer, DeviceCopy, Dpa, Lend, Result, ThreadEntry};
+use crate::lend::{Lent, Role};
+use crate::resource::{KeepAlive, Resource};
+use crate::{Buffer, DeviceCopy, Dpa, Lend, Notification, Result, ThreadEntry};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Phase {
@@ -30,10 +33,15 @@ pub struct Thread<A: DeviceCopy, L: DeviceCopy = ()> {
     phase: Mutex<Phase>,
     /// Held here and not by `resource`, which would be a cycle: the thread's queues keep that alive.
     lent: Lent,
+    /// The mmaps among those. The thread's work queues share the list, since its work outlives it.
+    pub(crate) lent_memory: Arc<Lent>,
+    /// What [`wake`](Self::wake) notifies, from its first call on.
+    wake_up: Mutex<Option<Box<Notification>>>,
 }
 
 impl Dpa {
-    /// Makes a thread whose local storage starts as `local`.
+    /// Makes a thread whose local storage starts as `local`. That is `()` for an entry that has none,
+    /// or that makes its own state with `#[thread(init = ..)]`.
     pub fn thread<A: DeviceCopy, L: DeviceCopy>(
         &self,
         entry: ThreadEntry<A, L>,
@@ -96,6 +104,12 @@ impl Dpa {
     }
 }
 
+/// Allocates the local storage of a thread that makes its own state. The first word says its size.
+fn allocate_state(dpa: &Dpa, bytes: usize) -> Result<Buffer<u64>> {
+    let storage = dpa.alloc(bytes.div_ceil(8))?;
+    storage.write(0, &[bytes as u64]).map(|()| storage)
+}
+
 impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
     fn create(
         dpa: &Dpa,
@@ -105,8 +119,11 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
     ) -> Result<Self> {
         let label = dpa.entry_label("thread", entry.entry())?;
         let (argument, local) = (dpa.alloc(1)?, dpa.upload(&[local])?);
+        let state = entry.state_size().map(|size| allocate_state(dpa, size)).transpose()?;
+        let storage = state.as_ref().map_or(local.as_raw(), Buffer::as_raw);
         let raw = get!(label, doca_dpa_thread_create(dpa.resource.raw()))?;
-        let parents = [argument.keep(), local.keep()].into_iter().chain(affinity).collect();
+        let parents = [argument.keep(), local.keep()].into_iter();
+        let parents = parents.chain(affinity).chain(state.map(|state| state.keep())).collect();
         let thread = Resource::new(label, raw, parents, |label, raw| {
             call!(label, doca_dpa_thread_destroy(raw))
         });
@@ -118,7 +135,7 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
                 argument.handle().address()
             )
         )?;
-        call!(thread, doca_dpa_thread_set_local_storage(raw, local.handle().address()))?;
+        call!(thread, doca_dpa_thread_set_local_storage(raw, storage))?;
         Ok(Self {
             resource: thread,
             dpa: dpa.clone(),
@@ -126,6 +143,8 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
             local,
             phase: Phase::Created.into(),
             lent: Lent::default(),
+            lent_memory: Arc::default(),
+            wake_up: Mutex::default(),
         })
     }
 
@@ -136,7 +155,15 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
     }
 
     /// Gives the handle of `object`, and keeps that alive until this thread is dropped.
+    ///
+    /// Work that the thread has posted may outlast it. So an [`Mmap`](crate::Mmap) is also kept until
+    /// the thread's own queues, and those that it was lent, are gone.
     pub fn lend<O: Lend>(&self, object: &O) -> O::Handle {
+        match object.role() {
+            Role::Memory => return self.lent_memory.lend(object),
+            Role::WorkQueue(needs) => needs.push(self.lent_memory.keep(self.resource.label())),
+            Role::Other => {}
+        }
         self.lent.lend(object)
     }
 
@@ -152,6 +179,23 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
         self.argument.write(0, std::slice::from_ref(argument))?;
         call!(self.resource, doca_dpa_thread_run(self.resource.raw()))
             .map(|()| *phase = Phase::Running)
+    }
+
+    /// Wakes the thread, which must have been [run](Self::run). It sees what the host has written
+    /// before. Several calls may merge into one wake-up.
+    ///
+    /// Only a kernel can notify a thread, so each call costs an RPC.
+    #[doc(alias("notify", "doca_dpa_dev_thread_notify"))]
+    pub fn wake(&self) -> Result<()> {
+        let is_running = *self.phase.lock() == Phase::Running;
+        ensure(
+            is_running,
+            format_args!("{:?} has not been run, or has been stopped", self.resource),
+        )?;
+        match &mut *self.wake_up.lock() {
+            Some(notification) => notification.notify(),
+            none => none.insert(self.notification()?.into()).notify(),
+        }
     }
 
     /// A copy of the thread's local storage. The copy is not atomic while the thread runs.
@@ -174,14 +218,18 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
     /// Stops the thread and releases the objects that were lent. If the stop fails, they are
     /// leaked.
     fn end(&mut self) -> Result<()> {
-        let lent = self.lent.take();
+        let mut lent = self.lent.take();
+        lent.extend(self.wake_up.get_mut().take().map(|notification| notification.keep()));
+        let memory = std::mem::take(&mut self.lent_memory);
         if let Err(error) = self.stop() {
             *self.phase.get_mut() = Phase::Stopped;
-            std::mem::forget(lent);
+            std::mem::forget((lent, memory));
             return Err(error);
         }
-        KeepAlive::close_all(lent)
+        KeepAlive::close_all(lent).and(memory.close())
     }
+
+    impl_raw!(doca_dpa_thread);
 
     /// Drops the thread, and returns the error that the drop would log.
     pub fn close(mut self) -> Result<()> {

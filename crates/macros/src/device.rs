@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use crate::entry::{Entry, Kind};
+use crate::entry::{Entry, Kind, State};
 use crate::shared::{c_type, record};
 
 pub fn expand(entry: &Entry) -> TokenStream {
@@ -30,6 +30,14 @@ pub fn expand(entry: &Entry) -> TokenStream {
 fn exported(entry: &Entry) -> TokenStream {
     let private = quote!(::dpa_device::__private);
     let Entry { name, parameters, .. } = entry;
+    if let (Some(State { rust, init }), [argument]) = (&entry.state, parameters.as_slice()) {
+        return quote! {
+            extern "C" fn __entry(__argument: &#argument) {
+                let __init: fn(&#argument) -> #rust = #init;
+                #private::leave(unsafe { #private::with_state(__argument, __init, #name) })
+            }
+        };
+    }
     if let (Kind::Thread, [argument, local @ ..]) = (entry.kind, parameters.as_slice()) {
         return quote! {
             extern "C" fn __entry(__argument: &#argument) {

@@ -32,11 +32,28 @@ pub struct Entry {
     /// For a thread, what its references point to.
     pub parameters: Vec<Type>,
     pub returns: bool,
+    /// For a thread that makes its own state, what takes the place of its second parameter.
+    pub state: Option<State>,
+}
+
+pub struct State {
+    pub rust: Type,
+    /// A function from the thread's argument to the state.
+    pub init: syn::Expr,
 }
 
 impl Entry {
-    pub fn rust(kind: Kind, function: &syn::ItemFn) -> Result<Self> {
-        Self::new(kind, false, &function.attrs, &function.vis, &function.sig)
+    pub fn rust(kind: Kind, function: &syn::ItemFn, init: Option<syn::Expr>) -> Result<Self> {
+        let mut entry = Self::new(kind, false, &function.attrs, &function.vis, &function.sig)?;
+        if let Some(init) = init {
+            let why = "with `init`, a thread is `fn(arg: &A, state: &mut S) -> Next`";
+            let rust = entry.parameters.drain(1..).next();
+            entry.state = Some(State {
+                rust: rust.ok_or_else(|| Error::new_spanned(&function.sig, why))?,
+                init,
+            });
+        }
+        Ok(entry)
     }
 
     fn new(
@@ -82,6 +99,7 @@ impl Entry {
                 .collect(),
             parameters,
             returns,
+            state: None,
         })
     }
 

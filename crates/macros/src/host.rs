@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use crate::entry::{Entry, Kind};
+use crate::entry::{Entry, Kind, State};
 
 pub fn handle(entry: &Entry) -> TokenStream {
     let private = quote!(::dpa_device::__private);
@@ -31,6 +31,10 @@ pub fn handle(entry: &Entry) -> TokenStream {
             (quote!(Kernel::<(#(#parameters,)*)>), caller(quote!(#events, __call.threads, __key)))
         }
     };
+    let (constructor, call) = match &entry.state {
+        Some(State { rust, .. }) => (quote!(with_state), quote!(#private::state_size::<#rust>())),
+        None => (quote!(new), call),
+    };
     let check = (!entry.in_c).then(|| signature_check(entry));
 
     quote! {
@@ -44,7 +48,7 @@ pub fn handle(entry: &Entry) -> TokenStream {
             #(#private::assert_device_copy::<#parameters>();)*
             #check
             let entry = #private::raw::Entry::new(#symbol, ::core::env!("CARGO_CRATE_NAME"), __key);
-            unsafe { ::dpa_device::#handle::new(entry, #call) }
+            unsafe { ::dpa_device::#handle::#constructor(entry, #call) }
         };
     }
 }
@@ -52,6 +56,12 @@ pub fn handle(entry: &Entry) -> TokenStream {
 /// Makes the host build check the function's type, and count it as used.
 fn signature_check(entry: &Entry) -> TokenStream {
     let Entry { name, parameters, .. } = entry;
+    if let (Some(State { rust, init }), [argument]) = (&entry.state, parameters.as_slice()) {
+        return quote! {
+            let _: fn(&#argument) -> #rust = #init;
+            let _: fn(&#argument, &mut #rust) -> ::dpa_device::Next = #name;
+        };
+    }
     let signature = match (entry.kind, parameters.as_slice()) {
         (Kind::Thread, [argument, local @ ..]) => {
             quote!(fn(&#argument, #(&mut #local)*) -> ::dpa_device::Next)

@@ -21,10 +21,24 @@ fn no_options(options: TokenStream) -> syn::Result<()> {
     }
 }
 
+/// The function of `init = FUNCTION`, which is the one option of a thread.
+fn init_option(kind: Kind, options: TokenStream) -> syn::Result<Option<syn::Expr>> {
+    if kind != Kind::Thread || options.is_empty() {
+        return no_options(options).map(|()| None);
+    }
+    match syn::parse(options.clone()) {
+        Ok(syn::MetaNameValue { path, value, .. }) if path.is_ident("init") => Ok(Some(value)),
+        _ => {
+            let options = proc_macro2::TokenStream::from(options);
+            Err(syn::Error::new_spanned(options, "a thread takes no options but `init = FUNCTION`"))
+        }
+    }
+}
+
 fn rust_entry(kind: Kind, options: TokenStream, item: TokenStream) -> TokenStream {
-    tokens_or_error(no_options(options).and_then(|()| {
+    tokens_or_error(init_option(kind, options).and_then(|init| {
         let function: syn::ItemFn = syn::parse(item)?;
-        let entry = entry::Entry::rust(kind, &function)?;
+        let entry = entry::Entry::rust(kind, &function, init)?;
         let (handle, device) = (host::handle(&entry), device::expand(&entry));
         Ok(quote!(#[inline(always)] #function #handle #device))
     }))
@@ -62,4 +76,17 @@ pub fn shared(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_derive(DeviceCopy)]
 pub fn device_copy(input: TokenStream) -> TokenStream {
     tokens_or_error(syn::parse(input).and_then(|input| shared::device_copy(&input)))
+}
+
+/// Fails the host's build of a crate whose build script could not compile it for the DPA.
+///
+/// Cargo shows a build script's output only as text, but passes on each JSON diagnostic that appears
+/// on the compiler's standard error. So the script saves its diagnostics, and they are printed here.
+#[proc_macro]
+pub fn relay_kernel_errors(_: TokenStream) -> TokenStream {
+    let saved =
+        std::env::var_os("DPA_KERNEL_ERRORS").and_then(|file| std::fs::read_to_string(file).ok());
+    let Some(diagnostics) = saved else { return TokenStream::new() };
+    eprint!("{diagnostics}");
+    quote!(::core::compile_error!("the kernels do not compile for the DPA");).into()
 }

@@ -1,9 +1,11 @@
 //! Types and constants that are declared once, for the host and for Rust and C kernels.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::{Data, DeriveInput, Error, Result, Type};
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{Data, DeriveInput, Error, Generics, Meta, Result, Token, Type, TypeParamBound};
 
 /// Leaves `fields` in the device object, where `dpacc-build` reads them.
 pub fn record(fields: TokenStream) -> TokenStream {
@@ -33,11 +35,58 @@ pub fn constant(item: &syn::ItemConst) -> TokenStream {
     quote!(#item #record)
 }
 
-fn is_repr_c(input: &DeriveInput) -> bool {
-    let mut reprs = input.attrs.iter().filter(|attribute| attribute.path().is_ident("repr"));
-    let is_c =
-        |repr: &syn::Attribute| repr.parse_args::<syn::Ident>().is_ok_and(|word| word == "C");
-    reprs.next().is_some_and(is_c) && reprs.next().is_none()
+/// The words of the struct's `repr` attributes, such as `C` and `align`.
+fn representation(input: &DeriveInput) -> Result<Vec<String>> {
+    let mut words = Vec::new();
+    for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+        let parts = attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)?;
+        words.extend(parts.iter().filter_map(|part| Some(part.path().get_ident()?.to_string())));
+    }
+    Ok(words)
+}
+
+/// Requires `DeviceCopy` of each type parameter, except those that name a place of memory.
+fn with_bounds(mut generics: Generics) -> Generics {
+    let is_place = |bound: &TypeParamBound| {
+        let TypeParamBound::Trait(bound) = bound else { return false };
+        bound
+            .path
+            .segments
+            .last()
+            .is_some_and(|name| name.ident == "Place" || name.ident == "Local")
+    };
+    for parameter in generics.type_params_mut() {
+        if !parameter.bounds.iter().any(is_place) {
+            parameter.bounds.push(syn::parse_quote!(::dpa_device::DeviceCopy));
+        }
+    }
+    generics
+}
+
+/// An expression that fails to compile, and names the field, unless `rust` is `DeviceCopy`.
+fn field_check(owner: &syn::Ident, field: &str, rust: &Type) -> TokenStream {
+    let message = format!(
+        "the field `{field}` of `{owner}` is `{{Self}}`, which cannot cross between host and device"
+    );
+    let check = quote_spanned!(rust.span()=> __check::<#rust>());
+    quote! {{
+        #[diagnostic::on_unimplemented(
+            message = #message,
+            note = "use fixed-width numbers, handles, arrays, and structs that derive `DeviceCopy`",
+            note = "a thread's own state needs no `DeviceCopy`: see `#[thread(init = ..)]`"
+        )]
+        trait DeviceCopyField {
+            const CHECKED: ::dpa_device::CType;
+        }
+        #[diagnostic::do_not_recommend]
+        impl<__T: ::dpa_device::DeviceCopy> DeviceCopyField for __T {
+            const CHECKED: ::dpa_device::CType = __T::C_TYPE;
+        }
+        const fn __check<__T: DeviceCopyField>() -> ::dpa_device::CType {
+            __T::CHECKED
+        }
+        #check
+    }}
 }
 
 pub fn device_copy(input: &DeriveInput) -> Result<TokenStream> {
@@ -46,35 +95,60 @@ pub fn device_copy(input: &DeriveInput) -> Result<TokenStream> {
     let Data::Struct(data) = &input.data else {
         return refuse("only a struct can be `DeviceCopy`: the device may write any bits");
     };
-    if !is_repr_c(input) {
-        return refuse("a `DeviceCopy` struct needs `#[repr(C)]`, and no other `repr`");
+    let representation = representation(input)?;
+    let has = |wanted: &str| representation.iter().any(|word| word == wanted);
+    if !has("C") && !has("transparent") {
+        return refuse(
+            "a `DeviceCopy` struct needs `#[repr(C)]`, to which `packed` or `align` may be added",
+        );
     }
-    if !input.generics.params.is_empty() || data.fields.is_empty() {
-        return refuse("a `DeviceCopy` struct needs a field and cannot be generic, like C's");
+    if data.fields.is_empty() || input.generics.lifetimes().next().is_some() {
+        return refuse("a `DeviceCopy` struct needs a field, and can have no lifetime");
     }
 
-    let types: Vec<_> = data.fields.iter().map(|field| &field.ty).collect();
-    let fields = data.fields.members().zip(&types).map(|(member, rust)| {
-        let text = match &member {
-            syn::Member::Named(name) => name.unraw().to_string(),
-            syn::Member::Unnamed(index) => format!("_{}", index.index),
+    let meta = quote!(::dpa_device::__private::meta);
+    let (mut checks, mut layouts, mut records) = (Vec::new(), Vec::new(), Vec::new());
+    for (member, field) in data.fields.members().zip(&data.fields) {
+        let (in_rust, in_c) = match &member {
+            syn::Member::Named(name) => (name.unraw().to_string(), name.unraw().to_string()),
+            syn::Member::Unnamed(index) => (index.index.to_string(), format!("_{}", index.index)),
         };
-        let c_type = c_type(rust);
-        quote!(Text(#text), #c_type, Number(::core::mem::offset_of!(#name, #member) as i128))
-    });
-    let c_name = format!("struct {}", name.unraw());
-    let size = quote!(::core::mem::size_of::<#name>());
-    let record = record(quote!(Text("struct"), Text(#c_name), Number(#size as i128), #(#fields),*));
-    let padded = format!("`{name}` has padding: reorder its fields, or fill the gap with a field");
+        let (rust, c_type) = (&field.ty, c_type(&field.ty));
+        checks.push(field_check(name, &in_rust, rust));
+        layouts.push(quote!(#meta::FieldLayout {
+            name: #in_rust,
+            offset: ::core::mem::offset_of!(Self, #member),
+            size: ::core::mem::size_of::<#rust>(),
+        }));
+        records.push(
+            quote!(Text(#in_c), #c_type, Number(::core::mem::offset_of!(#name, #member) as i128)),
+        );
+    }
 
+    let (c_name, rust_name) = (format!("struct {}", name.unraw()), name.to_string());
+    // C has no generics, so it sees such a struct as an array of integers.
+    let (c_type, for_c) = if input.generics.params.is_empty() {
+        let size = quote!(Number(::core::mem::size_of::<#name>() as i128));
+        let fields = record(quote!(Text("struct"), Text(#c_name), #size, #(#records),*));
+        let alignment = (has("packed") || has("align")).then(|| {
+            record(quote!(Text("alignment"), Text(#c_name), Number(::core::mem::align_of::<#name>() as i128)))
+        });
+        let check_now =
+            quote!(const _: ::dpa_device::CType = <#name as ::dpa_device::DeviceCopy>::C_TYPE;);
+        (quote!(named(#c_name)), quote!(#check_now #fields #alignment))
+    } else {
+        (quote!(opaque::<Self>()), quote!())
+    };
+    let generics = with_bounds(input.generics.clone());
+    let (parameters, arguments, conditions) = generics.split_for_impl();
     Ok(quote! {
-        unsafe impl ::dpa_device::DeviceCopy for #name {
-            const C_TYPE: ::dpa_device::CType = ::dpa_device::CType::named(#c_name);
+        unsafe impl #parameters ::dpa_device::DeviceCopy for #name #arguments #conditions {
+            const C_TYPE: ::dpa_device::CType = {
+                #(#checks;)*
+                #meta::check_no_padding(#rust_name, ::core::mem::size_of::<Self>(), &[#(#layouts),*]);
+                ::dpa_device::CType::#c_type
+            };
         }
-        const _: () = {
-            #(::dpa_device::__private::assert_device_copy::<#types>();)*
-            ::core::assert!(#size == 0 #(+ ::core::mem::size_of::<#types>())*, #padded);
-        };
-        #record
+        #for_c
     })
 }

@@ -14,6 +14,18 @@ impl CType {
     pub const fn named(name: &'static str) -> Self {
         Self { name, count: None }
     }
+
+    /// An array of integers with the size and alignment of `T`, for a type that C has no name for.
+    #[doc(hidden)]
+    pub const fn opaque<T>() -> Self {
+        let (name, width) = match align_of::<T>() {
+            1 => ("uint8_t", 1),
+            2 => ("uint16_t", 2),
+            4 => ("uint32_t", 4),
+            _ => ("uint64_t", 8),
+        };
+        Self { name, count: Some(size_of::<T>() / width) }
+    }
 }
 
 /// Plain data, which means the same on the host and on the DPA. Derive it.
@@ -36,6 +48,14 @@ pub unsafe trait DeviceCopy: Copy + Send + Sync + 'static {
     }
 }
 
+/// Stops the build if `T` has padding. The derive cannot check a generic struct until it is used, so
+/// each function that exposes the bytes of a `T` calls this.
+#[doc(hidden)]
+#[inline(always)]
+pub const fn assert_device_copy<T: DeviceCopy>() {
+    const { _ = T::C_TYPE };
+}
+
 macro_rules! scalars {
     ($($rust:ty = $c:literal),*) => {$(
         // SAFETY: a number has no padding and no invalid value.
@@ -56,4 +76,9 @@ unsafe impl<T: DeviceCopy, const N: usize> DeviceCopy for [T; N] {
         CType { name, count: Some(inner) } => CType { name, count: Some(inner * N) },
         CType { name, count: None } => CType { name, count: Some(N) },
     };
+}
+
+// SAFETY: it has no bytes.
+unsafe impl<T: Send + Sync + 'static> DeviceCopy for core::marker::PhantomData<T> {
+    const C_TYPE: CType = CType::named("void");
 }

@@ -6,6 +6,7 @@ use core::ffi::c_void;
 use core::marker::PhantomData;
 
 use crate::raw::{Entry, LaunchCall, RpcCall};
+use crate::{ContextHandle, NotificationHandle};
 
 /// An image that is embedded in the program.
 #[derive(Clone, Copy, Debug)]
@@ -13,7 +14,11 @@ use crate::raw::{Entry, LaunchCall, RpcCall};
 pub struct App {
     name: &'static str,
     get: fn() -> *mut c_void,
+    wake: Option<&'static WakeEntry>,
 }
+
+/// The RPC by which the host notifies a thread.
+type WakeEntry = Rpc<(ContextHandle, NotificationHandle)>;
 
 impl App {
     /// Names an image that some other build step linked in.
@@ -21,7 +26,17 @@ impl App {
     /// # Safety
     /// `get` must return the `struct doca_dpa_app *` that `dpacc` made.
     pub const unsafe fn from_raw(name: &'static str, get: fn() -> *mut c_void) -> Self {
-        Self { name, get }
+        Self { name, get, wake: None }
+    }
+
+    #[doc(hidden)]
+    pub const fn with_wake_entry(self, entry: &'static WakeEntry) -> Self {
+        Self { wake: Some(entry), ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn wake_entry(&self) -> Option<WakeEntry> {
+        self.wake.copied()
     }
 
     /// The name of the crate that holds the kernels.
@@ -39,6 +54,8 @@ impl App {
 #[derive(Debug)]
 pub struct ThreadEntry<A, L = ()> {
     entry: Entry,
+    /// The bytes of local storage for a state that the thread makes by itself, in place of `L`.
+    state_size: Option<usize>,
     types: PhantomData<(A, L)>,
 }
 
@@ -60,7 +77,15 @@ pub struct Kernel<A> {
 #[doc(hidden)]
 impl<A, L> ThreadEntry<A, L> {
     pub const unsafe fn new(entry: Entry) -> Self {
-        Self { entry, types: PhantomData }
+        Self { entry, state_size: None, types: PhantomData }
+    }
+
+    pub const unsafe fn with_state(entry: Entry, size: usize) -> Self {
+        Self { entry, state_size: Some(size), types: PhantomData }
+    }
+
+    pub const fn state_size(&self) -> Option<usize> {
+        self.state_size
     }
 }
 

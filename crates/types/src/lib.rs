@@ -12,7 +12,7 @@ pub mod meta;
 #[doc(hidden)]
 pub mod raw;
 
-pub use copy::{CType, DeviceCopy};
+pub use copy::{CType, DeviceCopy, assert_device_copy};
 pub use entry::{App, Kernel, Rpc, ThreadEntry};
 pub use handle::*;
 pub use memory::{BufArrayHandle, DevPtr, DevSlice, Heap, Host, Local, Place, Region, Remote};

@@ -97,7 +97,7 @@ impl<T: DeviceCopy> DevSlice<T> {
     #[inline]
     #[track_caller]
     pub fn at(self, index: usize) -> DevPtr<T> {
-        assert!(index < self.len(), "index out of bounds");
+        crate::raw::check_index(index, self.len());
         DevPtr { address: self.address() + (index * size_of::<T>()) as u64, element: PhantomData }
     }
 
@@ -123,8 +123,17 @@ fn subrange<T>(address: u64, len: u64, range: impl RangeBounds<usize>) -> (u64, 
         Bound::Excluded(&end) => end,
         Bound::Unbounded => len as usize,
     };
-    assert!(start <= end && end <= len as usize, "range out of bounds");
+    if start > end || end > len as usize {
+        range_out_of_bounds(start, end, len);
+    }
     (address + (start * size_of::<T>()) as u64, (end - start) as u64)
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn range_out_of_bounds(start: usize, end: usize, len: u64) -> ! {
+    panic!("range out of bounds: the len is {len} but the range is {start}..{end}")
 }
 
 /// A range of a memory region, as a scatter-gather element is in verbs: an array of `T` for RDMA

@@ -67,3 +67,38 @@ impl<const N: usize> Record<N> {
         self.push(b'0' + (number.abs() % 10) as u8);
     }
 }
+
+/// A field of a struct, for [`check_no_padding`].
+pub struct FieldLayout {
+    pub name: &'static str,
+    pub offset: usize,
+    pub size: usize,
+}
+
+/// Panics, and names the field, if the struct `name` of `size` bytes has padding after one of `fields`.
+#[track_caller]
+pub const fn check_no_padding(name: &str, size: usize, mut fields: &[FieldLayout]) {
+    while let [field, rest @ ..] = fields {
+        let next = if let [next, ..] = rest { next.offset } else { size };
+        let gap = next - (field.offset + field.size);
+        if gap > 0 {
+            let mut message = Record::<1024> { bytes: [0; _], len: 0 };
+            message.text("`");
+            message.text(name);
+            message.text("` has padding after the field `");
+            message.text(field.name);
+            if let [next, ..] = rest {
+                message.text("`, before `");
+                message.text(next.name);
+            }
+            message.text("`: reorder its fields, or fill the gap with a field of type `[u8; ");
+            message.number(gap as i128);
+            message.text("]`");
+            match core::str::from_utf8(message.bytes.split_at(message.len).0) {
+                Ok(message) => panic!("{}", message),
+                Err(_) => unreachable!(),
+            }
+        }
+        fields = rest;
+    }
+}

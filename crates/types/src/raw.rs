@@ -89,7 +89,7 @@ pub const fn words(sizes: &[usize]) -> usize {
 impl<const N: usize> Words<N> {
     #[inline(always)]
     fn slot<T: DeviceCopy>(&mut self, at: &mut usize) -> *mut T {
-        const { assert!(align_of::<T>() <= 8, "an argument may be aligned to 8 bytes at most") };
+        crate::assert_device_copy::<T>();
         let start = *at;
         *at += size_of::<T>().div_ceil(8);
         self.0[start..*at].as_mut_ptr().cast()
@@ -97,13 +97,32 @@ impl<const N: usize> Words<N> {
 
     #[inline(always)]
     pub fn put<T: DeviceCopy>(&mut self, at: &mut usize, value: T) {
-        // SAFETY: the slot is large enough and aligned, and `T` has no padding.
-        unsafe { self.slot::<T>(at).write(value) }
+        let slot = self.slot::<T>(at);
+        // SAFETY: the slot is large enough and aligned to 8 bytes, and `T` has no padding.
+        unsafe {
+            if align_of::<T>() <= 8 { slot.write(value) } else { slot.write_unaligned(value) }
+        }
     }
 
     #[inline(always)]
     pub fn take<T: DeviceCopy>(&mut self, at: &mut usize) -> T {
-        // SAFETY: the slot is large enough and aligned, and any bits are a `T`.
-        unsafe { self.slot::<T>(at).read() }
+        let slot = self.slot::<T>(at);
+        // SAFETY: the slot is large enough and aligned to 8 bytes, and any bits are a `T`.
+        unsafe { if align_of::<T>() <= 8 { slot.read() } else { slot.read_unaligned() } }
+    }
+}
+
+/// Panics, with both numbers, unless `index` is below `len`.
+#[inline(always)]
+#[track_caller]
+pub fn check_index(index: usize, len: usize) {
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn fail(index: usize, len: usize) -> ! {
+        panic!("index out of bounds: the len is {len} but the index is {index}")
+    }
+    if index >= len {
+        fail(index, len);
     }
 }

@@ -2,10 +2,15 @@
 #![no_std]
 #![allow(missing_docs, reason = "each entry is explained by its test")]
 
+extern crate alloc;
+
 pub mod compute;
 pub mod features;
 pub mod in_c;
+pub mod layouts;
 pub mod mistakes;
 pub mod rdma;
+pub mod services;
 
 dpa_device::app!();
+dpa_device::arena!();

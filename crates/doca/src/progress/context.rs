@@ -81,6 +81,12 @@ impl Context {
         unsafe { sys::doca_pe_progress(self.pe.raw()) != 0 }
     }
 
+    /// Hands the device the tasks that were submitted without a flush.
+    pub fn flush_tasks(&self) {
+        // SAFETY: the context is alive, and the driver's lock is held.
+        unsafe { sys::doca_ctx_flush_tasks(self.ctx.0) }
+    }
+
     pub fn start(&self) -> Result<()> {
         call!(self, doca_ctx_start(self.ctx.0))
     }

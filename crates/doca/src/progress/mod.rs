@@ -4,7 +4,6 @@
 //! module supplies the rest: the lock, the thread that sleeps on the progress engine, the slots that
 //! hold results, [`Pending`], and the stop and drain at teardown.
 
-mod buf;
 mod context;
 mod driver;
 mod handle;
@@ -13,7 +12,6 @@ mod slots;
 
 use std::time::Duration;
 
-pub use buf::Buf;
 pub(crate) use context::{Context, RawPtr, create_progress_engine};
 pub(crate) use handle::{Handle, Shared};
 pub(crate) use pending::FromCompletion;

@@ -1,6 +1,6 @@
 //! Waiting for an operation, by blocking or as a future.
 
-use std::fmt::Debug;
+use std::fmt::{Debug, Display};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
@@ -8,23 +8,53 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::{Engine, Handle, Outcome, Shared};
-use crate::{Buf, Error, clock, emu};
+use crate::buf::Buffers;
+use crate::{Buf, Error, ErrorKind, clock, emu};
 
 /// How long a wait polls before it sleeps. Most completions come sooner than a thread would wake.
 const SPIN: Duration = Duration::from_micros(100);
 const DEFAULT_LIMIT: Duration = Duration::from_secs(60);
 const LONGEST_LIMIT: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
-/// The error of a failed operation, with the operation's buffer. `?` turns it into an [`Error`].
-#[derive(Debug, thiserror::Error)]
-#[error("{error}")]
+/// The error of a failed operation, with the operation's buffers. `?` turns it into an [`Error`].
+///
+/// After a timeout the operation is still in flight, and keeps its buffers.
+#[derive(Debug)]
 #[non_exhaustive]
 #[doc(alias("OpError", "ibv_wc_status", "doca_task_get_status"))]
 pub struct Failed {
     /// The cause.
     pub error: Error,
-    /// `None` if the operation took no buffer, and after a timeout, when it is still in flight.
+    /// The buffer of an operation that took one [`Buf`].
     pub buf: Option<Buf>,
+    /// The buffers of an operation that took lists, in order.
+    pub bufs: Vec<Buf>,
+}
+
+impl Failed {
+    pub(crate) fn new(error: Error, buffers: Buffers) -> Self {
+        match buffers {
+            Buffers::One(buf) => Self { error, buf: Some(buf), bufs: Vec::new() },
+            buffers => Self { error, buf: None, bufs: buffers.into_list().into_bufs() },
+        }
+    }
+
+    /// The class of the cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.error.kind()
+    }
+}
+
+impl Display for Failed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        Display::fmt(&self.error, f)
+    }
+}
+
+impl std::error::Error for Failed {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.error.source()
+    }
 }
 
 impl From<Failed> for Error {
@@ -36,7 +66,7 @@ impl From<Failed> for Error {
 /// A type that a [`Pending`] of the engine `E` can yield.
 pub(crate) trait FromCompletion<E: Engine> {
     /// Builds the result of a successful operation. The driver's lock is not held.
-    fn from_completion(handle: &Shared<E>, completion: E::Completion, buf: Option<Buf>) -> Self;
+    fn from_completion(handle: &Shared<E>, completion: E::Completion, buffers: Buffers) -> Self;
 }
 
 /// Who is to be woken when an operation ends, and when at the latest.
@@ -62,7 +92,7 @@ impl<E: Engine, T: FromCompletion<E>> Source<T> for Shared<E> {
     }
 
     fn try_take(&self, slot: usize, waiter: Option<Waiter<'_>>) -> Option<Result<T, Failed>> {
-        let Outcome { result, buf } = self.driver.with(|engine| {
+        let Outcome { result, buffers } = self.driver.with(|engine| {
             engine.progress_until(|engine| engine.slots().is_complete(slot));
             let outcome = engine.slots_mut().take(slot);
             if let (None, Some(Waiter { waker, deadline })) = (&outcome, waiter) {
@@ -71,8 +101,8 @@ impl<E: Engine, T: FromCompletion<E>> Source<T> for Shared<E> {
             outcome
         })?;
         Some(match result {
-            Ok(completion) => Ok(T::from_completion(self, completion, buf)),
-            Err(error) => Err(Failed { error, buf }),
+            Ok(completion) => Ok(T::from_completion(self, completion, buffers)),
+            Err(error) => Err(Failed::new(error, buffers)),
         })
     }
 
@@ -93,6 +123,8 @@ impl<E: Engine, T: FromCompletion<E>> Source<T> for Shared<E> {
 
 /// The future of a submitted operation. [`wait`](Self::wait) for it, or `.await` it under any executor.
 ///
+/// An `.await` times out after 60 seconds, unless [`within`](Self::within) or
+/// [`without_timeout`](Self::without_timeout) says otherwise.
 /// After a timeout it can be waited for again. Dropping it does not cancel the operation.
 #[derive(Debug)]
 #[must_use = "only waiting tells whether the operation succeeded"]
@@ -132,6 +164,12 @@ impl<T> Pending<T> {
         self.limit = limit;
         self.deadline = None;
         self
+    }
+
+    /// Lets `.await` wait for as long as it takes, as a server does for its next client or message.
+    /// For a blocking wait, pass `Duration::MAX`.
+    pub fn without_timeout(self) -> Self {
+        self.within(Duration::MAX)
     }
 
     /// Polls for the completion, and returns whether a wait would return at once.
@@ -175,7 +213,7 @@ impl<T> Pending<T> {
     fn try_take(&mut self, waiter: Option<Waiter<'_>>) -> Option<Result<T, Failed>> {
         let Some(slot) = self.slot else {
             let error = Error::Invalid(format!("the result of {} was taken before", self.name));
-            return Some(Err(Failed { error, buf: None }));
+            return Some(Err(Failed::new(error, Buffers::None)));
         };
         let result = self.source.try_take(slot, waiter)?;
         self.slot = None;
@@ -183,7 +221,7 @@ impl<T> Pending<T> {
     }
 
     fn timeout(&self, limit: Duration) -> Failed {
-        Failed { error: Error::timeout(format!("{} has not ended", self.name), limit), buf: None }
+        Failed::new(Error::timeout(format!("{} has not ended", self.name), limit), Buffers::None)
     }
 }
 

@@ -9,17 +9,18 @@ use std::time::Instant;
 
 use slab::Slab;
 
-use crate::{Buf, Result};
+use crate::Result;
+use crate::buf::Buffers;
 
-/// How an operation ended, and the buffer that it gives back.
+/// How an operation ended, and the memory that it gives back.
 pub(crate) struct Outcome<C> {
     pub result: Result<C>,
-    pub buf: Option<Buf>,
+    pub buffers: Buffers,
 }
 
 impl<C> From<Result<C>> for Outcome<C> {
     fn from(result: Result<C>) -> Self {
-        Self { result, buf: None }
+        Self { result, buffers: Buffers::None }
     }
 }
 
@@ -112,6 +113,15 @@ impl<C> Slots<C> {
     /// Removes the completions of `stream` that no slot has taken.
     pub fn take_unclaimed(&mut self, stream: usize) -> Vec<C> {
         self.streams[stream].unclaimed.drain(..).filter_map(|outcome| outcome.result.ok()).collect()
+    }
+
+    /// Frees a reserved slot that would otherwise be filled later, if its `Pending` was dropped.
+    pub fn free_if_abandoned(&mut self, key: usize) -> bool {
+        let is_abandoned = self.slots[key].is_abandoned;
+        if is_abandoned {
+            self.slots.remove(key);
+        }
+        is_abandoned
     }
 
     pub(super) fn is_complete(&self, key: usize) -> bool {

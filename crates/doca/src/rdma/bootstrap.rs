@@ -3,13 +3,15 @@
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
-use crate::clock;
 use crate::error::ensure;
-use crate::{Channel, Error, Result};
+use crate::waiting::{Interest, Waiting, blocking};
+use crate::{Channel, Error, Result, clock};
 
 /// The client sends its magic first. The last byte of each magic is the version of the protocol.
 const CLIENT_MAGIC: [u8; 8] = *b"dpameet\x01";
@@ -57,11 +59,6 @@ impl PendingHandshake {
     }
 }
 
-fn wait_readable(fds: &mut [PollFd<'_>], limit: Duration) {
-    // After `EINTR` the caller polls again.
-    poll(fds, Timespec::try_from(limit).ok().as_ref()).ok();
-}
-
 impl Meeting {
     /// Listens at `address`. Anyone who can reach it may connect, so prefer loopback where that
     /// will do.
@@ -102,12 +99,25 @@ impl Meeting {
     /// to accept another peer.
     #[doc(alias = "accept")]
     pub fn open(&mut self, limit: Duration) -> Result<Channel> {
+        blocking(self.open_by(Waiting::Blocking, limit))
+    }
+
+    /// The async form of [`open`](Self::open). Cancelling it loses no peer.
+    pub async fn open_async(&mut self, limit: Duration) -> Result<Channel> {
+        self.open_by(Waiting::Async, limit).await
+    }
+
+    pub(super) async fn open_by(&mut self, waiting: Waiting, limit: Duration) -> Result<Channel> {
         let start = clock::now();
         loop {
             let left = limit.saturating_sub(clock::since(start));
             let found = match &mut self.0 {
-                Role::Server(listener, handshakes) => accept_client(listener, handshakes, left),
-                Role::Client(addresses, pending) => connect_to_server(addresses, pending, left)?,
+                Role::Server(listener, handshakes) => {
+                    accept_client(listener, handshakes, waiting, left).await
+                }
+                Role::Client(addresses, pending) => {
+                    connect_to_server(addresses, pending, waiting, left).await?
+                }
             };
             match found {
                 Some(stream) => return Channel::new(stream),
@@ -127,20 +137,20 @@ impl Meeting {
 ///
 /// No read blocks, so a bad client cannot delay the others. A client that sends a wrong magic is
 /// dropped at once. A silent one is dropped when it is the oldest of too many pending handshakes.
-fn accept_client(
+async fn accept_client(
     listener: &TcpListener,
     handshakes: &mut VecDeque<PendingHandshake>,
+    waiting: Waiting,
     limit: Duration,
 ) -> Option<TcpStream> {
-    let mut fds: Vec<_> =
-        handshakes.iter().map(|handshake| PollFd::new(&handshake.stream, PollFlags::IN)).collect();
-    fds.push(PollFd::new(listener, PollFlags::IN));
-    wait_readable(&mut fds, limit);
+    let streams = handshakes.iter().map(|handshake| handshake.stream.as_fd());
+    let fds: Vec<_> = streams.chain([listener.as_fd()]).collect();
+    waiting.ready(&fds, Interest::Read, limit).await;
     match listener.accept().and_then(|(stream, _)| PendingHandshake::new(stream)) {
         Ok(handshake) => handshakes.push_back(handshake),
         Err(error) if error.kind() == ErrorKind::WouldBlock => {}
         // With no free descriptors the listener stays readable, so polling would spin.
-        Err(_) => std::thread::sleep(RETRY_INTERVAL.min(limit)),
+        Err(_) => waiting.sleep(RETRY_INTERVAL.min(limit)).await,
     }
     for _ in 0..handshakes.len() {
         let mut handshake = handshakes.pop_front()?;
@@ -161,42 +171,63 @@ fn accept_client(
     None
 }
 
+/// Connects to `address` and sends the client's magic, if something listens there.
+async fn begin_handshake(
+    address: SocketAddr,
+    waiting: Waiting,
+    limit: Duration,
+) -> Option<PendingHandshake> {
+    let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+    let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
+    let mut stream =
+        TcpStream::from(rustix::net::socket_with(family, SocketType::STREAM, flags, None).ok()?);
+    if rustix::net::connect(&stream, &address) == Err(Errno::INPROGRESS) {
+        let limit = limit.clamp(RETRY_INTERVAL, MAX_CONNECT_TIMEOUT);
+        waiting.ready(&[stream.as_fd()], Interest::Write, limit).await;
+    }
+    // A connect to a local port with no listener can end up connected to itself.
+    (stream.peer_addr().ok()? != stream.local_addr().ok()?).then_some(())?;
+    stream.write_all(&CLIENT_MAGIC).and_then(|()| PendingHandshake::new(stream)).ok()
+}
+
 /// Makes one attempt to connect and finish the handshake. `pending` keeps an unfinished handshake
 /// for the next attempt.
-fn connect_to_server(
+async fn connect_to_server(
     addresses: &[SocketAddr],
     pending: &mut Option<PendingHandshake>,
+    waiting: Waiting,
     limit: Duration,
 ) -> Result<Option<TcpStream>> {
-    let connect = |address| {
-        let mut stream =
-            TcpStream::connect_timeout(address, limit.clamp(RETRY_INTERVAL, MAX_CONNECT_TIMEOUT))
-                .ok()?;
-        // A connect to a local port with no listener can end up connected to itself.
-        (stream.local_addr().ok()? != *address).then_some(())?;
-        stream.write_all(&CLIENT_MAGIC).and_then(|()| PendingHandshake::new(stream)).ok()
-    };
-    if let Some(mut handshake) = pending.take().or_else(|| addresses.iter().find_map(connect)) {
-        wait_readable(&mut [PollFd::new(&handshake.stream, PollFlags::IN)], limit);
+    for &address in addresses {
+        if pending.is_none() {
+            *pending = begin_handshake(address, waiting, limit).await;
+        }
+    }
+    if let Some(handshake) = pending {
+        waiting.ready(&[handshake.stream.as_fd()], Interest::Read, limit).await;
+    }
+    if let Some(mut handshake) = pending.take() {
+        let ours = SERVER_MAGIC[7];
         match handshake.read_magic(SERVER_MAGIC) {
+            Ok(Some(theirs)) if theirs == ours => return Ok(Some(handshake.stream)),
             Ok(Some(theirs)) => {
-                let ours = SERVER_MAGIC[7];
-                ensure(
-                    theirs == ours,
-                    format_args!("the peer speaks version {theirs}, and this side {ours}"),
-                )?;
-                return Ok(Some(handshake.stream));
+                return Err(Error::bad_message(format_args!(
+                    "the peer speaks version {theirs}, and this side {ours}"
+                )));
             }
             Ok(None) => {
                 *pending = Some(handshake);
                 return Ok(None);
             }
-            Err(_) => ensure(
-                handshake.received.is_empty(),
-                format_args!("another kind of program listens at {}", addresses[0]),
-            )?,
+            Err(_) if handshake.received.is_empty() => {}
+            Err(_) => {
+                return Err(Error::bad_message(format_args!(
+                    "another kind of program listens at {}",
+                    addresses[0]
+                )));
+            }
         }
     }
-    std::thread::sleep(RETRY_INTERVAL.min(limit));
+    waiting.sleep(RETRY_INTERVAL.min(limit)).await;
     Ok(None)
 }

@@ -1,33 +1,61 @@
-//! Messages between two peers that are setting RDMA up.
+//! The TCP connection between two peers: it sets RDMA up, and then shows that the peer is alive.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
-use crate::clock;
+use rustix::event::PollFlags;
+use rustix::net::sockopt;
+
 use crate::error::ensure;
-use crate::{Error, Result};
+use crate::waiting::{Interest, Waiting, blocking, poll_fds};
+use crate::{Error, Result, clock};
 
 const MAX_MESSAGE: usize = 1 << 16;
-const MIN_TIMEOUT: Duration = Duration::from_millis(1);
+/// TCP's keepalive: the silence before the first probe and between probes, and their number.
+const PROBE_INTERVAL: Duration = Duration::from_secs(5);
+const PROBES: u32 = 3;
+/// How often a wait for the end looks again while a message is unread.
+const RECHECK_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The out-of-band TCP connection of a [`Meeting`](crate::Meeting), for messages of up to 64 KiB.
 /// It is neither encrypted nor authenticated.
+///
+/// Keep it for as long as the RDMA connection, since RDMA itself does not tell an idle side that its
+/// peer has left. The channel [closes](Self::is_closed) at once when the peer drops its end or dies,
+/// and within 20 seconds when the peer's machine falls silent.
+///
+/// A wait that times out or is cancelled loses nothing.
 #[derive(Debug)]
 pub struct Channel {
     stream: TcpStream,
-    /// The start of the next message, so that a wait that times out loses nothing.
+    /// The start of the next message.
     partial: Vec<u8>,
+    /// What a send that was cut short has left for the next one to write first.
+    unsent: Vec<u8>,
 }
 
 fn connection_lost(error: io::Error) -> Error {
     Error::from_io("the peer has gone", error)
 }
 
+fn must_retry(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}
+
 impl Channel {
+    /// `stream` must be non-blocking.
     pub(super) fn new(stream: TcpStream) -> Result<Self> {
-        stream.set_nonblocking(false).and(stream.set_nodelay(true)).map_err(connection_lost)?;
-        Ok(Self { stream, partial: Vec::new() })
+        let configure = || {
+            sockopt::set_socket_keepalive(&stream, true)?;
+            sockopt::set_tcp_keepidle(&stream, PROBE_INTERVAL)?;
+            sockopt::set_tcp_keepintvl(&stream, PROBE_INTERVAL)?;
+            sockopt::set_tcp_keepcnt(&stream, PROBES)?;
+            stream.set_nodelay(true)
+        };
+        configure().map_err(connection_lost)?;
+        Ok(Self { stream, partial: Vec::new(), unsent: Vec::new() })
     }
 
     /// This side's address.
@@ -35,45 +63,91 @@ impl Channel {
         self.stream.local_addr().map_err(connection_lost)
     }
 
-    /// Sends one message.
+    /// The peer's address.
+    pub fn peer_address(&self) -> Result<SocketAddr> {
+        self.stream.peer_addr().map_err(connection_lost)
+    }
+
+    /// Sends one message. After a timeout, the rest of it goes before the next.
     pub fn send(&mut self, message: &[u8], limit: Duration) -> Result<()> {
+        blocking(self.send_by(Waiting::Blocking, message, limit))
+    }
+
+    /// The async form of [`send`](Self::send).
+    pub async fn send_async(&mut self, message: &[u8], limit: Duration) -> Result<()> {
+        self.send_by(Waiting::Async, message, limit).await
+    }
+
+    pub(super) async fn send_by(
+        &mut self,
+        waiting: Waiting,
+        message: &[u8],
+        limit: Duration,
+    ) -> Result<()> {
         ensure(
             message.len() <= MAX_MESSAGE,
             format_args!("a channel's message is at most {MAX_MESSAGE} bytes"),
         )?;
-        let bytes = [&(message.len() as u32).to_le_bytes(), message].concat();
-        self.stream.set_write_timeout(Some(limit.max(MIN_TIMEOUT))).map_err(connection_lost)?;
-        self.stream.write_all(&bytes).map_err(connection_lost)
+        self.unsent.extend((message.len() as u32).to_le_bytes());
+        self.unsent.extend(message);
+        let start = clock::now();
+        while !self.unsent.is_empty() {
+            let left = limit.saturating_sub(clock::since(start));
+            match self.stream.write(&self.unsent) {
+                Ok(len) => drop(self.unsent.drain(..len)),
+                Err(error) if !must_retry(&error) => return Err(connection_lost(error)),
+                Err(_) if left.is_zero() => {
+                    return Err(Error::timeout("the peer does not read", limit));
+                }
+                Err(_) => waiting.ready(&[self.as_fd()], Interest::Write, left).await,
+            }
+        }
+        Ok(())
     }
 
     /// Waits for the next message.
     pub fn receive(&mut self, limit: Duration) -> Result<Vec<u8>> {
+        blocking(self.receive_by(Waiting::Blocking, limit))
+    }
+
+    /// The async form of [`receive`](Self::receive).
+    pub async fn receive_async(&mut self, limit: Duration) -> Result<Vec<u8>> {
+        self.receive_by(Waiting::Async, limit).await
+    }
+
+    pub(super) async fn receive_by(
+        &mut self,
+        waiting: Waiting,
+        limit: Duration,
+    ) -> Result<Vec<u8>> {
         let start = clock::now();
-        let mut chunk = [0; 4096];
         loop {
             if let Some((len, rest)) = self.partial.split_first_chunk() {
                 let len = u32::from_le_bytes(*len) as usize;
-                ensure(len <= MAX_MESSAGE, format_args!("the peer sent a message of {len} bytes"))?;
-                if rest.len() >= len {
+                if len > MAX_MESSAGE {
+                    return Err(Error::bad_message(format_args!(
+                        "the peer sent a message of {len} bytes"
+                    )));
+                } else if rest.len() >= len {
                     return Ok(self.partial.drain(..4 + len).skip(4).collect());
                 }
             }
             let left = limit.saturating_sub(clock::since(start));
-            self.stream.set_read_timeout(Some(left.max(MIN_TIMEOUT))).map_err(connection_lost)?;
-            match self.stream.read(&mut chunk) {
+            match self.read_more() {
                 Ok(0) => return Err(connection_lost(ErrorKind::UnexpectedEof.into())),
-                Ok(len) => self.partial.extend(&chunk[..len]),
-                Err(error)
-                    if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
-                {
-                    return Err(connection_lost(error));
-                }
+                Ok(_) => {}
+                Err(error) if !must_retry(&error) => return Err(connection_lost(error)),
                 Err(_) if left.is_zero() => {
                     return Err(Error::timeout("the peer is silent", limit));
                 }
-                Err(_) => {}
+                Err(_) => waiting.ready(&[self.as_fd()], Interest::Read, left).await,
             }
         }
+    }
+
+    fn read_more(&mut self) -> io::Result<usize> {
+        let mut chunk = [0; 4096];
+        self.stream.read(&mut chunk).inspect(|&len| self.partial.extend(&chunk[..len]))
     }
 
     /// Sends a message, and then receives one from the peer.
@@ -81,5 +155,56 @@ impl Channel {
     pub fn swap(&mut self, message: &[u8], limit: Duration) -> Result<Vec<u8>> {
         self.send(message, limit)?;
         self.receive(limit)
+    }
+
+    /// The async form of [`swap`](Self::swap).
+    pub async fn swap_async(&mut self, message: &[u8], limit: Duration) -> Result<Vec<u8>> {
+        self.send_async(message, limit).await?;
+        self.receive_async(limit).await
+    }
+
+    /// Whether the peer has closed its end, has died or cannot be reached. It does not block.
+    /// Messages that the peer sent before can still be received.
+    pub fn is_closed(&self) -> bool {
+        poll_fds(&[self.as_fd()], PollFlags::RDHUP, Duration::ZERO)
+    }
+
+    /// Waits until the channel [is closed](Self::is_closed).
+    pub fn wait_closed(&self, limit: Duration) -> Result<()> {
+        blocking(self.wait_closed_by(Waiting::Blocking, limit))
+    }
+
+    /// The async form of [`wait_closed`](Self::wait_closed).
+    pub async fn wait_closed_async(&self, limit: Duration) -> Result<()> {
+        self.wait_closed_by(Waiting::Async, limit).await
+    }
+
+    async fn wait_closed_by(&self, waiting: Waiting, limit: Duration) -> Result<()> {
+        let (start, fds) = (clock::now(), [self.as_fd()]);
+        while !self.is_closed() {
+            let left = limit.saturating_sub(clock::since(start));
+            if left.is_zero() {
+                return Err(Error::timeout("the peer is still there", limit));
+            } else if poll_fds(&fds, PollFlags::IN, Duration::ZERO) {
+                waiting.sleep(left.min(RECHECK_INTERVAL)).await;
+            } else {
+                waiting.ready(&fds, Interest::Read, left).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes the channel, as a drop does. Fails if a message was not sent whole.
+    pub fn close(self) -> Result<()> {
+        // It fails only if the peer has closed first.
+        self.stream.shutdown(Shutdown::Both).ok();
+        ensure(self.unsent.is_empty(), "the channel was closed with a message unsent")
+    }
+}
+
+/// The socket, for a program's own `poll`. Reading or writing it would damage the messages.
+impl AsFd for Channel {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.stream.as_fd()
     }
 }

@@ -1,8 +1,9 @@
 //! What a successful RDMA operation leaves in its slot, and the results that are made from that.
 
 use super::engine::RdmaEngine;
+use crate::buf::Buffers;
 use crate::progress::{FromCompletion, Shared};
-use crate::{Buf, Connection, ConnectionId, Message};
+use crate::{Buf, Connection, ConnectionId, ListMessage, Message};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Completion {
@@ -29,18 +30,25 @@ pub(crate) struct Received {
 }
 
 impl FromCompletion<RdmaEngine> for () {
-    fn from_completion(_: &Shared<RdmaEngine>, _: Completion, _: Option<Buf>) {}
+    fn from_completion(_: &Shared<RdmaEngine>, _: Completion, _: Buffers) {}
 }
 
 impl FromCompletion<RdmaEngine> for Buf {
     #[inline]
-    fn from_completion(_: &Shared<RdmaEngine>, _: Completion, buf: Option<Buf>) -> Self {
-        buf.expect("the operation took a buffer")
+    fn from_completion(_: &Shared<RdmaEngine>, _: Completion, buffers: Buffers) -> Self {
+        let Buffers::One(buf) = buffers else { unreachable!("the operation took a buffer") };
+        buf
+    }
+}
+
+impl FromCompletion<RdmaEngine> for Vec<Buf> {
+    fn from_completion(_: &Shared<RdmaEngine>, _: Completion, buffers: Buffers) -> Self {
+        buffers.into_list().into_bufs()
     }
 }
 
 impl FromCompletion<RdmaEngine> for u64 {
-    fn from_completion(_: &Shared<RdmaEngine>, completion: Completion, _: Option<Buf>) -> Self {
+    fn from_completion(_: &Shared<RdmaEngine>, completion: Completion, _: Buffers) -> Self {
         let Completion::Sent { value } = completion else {
             unreachable!("only a send queue's operation yields a value")
         };
@@ -49,23 +57,31 @@ impl FromCompletion<RdmaEngine> for u64 {
 }
 
 impl FromCompletion<RdmaEngine> for Message {
-    fn from_completion(_: &Shared<RdmaEngine>, completion: Completion, buf: Option<Buf>) -> Self {
+    fn from_completion(_: &Shared<RdmaEngine>, completion: Completion, buffers: Buffers) -> Self {
         let Completion::Received(Received { len, immediate, is_write, from }) = completion else {
             unreachable!("only a receive yields a message")
         };
-        let mut buf = buf.expect("a receive takes a buffer");
+        let Buffers::One(mut buf) = buffers else { unreachable!("a receive takes a buffer") };
         let len = len as usize;
         buf.len = if is_write { 0 } else { len.min(buf.capacity()) };
         Self { buf, immediate, written: is_write.then_some(len), from }
     }
 }
 
+impl FromCompletion<RdmaEngine> for ListMessage {
+    fn from_completion(_: &Shared<RdmaEngine>, completion: Completion, buffers: Buffers) -> Self {
+        let Completion::Received(Received { len, immediate, is_write, from }) = completion else {
+            unreachable!("only a receive yields a message")
+        };
+        let (mut list, written) = (buffers.into_list(), is_write.then_some(len as usize));
+        let len = if is_write { 0 } else { len as usize };
+        list.set_received(len);
+        Self { bufs: list.into_bufs(), len, immediate, written, from }
+    }
+}
+
 impl FromCompletion<RdmaEngine> for Connection {
-    fn from_completion(
-        handle: &Shared<RdmaEngine>,
-        completion: Completion,
-        _: Option<Buf>,
-    ) -> Self {
+    fn from_completion(handle: &Shared<RdmaEngine>, completion: Completion, _: Buffers) -> Self {
         let Completion::Connected { queue, id } = completion else {
             unreachable!("only a connect or an accept yields a connection")
         };

@@ -2,9 +2,13 @@
 
 use super::descriptor;
 use super::engine::RdmaEngine;
-use super::task::{Span, Verb};
+use super::task::Verb;
+use crate::buf::Buffers;
 use crate::progress::{FromCompletion, Handle, Shared};
-use crate::{Buf, ConnectionId, DeviceCopy, Mmap, Pending, Remote, RemoteEvent, Result, emu};
+use crate::{
+    Buf, ConnectionId, DeviceCopy, Mmap, MmapRange, Pending, Remote, RemoteEvent, Result,
+    WorkRequest, emu,
+};
 
 /// A reliable connection (a queue pair) with its data path on the host.
 ///
@@ -45,20 +49,38 @@ impl Connection {
         })
     }
 
-    fn post<T: FromCompletion<RdmaEngine>>(
+    fn post_one<T: FromCompletion<RdmaEngine>>(
         &self,
         verb: Result<Verb>,
-        buf: Option<Buf>,
+        buffers: Buffers,
     ) -> Pending<T> {
         let name = verb.as_ref().map_or("an operation", Verb::name);
-        let slot = self.handle.driver.with(|engine| engine.post(self.queue, verb, buf));
+        let slot = self.handle.driver.with(|engine| engine.post(self.queue, verb, buffers));
         Pending::new(&self.handle, slot, name)
+    }
+
+    /// Posts a work request. The result is the buffers of its list.
+    pub fn post(&self, request: WorkRequest) -> Pending<Vec<Buf>> {
+        self.post_all([request])
+    }
+
+    /// Posts work requests with one doorbell, and all but the last unsignaled. A batch that does not
+    /// fit in the send queue takes more doorbells.
+    ///
+    /// The result comes when all have ended, and is the buffers of their lists, in order. A failure
+    /// is that of the first to fail, and has those buffers in [`Failed::bufs`](crate::Failed::bufs).
+    /// If a request is invalid, or the backlog has no room for all, none is posted.
+    #[doc(alias("batch", "unsignaled", "doca_task_submit_ex", "doca_ctx_flush_tasks"))]
+    pub fn post_all(&self, requests: impl IntoIterator<Item = WorkRequest>) -> Pending<Vec<Buf>> {
+        let requests = Vec::from_iter(requests);
+        let slot = self.handle.driver.with(|engine| engine.post_batch(self.queue, requests));
+        Pending::new(&self.handle, slot, "a batch of work requests")
     }
 
     /// Posts a send of `buf`. It completes only when the peer has posted a receive for it.
     #[doc(alias("ibv_post_send", "IBV_WR_SEND", "doca_rdma_task_send_allocate_init"))]
     pub fn send(&self, buf: Buf) -> Pending<Buf> {
-        self.post(Ok(Verb::Send(None)), Some(buf))
+        self.post_one(Ok(Verb::Send(None)), Buffers::One(buf))
     }
 
     /// Posts a send of `buf` with immediate data.
@@ -71,12 +93,12 @@ impl Connection {
         "doca_rdma_task_send_imm_allocate_init"
     ))]
     pub fn send_imm(&self, buf: Buf, immediate: u32) -> Pending<Buf> {
-        self.post(Ok(Verb::Send(Some(immediate))), Some(buf))
+        self.post_one(Ok(Verb::Send(Some(immediate))), Buffers::One(buf))
     }
 
     /// Posts a send of zero bytes with immediate data.
     pub fn notify(&self, immediate: u32) -> Pending<()> {
-        self.post(Ok(Verb::Send(Some(immediate))), None)
+        self.post_one(Ok(Verb::Send(Some(immediate))), Buffers::None)
     }
 
     /// Posts an RDMA write of `buf` into the peer's memory, from element `start` on. The peer takes
@@ -88,7 +110,10 @@ impl Connection {
         to: &Mmap<T, Remote>,
         start: usize,
     ) -> Pending<Buf> {
-        self.post(Span::of(to, start, buf.len).map(|to| Verb::Write(to, None)), Some(buf))
+        self.post_one(
+            MmapRange::new(to, start, buf.len).map(|to| Verb::Write(to, None)),
+            Buffers::One(buf),
+        )
     }
 
     /// Posts an RDMA write with immediate data, which consumes one of the peer's receives.
@@ -102,9 +127,9 @@ impl Connection {
         start: usize,
         immediate: u32,
     ) -> Pending<Buf> {
-        self.post(
-            Span::of(to, start, buf.len).map(|to| Verb::Write(to, Some(immediate))),
-            Some(buf),
+        self.post_one(
+            MmapRange::new(to, start, buf.len).map(|to| Verb::Write(to, Some(immediate))),
+            Buffers::One(buf),
         )
     }
 
@@ -116,14 +141,17 @@ impl Connection {
         from: &Mmap<T, Remote>,
         start: usize,
     ) -> Pending<Buf> {
-        self.post(Span::of(from, start, buf.len).map(Verb::Read), Some(buf))
+        self.post_one(MmapRange::new(from, start, buf.len).map(Verb::Read), Buffers::One(buf))
     }
 
     /// Posts an atomic fetch-and-add on one of the peer's words. The result is the word's old
     /// value.
     #[doc(alias("IBV_WR_ATOMIC_FETCH_AND_ADD", "doca_rdma_task_atomic_fetch_add_allocate_init"))]
     pub fn fetch_add(&self, words: &Mmap<u64, Remote>, index: usize, value: u64) -> Pending<u64> {
-        self.post(Span::of(words, index, 8).map(|word| Verb::FetchAdd(word, value)), None)
+        self.post_one(
+            MmapRange::new(words, index, 8).map(|word| Verb::FetchAdd(word, value)),
+            Buffers::None,
+        )
     }
 
     /// Posts an atomic compare-and-swap, which sets one of the peer's words to `value` if it holds
@@ -136,28 +164,28 @@ impl Connection {
         expected: u64,
         value: u64,
     ) -> Pending<u64> {
-        self.post(
-            Span::of(words, index, 8).map(|word| Verb::CompareSwap(word, expected, value)),
-            None,
+        self.post_one(
+            MmapRange::new(words, index, 8).map(|word| Verb::CompareSwap(word, expected, value)),
+            Buffers::None,
         )
     }
 
     /// Reads the peer's sync event.
     #[doc(alias = "doca_rdma_task_remote_net_sync_event_get_allocate_init")]
     pub fn event_get(&self, event: &RemoteEvent) -> Pending<u64> {
-        self.post(Ok(Verb::EventGet(event.clone())), None)
+        self.post_one(Ok(Verb::EventGet(event.clone())), Buffers::None)
     }
 
     /// Sets the peer's sync event.
     #[doc(alias = "doca_rdma_task_remote_net_sync_event_notify_set_allocate_init")]
     pub fn event_set(&self, event: &RemoteEvent, value: u64) -> Pending<()> {
-        self.post(Ok(Verb::EventSet(event.clone(), value)), None)
+        self.post_one(Ok(Verb::EventSet(event.clone(), value)), Buffers::None)
     }
 
     /// Adds to the peer's sync event, and gives its old value.
     #[doc(alias = "doca_rdma_task_remote_net_sync_event_notify_add_allocate_init")]
     pub fn event_add(&self, event: &RemoteEvent, value: u64) -> Pending<u64> {
-        self.post(Ok(Verb::EventAdd(event.clone(), value)), None)
+        self.post_one(Ok(Verb::EventAdd(event.clone(), value)), Buffers::None)
     }
 
     /// Closes the connection now. Operations in the backlog fail, and give their buffers back.
@@ -168,6 +196,28 @@ impl Connection {
     pub fn disconnect(&self) -> Result<()> {
         self.handle.driver.with(|engine| engine.disconnect(self.queue))
     }
+
+    /// Completes when either side has closed the connection, or the peer is lost.
+    ///
+    /// DOCA reports a peer's end only for connections of the connection manager. For one from
+    /// [`meet`](crate::Rdma::meet), watch the peer's [`Channel`](crate::Channel).
+    pub fn closed(&self) -> Pending<()> {
+        let slot = self.handle.driver.with(|engine| engine.watch(self.queue));
+        Pending::new(&self.handle, slot, "the connection")
+    }
+
+    /// The `doca_rdma_connection`, or null once the connection has ended. Make calls on it only
+    /// inside [`with_raw`](Self::with_raw), since the peer may end it at any time.
+    pub fn as_raw(&self) -> *mut doca_sys::doca_rdma_connection {
+        self.with_raw(|raw| raw)
+    }
+
+    /// Calls `call` with the [raw pointer](Self::as_raw), as [`Rdma::with_raw`](crate::Rdma::with_raw) does.
+    pub fn with_raw<R>(&self, call: impl FnOnce(*mut doca_sys::doca_rdma_connection) -> R) -> R {
+        self.handle.driver.with(|engine| call(engine.connection(self.queue).unwrap_or_default()))
+    }
+
+    impl_close!(handle.keep_alive);
 }
 
 /// A queue pair on the host that is not yet connected, from
@@ -194,4 +244,11 @@ impl HostEndpoint {
         })?;
         Ok(self.connection.clone())
     }
+
+    /// The `doca_rdma_connection`, as [`Connection::as_raw`] gives it.
+    pub fn as_raw(&self) -> *mut doca_sys::doca_rdma_connection {
+        self.connection.as_raw()
+    }
+
+    impl_close!(connection.handle.keep_alive);
 }

@@ -37,8 +37,14 @@ impl RdmaContext {
             create!(label.clone(), doca_rdma_create(dev.raw()), doca_rdma_destroy, [dev, pe])?;
         options.apply(&rdma)?;
         callbacks::install(&rdma, &inbox, sends as u32, receives)?;
+        if options.list_len != 1 {
+            call!(rdma, doca_rdma_set_max_send_buf_list_len(rdma.raw(), options.list_len))?;
+            call!(rdma, doca_rdma_task_receive_set_dst_buf_list_len(rdma.raw(), options.list_len))?;
+        }
         let base = Context::connect(pe, &rdma, sys::doca_rdma_as_ctx)?;
-        let bufs = 2 * sends as usize + receives as usize;
+        // Each operation has its local list, and one of a send queue has a remote buffer too.
+        let bufs =
+            (sends as usize + receives as usize) * options.list_len as usize + sends as usize;
         let inventory =
             create!(label, doca_buf_inventory_create(bufs), doca_buf_inventory_destroy, [])?;
         call!(inventory, doca_buf_inventory_start(inventory.raw()))?;

@@ -7,12 +7,14 @@ use std::time::Duration;
 use doca_sys::doca_rdma_connection;
 use slab::Slab;
 
+use super::batch::Batch;
 use super::callbacks::{ConnectionEvent, Events, TaskEnded};
 use super::completion::Completion;
 use super::context::RdmaContext;
 use super::task::{Submission, Task, Verb};
+use crate::buf::Buffers;
 use crate::progress::{Context, Engine, Outcome, RawPtr, Slots};
-use crate::{Buf, Code, ConnectionId, Error, RdmaOptions, Result};
+use crate::{Code, ConnectionId, Error, RdmaOptions, Result};
 
 type Address = crate::resource::Resource<doca_sys::doca_rdma_addr>;
 
@@ -38,18 +40,32 @@ struct WorkQueue {
     is_released: bool,
     /// The peer's address, which DOCA wants to outlive the connection.
     address: Option<Address>,
+    /// The slots to complete when the connection ends.
+    watchers: Vec<usize>,
+}
+
+/// Where the outcome of an operation goes.
+#[derive(Clone, Copy)]
+pub(super) enum Destination {
+    Slot(usize),
+    /// The oldest slot of [`MESSAGES`].
+    Messages,
+    /// A batch, in which the operation has this place.
+    Batch {
+        key: usize,
+        place: usize,
+    },
 }
 
 struct Operation {
     /// Declared first, so that its `doca_buf`s are released before their memory is freed.
     task: Option<Task>,
     verb: Verb,
-    buf: Option<Buf>,
+    buffers: Buffers,
     queue: usize,
     /// Its index in [`RdmaContext::words`].
     word: usize,
-    /// `None` for a receive, whose outcome goes to the oldest slot of [`MESSAGES`].
-    slot: Option<usize>,
+    destination: Destination,
 }
 
 pub(crate) struct RdmaEngine {
@@ -59,7 +75,8 @@ pub(crate) struct RdmaEngine {
     pub(super) is_listening: bool,
     /// The address of each connection request that has no answer yet, by slot.
     pub(super) connecting: HashMap<usize, Address>,
-    options: RdmaOptions,
+    pub(super) batches: Slab<Batch>,
+    pub(super) options: RdmaOptions,
     queues: Slab<WorkQueue>,
     /// The indices of [`RdmaContext::words`] that are in use.
     words: Slab<()>,
@@ -134,6 +151,7 @@ impl RdmaEngine {
             slots: Slots::new(STREAMS),
             is_listening: false,
             connecting: HashMap::new(),
+            batches: Slab::new(),
             options,
             queues: Slab::new(),
             words: Slab::new(),
@@ -155,6 +173,7 @@ impl RdmaEngine {
             backlog: VecDeque::new(),
             is_released: false,
             address: None,
+            watchers: Vec::new(),
         })
     }
 
@@ -163,10 +182,34 @@ impl RdmaEngine {
     pub(super) fn connection(&self, queue: usize) -> Result<*mut doca_rdma_connection> {
         let raw = self.queues[queue].connection.0;
         if queue != RECEIVE_QUEUE && raw.is_null() {
-            let closed_here = || Error::Invalid("this side has closed the connection".into());
-            return Err(self.queues[queue].peer_error.clone().unwrap_or_else(closed_here));
+            return Err(self.queues[queue].peer_error.clone().unwrap_or_else(Error::closed_here));
         }
         Ok(raw)
+    }
+
+    /// Whether the context may have all its connections.
+    pub(super) fn may_be_full(&self) -> bool {
+        self.queues.len() > usize::from(self.options.connections)
+    }
+
+    /// Reserves a slot that is completed when the connection of `queue` has ended.
+    pub(super) fn watch(&mut self, queue: usize) -> usize {
+        let slot = self.slots.reserve();
+        let watchers = &mut self.queues[queue].watchers;
+        watchers.retain(|&other| !self.slots.free_if_abandoned(other));
+        watchers.push(slot);
+        if self.connection(queue).is_err() {
+            self.on_closed(queue);
+        }
+        slot
+    }
+
+    /// Tells the watchers of a connection that has ended, and fails its backlog.
+    fn on_closed(&mut self, queue: usize) {
+        for slot in std::mem::take(&mut self.queues[queue].watchers) {
+            self.slots.complete(slot, Ok(Completion::Sent { value: 0 }).into());
+        }
+        self.submit_backlog(queue);
     }
 
     pub(super) fn is_idle(&self, queue: usize) -> bool {
@@ -183,7 +226,7 @@ impl RdmaEngine {
             true => Ok(()),
             false => stop!(rdma, doca_rdma_connection_disconnect(raw)),
         };
-        self.submit_backlog(queue);
+        self.on_closed(queue);
         result
     }
 
@@ -200,38 +243,60 @@ impl RdmaEngine {
         }
     }
 
-    /// Queues an operation, and returns its slot.
-    pub(super) fn post(&mut self, queue: usize, verb: Result<Verb>, buf: Option<Buf>) -> usize {
+    /// Fails unless a queue and its backlog have room for `count` more operations.
+    #[inline]
+    pub(super) fn check_room(&self, queue: usize, count: usize) -> Result<()> {
         let WorkQueue { depth, in_flight, backlog, .. } = &self.queues[queue];
         let held = *in_flight as usize + backlog.len();
-        let has_room = held < (*depth as usize).saturating_add(self.options.backlog);
-        let verb = match verb {
-            Ok(verb) if has_room => verb,
-            Ok(_) => return self.failed_slot(Error::Full { held }, buf),
-            Err(error) => return self.failed_slot(error, buf),
-        };
-        let key = match queue {
-            RECEIVE_QUEUE => self.slots.reserve_next(MESSAGES),
-            _ => self.slots.reserve(),
-        };
-        let slot = (queue != RECEIVE_QUEUE).then_some(key);
-        let operation =
-            self.operations.insert(Operation { task: None, verb, buf, queue, word: 0, slot });
-        self.queues[queue].backlog.push_back(operation);
-        self.backlog += 1;
-        self.submit_backlog(queue);
-        key
+        let has_room = held + count <= (*depth as usize).saturating_add(self.options.backlog);
+        if has_room { Ok(()) } else { Err(Error::Full { held }) }
     }
 
-    /// Reserves a slot that holds `error` already.
-    fn failed_slot(&mut self, error: Error, buf: Option<Buf>) -> usize {
+    /// Queues an operation, and returns its slot.
+    pub(super) fn post(&mut self, queue: usize, verb: Result<Verb>, buffers: Buffers) -> usize {
+        let verb = match verb.and_then(|verb| self.check_room(queue, 1).map(|()| verb)) {
+            Ok(verb) => verb,
+            Err(error) => return self.ended_slot(Err(error), buffers),
+        };
+        let (slot, destination) = match (&verb, &buffers) {
+            (Verb::Receive, Buffers::One(_)) => {
+                (self.slots.reserve_next(MESSAGES), Destination::Messages)
+            }
+            _ => {
+                let slot = self.slots.reserve();
+                (slot, Destination::Slot(slot))
+            }
+        };
+        self.enqueue(queue, verb, buffers, destination);
+        self.submit_backlog(queue);
+        slot
+    }
+
+    /// Adds an operation to the backlog of a queue.
+    #[inline]
+    pub(super) fn enqueue(
+        &mut self,
+        queue: usize,
+        verb: Verb,
+        buffers: Buffers,
+        destination: Destination,
+    ) {
+        let operation = Operation { task: None, verb, buffers, queue, word: 0, destination };
+        self.queues[queue].backlog.push_back(self.operations.insert(operation));
+        self.backlog += 1;
+    }
+
+    /// Reserves a slot that holds its outcome already.
+    pub(super) fn ended_slot(&mut self, result: Result<()>, buffers: Buffers) -> usize {
         let slot = self.slots.reserve();
-        self.slots.complete(slot, Outcome { result: Err(error), buf });
+        let result = result.map(|()| Completion::Sent { value: 0 });
+        self.slots.complete(slot, Outcome { result, buffers });
         slot
     }
 
     /// Submits as much of a queue's backlog as the device has room for.
-    fn submit_backlog(&mut self, index: usize) {
+    pub(super) fn submit_backlog(&mut self, index: usize) {
+        let mut needs_flush = false;
         while let Some(&key) = self.queues[index].backlog.front() {
             let connection = self.connection(index);
             let queue = &self.queues[index];
@@ -240,12 +305,15 @@ impl RdmaEngine {
             }
             let operation = &self.operations[key];
             let word = self.words.vacant_key();
+            // The last task that fits is signaled, or nothing would ever make room for the rest.
+            let is_deferred = queue.in_flight + 1 < queue.depth
+                && matches!(operation.destination, Destination::Batch { key, place } if !self.batches[key].is_last(place));
             let task = connection.and_then(|connection| {
                 Task::submit(
                     &self.context,
-                    &Submission { connection, key, word },
+                    &Submission { connection, key, word, is_deferred },
                     &operation.verb,
-                    operation.buf.as_ref(),
+                    &operation.buffers,
                 )
             });
             let is_full = |error: &Error| matches!(error.code(), Some(Code::AGAIN | Code::FULL));
@@ -256,6 +324,7 @@ impl RdmaEngine {
             self.backlog -= 1;
             match task {
                 Ok(task) => {
+                    needs_flush = is_deferred;
                     self.queues[index].in_flight += 1;
                     let operation = &mut self.operations[key];
                     operation.task = Some(task);
@@ -264,33 +333,37 @@ impl RdmaEngine {
                     }
                 }
                 Err(error) => {
-                    let Operation { slot, buf, .. } = self.operations.remove(key);
-                    self.complete(slot, Outcome { result: Err(error), buf });
+                    let Operation { destination, buffers, .. } = self.operations.remove(key);
+                    self.complete(destination, Outcome { result: Err(error), buffers });
                 }
             }
+        }
+        if needs_flush {
+            self.context.base.flush_tasks();
         }
         if self.queues[index].is_released && self.is_idle(index) {
             self.queues.remove(index);
         }
     }
 
-    fn complete(&mut self, slot: Option<usize>, outcome: Outcome<Completion>) {
-        if let Some(slot) = slot {
-            self.slots.complete(slot, outcome);
-        } else {
-            self.slots.complete_next(MESSAGES, outcome);
+    fn complete(&mut self, destination: Destination, outcome: Outcome<Completion>) {
+        match destination {
+            Destination::Slot(slot) => _ = self.slots.complete(slot, outcome),
+            Destination::Messages => self.slots.complete_next(MESSAGES, outcome),
+            Destination::Batch { key, place } => self.complete_in_batch(key, place, outcome),
         }
     }
 
     fn on_task_ended(&mut self, TaskEnded { key, received }: TaskEnded) {
-        let Operation { task, verb, buf, queue, word, slot } = self.operations.remove(key);
+        let Operation { task, verb, buffers, queue, word, destination } =
+            self.operations.remove(key);
         let result =
             task.expect("only a task calls back").result(&self.context, &verb, word, received);
         if queue != RECEIVE_QUEUE {
             self.words.remove(word);
         }
         self.queues[queue].in_flight -= 1;
-        self.complete(slot, Outcome { result, buf });
+        self.complete(destination, Outcome { result, buffers });
         self.submit_backlog(queue);
     }
 
@@ -341,7 +414,7 @@ impl RdmaEngine {
             }
         }
         for queue in closed {
-            self.submit_backlog(queue);
+            self.on_closed(queue);
         }
         for queue in unwanted {
             self.discard_connection(queue);

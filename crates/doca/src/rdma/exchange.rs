@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::clock;
+use crate::waiting::{Waiting, blocking};
 use crate::{
     Channel, Connection, ConnectionId, Device, DeviceCopy, Dpa, DpaRdma, Error, Local, Meeting,
     Mmap, Rdma, Remote, RemoteEvent, Result, SyncEvent,
@@ -31,6 +32,13 @@ impl Offer {
         self.events.push(event.export()?);
         Ok(self)
     }
+
+    fn check(&self) -> Result<()> {
+        crate::error::ensure(
+            self.memory.len().max(self.events.len()) <= MAX_EXPORTS,
+            format_args!("an offer holds at most {MAX_EXPORTS} mmaps, and as many sync events"),
+        )
+    }
 }
 
 /// A connected peer and its exports, from [`Rdma::meet`] or [`DpaRdma::meet`]. For the latter, `C`
@@ -40,7 +48,8 @@ impl Offer {
 pub struct Peer<C = Connection> {
     /// The RDMA connection, which is established on both sides.
     pub connection: C,
-    /// The TCP connection, for anything else that the two sides must exchange.
+    /// The TCP connection, for anything else that the two sides must exchange. Its end tells each
+    /// side that the other has left, so keep it for as long as the RDMA connection.
     pub channel: Channel,
     device: Device,
     offer: Offer,
@@ -48,7 +57,7 @@ pub struct Peer<C = Connection> {
 
 fn nth<'a>(list: &'a [Vec<u8>], index: usize, what: &str) -> Result<&'a Vec<u8>> {
     let missing = || {
-        Error::Invalid(format!(
+        Error::bad_message(format_args!(
             "the peer offered {} {what}: there is no number {index}",
             list.len()
         ))
@@ -57,6 +66,12 @@ fn nth<'a>(list: &'a [Vec<u8>], index: usize, what: &str) -> Result<&'a Vec<u8>>
 }
 
 impl<C> Peer<C> {
+    /// Whether the peer has dropped its [`channel`](Self::channel), has died or cannot be reached.
+    /// It does not block. [`Channel::wait_closed`] waits for this.
+    pub fn has_left(&self) -> bool {
+        self.channel.is_closed()
+    }
+
     /// Imports the peer's mmap number `index`, counted from 0.
     pub fn memory<T: DeviceCopy>(&self, index: usize) -> Result<Mmap<T, Remote>> {
         Mmap::import(&self.device, nth(&self.offer.memory, index, "mmaps")?)
@@ -74,71 +89,138 @@ impl<C> Peer<C> {
     }
 }
 
+/// Defines the public forms of `meet` for a context that has `is_full` and `meet_by`.
+macro_rules! impl_meet {
+    ($connection:ty) => {
+        /// Waits for a peer at `meeting`, connects to it, and exchanges exports with it, all within
+        /// `limit`. The peer may be an [`Rdma`] or a [`DpaRdma`]. A failure uses up none of the
+        /// context's connections.
+        ///
+        /// A short limit can cut off a peer that has just arrived. A server that polls for clients
+        /// calls [`Meeting::open`] with its short limit, and then [`meet_on`](Self::meet_on).
+        #[doc(alias("exchange", "bootstrap"))]
+        pub fn meet(
+            &self,
+            meeting: &mut Meeting,
+            offer: &Offer,
+            limit: Duration,
+        ) -> Result<Peer<$connection>> {
+            blocking(self.open_and_meet(Waiting::Blocking, meeting, offer, limit))
+        }
+
+        /// The async form of [`meet`](Self::meet).
+        pub async fn meet_async(
+            &self,
+            meeting: &mut Meeting,
+            offer: &Offer,
+            limit: Duration,
+        ) -> Result<Peer<$connection>> {
+            self.open_and_meet(Waiting::Async, meeting, offer, limit).await
+        }
+
+        /// As [`meet`](Self::meet), with the peer at the other end of a `channel` from
+        /// [`Meeting::open`].
+        pub fn meet_on(
+            &self,
+            channel: Channel,
+            offer: &Offer,
+            limit: Duration,
+        ) -> Result<Peer<$connection>> {
+            blocking(self.meet_by(Exchange { channel, offer, waiting: Waiting::Blocking, limit }))
+        }
+
+        /// The async form of [`meet_on`](Self::meet_on).
+        pub async fn meet_on_async(
+            &self,
+            channel: Channel,
+            offer: &Offer,
+            limit: Duration,
+        ) -> Result<Peer<$connection>> {
+            self.meet_by(Exchange { channel, offer, waiting: Waiting::Async, limit }).await
+        }
+
+        async fn open_and_meet(
+            &self,
+            waiting: Waiting,
+            meeting: &mut Meeting,
+            offer: &Offer,
+            limit: Duration,
+        ) -> Result<Peer<$connection>> {
+            offer.check()?;
+            if self.is_full() {
+                // Fails with DOCA's own error, before a peer is accepted in vain.
+                self.endpoint()?.close()?;
+            }
+            let start = clock::now();
+            let channel = meeting.open_by(waiting, limit).await?;
+            let limit = limit.saturating_sub(clock::since(start));
+            self.meet_by(Exchange { channel, offer, waiting, limit }).await
+        }
+    };
+}
+
 impl Rdma {
-    /// Bootstraps a connection over `meeting`, and exchanges exports with the peer, within `limit`.
-    #[doc(alias("exchange", "bootstrap"))]
-    pub fn meet(&self, meeting: &mut Meeting, offer: &Offer, limit: Duration) -> Result<Peer> {
+    impl_meet!(Connection);
+
+    fn is_full(&self) -> bool {
+        self.handle.driver.with(|engine| engine.may_be_full())
+    }
+
+    async fn meet_by(&self, exchange: Exchange<'_>) -> Result<Peer> {
         let endpoint = self.endpoint()?;
-        Peer::exchange(
-            self.device(),
-            endpoint.descriptor(),
-            |theirs| endpoint.connect(theirs),
-            meeting,
-            offer,
-            limit,
-        )
+        exchange.run(self.device(), endpoint.descriptor(), |theirs| endpoint.connect(theirs)).await
     }
 }
 
 impl DpaRdma {
-    /// Bootstraps a connection for kernels over `meeting`, and exchanges exports with the peer,
-    /// within `limit`. The peer may be an [`Rdma`] or a `DpaRdma`.
-    #[doc(alias("exchange", "bootstrap"))]
-    pub fn meet(
-        &self,
-        meeting: &mut Meeting,
-        offer: &Offer,
-        limit: Duration,
-    ) -> Result<Peer<ConnectionId>> {
+    impl_meet!(ConnectionId);
+
+    async fn meet_by(&self, exchange: Exchange<'_>) -> Result<Peer<ConnectionId>> {
         let endpoint = self.endpoint()?;
-        let descriptor = endpoint.descriptor().to_vec();
-        Peer::exchange(
-            &self.device,
-            &descriptor,
-            |theirs| endpoint.connect(theirs),
-            meeting,
-            offer,
-            limit,
-        )
+        let connect = |theirs: &[u8]| endpoint.connect_to(theirs);
+        let Peer { channel, device, offer, .. } =
+            exchange.run(&self.device, endpoint.descriptor(), connect).await?;
+        Ok(Peer { connection: endpoint.establish(), channel, device, offer })
     }
 }
 
-impl<C> Peer<C> {
+/// One side of the exchange with a peer.
+struct Exchange<'a> {
+    channel: Channel,
+    offer: &'a Offer,
+    waiting: Waiting,
+    limit: Duration,
+}
+
+impl Exchange<'_> {
     /// Exchanges connection descriptors with the peer, connects, and then exchanges exports.
-    fn exchange(
+    async fn run<C>(
+        self,
         device: &Device,
         descriptor: &[u8],
         connect: impl FnOnce(&[u8]) -> Result<C>,
-        meeting: &mut Meeting,
-        offer: &Offer,
-        limit: Duration,
-    ) -> Result<Self> {
+    ) -> Result<Peer<C>> {
+        let Self { mut channel, offer, waiting, limit } = self;
+        offer.check()?;
         let start = clock::now();
-        let lists = [&offer.memory, &offer.events];
         let left = || limit.saturating_sub(clock::since(start));
-        let why =
-            format_args!("an offer holds at most {MAX_EXPORTS} mmaps, and as many sync events");
-        crate::error::ensure(lists.iter().all(|list| list.len() <= MAX_EXPORTS), why)?;
-        let mut channel = meeting.open(limit)?;
-        let connection = connect(&channel.swap(descriptor, left())?)?;
+        channel.send_by(waiting, descriptor, left()).await?;
+        let connection = connect(&channel.receive_by(waiting, left()).await?)?;
+
         // The counts follow the connect, so they also tell each side that the other is ready.
-        let counts = channel.swap(&lists.map(|list| list.len() as u8), left())?;
-        let &[memory, events] = counts.as_slice() else {
-            return Err(Error::Invalid("the peer's offer is damaged".into()));
+        let counts = [offer.memory.len() as u8, offer.events.len() as u8];
+        channel.send_by(waiting, &counts, left()).await?;
+        let &[mmaps, events] = channel.receive_by(waiting, left()).await?.as_slice() else {
+            return Err(Error::bad_message("the peer's offer is damaged"));
         };
-        lists.into_iter().flatten().try_for_each(|descriptor| channel.send(descriptor, left()))?;
-        let mut list = |count| (0..count).map(|_| channel.receive(left())).collect::<Result<_>>();
-        let offer = Offer { memory: list(memory)?, events: list(events)? };
+        for descriptor in offer.memory.iter().chain(&offer.events) {
+            channel.send_by(waiting, descriptor, left()).await?;
+        }
+        let mut memory = Vec::new();
+        for _ in 0..usize::from(mmaps) + usize::from(events) {
+            memory.push(channel.receive_by(waiting, left()).await?);
+        }
+        let offer = Offer { events: memory.split_off(mmaps.into()), memory };
         Ok(Peer { connection, channel, device: device.clone(), offer })
     }
 }

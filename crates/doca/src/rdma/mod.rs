@@ -11,6 +11,7 @@
 //! [`Meeting`], [`Offer`] and [`Channel`] are an optional out-of-band bootstrap over TCP.
 //! The crate's root re-exports everything in this module.
 
+mod batch;
 mod bootstrap;
 mod callbacks;
 mod channel;
@@ -24,13 +25,16 @@ mod on_dpa;
 mod on_host;
 mod options;
 mod task;
+mod work;
 
 pub use bootstrap::Meeting;
 pub use channel::Channel;
 pub use connection::{Connection, HostEndpoint};
 pub use exchange::{Offer, Peer};
 pub use on_dpa::{DpaRdma, Endpoint};
-pub use on_host::{Address, Listener, Message, Rdma};
+pub use on_host::{Address, ListMessage, Listener, Message, Rdma};
 pub use options::{RdmaOptions, Transport};
+pub use work::WorkRequest;
 
-pub use crate::progress::{Buf, Failed, Pending};
+pub use crate::buf::{Buf, BufPool, MmapRange, SgList};
+pub use crate::progress::{Failed, Pending};

@@ -10,10 +10,13 @@ use super::context::RdmaContext;
 use super::descriptor::{self, Export};
 use super::engine::{ACCEPTED, RECEIVE_QUEUE, RdmaEngine};
 use super::task::Verb;
+use crate::buf::Buffers;
 use crate::error::ensure;
 use crate::progress::{Engine, Handle};
 use crate::resource::{Label, Resource};
-use crate::{Buf, Connection, ConnectionId, Device, HostEndpoint, Pending, RdmaOptions, Result};
+use crate::{
+    Buf, Connection, ConnectionId, Device, HostEndpoint, Pending, RdmaOptions, Result, SgList,
+};
 
 /// An RDMA context whose data path is on the host. Any thread may use it.
 ///
@@ -34,7 +37,7 @@ use crate::{Buf, Connection, ConnectionId, Device, HostEndpoint, Pending, RdmaOp
 #[derive(Clone, Debug)]
 #[doc(alias = "doca_rdma")]
 pub struct Rdma {
-    handle: Handle<RdmaEngine>,
+    pub(super) handle: Handle<RdmaEngine>,
     device: Device,
 }
 
@@ -45,6 +48,22 @@ pub struct Rdma {
 pub struct Message {
     /// The bytes that were sent. It is empty after a write, whose bytes are in the memory written.
     pub buf: Buf,
+    /// The immediate data, if the peer sent any.
+    pub immediate: Option<u32>,
+    /// After a write with an immediate, how many bytes were written.
+    pub written: Option<usize>,
+    /// The connection that the message arrived on.
+    pub from: ConnectionId,
+}
+
+/// The completion of a [`receive_into`](Rdma::receive_into).
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ListMessage {
+    /// The list's buffers, each as long as its share of the message.
+    pub bufs: Vec<Buf>,
+    /// How many bytes were sent. They fill the list's entries in order.
+    pub len: usize,
     /// The immediate data, if the peer sent any.
     pub immediate: Option<u32>,
     /// After a write with an immediate, how many bytes were written.
@@ -102,14 +121,29 @@ impl Rdma {
     /// Posts `buf` to the receive queue, which all connections share.
     ///
     /// Receives complete in order. If a [`Pending`] is dropped, its buffer and message go to the
-    /// next one, so no message is lost. On the software device receives fail when the last peer has
-    /// gone. DOCA does not promise that, so on a card a wait may time out instead.
+    /// next one, so no message is lost. On the software device the posted receives fail when the last
+    /// peer has gone, and later ones wait for the next peer. DOCA does not promise such a failure, so
+    /// on a card a wait may time out instead.
     #[doc(alias("ibv_post_recv", "ibv_post_srq_recv", "doca_rdma_task_receive_allocate_init"))]
     pub fn receive(&self, buf: Buf) -> Pending<Message> {
         let slot = self
             .handle
             .driver
-            .with(|engine| engine.post(RECEIVE_QUEUE, Ok(Verb::Receive), Some(buf)));
+            .with(|engine| engine.post(RECEIVE_QUEUE, Ok(Verb::Receive), Buffers::One(buf)));
+        Pending::new(&self.handle, slot, Verb::Receive.name())
+    }
+
+    /// Posts a receive that scatters its message over a list, or stores it in a
+    /// [range](crate::Mmap::range) of an mmap.
+    ///
+    /// Unlike with [`receive`](Self::receive), the message belongs to this [`Pending`] alone, and is
+    /// lost if that is dropped.
+    pub fn receive_into(&self, list: impl Into<SgList>) -> Pending<ListMessage> {
+        let list = list.into();
+        let slot = self.handle.driver.with(|engine| {
+            let checked = list.check_writable().and(engine.check_list(&list, true));
+            engine.post(RECEIVE_QUEUE, checked.map(|()| Verb::Receive), Buffers::List(list))
+        });
         Pending::new(&self.handle, slot, Verb::Receive.name())
     }
 
@@ -165,6 +199,7 @@ impl Rdma {
         ))
     }
 
+    impl_driven_raw!(doca_rdma, |engine| engine.context.rdma.raw());
     impl_close!(handle.keep_alive);
 }
 
@@ -183,10 +218,18 @@ fn stop_listening(engine: &mut RdmaEngine, port: u16) -> Result<()> {
 pub struct Listener(Handle<RdmaEngine>);
 
 impl Listener {
-    /// Yields the next incoming connection.
+    /// Yields the next incoming connection. A server that may be idle awaits
+    /// `accept().without_timeout()`. Dropping the result loses no connection.
     #[doc(alias("rdma_accept", "doca_rdma_connection_accept"))]
     pub fn accept(&self) -> Pending<Connection> {
         let slot = self.0.driver.with(|engine| engine.slots.reserve_next(ACCEPTED));
         Pending::new(&self.0, slot, "an accept")
+    }
+
+    /// Stops listening once no accept is pending, and returns the error that the drop would log.
+    pub fn close(self) -> Result<()> {
+        let keep_alive = self.0.keep_alive.keep();
+        drop(self);
+        keep_alive.close()
     }
 }

@@ -32,6 +32,7 @@ pub struct RdmaOptions {
     pub(super) send_depth: u32,
     pub(super) receive_depth: u32,
     pub(super) backlog: usize,
+    pub(super) list_len: u32,
     transport: Transport,
 }
 
@@ -45,6 +46,7 @@ impl Default for RdmaOptions {
             send_depth: 64,
             receive_depth: 64,
             backlog: 4096,
+            list_len: 1,
             transport: Transport::Rc,
         }
     }
@@ -63,7 +65,7 @@ impl RdmaOptions {
         Self { gid_index: index.into(), ..self }
     }
 
-    /// The maximum number of connections.
+    /// The most connections at one time. A connection that has ended frees its place.
     #[doc(alias = "doca_rdma_set_max_num_connections")]
     pub fn connections(self, connections: u16) -> Self {
         Self { connections, ..self }
@@ -87,6 +89,13 @@ impl RdmaOptions {
     /// with [`Error::Full`](crate::Error::Full), and gives its buffer back. The default is 4096.
     pub fn backlog(self, backlog: usize) -> Self {
         Self { backlog, ..self }
+    }
+
+    /// On the host, the most entries of one [`SgList`](crate::SgList) (`max_send_sge` and
+    /// `max_recv_sge` in verbs). The default is 1, and the software device allows 16.
+    #[doc(alias("max_send_sge", "max_recv_sge", "doca_rdma_set_max_send_buf_list_len"))]
+    pub fn list_len(self, list_len: u32) -> Self {
+        Self { list_len, ..self }
     }
 
     /// The transport, which both sides must agree on.

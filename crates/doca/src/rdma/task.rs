@@ -6,70 +6,31 @@ use doca_sys::{self as sys, doca_buf, doca_data, doca_task};
 
 use super::completion::{Completion, Received};
 use super::context::RdmaContext;
+use crate::buf::{Buffers, Span};
 use crate::progress::RawPtr;
-use crate::resource::{KeepAlive, Resource};
-use crate::{Buf, DeviceCopy, Error, Lend, Mmap, Place, RemoteEvent, Result};
+use crate::resource::KeepAlive;
+use crate::{Lend, MmapRange, RemoteEvent, Result};
 
-/// A range of an mmap.
-#[derive(Clone)]
-pub(super) struct Span<M = Resource<sys::doca_mmap>> {
-    mmap: M,
-    address: u64,
-    len: usize,
-}
-
-type Borrowed<'a> = Span<&'a Resource<sys::doca_mmap>>;
-
-impl Span {
-    /// `len` bytes from element `start` on.
-    pub fn of<T: DeviceCopy, P: Place>(
-        mmap: &Mmap<T, P>,
-        start: usize,
-        len: usize,
-    ) -> Result<Self> {
-        Span::within(mmap, start, len).map(|Span { mmap, address, len }| Self {
-            mmap: mmap.clone(),
-            address,
-            len,
-        })
-    }
-
-    fn borrow(&self) -> Borrowed<'_> {
-        Span { mmap: &self.mmap, address: self.address, len: self.len }
-    }
-}
-
-impl<'a> Borrowed<'a> {
-    #[inline]
-    fn within<T: DeviceCopy, P: Place>(
-        mmap: &'a Mmap<T, P>,
-        start: usize,
-        len: usize,
-    ) -> Result<Self> {
-        let size = mmap.len() * size_of::<T>();
-        let offset = start.saturating_mul(size_of::<T>());
-        if offset > size || len > size - offset {
-            return Err(Error::Invalid(format!(
-                "{len} bytes at element {start} lie outside a region of {size} bytes"
-            )));
-        }
-        Ok(Self { mmap: &mmap.resource, address: mmap.handle().address() + offset as u64, len })
-    }
-}
-
+/// Each range is of the peer's memory.
+#[derive(Debug)]
 pub(super) enum Verb {
     Receive,
     Send(Option<u32>),
-    Write(Span, Option<u32>),
-    Read(Span),
-    FetchAdd(Span, u64),
-    CompareSwap(Span, u64, u64),
+    Write(MmapRange, Option<u32>),
+    Read(MmapRange),
+    FetchAdd(MmapRange, u64),
+    CompareSwap(MmapRange, u64, u64),
     EventGet(RemoteEvent),
     EventSet(RemoteEvent, u64),
     EventAdd(RemoteEvent, u64),
 }
 
 impl Verb {
+    /// Whether its local memory is one of [`RdmaContext::words`].
+    fn has_word(&self) -> bool {
+        !matches!(self, Self::Receive | Self::Send(_) | Self::Write(..) | Self::Read(_))
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
             Self::Receive => "a receive",
@@ -88,7 +49,8 @@ impl Verb {
 /// A task and its `doca_buf`s. It must not be dropped while it is in flight.
 pub(super) struct Task {
     raw: RawPtr<doca_task>,
-    /// Each is released under its mmap's lock, since DOCA counts them there.
+    /// The heads of its local list and of its remote one. Each is released under the lock of the
+    /// host's mmaps, since DOCA counts them there.
     bufs: [Option<(KeepAlive, RawPtr<doca_buf>)>; 2],
 }
 
@@ -113,19 +75,26 @@ pub(super) struct Submission {
     pub key: usize,
     /// The operation's index in [`RdmaContext::words`].
     pub word: usize,
+    /// A later task follows at once, so this one needs no doorbell and no completion of its own.
+    pub is_deferred: bool,
 }
 
+const LOCAL: usize = 0;
+const REMOTE: usize = 1;
+
 impl Task {
-    /// Gets a `doca_buf` for `span`, whose data is all of the span if `is_data`, and empty otherwise.
-    /// Returns null for an empty span.
-    fn buf(
+    /// Appends a `doca_buf` for `span` to the list `side`, unless the span is empty. Its data is all
+    /// of the span if `is_data`, and empty otherwise.
+    #[inline]
+    fn append(
         &mut self,
+        side: usize,
         context: &RdmaContext,
-        span: Borrowed<'_>,
+        span: Span<'_>,
         is_data: bool,
-    ) -> Result<*mut doca_buf> {
+    ) -> Result<()> {
         if span.len == 0 {
-            return Ok(ptr::null_mut());
+            return Ok(());
         }
         let start = ptr::with_exposed_provenance_mut(span.address as usize);
         let inventory = context.inventory.raw();
@@ -141,35 +110,45 @@ impl Task {
                 data_len
             )
         )?;
-        self.bufs[usize::from(self.bufs[0].is_some())] = Some((span.mmap.keep(), RawPtr(buf)));
-        Ok(buf)
+        let Some((_, head)) = &self.bufs[side] else {
+            self.bufs[side] = Some((span.mmap.keep(), RawPtr(buf)));
+            return Ok(());
+        };
+        // Releasing the head releases the whole list.
+        call!(span.mmap, doca_buf_chain_list(head.0, buf)).or_else(|error| {
+            call!(span.mmap, doca_buf_dec_refcount(buf, ptr::null_mut())).and(Err(error))
+        })
     }
 
     pub fn submit(
         context: &RdmaContext,
         submission: &Submission,
         verb: &Verb,
-        buf: Option<&Buf>,
+        buffers: &Buffers,
     ) -> Result<Self> {
         let mut submitted = Self { raw: RawPtr(ptr::null_mut()), bufs: [None, None] };
         let rdma = &context.rdma;
         let to = submission.connection;
         let data = doca_data { u64_: submission.key as u64 };
-        let local = match (verb, buf) {
-            (Verb::Receive, Some(buf)) => Span::within(&buf.mmap, 0, buf.capacity())?,
-            (_, Some(buf)) => Span::within(&buf.mmap, 0, buf.len)?,
-            (Verb::Receive | Verb::Send(_), None) => Span::within(&context.words, 0, 0)?,
-            (_, None) => Span::within(&context.words, submission.word, 8)?,
-        };
         let is_source = matches!(verb, Verb::Send(_) | Verb::Write(..) | Verb::EventSet(..));
-        let local = submitted.buf(context, local, is_source)?;
-        let remote = match verb {
-            Verb::Write(span, _) => submitted.buf(context, span.borrow(), false)?,
-            Verb::Read(span) | Verb::FetchAdd(span, _) | Verb::CompareSwap(span, ..) => {
-                submitted.buf(context, span.borrow(), true)?
+        if verb.has_word() {
+            let address = context.words.handle().slice(submission.word..).address();
+            let word = Span { mmap: &context.words.resource, address, len: 8 };
+            submitted.append(LOCAL, context, word, is_source)?;
+        }
+        buffers.try_for_each_span(matches!(verb, Verb::Receive), |span| {
+            submitted.append(LOCAL, context, span, is_source)
+        })?;
+        match verb {
+            Verb::Write(range, _) => submitted.append(REMOTE, context, range.span(), false)?,
+            Verb::Read(range) | Verb::FetchAdd(range, _) | Verb::CompareSwap(range, ..) => {
+                submitted.append(REMOTE, context, range.span(), true)?
             }
-            _ => ptr::null_mut(),
-        };
+            _ => {}
+        }
+        let head =
+            |side: usize| submitted.bufs[side].as_ref().map_or(ptr::null_mut(), |(_, buf)| buf.0);
+        let (local, remote) = (head(LOCAL), head(REMOTE));
         macro_rules! task {
             ($as_task:ident, $allocate:ident($($argument:expr),*)) => {{
                 let mut task = ptr::null_mut();
@@ -259,7 +238,15 @@ impl Task {
             }
         }
         // SAFETY: the task is ours, and the driver's lock is held.
-        let submit = || unsafe { sys::doca_task_submit(submitted.raw.0) };
+        let submit = || unsafe {
+            match submission.is_deferred {
+                true => sys::doca_task_submit_ex(
+                    submitted.raw.0,
+                    sys::DOCA_TASK_SUBMIT_FLAG_OPTIMIZE_REPORTS,
+                ),
+                false => sys::doca_task_submit(submitted.raw.0),
+            }
+        };
         rdma.label().call_unlocked("doca_task_submit", submit)?;
         Ok(submitted)
     }
@@ -276,13 +263,8 @@ impl Task {
         let status = || unsafe { sys::doca_task_get_status(self.raw.0) };
         context.rdma.label().call_unlocked(verb.name(), status)?;
         let mut value = [0];
-        match verb {
-            Verb::Receive | Verb::Send(_) | Verb::Write(..) | Verb::Read(_) => {}
-            Verb::FetchAdd(..)
-            | Verb::CompareSwap(..)
-            | Verb::EventGet(_)
-            | Verb::EventSet(..)
-            | Verb::EventAdd(..) => context.words.read(word, &mut value)?,
+        if verb.has_word() {
+            context.words.read(word, &mut value)?;
         }
         Ok(received.map_or(Completion::Sent { value: value[0] }, Completion::Received))
     }

@@ -7,10 +7,11 @@ use std::time::Duration;
 use doca_sys::{self as sys, doca_urom_worker_cmd_task as CommandTask};
 use parking_lot::Mutex;
 
+use crate::buf::Buffers;
 use crate::error::{allow_in_progress, ensure};
 use crate::progress::{Context, Engine, FromCompletion, Shared, Slots};
 use crate::resource::{Label, Resource};
-use crate::{Buf, Error, Result};
+use crate::{Error, Result};
 
 /// The outcome of a command, as its callback has read it.
 pub(super) struct Response {
@@ -28,7 +29,7 @@ struct UserData {
 }
 
 pub(super) struct UromEngine {
-    worker: Resource<sys::doca_urom_worker>,
+    pub worker: Resource<sys::doca_urom_worker>,
     context: Context,
     inbox: Arc<Inbox>,
     plugin_id: u64,
@@ -38,7 +39,7 @@ pub(super) struct UromEngine {
 }
 
 impl FromCompletion<UromEngine> for Vec<u8> {
-    fn from_completion(_: &Shared<UromEngine>, response: Self, _: Option<Buf>) -> Self {
+    fn from_completion(_: &Shared<UromEngine>, response: Self, _: Buffers) -> Self {
         response
     }
 }

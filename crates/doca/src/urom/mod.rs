@@ -131,6 +131,7 @@ impl Service {
         Ok(worker)
     }
 
+    impl_raw!(doca_urom_service);
     impl_close!();
 }
 
@@ -162,5 +163,6 @@ impl Worker {
         })
     }
 
+    impl_driven_raw!(doca_urom_worker, |engine| engine.worker.raw());
     impl_close!(handle.keep_alive);
 }

@@ -49,13 +49,13 @@ pub enum ErrorKind {
 
 /// A refusal, with its cause in words.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(Box<(ErrorKind, String)>);
+pub struct Error(Box<(ErrorKind, String, Option<u8>)>);
 
 impl ErrorKind {
     /// An error of this kind.
     #[cold]
     pub fn because(self, why: impl fmt::Display) -> Error {
-        Error(Box::new((self, why.to_string())))
+        Error(Box::new((self, why.to_string(), None)))
     }
 
     /// Fails with an error of this kind, unless `fine`.
@@ -69,6 +69,17 @@ impl Error {
     /// Its kind.
     pub fn kind(&self) -> ErrorKind {
         self.0.0
+    }
+
+    /// The syndrome that a kernel reads from the completion of work that fails with this error.
+    pub(crate) fn syndrome(&self) -> Option<u8> {
+        self.0.2
+    }
+
+    /// Sets the syndrome, unless the error has one already.
+    pub(crate) fn or_syndrome(mut self, syndrome: u8) -> Self {
+        self.0.2.get_or_insert(syndrome);
+        self
     }
 }
 

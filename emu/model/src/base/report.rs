@@ -4,14 +4,19 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::{os, settings};
 
-/// Prints a formatted warning.
+/// Prints a formatted warning, unless this place in the code has printed too many of late.
 macro_rules! warn {
-    ($($text:tt)+) => { $crate::base::report::warn(format_args!($($text)+)) };
+    ($($text:tt)+) => {{
+        use $crate::base::report::RateLimit;
+        static LIMIT: parking_lot::Mutex<RateLimit> = parking_lot::Mutex::new(RateLimit::new());
+        $crate::base::report::warn(&LIMIT, format_args!($($text)+))
+    }};
 }
 
 /// Reports a formatted [`finding`].
@@ -37,8 +42,45 @@ pub fn print(severity: &str, text: impl Display) {
     let _ = std::io::stderr().write_all(format!("dpa-emu: {severity}: {text}\n").as_bytes());
 }
 
-pub fn warn(text: impl Display) {
-    print("warning", text);
+/// Lets a burst of warnings through, and then one in each interval.
+pub struct RateLimit {
+    shown: u32,
+    last_shown: Option<Instant>,
+    suppressed: u64,
+}
+
+impl RateLimit {
+    const BURST: u32 = 8;
+    const INTERVAL: Duration = Duration::from_secs(10);
+
+    pub const fn new() -> Self {
+        Self { shown: 0, last_shown: None, suppressed: 0 }
+    }
+
+    /// If a warning may be shown at `now`, returns the note to append to it.
+    fn admit(&mut self, now: Instant) -> Option<String> {
+        let is_recent = self.last_shown.is_some_and(|last| now - last < Self::INTERVAL);
+        if self.shown >= Self::BURST && is_recent {
+            self.suppressed += 1;
+            return None;
+        }
+        (self.shown, self.last_shown) = (self.shown.saturating_add(1), Some(now));
+        Some(match std::mem::take(&mut self.suppressed) {
+            0 if self.shown == Self::BURST => {
+                format!(" (more of this kind are shown once in {:?})", Self::INTERVAL)
+            }
+            0 => String::new(),
+            count => format!(" ({count} more of this kind were not shown)"),
+        })
+    }
+}
+
+#[cold]
+pub fn warn(limit: &Mutex<RateLimit>, text: impl Display) {
+    let note = limit.lock().admit(Instant::now());
+    if let Some(note) = note {
+        print("warning", format_args!("{text}{note}"));
+    }
 }
 
 /// Reports a mistake of the program's, with the seed that would show it again. It fails a strict run.
@@ -80,5 +122,21 @@ pub fn exit_if_findings() {
         let reports = if count == 1 { "report" } else { "reports" };
         print("strict", format_args!("the run fails, for the {count} {reports} above"));
         os::exit_now(FAILED);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_of_warnings_is_cut_to_a_burst_and_a_count() {
+        let (mut limit, start) = (RateLimit::new(), Instant::now());
+        let shown: Vec<_> = (0..1000).filter_map(|_| limit.admit(start)).collect();
+        assert_eq!(shown.len(), 8);
+        assert!(shown[..7].iter().all(String::is_empty) && shown[7].contains("once in 10s"));
+        let later = start + RateLimit::INTERVAL;
+        assert_eq!(limit.admit(later).unwrap(), " (992 more of this kind were not shown)");
+        assert_eq!(limit.admit(later), None);
     }
 }

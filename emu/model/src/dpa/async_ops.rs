@@ -181,15 +181,18 @@ impl Accelerator {
         let is_signaled = !matches!(operation, Operation::Copy { is_signaled: false, .. });
         let AsyncOps { user_data, owner, completion, .. } = *queue;
         (queue.flushed, queue.blocked) = (queue.flushed - 1, None);
-        let kind = match outcome {
+        let (kind, syndrome) = match outcome {
             Ok(()) if !is_signaled => return,
-            Ok(()) => ElementKind::Sent,
+            Ok(()) => (ElementKind::Sent, 0),
             Err(error) => {
                 warn!("the operation posted{} on {id} failed: {error}", self.at_line(owner, site));
-                ElementKind::SendError
+                (ElementKind::SendError, super::syndrome::LOCAL_PROTECTION.into())
             }
         };
-        self.complete(completion, Element { kind, user_data, site, ..Element::default() });
+        self.complete(
+            completion,
+            Element { kind, syndrome, user_data, site, ..Element::default() },
+        );
     }
 
     /// Names a posted copy that has a segment which `is_wanted`.

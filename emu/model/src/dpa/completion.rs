@@ -32,6 +32,8 @@ impl ElementKind {
 #[repr(align(16))]
 pub struct Element {
     pub kind: ElementKind,
+    /// For an error, one of [`syndrome`].
+    pub syndrome: u32,
     pub user_data: u32,
     pub immediate: u32,
     pub work_index: u32,

@@ -14,6 +14,7 @@ mod output;
 mod placement;
 mod scheduler;
 mod source;
+pub mod syndrome;
 mod thread;
 pub mod window;
 

@@ -44,6 +44,8 @@ fn field(call: Call, element: Element) -> Option<Served> {
         Call::ElementImmediate => element.immediate,
         Call::ElementWorkIndex => element.work_index,
         Call::ElementBytes => element.bytes,
+        Call::ElementSyndrome => element.syndrome,
+        Call::ElementVendorSyndrome => 0,
         _ => return None,
     }))
 }
@@ -178,7 +180,13 @@ impl Calls<'_> {
             GetCompletion | Acknowledge | Arm => self.on_completion(dpa, call, args),
             EventGet | EventAdd | EventSet | EventWait => self.on_event(dpa, call, args),
             HashAdd | HashRemove | HashFind => self.on_hash_table(dpa, call, args),
-            ElementKind | ElementUserData | ElementImmediate | ElementWorkIndex | ElementBytes => {
+            ElementKind
+            | ElementUserData
+            | ElementImmediate
+            | ElementWorkIndex
+            | ElementBytes
+            | ElementSyndrome
+            | ElementVendorSyndrome => {
                 field(call, dpa.element(self.context.base, first)?).unwrap_or(DONE)
             }
             DeviceSet => self.select(dpa, Id::from_raw(first)),

@@ -61,7 +61,11 @@ impl Calls<'_> {
             Call::Receive | Call::BufReceive => {
                 let [to] = self.buffers(call == Call::BufReceive, args)?;
                 let buffer = SgList::One(segment(core, to)?);
-                rdma.post_receive(core, id, Receive { buffer, task: None, site: self.context.site })
+                rdma.post_receive(
+                    core,
+                    id,
+                    Receive { buffer, task: None, work_index: 0, site: self.context.site },
+                )
             }
             Call::ReceiveAcknowledge => rdma.acknowledge_receives(id, args.next()? as u32),
             _ => {

@@ -192,6 +192,6 @@ fn charge(job: &mut Job, time: Duration) {
         let why = format!(
             "it has run for {WATCHDOG_WARNING:?} without a break: a card's watchdog may end it"
         );
-        report::warn(job.report("", &why));
+        warn!("{}", job.report("", &why));
     }
 }

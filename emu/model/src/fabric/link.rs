@@ -14,7 +14,7 @@ use super::{FabricOwner, Listener, aborted, progress};
 use crate::base::Identity;
 use crate::base::prelude::*;
 
-const VERSION: u8 = 2;
+const VERSION: u8 = 3;
 /// The fabric's own channel. Its one frame is empty, and says that the sender's process is ending.
 pub(super) const GOODBYE: u8 = 0;
 const MOST_LINKS: usize = 1024;
@@ -102,7 +102,7 @@ impl Fabric {
             let devices = Some(settings()?.net().unwrap_or("lo").into());
             let worker = Worker::new(&Config { devices, ..Config::default() }).map_err(aborted)?;
             if let Some(warning) = worker.warning() {
-                report::warn(warning);
+                warn!("{warning}");
             }
             self.wake_fd = Some(progress::start(&worker)?);
             self.worker = Some(Box::new(worker));

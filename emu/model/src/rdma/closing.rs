@@ -16,11 +16,12 @@ impl RdmaLibrary {
     /// Ends a connection for the program. Its pending work fails. Doing so again does nothing.
     pub fn disconnect(&mut self, core: &mut Core, id: Qpn) -> Result<()> {
         let Endpoint { attrs, qp } = self.connections.get(id)?;
-        let rdma = attrs.rdma;
-        // After a connection was lost, receives keep failing with the reason for that.
-        if qp.state() != QpState::Closed {
+        let (rdma, state) = (attrs.rdma, qp.state());
+        if state != QpState::Closed {
             let error = ConnectionReset.because("this side has closed the connection");
             self.close_and_notify(core, id, "", &error);
+        }
+        if !matches!(state, QpState::Init | QpState::Closed) {
             let error = ConnectionReset.because("this side has closed its last connection");
             self.fail_srq_if_no_peers(core, rdma, error);
         }
@@ -145,7 +146,7 @@ impl RdmaLibrary {
         self.fail_all(core, why, |_, end| end.attrs.peer.link == Some(link));
     }
 
-    /// Fails a context's receives if no peer is left to fill them.
+    /// Fails the posted receives of a context that has no peer left. Later ones wait for a new peer.
     pub(super) fn fail_srq_if_no_peers(&mut self, core: &mut Core, id: Id<Rdma>, error: Error) {
         let Some(rdma) = self.rdmas.find_mut(id).filter(|rdma| rdma.is_running) else { return };
         let (peers, is_listening) = (&rdma.peers, !rdma.peers.listeners.is_empty());
@@ -154,9 +155,12 @@ impl RdmaLibrary {
         let should_flush =
             error.kind() != ConnectionReset || (rdma.settings.callbacks.is_some() && !is_listening);
         if should_flush && peers.open == peers.unconnected && !peers.by_number.is_empty() {
-            rdma.srq.no_peers_error = (!is_listening && peers.open == 0).then(|| error.clone());
+            // A host that is between two receives from its only peer must not miss the loss.
+            let has_one_peer = !rdma.is_on_dpa() && !is_listening && rdma.settings.connections == 1;
+            let is_unreported = has_one_peer && peers.open == 0 && rdma.srq.posted.is_empty();
+            rdma.srq.unreported_loss = is_unreported.then(|| error.clone());
             for receive in std::mem::take(&mut rdma.srq.posted) {
-                rdma.fail_receive(&mut split(core).1, id, receive, error.clone());
+                rdma.fail_receive(&mut split(core).1, id, receive, 0, error.clone());
             }
         }
     }

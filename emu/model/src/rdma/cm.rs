@@ -62,7 +62,7 @@ impl RdmaLibrary {
         let rdma = self.cm_context(core, id)?;
         InvalidValue.unless(port != 0, "0 is no port")?;
         rdma.peers.listeners.push(Listener::open(port)?);
-        rdma.srq.no_peers_error = None;
+        rdma.srq.unreported_loss = None;
         Ok(())
     }
 

@@ -104,7 +104,7 @@ impl RdmaLibrary {
             Some(old) => drop(self.connections.remove(std::mem::replace(old, id))),
             None => rdma.peers.by_number.push(id),
         }
-        rdma.srq.no_peers_error = None;
+        rdma.srq.unreported_loss = None;
         Ok(id)
     }
 

@@ -83,11 +83,13 @@ pub(super) struct Peers {
 #[derive(Default)]
 pub(super) struct Srq {
     pub posted: VecDeque<Receive>,
+    /// How many receives have been posted.
+    pub post_count: u32,
     /// How many receives of kernels have completed, and how many of those they have acknowledged.
     pub used: u32,
     pub acknowledged: u32,
-    /// Set when no peer is left and none can come. New receives fail with it.
-    pub no_peers_error: Option<Error>,
+    /// The loss of the last peer, if no receive has reported it. The next one will.
+    pub unreported_loss: Option<Error>,
     /// The connections that have sent an RNR NAK, oldest first.
     pub rnr_waiters: VecDeque<Qpn>,
 }

@@ -129,8 +129,9 @@ impl<'a> Frame<'a> {
                     data.append_to(bytes);
                 }
                 Body::Ack => start(bytes, ack, 2),
-                Body::Nak(why) => {
+                Body::Nak { syndrome, why } => {
                     start(bytes, ack, 3);
+                    bytes.put_u8(*syndrome);
                     bytes.put_slice(why.as_bytes());
                 }
                 Body::ReceiverNotReady => start(bytes, ack, 4),
@@ -164,7 +165,7 @@ impl<'a> Frame<'a> {
                 data: Payload::Frame(bytes),
             },
             2 => Body::Ack,
-            3 => Body::Nak(decode_reason(bytes)?.into()),
+            3 => Body::Nak { syndrome: bytes.try_get_u8()?, why: decode_reason(bytes)?.into() },
             4 => Body::ReceiverNotReady,
             5 => Body::ReceiverReady,
             _ => {

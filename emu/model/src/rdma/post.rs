@@ -113,14 +113,21 @@ impl RdmaLibrary {
     }
 
     #[inline(always)]
-    pub fn post_receive(&mut self, core: &mut Core, id: Id<Rdma>, receive: Receive) -> Result<()> {
+    pub fn post_receive(
+        &mut self,
+        core: &mut Core,
+        id: Id<Rdma>,
+        mut receive: Receive,
+    ) -> Result<()> {
         let rdma = self.running(id)?;
         let depth = rdma.settings.receive_queue;
         // The host's receives are limited by its number of tasks.
         let has_room = receive.task.is_some() || rdma.srq.posted.len() < depth as usize;
         require!(Full, has_room, "the receive queue of {id} is full: it holds {depth}")?;
-        if let Some(error) = rdma.srq.no_peers_error.clone() {
-            rdma.fail_receive(&mut split(core).1, id, receive, error);
+        receive.work_index = rdma.srq.post_count & (depth - 1);
+        rdma.srq.post_count = rdma.srq.post_count.wrapping_add(1);
+        if let Some(error) = rdma.srq.unreported_loss.take() {
+            rdma.fail_receive(&mut split(core).1, id, receive, 0, error);
             return Ok(());
         }
         rdma.srq.posted.push_back(receive);

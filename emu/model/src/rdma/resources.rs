@@ -6,7 +6,7 @@ use super::{Op, Opcode, Qpn, Rdma, RdmaLibrary, Receive, Signaling, Work, task};
 use crate::base::observe::{self, Event};
 use crate::base::prelude::*;
 use crate::device::Core;
-use crate::dpa::{Accelerator, Element, ElementKind, Update};
+use crate::dpa::{Accelerator, Element, ElementKind, Update, syndrome};
 use crate::fabric::Fabric;
 use crate::host::Host;
 use crate::memory::{Bufs, Copies, MemoryAccess, Mmaps, Permissions, View};
@@ -58,9 +58,8 @@ impl Rdma {
     /// Gives a kernel the completion of a receive.
     #[inline(always)]
     fn push_receive_element(&mut self, dpa: &mut Accelerator, element: Element) {
-        let work_index = self.srq.used & (self.settings.receive_queue - 1);
         self.srq.used = self.srq.used.wrapping_add(1);
-        dpa.complete(self.completion, Element { work_index, ..element });
+        dpa.complete(self.completion, element);
     }
 
     #[cold]
@@ -69,28 +68,45 @@ impl Rdma {
         out: &mut Outputs<'_>,
         id: Id<Rdma>,
         receive: Receive,
+        connection_number: u32,
         error: Error,
     ) {
-        let Receive { task, site, .. } = receive;
+        let Receive { task, work_index, site, .. } = receive;
         if let Some(task) = task {
             return out.host.complete_task(task, Err(task::status(error)));
         }
         warn!("the receive posted{} on {id} failed: {error}", out.dpa.at_line(self.dpa, site));
-        let element = Element { kind: ElementKind::ReceiveError, site, ..Element::default() };
+        let element = Element {
+            kind: ElementKind::ReceiveError,
+            syndrome: error.syndrome().unwrap_or(syndrome::FLUSHED).into(),
+            user_data: connection_number,
+            work_index,
+            site,
+            ..Element::default()
+        };
         self.push_receive_element(out.dpa, element);
     }
 }
 
 impl ContextResources<'_, '_, '_> {
-    /// A kernel sees only that its work failed, so the cause is printed, once for each connection.
+    /// Returns the syndrome of a kernel's work. A kernel sees no more than that, so the cause is
+    /// printed, once for each connection.
     #[cold]
-    fn warn_of_failure(&mut self, work: &Work, error: &Error) {
-        if !std::mem::replace(&mut self.attrs.has_warned, true) {
+    fn report_failure(&mut self, work: &Work, error: &Error) -> u8 {
+        let is_first = !std::mem::replace(&mut self.attrs.has_warned, true);
+        if is_first {
             let (opcode, at) =
                 (work.op.opcode.name(), self.out.dpa.at_line(self.rdma.dpa, work.site));
             let on = format!("connection {} of {}", self.attrs.public.number, self.attrs.rdma);
             warn!("the {opcode} posted{at} on {on} failed, as will all later work: {error}");
         }
+        // A NIC learns that its peer is lost when the oldest work request runs out of retries.
+        let has_timed_out = is_first && error.kind() == ConnectionAborted;
+        error.syndrome().unwrap_or(if has_timed_out {
+            syndrome::RETRY_EXCEEDED
+        } else {
+            syndrome::FLUSHED
+        })
     }
 }
 
@@ -141,20 +157,19 @@ impl<'m> Resources<'m> for ContextResources<'_, '_, 'm> {
 
     #[inline(always)]
     fn complete_send(&mut self, sequence: u32, work: &Work, outcome: Result<()>) {
-        let kind = match (work.signal, outcome) {
+        let (kind, syndrome) = match (work.signal, outcome) {
             (Signaling::Task(task), outcome) => {
                 return task::complete_send(self.out, task, &work.op, outcome);
             }
             (Signaling::OnError, Ok(())) => return,
-            (Signaling::Always, Ok(())) => ElementKind::Sent,
+            (Signaling::Always, Ok(())) => (ElementKind::Sent, 0),
             (Signaling::Always | Signaling::OnError, Err(error)) => {
-                self.warn_of_failure(work, &error);
-                ElementKind::SendError
+                (ElementKind::SendError, self.report_failure(work, &error).into())
             }
         };
         let (user_data, site) = (self.attrs.public.number, work.site);
         let work_index = sequence & (self.rdma.settings.send_queue - 1);
-        let element = Element { kind, user_data, work_index, site, ..Element::default() };
+        let element = Element { kind, syndrome, user_data, work_index, site, ..Element::default() };
         self.out.dpa.complete(self.rdma.completion, element);
     }
 
@@ -163,7 +178,8 @@ impl<'m> Resources<'m> for ContextResources<'_, '_, 'm> {
         let op = match outcome {
             Ok(op) => op,
             Err(error) => {
-                return self.rdma.fail_receive(self.out, self.attrs.rdma, receive, error);
+                let Attributes { rdma, public, .. } = &*self.attrs;
+                return self.rdma.fail_receive(self.out, *rdma, receive, public.number, error);
             }
         };
         let (len, flow) = (op.len, flow(self.id, sequence));
@@ -183,8 +199,9 @@ impl<'m> Resources<'m> for ContextResources<'_, '_, 'm> {
             (_, None) => ElementKind::Received,
         };
         let (user_data, immediate) = (self.attrs.public.number, op.immediate.unwrap_or(0));
-        let (bytes, site) = (len as u32, receive.site);
-        let element = Element { kind, user_data, immediate, work_index: 0, bytes, site, flow };
+        let (bytes, Receive { work_index, site, .. }) = (len as u32, receive);
+        let element =
+            Element { kind, syndrome: 0, user_data, immediate, work_index, bytes, site, flow };
         self.rdma.push_receive_element(self.out.dpa, element);
     }
 }

@@ -108,7 +108,7 @@ impl RdmaLibrary {
             return Ok(self.post_receive(
                 core,
                 id,
-                Receive { buffer, task: Some(task), site: 0 },
+                Receive { buffer, task: Some(task), work_index: 0, site: 0 },
             )?);
         }
         let connection = operands.connection;

@@ -163,7 +163,9 @@ impl UromLibrary {
         let has_room = running < service.max_workers as usize;
         require!(Full, has_room, "the service may have only {running} workers")?;
         let start = worker.start.clone();
-        os::spawn("dpa-urom".into(), move || run(id, link, start).unwrap_or_else(report::warn))?;
+        os::spawn("dpa-urom".into(), move || {
+            run(id, link, start).unwrap_or_else(|error| warn!("{error}"))
+        })?;
         worker.process = Some(service.running_workers.add(id));
         worker.failure = None;
         Ok(())

@@ -135,7 +135,7 @@ impl QueuePair {
         self.on_ack(res, packet.ack)?;
         match &packet.body {
             Body::Request(request) => return self.on_request(res, request),
-            Body::Nak(why) => self.on_nak(res, why),
+            Body::Nak { syndrome, why } => self.on_nak(res, *syndrome, why),
             Body::ReceiverNotReady => self.on_receiver_not_ready(res),
             Body::ReceiverReady => self.requester.is_paused = false,
             Body::Ack | Body::Response { .. } => {}

@@ -24,8 +24,11 @@ pub enum Body<'a> {
     },
     /// The packet has only its ACK.
     Ack,
-    /// The oldest operation that is not acknowledged has failed, for this reason.
-    Nak(Cow<'a, str>),
+    /// The oldest operation that is not acknowledged has failed, with this syndrome and for this reason.
+    Nak {
+        syndrome: u8,
+        why: Cow<'a, str>,
+    },
     /// An RNR NAK: that operation found no receive. It and all after it are being dropped.
     ReceiverNotReady,
     /// There is a receive now: send again from that operation on.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::{Body, Packet, Payload, QpState, QueuePair, Request, Resources, check_protocol};
 use crate::base::prelude::*;
+use crate::dpa::syndrome;
 use crate::memory::{MemoryAccess, Permissions, SgList};
 use crate::rdma::{Opcode, Work};
 
@@ -191,14 +192,15 @@ impl QueuePair {
         Ok(())
     }
 
-    pub(super) fn on_nak<'m>(&mut self, res: &mut impl Resources<'m>, why: &str) {
-        self.fail_oldest(res, IoFailed.because(why));
+    pub(super) fn on_nak<'m>(&mut self, res: &mut impl Resources<'m>, syndrome: u8, why: &str) {
+        self.fail_oldest(res, IoFailed.because(why).or_syndrome(syndrome));
     }
 
     pub(super) fn on_receiver_not_ready<'m>(&mut self, res: &mut impl Resources<'m>) {
         self.requester = Requester { is_paused: true, ..Requester::default() };
         if !self.retries_rnr {
-            self.on_nak(res, "the receiver was not ready, and the RNR retry count is below 7");
+            let why = "the receiver was not ready, and the RNR retry count is below 7";
+            self.on_nak(res, syndrome::RNR_RETRY_EXCEEDED, why);
         }
     }
 
@@ -208,7 +210,7 @@ impl QueuePair {
         if self.error.is_none() && self.submitted > 0 {
             self.error =
                 Some(error!(IoFailed, "earlier work on the connection has failed: {error}"));
-            self.complete_oldest(res, Err(error));
+            self.complete_oldest(res, Err(error.or_syndrome(syndrome::LOCAL_PROTECTION)));
             self.flush_with_error(res);
         }
     }

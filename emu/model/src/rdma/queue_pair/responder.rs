@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::{Body, Packet, Payload, QueuePair, Request, Resources, check_protocol};
 use crate::base::inject::Fault;
 use crate::base::prelude::*;
+use crate::dpa::syndrome;
 use crate::memory::{Permissions, View};
 use crate::rdma::{Op, Opcode, Receive};
 
@@ -39,6 +40,7 @@ fn execute_atomic<'m>(res: &mut impl Resources<'m>, op: &Op) -> Result<u64> {
         let address = op.address;
         let why = || {
             error!(InvalidValue, "an atomic needs a multiple of 8 as its address, not {address:#x}")
+                .or_syndrome(syndrome::REMOTE_INVALID_REQUEST)
         };
         resolve_rkey(res, op, Permissions::RDMA_ATOMIC)?.bytes_to_write().word().ok_or_else(why)
     };
@@ -124,7 +126,7 @@ impl QueuePair {
                     self.packet(Body::Response { sequence: expected, offset: request.offset, data })
                 })
             }
-            Err(error) => Some(self.nak(res, &error)),
+            Err(error) => Some(self.nak(res, op, error)),
         })
     }
 
@@ -168,10 +170,18 @@ impl QueuePair {
     }
 
     #[cold]
-    fn nak<'m>(&mut self, res: &mut impl Resources<'m>, error: &Error) -> Packet<'static> {
+    fn nak<'m>(&mut self, res: &mut impl Resources<'m>, op: &Op, error: Error) -> Packet<'static> {
         self.responder.has_failed = true;
-        self.fail_claimed_receive(res, error);
-        self.packet(Body::Nak(error.to_string().into()))
+        let (ours, theirs) = match op.opcode {
+            Opcode::Send if error.kind() == TooBig => {
+                (syndrome::LOCAL_LENGTH, syndrome::REMOTE_INVALID_REQUEST)
+            }
+            Opcode::Send => (syndrome::LOCAL_PROTECTION, syndrome::REMOTE_OPERATION),
+            _ => (syndrome::LOCAL_PROTECTION, error.syndrome().unwrap_or(syndrome::REMOTE_ACCESS)),
+        };
+        let why = error.to_string().into();
+        self.fail_claimed_receive(res, &error.or_syndrome(ours));
+        self.packet(Body::Nak { syndrome: theirs, why })
     }
 
     pub(super) fn fail_claimed_receive<'m>(&mut self, res: &mut impl Resources<'m>, error: &Error) {

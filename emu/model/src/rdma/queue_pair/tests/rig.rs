@@ -155,6 +155,7 @@ impl Rig {
     pub fn post_receive(&mut self, side: usize, buffer: Segment) {
         let end = &mut self.ends[side];
         end.context.receives.push_back(Receive {
+            work_index: 0,
             buffer: SgList::One(buffer),
             task: None,
             site: 0,

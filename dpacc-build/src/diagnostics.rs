@@ -1,0 +1,86 @@
+//! Gets the compile errors of kernels to editors, as rustc's JSON diagnostics.
+//!
+//! Cargo shows a failed build script only as text. So the script saves the diagnostics and succeeds,
+//! and `dpa_device::app!` prints them while the crate is compiled for the host, which it then fails.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::{Build, Error, Toolchain};
+
+fn file(work: &Path) -> PathBuf {
+    work.join("errors.json")
+}
+
+/// Removes the diagnostics of an earlier build.
+pub(crate) fn forget(work: &Path) {
+    // Usually there are none.
+    std::fs::remove_file(file(work)).ok();
+}
+
+/// Hands `error` to the host's compilation, and returns whether it could: only a compiler's errors
+/// have a location.
+pub(crate) fn relay(build: &Build, toolchain: Toolchain, work: &Path, error: &Error) -> bool {
+    let output = match error {
+        Error::Compile(output) => output,
+        Error::Tool(failure) => failure.output(),
+        _ => return false,
+    };
+    let mut diagnostics = of_clang(output);
+    if diagnostics.is_empty() && matches!(error, Error::Compile(_)) {
+        diagnostics = of_rustc(build, toolchain, work).unwrap_or_default();
+    }
+    let lines: String = diagnostics.iter().map(|diagnostic| format!("{diagnostic}\n")).collect();
+    if lines.is_empty() || std::fs::write(file(work), lines).is_err() {
+        return false;
+    }
+    println!("cargo::rustc-env=DPA_KERNEL_ERRORS={}", file(work).display());
+    // A path that does not exist makes cargo run the script again.
+    println!("cargo::rerun-if-changed={}", work.join("always").display());
+    // This stops the build of a crate that does not use `app!`.
+    println!("cargo::rustc-link-lib=static=the_kernels_do_not_compile_for_the_dpa");
+    true
+}
+
+/// Compiles the Rust again, for its errors in JSON.
+fn of_rustc(build: &Build, toolchain: Toolchain, work: &Path) -> Option<Vec<Value>> {
+    let (cargo, _) = build.krate().ok()?.compile(toolchain, work).ok()?;
+    let output = cargo.arg("--message-format=json").0.output().ok()?;
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    let diagnostics = messages.map_while(Result::ok).map(|mut message| message["message"].take());
+    Some(diagnostics.filter(|diagnostic| diagnostic["level"] == "error").collect())
+}
+
+/// Converts each `FILE:LINE:COLUMN: error: TEXT` of a C compiler's output. The first diagnostic
+/// carries the whole output, as the text that a terminal shows.
+fn of_clang(output: &str) -> Vec<Value> {
+    let mut rendered = format!("{}\n", output.trim_end());
+    let convert = |line: &str| {
+        let (place, message) =
+            line.split_once(": error: ").or(line.split_once(": fatal error: "))?;
+        let mut parts = place.rsplitn(3, ':');
+        let (column, line) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+        let span = span(parts.next()?, line, column)?;
+        Some(json!({
+            "$message_type": "diagnostic", "level": "error", "message": message, "code": null,
+            "spans": [span], "children": [], "rendered": std::mem::take(&mut rendered),
+        }))
+    };
+    output.lines().filter_map(convert).collect()
+}
+
+/// One character of a file, by its line and its column in bytes, both counted from 1.
+fn span(file: &str, line: usize, column: usize) -> Option<Value> {
+    let source = std::fs::read(file).ok()?;
+    let mut lines = source.split_inclusive(|&byte| byte == b'\n');
+    let before: usize = lines.by_ref().take(line.checked_sub(1)?).map(<[u8]>::len).sum();
+    let text = String::from_utf8_lossy(lines.next().unwrap_or_default());
+    let start = before + column.checked_sub(1)?;
+    Some(json!({
+        "file_name": file, "is_primary": true, "byte_start": start, "byte_end": start + 1,
+        "line_start": line, "line_end": line, "column_start": column, "column_end": column + 1,
+        "text": [{ "text": text.trim_end(), "highlight_start": column, "highlight_end": column + 1 }],
+        "label": null, "suggested_replacement": null, "suggestion_applicability": null, "expansion": null,
+    }))
+}
