@@ -30,6 +30,13 @@ fn checksum() {
 }
 
 #[test]
+fn ring() {
+    for settings in MODES {
+        assert!(run(env!("CARGO_BIN_EXE_ring"), settings).contains("as the host wrote them"));
+    }
+}
+
+#[test]
 #[ignore = "needs UCX"]
 fn kv() {
     for settings in MODES {

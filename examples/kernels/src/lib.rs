@@ -5,5 +5,6 @@
 pub mod all_reduce;
 pub mod checksum;
 pub mod kv;
+pub mod ring;
 
 dpa_device::app!();

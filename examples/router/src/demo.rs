@@ -15,8 +15,6 @@ const ECHO: &str = "1";
 const MESSAGES: u64 = 40;
 /// More than the free slots, so that some clients always wait for one.
 const RUNNING_AT_ONCE: usize = SLOTS + 1;
-/// What the server's resident memory may grow by after the warm-up, in KiB.
-const MEMORY_SLACK: u64 = 2048;
 
 /// A process of this program, which is killed on drop.
 struct Process(Child);
@@ -35,7 +33,6 @@ impl Drop for Process {
 }
 
 /// What the server's process holds.
-#[derive(Debug)]
 struct Usage {
     /// Resident memory, without the pages of the program's own file.
     memory_kib: u64,
@@ -56,6 +53,13 @@ impl Usage {
             descriptors: std::fs::read_dir("/proc/self/fd")?.count(),
             device_objects: doca::emu::live_objects(),
         })
+    }
+}
+
+impl std::fmt::Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} KiB of memory, {} descriptors", self.memory_kib, self.descriptors)?;
+        self.device_objects.map_or(Ok(()), |count| write!(f, ", {count} device objects"))
     }
 }
 
@@ -133,12 +137,9 @@ pub fn run(clients: usize) -> Result<()> {
         "{SLOTS} slots served {clients} clients: {} were killed, and {survivors} checked every reply",
         demo.killed
     );
-    println!(
-        "{counters:?}\nafter {warm_up} clients: {before:?}\nafter {clients} clients: {after:?}"
-    );
+    println!("{counters:?}\nafter {warm_up} clients: {before}\nafter {clients} clients: {after}");
     ensure!(counters.delivered >= 2 * MESSAGES * survivors as u64, "messages are missing");
-    let is_flat = after.memory_kib <= before.memory_kib + MEMORY_SLACK
-        && (after.descriptors, after.device_objects) == (before.descriptors, before.device_objects);
-    ensure!(is_flat, "the server leaks");
+    let count = |usage: Usage| (usage.descriptors, usage.device_objects);
+    ensure!(count(after) == count(before), "the server leaks");
     Ok(())
 }

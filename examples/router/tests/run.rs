@@ -17,6 +17,10 @@ fn clients_come_and_go_and_are_killed() {
             stdout.contains(&format!("{clients} clients: {} were killed", clients / 10)),
             "{stdout}"
         );
+        // In default mode, the JIT compiler takes its memory at some point after the warm-up.
+        let kib = stdout.lines().filter_map(|line| line.split_once(" KiB")?.0.rsplit(' ').next());
+        let kib: Vec<u64> = kib.map(|figure| figure.parse().unwrap()).collect();
+        assert!(check.is_empty() || kib[1] < kib[0] + 2048, "{stdout}");
         // The device says why a send to a killed client failed.
         let mut reports = stderr.lines().filter(|line| line.starts_with("dpa-emu: "));
         assert!(

@@ -45,3 +45,11 @@ pub fn run_five_times(runs: &EventHandle, count: &mut u64) -> Next {
     *count += 1;
     if *count < 5 { Next::retrigger() } else { Next::on_notification() }
 }
+
+/// The code of the guides is compiled, and run if it has a `main`.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/kernels.md")]
+#[doc = include_str!("../../../docs/memory.md")]
+#[doc = include_str!("../../../docs/servers.md")]
+#[doc = include_str!("../../../docs/testing.md")]
+struct Guides;
