@@ -10,7 +10,7 @@ struct Header {
     has_state: u64,
 }
 
-/// The bytes of local storage that hold a [`Header`] and an `S`, wherever they begin.
+/// The bytes of local storage that hold a header and an `S`, wherever they begin.
 pub const fn state_size<S>() -> usize {
     size_of::<Header>() + align_of::<S>() + size_of::<S>()
 }
