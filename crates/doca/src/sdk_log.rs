@@ -21,6 +21,10 @@ static PIPE: OnceLock<Option<Mutex<PipeReader>>> = OnceLock::new();
 
 /// Switches DOCA's log on, once in a process. A program runs on without it.
 pub(crate) fn enable() {
+    // Miri has no C streams.
+    if cfg!(miri) {
+        return;
+    }
     PIPE.get_or_init(|| {
         let warn = |error: &Error| log::warn!("DOCA's own log stays off: {error}");
         create_backend().inspect_err(warn).ok().map(Mutex::new)

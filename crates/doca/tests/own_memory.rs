@@ -97,3 +97,32 @@ fn a_pool_lends_each_byte_to_one_buffer_at_a_time() {
         BufPool::new(&device(), 0, 4).is_err() && BufPool::new(&device(), usize::MAX, 4).is_err()
     );
 }
+
+/// The functions of the C library that the software device calls and Miri lacks.
+#[cfg(miri)]
+#[allow(unsafe_code, reason = "it stands in for C")]
+mod for_miri {
+    use std::ffi::c_void;
+
+    #[unsafe(no_mangle)]
+    extern "C" fn getauxval(_: u64) -> u64 {
+        0
+    }
+
+    #[unsafe(no_mangle)]
+    unsafe extern "C" fn memmove(to: *mut c_void, from: *const c_void, len: usize) -> *mut c_void {
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { std::ptr::copy(from.cast::<u8>(), to.cast(), len) };
+        to
+    }
+
+    #[unsafe(no_mangle)]
+    extern "C" fn sigfillset(_: *mut c_void) -> i32 {
+        0
+    }
+
+    #[unsafe(no_mangle)]
+    extern "C" fn pthread_sigmask(_: i32, _: *const c_void, _: *mut c_void) -> i32 {
+        0
+    }
+}
