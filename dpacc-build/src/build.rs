@@ -8,7 +8,7 @@ use dpa_abi::{Backend, Sdk};
 use dpa_linker::{Image, Tool};
 
 use crate::error::{Error, Result, invalid, list, write};
-use crate::rust::Crate;
+use crate::rust::{CHECK_ONLY, Crate};
 use crate::stored::Stored;
 use crate::{diagnostics, open, stubs, tools, vendor, zba};
 
@@ -109,7 +109,8 @@ impl Build {
     }
 
     /// Says whether Rust kernels check for overflow and keep their `debug_assert!`s. By default they do
-    /// when [`embed`](Self::embed) compiles them for a debug build. A stored image is used as it is.
+    /// when [`embed`](Self::embed) compiles them for a debug build, and otherwise as the
+    /// workspace's release profile says. A stored image is used as it is.
     pub fn debug_checks(self, are_on: bool) -> Self {
         Self { debug_checks: Some(are_on), ..self }
     }
@@ -126,12 +127,16 @@ impl Build {
     ///
     /// An image stored in `image/` is used in place of the open tools while it is up to date.
     pub fn embed(mut self) {
-        // This is the nested build, for the DPA itself.
-        if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "none") {
+        // This is a nested build: for the DPA itself, or for the host's diagnostics.
+        if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "none")
+            || env::var_os(CHECK_ONLY).is_some()
+        {
             return;
         }
         let work = cargo_path("OUT_DIR");
-        self.debug_checks.get_or_insert(env::var("PROFILE").is_ok_and(|name| name == "debug"));
+        if env::var("PROFILE").is_ok_and(|name| name == "debug") {
+            self.debug_checks.get_or_insert(true);
+        }
         diagnostics::forget(&work);
         let (toolchain, done) =
             match Backend::for_build_script().unwrap_or_else(|error| fail(&error)) {
@@ -257,7 +262,7 @@ impl Build {
 
     pub(crate) fn krate(&self) -> Result<Crate> {
         let mut krate = Crate::at(&self.folder)?;
-        krate.has_debug_checks = self.debug_checks == Some(true);
+        krate.debug_checks = self.debug_checks;
         Ok(krate)
     }
 

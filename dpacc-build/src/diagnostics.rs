@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::{Build, Error, Toolchain};
+use crate::{Build, Error, Result, Tool, Toolchain};
 
 fn file(work: &Path) -> PathBuf {
     work.join("errors.json")
@@ -20,36 +20,51 @@ pub(crate) fn forget(work: &Path) {
 }
 
 /// Hands `error` to the host's compilation, and returns whether it could: only a compiler's errors
-/// have a location.
+/// have a location, and only a crate that uses `app!` prints them.
 pub(crate) fn relay(build: &Build, toolchain: Toolchain, work: &Path, error: &Error) -> bool {
+    let uses_app =
+        |file: &PathBuf| std::fs::read_to_string(file).is_ok_and(|text| text.contains("app!"));
+    if !crate::error::list(&build.folder.join("src")).iter().any(uses_app) {
+        return false;
+    }
     let output = match error {
         Error::Compile(output) => output,
         Error::Tool(failure) => failure.output(),
         _ => return false,
     };
-    let mut diagnostics = of_clang(output);
-    if diagnostics.is_empty() && matches!(error, Error::Compile(_)) {
-        diagnostics = of_rustc(build, toolchain, work).unwrap_or_default();
+    let (mut diagnostics, mut on_host) = (of_clang(output), Vec::new());
+    if diagnostics.is_empty()
+        && let (Error::Compile(_), Ok(krate)) = (error, build.krate())
+    {
+        diagnostics = of_rustc(krate.compile(toolchain, work).map(|(cargo, _)| cargo));
+        on_host = of_rustc(krate.check_for_host(work));
     }
-    let lines: String = diagnostics.iter().map(|diagnostic| format!("{diagnostic}\n")).collect();
-    if lines.is_empty() || std::fs::write(file(work), lines).is_err() {
+    // The host's compilation reports by itself the errors that it has too.
+    let is_same = |a: &Value, b: &Value| {
+        a["message"] == b["message"] && a["spans"][0]["byte_start"] == b["spans"][0]["byte_start"]
+    };
+    let only_on_dpa =
+        diagnostics.iter().filter(|error| !on_host.iter().any(|other| is_same(error, other)));
+    let lines: String = only_on_dpa.map(|diagnostic| format!("{diagnostic}\n")).collect();
+    if diagnostics.is_empty() || (!lines.is_empty() && std::fs::write(file(work), lines).is_err()) {
         return false;
     }
     println!("cargo::rustc-env=DPA_KERNEL_ERRORS={}", file(work).display());
     // A path that does not exist makes cargo run the script again.
     println!("cargo::rerun-if-changed={}", work.join("always").display());
-    // This stops the build of a crate that does not use `app!`.
+    // This stops the build if the host's compilation reports nothing after all.
     println!("cargo::rustc-link-lib=static=the_kernels_do_not_compile_for_the_dpa");
     true
 }
 
-/// Compiles the Rust again, for its errors in JSON.
-fn of_rustc(build: &Build, toolchain: Toolchain, work: &Path) -> Option<Vec<Value>> {
-    let (cargo, _) = build.krate().ok()?.compile(toolchain, work).ok()?;
-    let output = cargo.arg("--message-format=json").0.output().ok()?;
+/// Runs a cargo command for its errors. There are none if it cannot be run.
+fn of_rustc(cargo: Result<Tool>) -> Vec<Value> {
+    let output = cargo.ok().and_then(|cargo| cargo.arg("--message-format=json").0.output().ok());
+    let Some(output) = output else { return Vec::new() };
     let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
-    let diagnostics = messages.map_while(Result::ok).map(|mut message| message["message"].take());
-    Some(diagnostics.filter(|diagnostic| diagnostic["level"] == "error").collect())
+    let diagnostics =
+        messages.map_while(|message| message.ok()).map(|mut message| message["message"].take());
+    diagnostics.filter(|diagnostic| diagnostic["level"] == "error").collect()
 }
 
 /// Converts each `FILE:LINE:COLUMN: error: TEXT` of a C compiler's output. The first diagnostic

@@ -202,11 +202,10 @@ impl Meta {
                 ));
             }
         }
-        Ok(self
-            .rust
-            .iter()
-            .map(RustEntry::to_entry)
-            .chain(self.c_entries.iter().cloned())
-            .collect())
+        let rust = self.rust.iter().map(RustEntry::to_entry);
+        let mut entries: Vec<_> = rust.chain(self.c_entries.iter().cloned()).collect();
+        // The program's own entries come first.
+        entries.sort_by_key(|entry| entry.name == WAKE_ENTRY);
+        Ok(entries)
     }
 }

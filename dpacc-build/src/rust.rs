@@ -19,6 +19,9 @@ pub(crate) const PROFILE: [(&str, &str); 7] = [
     ("INCREMENTAL", "false"),
 ];
 
+/// The variable that is set for a nested `cargo check` on the host, which needs no image.
+pub(crate) const CHECK_ONLY: &str = "DPA_CHECK_ONLY";
+
 /// A crate of kernels.
 #[derive(Clone, Debug)]
 pub(crate) struct Crate {
@@ -26,8 +29,9 @@ pub(crate) struct Crate {
     /// The library's name, which is the stem of its host symbols.
     pub name: String,
     links: Option<String>,
-    /// Whether to check for overflow, and to keep `debug_assert!`.
-    pub has_debug_checks: bool,
+    /// Whether to check for overflow, and to keep `debug_assert!`. With `None`, the release profile
+    /// of the workspace decides.
+    pub debug_checks: Option<bool>,
 }
 
 /// The string that `key` has in a table of a manifest.
@@ -49,12 +53,7 @@ impl Crate {
             return invalid(format!("{} is not a package", folder.display()));
         };
         let links = manifest_value(&manifest, "[package]", "links");
-        Ok(Self {
-            folder: folder.into(),
-            name: name.replace('-', "_"),
-            links,
-            has_debug_checks: false,
-        })
+        Ok(Self { folder: folder.into(), name: name.replace('-', "_"), links, debug_checks: None })
     }
 
     /// The host variable that points to the image.
@@ -103,17 +102,30 @@ impl Crate {
         for (setting, value) in PROFILE {
             cargo = cargo.env(&format!("CARGO_PROFILE_RELEASE_{setting}"), value);
         }
-        for setting in ["OVERFLOW_CHECKS", "DEBUG_ASSERTIONS"] {
-            cargo = cargo.env(
-                &format!("CARGO_PROFILE_RELEASE_{setting}"),
-                self.has_debug_checks.to_string(),
-            );
+        if let Some(are_on) = self.debug_checks {
+            for setting in ["OVERFLOW_CHECKS", "DEBUG_ASSERTIONS"] {
+                cargo = cargo.env(&format!("CARGO_PROFILE_RELEASE_{setting}"), are_on.to_string());
+            }
         }
-        if let Some(links) = &self.links {
-            // Stands in for the build script, which has nothing to do here and is slow to compile.
-            cargo = cargo.arg(format!("--config=target.{TARGET}.{links}.rustc-cfg=[]"));
-        }
-        Ok(cargo)
+        Ok(cargo.args(self.without_build_script(TARGET)))
+    }
+
+    /// The option that stands in for the build script, which has nothing to do in a nested build and
+    /// is slow to compile.
+    fn without_build_script(&self, target: &str) -> Option<String> {
+        self.links.as_ref().map(|links| format!("--config=target.{target}.{links}.rustc-cfg=[]"))
+    }
+
+    /// `cargo check` for the library, on the host.
+    pub fn check_for_host(&self, work: &Path) -> Result<Tool> {
+        let host = Rustc::find()?.host;
+        Ok(tools::cargo()
+            .args(["check", "--lib", "--release", "--target", &host, "--manifest-path"])
+            .arg(self.folder.join("Cargo.toml"))
+            .arg("--target-dir")
+            .arg(work.join("cargo"))
+            .args(self.without_build_script(&host))
+            .env(CHECK_ONLY, "1"))
     }
 
     /// The command that builds the static library, and where that will be.

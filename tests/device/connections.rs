@@ -1,4 +1,4 @@
-//! Connections end, their places are used again, and each side can learn that the other has left.
+//! Connections end, their slots are used again, and each side can learn that the other has left.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -17,7 +17,7 @@ fn meetings() -> (Meeting, Meeting) {
 }
 
 #[test]
-fn two_places_serve_any_number_of_clients_in_turn() {
+fn two_slots_serve_any_number_of_clients_in_turn() {
     let server = EchoServer::new(2, 1);
     let (resident, _) = server.connect().unwrap();
     for number in 0..50 {
@@ -31,7 +31,7 @@ fn two_places_serve_any_number_of_clients_in_turn() {
 }
 
 #[test]
-fn no_attempt_that_fails_uses_up_a_place() {
+fn no_attempt_that_fails_uses_up_a_slot() {
     let (server, (mut host, mut guest)) = (EchoServer::new(1, 1), meetings());
     let offer = Offer::default();
     for _ in 0..3 {
@@ -103,8 +103,9 @@ fn the_connection_manager_tells_that_a_peer_has_left() {
     let ours = client.connect(SocketAddr::from(([127, 0, 0, 1], port))).wait(PATIENCE).unwrap();
     let theirs = pollster::block_on(listener.accept().without_timeout()).unwrap();
     assert_eq!(theirs.closed().wait(MOMENT).unwrap_err().kind(), ErrorKind::Timeout);
-    let closed = theirs.closed();
+    let (closed, mut closed_here) = (theirs.closed(), ours.closed());
     ours.close().unwrap();
+    closed_here.wait(Duration::ZERO).unwrap();
     eventually("the end", || closed.is_done().then_some(()));
     theirs.closed().wait(Duration::ZERO).unwrap();
     assert!(theirs.as_raw().is_null());

@@ -1,6 +1,6 @@
 //! Generic, packed and aligned structs, and bulk copies.
 
-use doca::{Access, Lend};
+use doca::{Access, DeviceCopy, Lend};
 use dpa_test_kernels::layouts::*;
 
 use crate::rig;
@@ -14,7 +14,9 @@ fn generic_packed_and_aligned_structs_cross_unchanged() {
         packed: Packed { tag: 1, wide: (1 << 40) + u64::from(step), narrow: 3 },
         rest: [9; 37],
     };
-    let address = dpa.rpc(RAISE, (5, line(0), View { region: out.handle() })).unwrap();
+    let address = dpa
+        .rpc(RAISE, (5, line(0), View { region: out.handle(), unused: Tagged::zeroed() }))
+        .unwrap();
     assert_eq!((address % 64, out.to_vec().unwrap()[1]), (0, line(5)));
 }
 

@@ -4,7 +4,7 @@ use doca::{Access, Buf, BufPool, ErrorKind, HostMemory, Mmap, SgList, WorkReques
 
 use crate::peers::Peers;
 use crate::rig;
-use crate::support::{PATIENCE, assert_has};
+use crate::support::{PATIENCE, assert_has, eventually};
 
 fn peers() -> Peers {
     Peers::new(rig::device(), rig::options().list_len(3).send_depth(8).backlog(92))
@@ -43,10 +43,29 @@ fn memory_stays_registered_while_an_operation_that_was_given_up_is_in_flight() {
     for expected in [7, 8] {
         assert_eq!(*it.far.receive(it.buf(&[0; 4])).wait(PATIENCE).unwrap().buf, [expected; 4]);
     }
-    // Operations end in order, so the dropped one has by then.
-    let (_memory, remote) = it.region::<u64>(1, Access::all());
-    it.to_far.fetch_add(&remote, 0, 1).wait(PATIENCE).unwrap();
+    // No further call on the context is needed.
+    eventually("the memory", || dropped.get_mut().map(drop));
     assert_eq!(dropped.into_inner().unwrap(), [7; 4]);
+}
+
+#[test]
+fn the_owner_of_memory_may_use_the_context_as_it_is_dropped() {
+    struct Owner([u8; 1], doca::Connection);
+    impl AsMut<[u8]> for Owner {
+        fn as_mut(&mut self) -> &mut [u8] {
+            &mut self.0
+        }
+    }
+    impl Drop for Owner {
+        fn drop(&mut self) {
+            drop(self.1.notify(2));
+        }
+    }
+    let it = peers();
+    let buf = HostMemory::new(Owner([1], it.to_far.clone())).register_buf(&it.device).unwrap();
+    drop(it.to_far.send(buf));
+    let next = || it.far.receive(it.buf(b"_")).wait(PATIENCE).unwrap().immediate;
+    assert_eq!([next(), next()], [None, Some(2)]);
 }
 
 #[test]
@@ -132,6 +151,9 @@ fn a_batch_that_is_longer_than_the_queue_ends_once_with_every_buffer() {
         it.to_far.post_all(invalid).wait(PATIENCE).unwrap_err(),
         &["a read has no immediate"],
     );
+    let mut too_long = writes(2);
+    too_long.push(WorkRequest::send(Buf::new(&it.device, (1 << 30) + 1).unwrap()));
+    assert_has(it.to_far.post_all(too_long).wait(PATIENCE).unwrap_err(), &["the device allows"]);
     assert!(it.to_far.post_all([]).wait(PATIENCE).unwrap().is_empty());
     assert_eq!((memory.to_vec().unwrap(), pool.available()), (vec![0; 101], 101));
 

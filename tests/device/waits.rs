@@ -57,7 +57,7 @@ fn a_meeting_and_its_channel_can_be_awaited() {
 }
 
 #[test]
-fn a_send_that_times_out_damages_no_message() {
+fn a_send_that_is_repeated_after_a_timeout_arrives_once() {
     let mut host = Meeting::host("127.0.0.1:0").unwrap();
     let mut guest = Meeting::guest(host.address().unwrap()).unwrap();
     guest.open(MOMENT).unwrap_err();
@@ -66,7 +66,9 @@ fn a_send_that_times_out_damages_no_message() {
     let last =
         (0..10_000).find(|&number| ours.send(&message(number), Duration::ZERO).is_err()).unwrap();
     std::thread::scope(|scope| {
-        scope.spawn(|| ours.send(&message(last + 1), PATIENCE).unwrap());
+        scope.spawn(|| {
+            (last..=last + 1).for_each(|number| ours.send(&message(number), PATIENCE).unwrap())
+        });
         assert!((0..=last + 1).all(|number| theirs.receive(PATIENCE).unwrap() == message(number)));
     });
 }

@@ -73,13 +73,17 @@ fn a_ring_finds_the_buffer_of_a_long_message_that_short_ones_overtake() {
 
 #[test]
 fn a_host_is_told_once_that_its_only_peer_has_gone() {
-    for (connections, is_told) in [(1, true), (2, false)] {
+    for (connections, is_cancelled, is_told) in
+        [(1, false, true), (1, true, true), (2, false, false), (2, true, false)]
+    {
         let new = |connections| {
             Rdma::new(&rig::device(), rig::options().connections(connections)).unwrap()
         };
         let (server, client) = (new(connections), new(1));
         let receive = || server.receive(Buf::new(server.device(), 8).unwrap());
-        drop(client.connect_local(&server).unwrap());
+        let ends = client.connect_local(&server).unwrap();
+        drop(is_cancelled.then(receive));
+        drop(ends);
         if is_told {
             assert_eq!(receive().wait(PATIENCE).unwrap_err().kind(), ErrorKind::Closed);
         }

@@ -35,6 +35,26 @@ fn the_host_cannot_use_a_device_address() {
 }
 
 #[test]
+fn a_fake_device_uses_no_memory_but_its_own() {
+    let stale = crate::rig::host(&crate::rig::device(), &[1u8]).handle();
+    let device = dpa_device::testing::FakeDevice::new();
+    let rdma = device.rdma(device.completion());
+    let accesses: [&(dyn Fn() + std::panic::RefUnwindSafe); 4] = [
+        &|| device.write(stale, &[2]),
+        &|| stale.window().set(0, 2),
+        &|| rdma.receive(stale),
+        &|| rdma.connection(ConnectionId::from_raw(0)).post(Work::send(stale)),
+    ];
+    for access in accesses {
+        let panic = catch_unwind(access).unwrap_err();
+        assert_has(
+            panic.downcast::<String>().unwrap(),
+            &["not in the memory of this `FakeDevice`"],
+        );
+    }
+}
+
+#[test]
 #[allow(unsafe_code, reason = "this is how a unit test calls an entry")]
 fn a_unit_test_can_give_an_entry_its_own_array() {
     let (mut array, mixed) = ([Mixed::zeroed(); 2], Mixed { wide: 5, ..Mixed::zeroed() });

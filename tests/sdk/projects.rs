@@ -79,11 +79,7 @@ pub fn in_rust(folder: &Path) {
         complaint(folder),
         &["error[E0599]: no method named `no_such_method`", "kernels/src/lib.rs:"],
     );
-    let places = places_of_errors(folder, "no_such_method");
-    assert!(
-        matches!(&places[..], [(file, 16)] if file.ends_with("kernels/src/lib.rs")),
-        "{places:?}"
-    );
+    assert_eq!(places_of_errors(folder, "no_such_method"), [("kernels/src/lib.rs".into(), 16)]);
     // The host's build of the crate does not see this error.
     let only_on_the_dpa = "#[cfg(target_os = \"none\")] unknown(); let word =";
     edit(&kernel, "no_such_method", "wrapping_add");
@@ -145,8 +141,13 @@ pub fn in_c(folder: &Path) {
     write(&at("kernels/bonus/bonus.c"), "int bonus(void) { return DEFINED * 1000; }\n");
     edit(&kernel, "/* Multiplies", "#include <terms.h>\n/* Multiplies");
     edit(&kernel, "job.factr", "job.factor + DEFINED + INCLUDED + extra() + bonus()");
-    write(&at("helper/Cargo.toml"), "[package]\nname = 'helper'\nedition = '2024'\n");
-    write(&at("helper/src/lib.rs"), "#![no_std]\npub const ONE: u64 = 1;\n");
+    // It has an image of its own too.
+    write(
+        &at("helper/Cargo.toml"),
+        &manifest.replace("in-c-kernels", "helper").replace("in_c_kernels", "helper"),
+    );
+    write(&at("helper/build.rs"), "fn main() { dpacc_build::Build::new().embed(); }\n");
+    write(&at("helper/src/lib.rs"), "#![no_std]\ndpa_device::app!();\npub const ONE: u64 = 1;\n");
     edit(&at("kernels/Cargo.toml"), "[dependencies]", "[dependencies]\nhelper.path = '../helper'");
     edit(&at("kernels/src/lib.rs"), "c_entries!", &format!("{FIRST}c_entries!"));
     write(

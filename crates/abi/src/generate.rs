@@ -100,6 +100,12 @@ impl Declarations {
             Item::Struct(structure) => (&structure.ident, members(&mut structure.fields.iter())),
             Item::Union(union) => (&union.ident, members(&mut union.fields.named.iter())),
             Item::Type(alias) => (&alias.ident, self.normalise(&alias.ty)),
+            // The typedef of an enum, such as `doca_error_t`.
+            Item::Use(syn::ItemUse { tree: syn::UseTree::Path(path), .. })
+                if let syn::UseTree::Rename(alias) = &*path.tree =>
+            {
+                (&alias.rename, String::new())
+            }
             Item::ForeignMod(block) => {
                 for item in &block.items {
                     let ForeignItem::Fn(syn::ForeignItemFn { sig: function, .. }) = item else {

@@ -8,6 +8,9 @@
 /// [`SpinLock`](crate::SpinLock). An allocation that does not fit panics, unless it comes from a call
 /// such as `try_reserve`.
 ///
+/// Let a thread that allocates return `Next::finish()` before the host drops it. Otherwise its state is
+/// never freed, and if it is stopped in the middle of an allocation, the lock is never released.
+///
 /// ```
 /// extern crate alloc;
 ///

@@ -208,6 +208,7 @@ macro_rules! app {
         #[cfg(not(target_os = "none"))]
         $crate::__private::relay_kernel_errors!();
 
+        #[$crate::__private::once_in_an_image]
         mod __dpa_rs {
             #[$crate::rpc]
             pub(super) fn dpa_rs_wake(
@@ -235,7 +236,7 @@ macro_rules! app {
 
 #[doc(hidden)]
 pub mod __private {
-    pub use dpa_macros::relay_kernel_errors;
+    pub use dpa_macros::{once_in_an_image, relay_kernel_errors};
     pub use dpa_types::{assert_device_copy, meta, raw};
 
     #[cfg(all(feature = "alloc", target_os = "none"))]

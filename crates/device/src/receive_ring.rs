@@ -9,6 +9,9 @@ use crate::{CompletionKind, DeviceCopy, Element, Heap, Local, RdmaExt, RdmaHandl
 /// [acknowledges](RdmaExt::acknowledge_receives) the receives. Keep it in a thread's
 /// [state](macro@crate::thread).
 ///
+/// The ring reuses the slots of the receive queue in order. So if a peer falls silent in the middle of
+/// a long message, `N` messages later nothing can be reposted until that peer is disconnected.
+///
 /// ```
 /// use dpa_device::prelude::*;
 ///
@@ -49,7 +52,7 @@ pub struct ReceiveRing<T: DeviceCopy, const N: usize, P: Local = Heap> {
 
 const VACANT: u16 = u16::MAX;
 
-/// The claim to a buffer whose receive has completed, with a message or with an error.
+/// Stands for a buffer whose receive has completed, with a message or with an error.
 ///
 /// The buffer is the kernel's until this goes to [`ReceiveRing::repost`], so it can be sent on with
 /// no copy, with this as the cookie of a [`SendTracker`](crate::SendTracker). It takes 4 bytes.

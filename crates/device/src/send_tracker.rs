@@ -7,7 +7,8 @@ use crate::{Connection, Element, Work};
 ///
 /// `N` is at most the context's `send_depth`, so the send queue cannot overflow. All the work of the
 /// connection must go through the tracker, and its completion queue must serve no other RDMA context
-/// and no queue of asynchronous operations.
+/// and no queue of asynchronous operations. `signal_set` and `signal_add` cannot go through it, so do
+/// not use them on its connection.
 ///
 /// ```
 /// use dpa_device::prelude::*;

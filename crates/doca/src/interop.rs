@@ -21,6 +21,10 @@ macro_rules! impl_raw {
 
         /// Calls `call` with the [raw pointer](Self::as_raw), under the lock that this crate's own
         /// calls on the object take.
+        ///
+        /// To avoid a deadlock, `call` may use this crate only for `as_raw` and for a nested
+        /// `with_raw`. Nest in this order: one context or one of its objects, then an event, then
+        /// mmaps of the host, then devices.
         pub fn with_raw<R>(&self, call: impl FnOnce(*mut doca_sys::$c_type) -> R) -> R {
             let $this = self;
             let _locks = $lock;

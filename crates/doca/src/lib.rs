@@ -33,7 +33,7 @@
 //! - A [`Pending`] is a future, and other waits have a form whose name ends in `_async`. They work
 //!   under any executor.
 //! - [`Error::kind`] classifies an error.
-//! - Each wrapper has `as_raw` and `with_raw`, for calls of DOCA through [`sys`]. [`Device`],
+//! - Each wrapper of a DOCA object has `as_raw` and `with_raw`, for calls through [`sys`]. [`Device`],
 //!   [`Dpa`], [`Mmap`] and [`SyncEvent`] can also adopt an object, with `from_raw`.
 //! - DOCA's own warnings and errors go to `log`, with the target `doca::sdk`.
 //!

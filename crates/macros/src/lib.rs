@@ -90,3 +90,14 @@ pub fn relay_kernel_errors(_: TokenStream) -> TokenStream {
     eprint!("{diagnostics}");
     quote!(::core::compile_error!("the kernels do not compile for the DPA");).into()
 }
+
+/// Leaves an item out of the DPA's build, unless this is the crate whose image is being built. That
+/// crate may depend on others that have an image of their own.
+#[proc_macro_attribute]
+pub fn once_in_an_image(_: TokenStream, item: TokenStream) -> TokenStream {
+    if std::env::var_os("CARGO_PRIMARY_PACKAGE").is_some() {
+        return item;
+    }
+    let item = proc_macro2::TokenStream::from(item);
+    quote!(#[cfg(not(target_os = "none"))] #item).into()
+}

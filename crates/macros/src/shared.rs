@@ -1,7 +1,7 @@
 //! Types and constants that are declared once, for the host and for Rust and C kernels.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
@@ -55,8 +55,16 @@ fn with_bounds(mut generics: Generics) -> Generics {
             .last()
             .is_some_and(|name| name.ident == "Place" || name.ident == "Local")
     };
+    let conditions = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let places = Vec::from_iter(conditions.filter_map(|condition| match condition {
+        syn::WherePredicate::Type(it) if it.bounds.iter().any(is_place) => {
+            Some(it.bounded_ty.to_token_stream().to_string())
+        }
+        _ => None,
+    }));
     for parameter in generics.type_params_mut() {
-        if !parameter.bounds.iter().any(is_place) {
+        if !parameter.bounds.iter().any(is_place) && !places.contains(&parameter.ident.to_string())
+        {
             parameter.bounds.push(syn::parse_quote!(::dpa_device::DeviceCopy));
         }
     }
@@ -139,6 +147,10 @@ pub fn device_copy(input: &DeriveInput) -> Result<TokenStream> {
     } else {
         (quote!(opaque::<Self>()), quote!())
     };
+    // A transparent struct is its one field, and the compiler may put its empty fields anywhere.
+    if has("transparent") {
+        layouts.clear();
+    }
     let generics = with_bounds(input.generics.clone());
     let (parameters, arguments, conditions) = generics.split_for_impl();
     Ok(quote! {

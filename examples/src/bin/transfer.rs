@@ -92,7 +92,9 @@ fn receive_into(device: &Device, meeting: &mut Meeting, file: &File) -> Result<(
     file.set_len(len)?;
     // SAFETY: the file is new, so nothing else uses it.
     let mut memory = HostMemory::new(unsafe { memmap2::MmapMut::map_mut(file) }?);
-    let destination = memory.register::<u8>(device, Access::REMOTE_WRITE)?;
+    let destination = memory
+        .register::<u8>(device, Access::REMOTE_WRITE)
+        .context("cannot register the file, which on a card must be on tmpfs or hugetlbfs")?;
 
     let rdma = Rdma::new(device, RdmaOptions::default())?;
     let mut peer = rdma.meet_on(channel, &Offer::default().memory(&destination)?, LIMIT)?;

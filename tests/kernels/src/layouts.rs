@@ -1,5 +1,8 @@
 //! Generic, packed and aligned structs, and bulk copies.
 
+use core::marker::PhantomData;
+
+use dpa_device::Place;
 use dpa_device::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, DeviceCopy)]
@@ -27,13 +30,21 @@ pub struct Line {
 
 #[derive(Clone, Copy, DeviceCopy)]
 #[repr(C)]
-pub struct View<T, P: dpa_device::Place> {
+pub struct View<T, P: Place, Q>
+where
+    Q: Place,
+{
     pub region: Region<T, P>,
+    pub unused: Tagged<Region<T, Q>>,
 }
+
+#[derive(Clone, Copy, DeviceCopy)]
+#[repr(transparent)]
+pub struct Tagged<T>(PhantomData<T>, u64);
 
 /// Stores `line` with each of its numbers raised, and returns the address of the store.
 #[rpc]
-pub fn raise(step: u8, mut line: Line, out: View<Line, Heap>) -> u64 {
+pub fn raise(step: u8, mut line: Line, out: View<Line, Heap, Host>) -> u64 {
     line.pair.items = line.pair.items.map(|item| item + u32::from(step));
     line.packed.wide += u64::from(step);
     out.region.as_slice().set(1, line);

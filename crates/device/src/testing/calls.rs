@@ -70,9 +70,15 @@ enum Operation {
     WaitDifferent(u64, u64),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum WorkQueue {
+    /// The RDMA context and the id.
+    Connection((u64, u32)),
+    AsyncOps(u64),
+}
+
 pub(super) struct Posted {
-    /// For RDMA, the context and the connection.
-    pub queue: Option<(u64, u32)>,
+    pub queue: WorkQueue,
     completion: u64,
     user_data: u32,
     work_index: u32,
@@ -90,6 +96,8 @@ pub(crate) struct Fake {
     pub(super) events: Table<u64>,
     pub(super) notifications: Table<u64>,
     pub(super) tables: Table<BTreeMap<u32, u64>>,
+    /// The end of each allocation, by its start.
+    pub(super) memory: BTreeMap<u64, u64>,
     pub(super) posted: Vec<Posted>,
     pub(super) lines: Vec<String>,
     pub(super) rank: u32,
@@ -97,12 +105,20 @@ pub(crate) struct Fake {
     pub(super) now: Duration,
 }
 
-fn bytes(address: u64, len: usize) -> DevSlice<u8> {
-    // SAFETY: a kernel's calls pass the address and the length of a region.
-    unsafe { DevSlice::from_raw(address, len) }
-}
-
 impl Fake {
+    /// Bytes of the fake's own memory. Any other address may be stale, read-only or a peer's.
+    pub(super) fn bytes(&self, address: u64, len: usize) -> DevSlice<u8> {
+        let end = self.memory.range(..=address).next_back().map_or(0, |(_, &end)| end);
+        let is_own = address.checked_add(len as u64).is_some_and(|last| last <= end);
+        assert!(is_own || len == 0, "{address:#x} is not in the memory of this `FakeDevice`");
+        // SAFETY: the range is inside memory that is never freed.
+        unsafe { DevSlice::from_raw(address, len) }
+    }
+
+    fn copy(&self, to: u64, from: u64, len: usize, immediate: Option<u32>) -> Operation {
+        Operation::Copy { to: self.bytes(to, len), from: self.bytes(from, len), immediate }
+    }
+
     fn push(&mut self, completion: u64, completed: Completed) {
         let element = self.elements.add();
         *self.elements.get(element) = completed;
@@ -133,9 +149,8 @@ impl Fake {
     pub(super) fn complete_work(&mut self) -> Vec<SentMessage> {
         let mut sent = Vec::new();
         for work in core::mem::take(&mut self.posted) {
-            // Asynchronous operations are done in order, so a wait holds back those after it.
-            let is_held_back = work.queue.is_none()
-                && self.posted.iter().any(|earlier| earlier.user_data == work.user_data);
+            // A queue's work is done in order, so a wait holds back what comes after it.
+            let is_held_back = self.posted.iter().any(|earlier| earlier.queue == work.queue);
             if is_held_back || !self.carry_out(&work, &mut sent) {
                 self.posted.push(work);
             } else if work.is_signaled {
@@ -179,7 +194,7 @@ impl Fake {
         let rdma = self.rdmas.get(handle);
         let count = rdma.post_counts.entry(connection).or_default();
         self.posted.push(Posted {
-            queue: Some((handle, connection)),
+            queue: WorkQueue::Connection((handle, connection)),
             completion: rdma.completion,
             user_data: connection,
             work_index: core::mem::replace(count, *count + 1),
@@ -191,7 +206,7 @@ impl Fake {
     fn post_async(&mut self, queue: u64, operation: Operation) {
         let (completion, user_data) = *self.async_ops.get(queue);
         self.posted.push(Posted {
-            queue: None,
+            queue: WorkQueue::AsyncOps(queue),
             completion,
             user_data,
             work_index: 0,
@@ -290,44 +305,48 @@ device_functions! { fake;
         fake.post_async(queue, Operation::WaitDifferent(event, value))
     }
 
-    doca_dpa_dev_mmap_get_external_ptr(_: u32, address: u64) -> u64 { address }
+    doca_dpa_dev_mmap_get_external_ptr(_: u32, address: u64) -> u64 {
+        fake.bytes(address, 1).address()
+    }
     doca_dpa_dev_post_memcpy(queue: u64, _: u32, to: u64, _: u32, from: u64, len: usize, _: u32) {
-        fake.post_async(queue, copy(to, from, len, None))
+        fake.post_async(queue, fake.copy(to, from, len, None))
     }
 
     doca_dpa_dev_rdma_post_receive(rdma: u64, _: u32, address: u64, len: usize) {
-        fake.rdmas.get(rdma).receives.push_back(bytes(address, len))
+        let buffer = fake.bytes(address, len);
+        fake.rdmas.get(rdma).receives.push_back(buffer)
     }
     doca_dpa_dev_rdma_receive_ack(_: u64, _: u32) {}
     doca_dpa_dev_rdma_post_send(rdma: u64, id: u32, _: u32, from: u64, len: usize, flags: u32) {
-        fake.post(rdma, id, flags, Operation::Send { from: bytes(from, len), immediate: None })
+        fake.post(rdma, id, flags, Operation::Send { from: fake.bytes(from, len), immediate: None })
     }
     doca_dpa_dev_rdma_post_send_imm(
         rdma: u64, id: u32, _: u32, from: u64, len: usize, immediate: u32, flags: u32
     ) {
-        let send = Operation::Send { from: bytes(from, len), immediate: Some(immediate) };
+        let send = Operation::Send { from: fake.bytes(from, len), immediate: Some(immediate) };
         fake.post(rdma, id, flags, send)
     }
     doca_dpa_dev_rdma_post_read(
         rdma: u64, id: u32, _: u32, to: u64, _: u32, from: u64, len: usize, flags: u32
     ) {
-        fake.post(rdma, id, flags, copy(to, from, len, None))
+        fake.post(rdma, id, flags, fake.copy(to, from, len, None))
     }
     doca_dpa_dev_rdma_post_write(
         rdma: u64, id: u32, _: u32, to: u64, _: u32, from: u64, len: usize, flags: u32
     ) {
-        fake.post(rdma, id, flags, copy(to, from, len, None))
+        fake.post(rdma, id, flags, fake.copy(to, from, len, None))
     }
     doca_dpa_dev_rdma_post_write_imm(
         rdma: u64, id: u32, _: u32, to: u64, _: u32, from: u64, len: usize, immediate: u32, flags: u32
     ) {
-        fake.post(rdma, id, flags, copy(to, from, len, Some(immediate)))
+        fake.post(rdma, id, flags, fake.copy(to, from, len, Some(immediate)))
     }
     doca_dpa_dev_rdma_post_atomic_fetch_add(
         rdma: u64, id: u32, _: u32, address: u64, value: u64, flags: u32
     ) {
-        // SAFETY: a kernel passes the address of a word of a region.
-        fake.post(rdma, id, flags, Operation::FetchAdd(unsafe { DevPtr::from_raw(address) }, value))
+        // SAFETY: the bytes are the fake's own, and a kernel passes the address of an aligned word.
+        let word = unsafe { DevPtr::from_raw(fake.bytes(address, 8).address()) };
+        fake.post(rdma, id, flags, Operation::FetchAdd(word, value))
     }
     doca_dpa_dev_rdma_signal_set(rdma: u64, id: u32, event: u64, value: u64) {
         fake.post(rdma, id, sys::OPTIMIZE_REPORTS, Operation::EventSet(event, value))
@@ -335,10 +354,6 @@ device_functions! { fake;
     doca_dpa_dev_rdma_signal_add(rdma: u64, id: u32, event: u64, value: u64) {
         fake.post(rdma, id, sys::OPTIMIZE_REPORTS, Operation::EventAdd(event, value))
     }
-}
-
-fn copy(to: u64, from: u64, len: usize, immediate: Option<u32>) -> Operation {
-    Operation::Copy { to: bytes(to, len), from: bytes(from, len), immediate }
 }
 
 /// Writes `value`, if there is one, and returns 1 or 0 as DOCA does.

@@ -34,7 +34,8 @@
 //! assert_eq!(device.complete_work()[0].value::<u64>(), 42);
 //! ```
 //!
-//! The fake has no caches, queue limits or peers. The software device checks those, in tests that run
+//! Its memory is for its own thread: a copy of a slice that another thread uses meanwhile is a data
+//! race, as it is between DPA threads. The fake has no caches, queue limits or peers. The software device checks those, in tests that run
 //! the compiled image.
 #![allow(unsafe_code, reason = "the fake's memory is reached by address")]
 
@@ -172,9 +173,10 @@ impl FakeDevice {
     /// Registered memory of the heap, the host or a peer, which starts as a copy of `data`.
     pub fn region<T: DeviceCopy, P: Place>(&self, data: &[T]) -> Region<T, P> {
         crate::assert_device_copy::<T>();
-        let address = data.to_vec().leak().as_mut_ptr().expose_provenance();
+        let address = data.to_vec().leak().as_mut_ptr().expose_provenance() as u64;
+        self.with(|fake| fake.memory.insert(address, address + size_of_val(data) as u64));
         // SAFETY: the memory is aligned for `T`, and is never freed.
-        unsafe { Region::from_raw(MmapHandle::from_raw(1), address as u64, data.len()) }
+        unsafe { Region::from_raw(MmapHandle::from_raw(1), address, data.len()) }
     }
 
     /// Memory of the heap, which starts as a copy of `data`.
@@ -185,13 +187,13 @@ impl FakeDevice {
     /// A copy of a region, wherever it lies.
     pub fn read<T: DeviceCopy>(&self, region: Region<T, impl Place>) -> Vec<T> {
         let mut data = std::vec![T::zeroed(); region.len()];
-        crate::DevSliceCopyExt::copy_to_slice(as_slice(region), &mut data);
+        crate::DevSliceCopyExt::copy_to_slice(self.as_slice(region), &mut data);
         data
     }
 
     /// Copies `data` over the start of a region, as the host or a peer would.
     pub fn write<T: DeviceCopy>(&self, region: Region<T, impl Place>, data: &[T]) {
-        crate::DevSliceCopyExt::copy_from_slice(as_slice(region).slice(..data.len()), data);
+        crate::DevSliceCopyExt::copy_from_slice(self.as_slice(region).slice(..data.len()), data);
     }
 
     /// Delivers a peer's send to the oldest receive, which fails if it is too short. Panics if no
@@ -255,7 +257,9 @@ impl FakeDevice {
     /// request gets `syndrome`, and the others are flushed.
     pub fn fail_work(&self, connection: crate::Connection, syndrome: Syndrome) {
         self.with(|fake| {
-            let is_lost = |work: &mut calls::Posted| work.queue == Some(connection.key());
+            let is_lost = |work: &mut calls::Posted| {
+                work.queue == calls::WorkQueue::Connection(connection.key())
+            };
             let lost = Vec::from_iter(fake.posted.extract_if(.., is_lost));
             for (place, work) in lost.iter().enumerate() {
                 let syndrome = if place == 0 { syndrome } else { Syndrome::FLUSHED };
@@ -297,9 +301,10 @@ impl FakeDevice {
     pub fn take_log(&self) -> Vec<String> {
         self.with(|fake| core::mem::take(&mut fake.lines))
     }
-}
 
-fn as_slice<T: DeviceCopy>(region: Region<T, impl Place>) -> DevSlice<T> {
-    // SAFETY: a fake's regions all lie in this process.
-    unsafe { DevSlice::from_raw(region.address(), region.len()) }
+    fn as_slice<T: DeviceCopy>(&self, region: Region<T, impl Place>) -> DevSlice<T> {
+        let bytes = self.with(|fake| fake.bytes(region.address(), region.bytes().len()));
+        // SAFETY: the bytes are the fake's own.
+        unsafe { DevSlice::from_raw(bytes.address(), region.len()) }
+    }
 }

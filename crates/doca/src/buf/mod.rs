@@ -153,6 +153,12 @@ impl Buf {
         self.block.mmap.raw()
     }
 
+    /// Calls `call` with the [raw pointer](Self::as_raw), as [`Mmap::with_raw`] does.
+    pub fn with_raw<R>(&self, call: impl FnOnce(*mut sys::doca_mmap) -> R) -> R {
+        let _locks = self.block.mmap.label().lock_with([]);
+        call(self.as_raw())
+    }
+
     /// Drops the buffer, and returns the error that the drop would log.
     pub fn close(self) -> Result<()> {
         let keep_alive = self.block.mmap.keep();

@@ -2,7 +2,6 @@
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
-use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use dpa_os::EventFd;
@@ -37,7 +36,9 @@ pub(crate) struct Driver<E> {
 /// Whether something would stall if nobody made progress calls.
 #[inline]
 fn needs_driving(engine: &impl Engine) -> bool {
-    engine.has_background_work() || engine.slots().next_deadline().is_some()
+    engine.has_background_work()
+        || engine.slots().has_abandoned()
+        || engine.slots().next_deadline().is_some()
 }
 
 impl<E: Engine> Driver<E> {
@@ -63,7 +64,7 @@ impl<E: Engine> Driver<E> {
         let State { engine, wake_on } = &mut *guard;
         let engine = engine.as_mut().expect("a handle keeps its context open");
         let result = work(engine);
-        if !engine.slots().has_due_wakers() && !needs_driving(engine) {
+        if !engine.slots().has_deferred() && !needs_driving(engine) {
             return result;
         }
         let deadline = engine.slots().next_deadline();
@@ -72,12 +73,12 @@ impl<E: Engine> Driver<E> {
         if must_wake_thread {
             *wake_on = WakeConditions { is_armed: true, deadline };
         }
-        let wakers = engine.slots_mut().take_due_wakers();
+        let deferred = engine.slots_mut().take_deferred();
         drop(guard);
         if must_wake_thread {
             self.wakeup.notify();
         }
-        wakers.into_iter().for_each(Waker::wake);
+        deferred.run();
         result
     }
 
@@ -136,10 +137,10 @@ impl<E: Engine> Driver<E> {
             let slots = engine.slots_mut();
             slots.wake_overdue(now);
             let deadline = slots.next_deadline();
-            let wakers = slots.take_due_wakers();
+            let deferred = slots.take_deferred();
             state.wake_on = WakeConditions { is_armed, deadline };
             drop(state);
-            wakers.into_iter().for_each(Waker::wake);
+            deferred.run();
 
             let until_deadline = deadline.map(|deadline| deadline - now);
             let limit = [poll_interval, until_deadline].into_iter().flatten().min();

@@ -46,8 +46,32 @@ pub(crate) struct Slots<C> {
     streams: Vec<Stream<C>>,
     /// By deadline and slot.
     waiters: BTreeMap<(Instant, usize), Waker>,
-    /// A waker may run any code, so it is called, and dropped, outside the driver's lock.
-    due_wakers: Vec<Waker>,
+    deferred: Deferred,
+    /// How many slots are abandoned, whose operations still hold memory.
+    abandoned: usize,
+}
+
+/// What may run any of the program's code, and so must wait until the driver's lock is released.
+#[derive(Default)]
+pub(super) struct Deferred {
+    wakers: Vec<Waker>,
+    /// The memory of outcomes that nobody takes. It may be the program's own.
+    discarded: Vec<Buffers>,
+}
+
+impl Deferred {
+    pub fn run(self) {
+        drop(self.discarded);
+        self.wakers.into_iter().for_each(Waker::wake);
+    }
+
+    /// Keeps the memory of `outcome`, and returns the rest.
+    fn discard<C>(&mut self, Outcome { result, buffers }: Outcome<C>) -> Option<C> {
+        if !matches!(buffers, Buffers::None) {
+            self.discarded.push(buffers);
+        }
+        result.ok()
+    }
 }
 
 impl<C> Slots<C> {
@@ -58,7 +82,8 @@ impl<C> Slots<C> {
             slots: Slab::new(),
             streams: (0..streams).map(stream).collect(),
             waiters: BTreeMap::new(),
-            due_wakers: Vec::new(),
+            deferred: Deferred::default(),
+            abandoned: 0,
         }
     }
 
@@ -80,8 +105,8 @@ impl<C> Slots<C> {
 
     /// Fills a slot and wakes its waiter. Returns `false`, and drops `outcome`, if it was abandoned.
     pub fn complete(&mut self, key: usize, outcome: Outcome<C>) -> bool {
-        if self.slots[key].is_abandoned {
-            self.slots.remove(key);
+        if self.free_if_abandoned(key) {
+            self.deferred.discard(outcome);
             return false;
         }
         self.slots[key].outcome = Some(outcome);
@@ -96,6 +121,8 @@ impl<C> Slots<C> {
             self.complete(key, outcome);
         } else if outcome.result.is_ok() {
             stream.unclaimed.push_back(outcome);
+        } else {
+            self.deferred.discard(outcome);
         }
     }
 
@@ -110,6 +137,15 @@ impl<C> Slots<C> {
         }
     }
 
+    /// Drops the failure that [`complete_next_or_keep`](Self::complete_next_or_keep) has kept.
+    pub fn forget_failure(&mut self, stream: usize) {
+        let unclaimed = &mut self.streams[stream].unclaimed;
+        let place = unclaimed.iter().position(|outcome| outcome.result.is_err());
+        if let Some(failure) = place.and_then(|place| unclaimed.remove(place)) {
+            self.deferred.discard(failure);
+        }
+    }
+
     /// Removes the completions of `stream` that no slot has taken.
     pub fn take_unclaimed(&mut self, stream: usize) -> Vec<C> {
         self.streams[stream].unclaimed.drain(..).filter_map(|outcome| outcome.result.ok()).collect()
@@ -120,6 +156,7 @@ impl<C> Slots<C> {
         let is_abandoned = self.slots[key].is_abandoned;
         if is_abandoned {
             self.slots.remove(key);
+            self.abandoned -= 1;
         }
         is_abandoned
     }
@@ -138,8 +175,11 @@ impl<C> Slots<C> {
         self.wake(key);
         let stream = self.slots[key].stream;
         match (self.take(key), stream) {
-            (Some(outcome), None) => return outcome.result.ok(),
-            (None, None) => self.slots[key].is_abandoned = true,
+            (Some(outcome), None) => return self.deferred.discard(outcome),
+            (None, None) => {
+                self.slots[key].is_abandoned = true;
+                self.abandoned += 1;
+            }
             (Some(outcome), Some(stream)) => {
                 if self.streams[stream].waiting.is_empty() && outcome.result.is_ok() {
                     self.streams[stream].unclaimed.push_front(outcome);
@@ -166,7 +206,7 @@ impl<C> Slots<C> {
 
     fn wake(&mut self, key: usize) {
         if let Some(deadline) = self.slots[key].deadline.take() {
-            self.due_wakers.extend(self.waiters.remove(&(deadline, key)));
+            self.deferred.wakers.extend(self.waiters.remove(&(deadline, key)));
         }
     }
 
@@ -182,12 +222,17 @@ impl<C> Slots<C> {
         }
     }
 
-    pub(super) fn has_due_wakers(&self) -> bool {
-        !self.due_wakers.is_empty()
+    /// Whether an operation whose `Pending` was dropped has yet to give up its memory.
+    pub(super) fn has_abandoned(&self) -> bool {
+        self.abandoned > 0
     }
 
-    pub(super) fn take_due_wakers(&mut self) -> Vec<Waker> {
-        std::mem::take(&mut self.due_wakers)
+    pub(super) fn has_deferred(&self) -> bool {
+        !self.deferred.wakers.is_empty() || !self.deferred.discarded.is_empty()
+    }
+
+    pub(super) fn take_deferred(&mut self) -> Deferred {
+        std::mem::take(&mut self.deferred)
     }
 }
 

@@ -21,6 +21,11 @@ impl Batch {
     pub fn is_last(&self, place: usize) -> bool {
         place + 1 == self.lists.len()
     }
+
+    /// Fails once one of its work requests has, so that no later one is carried out.
+    pub fn check(&self) -> Result<()> {
+        self.failure.as_ref().map_or(Ok(()), |(_, error)| Err(error.clone()))
+    }
 }
 
 fn concatenate(lists: impl IntoIterator<Item = SgList>) -> Buffers {
@@ -28,8 +33,13 @@ fn concatenate(lists: impl IntoIterator<Item = SgList>) -> Buffers {
 }
 
 impl RdmaEngine {
-    /// Fails if `list` has more entries than the context takes.
+    /// Fails if `list` has more entries or bytes than the context takes.
     pub(super) fn check_list(&self, list: &SgList, is_for_receive: bool) -> Result<()> {
+        let (len, longest) = (list.len(), self.context.longest_message);
+        ensure(
+            is_for_receive || len <= longest as usize,
+            format_args!("a message has {len} bytes, and the device allows {longest}"),
+        )?;
         let (entries, most) = (list.spans(is_for_receive).count(), self.options.list_len);
         ensure(
             entries <= most as usize,

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 use rustix::net::sockopt;
@@ -26,14 +26,15 @@ const RECHECK_INTERVAL: Duration = Duration::from_millis(20);
 /// peer has left. The channel [closes](Self::is_closed) at once when the peer drops its end or dies,
 /// and within 20 seconds when the peer's machine falls silent.
 ///
-/// A wait that times out or is cancelled loses nothing.
+/// A `send` or `receive` that times out or is cancelled can be repeated, and loses nothing.
 #[derive(Debug)]
 pub struct Channel {
     stream: TcpStream,
     /// The start of the next message.
     partial: Vec<u8>,
-    /// What a send that was cut short has left for the next one to write first.
-    unsent: Vec<u8>,
+    /// The latest message with its length in front, and how many of those bytes have been written.
+    outgoing: Vec<u8>,
+    written: usize,
 }
 
 fn connection_lost(error: io::Error) -> Error {
@@ -52,10 +53,13 @@ impl Channel {
             sockopt::set_tcp_keepidle(&stream, PROBE_INTERVAL)?;
             sockopt::set_tcp_keepintvl(&stream, PROBE_INTERVAL)?;
             sockopt::set_tcp_keepcnt(&stream, PROBES)?;
+            // There are no probes while data is unacknowledged.
+            let silence = (PROBES + 1) * PROBE_INTERVAL;
+            sockopt::set_tcp_user_timeout(&stream, silence.as_millis() as u32)?;
             stream.set_nodelay(true)
         };
         configure().map_err(connection_lost)?;
-        Ok(Self { stream, partial: Vec::new(), unsent: Vec::new() })
+        Ok(Self { stream, partial: Vec::new(), outgoing: Vec::new(), written: 0 })
     }
 
     /// This side's address.
@@ -68,7 +72,8 @@ impl Channel {
         self.stream.peer_addr().map_err(connection_lost)
     }
 
-    /// Sends one message. After a timeout, the rest of it goes before the next.
+    /// Sends one message. After a timeout or a cancellation, send the same message again, and the
+    /// peer gets it once. If another is sent in its place, the peer gets the first whole or not at all.
     pub fn send(&mut self, message: &[u8], limit: Duration) -> Result<()> {
         blocking(self.send_by(Waiting::Blocking, message, limit))
     }
@@ -88,13 +93,31 @@ impl Channel {
             message.len() <= MAX_MESSAGE,
             format_args!("a channel's message is at most {MAX_MESSAGE} bytes"),
         )?;
-        self.unsent.extend((message.len() as u32).to_le_bytes());
-        self.unsent.extend(message);
-        let start = clock::now();
-        while !self.unsent.is_empty() {
+        let (start, frame) =
+            (clock::now(), [&(message.len() as u32).to_le_bytes(), message].concat());
+        if self.is_cut_short() && self.outgoing != frame {
+            self.write_outgoing(waiting, start, limit).await?;
+        }
+        if !self.is_cut_short() {
+            (self.outgoing, self.written) = (frame, 0);
+        }
+        self.write_outgoing(waiting, start, limit).await
+    }
+
+    fn is_cut_short(&self) -> bool {
+        (1..self.outgoing.len()).contains(&self.written)
+    }
+
+    async fn write_outgoing(
+        &mut self,
+        waiting: Waiting,
+        start: Instant,
+        limit: Duration,
+    ) -> Result<()> {
+        while self.written < self.outgoing.len() {
             let left = limit.saturating_sub(clock::since(start));
-            match self.stream.write(&self.unsent) {
-                Ok(len) => drop(self.unsent.drain(..len)),
+            match self.stream.write(&self.outgoing[self.written..]) {
+                Ok(len) => self.written += len,
                 Err(error) if !must_retry(&error) => return Err(connection_lost(error)),
                 Err(_) if left.is_zero() => {
                     return Err(Error::timeout("the peer does not read", limit));
@@ -150,7 +173,8 @@ impl Channel {
         self.stream.read(&mut chunk).inspect(|&len| self.partial.extend(&chunk[..len]))
     }
 
-    /// Sends a message, and then receives one from the peer.
+    /// Sends a message, and then receives one from the peer. A timeout may come after the send, so
+    /// use the two calls if you want to try again.
     #[doc(alias = "exchange")]
     pub fn swap(&mut self, message: &[u8], limit: Duration) -> Result<Vec<u8>> {
         self.send(message, limit)?;
@@ -198,7 +222,7 @@ impl Channel {
     pub fn close(self) -> Result<()> {
         // It fails only if the peer has closed first.
         self.stream.shutdown(Shutdown::Both).ok();
-        ensure(self.unsent.is_empty(), "the channel was closed with a message unsent")
+        ensure(!self.is_cut_short(), "the channel was closed in the middle of a message")
     }
 }
 

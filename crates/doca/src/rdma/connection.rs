@@ -203,7 +203,8 @@ impl Connection {
     /// [`meet`](crate::Rdma::meet), watch the peer's [`Channel`](crate::Channel).
     pub fn closed(&self) -> Pending<()> {
         let slot = self.handle.driver.with(|engine| engine.watch(self.queue));
-        Pending::new(&self.handle, slot, "the connection")
+        // A handle of the context alone, so that waiting does not keep the connection open.
+        Pending::new(&self.handle.child(|_| Ok(())), slot, "the connection")
     }
 
     /// The `doca_rdma_connection`, or null once the connection has ended. Make calls on it only
@@ -248,6 +249,11 @@ impl HostEndpoint {
     /// The `doca_rdma_connection`, as [`Connection::as_raw`] gives it.
     pub fn as_raw(&self) -> *mut doca_sys::doca_rdma_connection {
         self.connection.as_raw()
+    }
+
+    /// Calls `call` with the raw pointer, as [`Connection::with_raw`] does.
+    pub fn with_raw<R>(&self, call: impl FnOnce(*mut doca_sys::doca_rdma_connection) -> R) -> R {
+        self.connection.with_raw(call)
     }
 
     impl_close!(connection.handle.keep_alive);

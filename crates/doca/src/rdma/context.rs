@@ -19,6 +19,8 @@ pub(super) struct RdmaContext {
     /// A word for each operation in flight, to hold an atomic's or an event's value.
     pub words: Mmap<u64, Host>,
     pub inbox: Arc<Inbox>,
+    /// The most bytes that one operation can move.
+    pub longest_message: u32,
 }
 
 impl RdmaContext {
@@ -49,8 +51,10 @@ impl RdmaContext {
             create!(label, doca_buf_inventory_create(bufs), doca_buf_inventory_destroy, [])?;
         call!(inventory, doca_buf_inventory_start(inventory.raw()))?;
         let words = Mmap::for_host_only(device, sends as usize, Access::LOCAL)?;
+        let longest_message =
+            get!(dev, doca_rdma_cap_get_max_message_size(sys::doca_dev_as_devinfo(dev.raw())))?;
         base.start()?;
-        Ok(Self { rdma, base, inventory, words, inbox })
+        Ok(Self { rdma, base, inventory, words, inbox, longest_message })
     }
 
     pub fn close(self) -> Result<()> {

@@ -165,6 +165,7 @@ impl RdmaEngine {
     }
 
     pub(super) fn add_queue(&mut self, connection: *mut doca_rdma_connection) -> usize {
+        self.slots.forget_failure(MESSAGES);
         self.queues.insert(WorkQueue {
             connection: RawPtr(connection),
             peer_error: None,
@@ -309,6 +310,9 @@ impl RdmaEngine {
             let is_deferred = queue.in_flight + 1 < queue.depth
                 && matches!(operation.destination, Destination::Batch { key, place } if !self.batches[key].is_last(place));
             let task = connection.and_then(|connection| {
+                if let Destination::Batch { key, .. } = operation.destination {
+                    self.batches[key].check()?;
+                }
                 Task::submit(
                     &self.context,
                     &Submission { connection, key, word, is_deferred },
@@ -349,6 +353,10 @@ impl RdmaEngine {
     fn complete(&mut self, destination: Destination, outcome: Outcome<Completion>) {
         match destination {
             Destination::Slot(slot) => _ = self.slots.complete(slot, outcome),
+            // The loss of the only peer must not go unseen because its receive was cancelled.
+            Destination::Messages if self.options.connections == 1 && !self.is_listening => {
+                self.slots.complete_next_or_keep(MESSAGES, outcome)
+            }
             Destination::Messages => self.slots.complete_next(MESSAGES, outcome),
             Destination::Batch { key, place } => self.complete_in_batch(key, place, outcome),
         }

@@ -94,7 +94,7 @@ impl DpaRdma {
         Ok((ours.establish(), theirs.establish()))
     }
 
-    /// Ends a connection and frees its place, also when its peer has left. The next connection may
+    /// Ends a connection and frees its slot, also when its peer has left. The next connection may
     /// get the same id.
     ///
     /// Kernels must have stopped posting to it. On the software device, its work in flight ends
@@ -139,7 +139,7 @@ fn disconnect(rdma: &Resource<sys::doca_rdma>, address: usize) -> Result<()> {
 }
 
 /// A queue pair on the DPA that is not yet connected. [`HostEndpoint`](crate::HostEndpoint) is the
-/// host's. Dropping it frees its place among the context's connections.
+/// host's. Dropping it frees its slot among the context's connections.
 #[derive(Debug)]
 #[doc(alias = "DpaEndpoint")]
 pub struct Endpoint {
@@ -178,6 +178,12 @@ impl Endpoint {
     /// The `doca_rdma_connection`, which is valid while this value lives.
     pub fn as_raw(&self) -> *mut sys::doca_rdma_connection {
         with_exposed_provenance_mut(self.address.unwrap_or(0))
+    }
+
+    /// Calls `call` with the [raw pointer](Self::as_raw), as [`DpaRdma::with_raw`] does.
+    pub fn with_raw<R>(&self, call: impl FnOnce(*mut sys::doca_rdma_connection) -> R) -> R {
+        let _locks = self.rdma.label().lock_with([]);
+        call(self.as_raw())
     }
 
     /// Drops the endpoint, and returns the error that the drop would log.

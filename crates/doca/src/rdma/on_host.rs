@@ -121,9 +121,13 @@ impl Rdma {
     /// Posts `buf` to the receive queue, which all connections share.
     ///
     /// Receives complete in order. If a [`Pending`] is dropped, its buffer and message go to the
-    /// next one, so no message is lost. On the software device the posted receives fail when the last
-    /// peer has gone, and later ones wait for the next peer. DOCA does not promise such a failure, so
-    /// on a card a wait may time out instead.
+    /// next one, so no message is lost.
+    ///
+    /// Do not count on a receive to tell that a peer has gone: DOCA does not promise that it fails.
+    /// Watch the peer's [`Channel`](crate::Channel), or [`Connection::closed`]. On the software
+    /// device the posted receives fail when the last peer is lost, and also when that closes its
+    /// connection to a context that is not listening. Later ones wait for the next peer, except that
+    /// a context for one connection reports a loss once in any case.
     #[doc(alias("ibv_post_recv", "ibv_post_srq_recv", "doca_rdma_task_receive_allocate_init"))]
     pub fn receive(&self, buf: Buf) -> Pending<Message> {
         let slot = self

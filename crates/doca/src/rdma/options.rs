@@ -65,7 +65,7 @@ impl RdmaOptions {
         Self { gid_index: index.into(), ..self }
     }
 
-    /// The most connections at one time. A connection that has ended frees its place.
+    /// The most connections at one time. A connection that has ended frees its slot.
     #[doc(alias = "doca_rdma_set_max_num_connections")]
     pub fn connections(self, connections: u16) -> Self {
         Self { connections, ..self }

@@ -165,7 +165,13 @@ impl State {
         let (library, core) = self.library_of(owner);
         match library.submit(core, owner.object, id, flush) {
             Ok(()) => {}
-            Err(SubmitError::Malformed(why)) if !checked => core.host.complete_task(id, Err(why)),
+            Err(SubmitError::Malformed(why)) if !checked => {
+                core.host.complete_task(id, Err(why));
+                // Its flush still counts for the tasks before it.
+                if flush {
+                    library.flush(core, owner.object)?;
+                }
+            }
             Err(SubmitError::Malformed(why) | SubmitError::Refused(why)) => return Err(why),
         }
         core.host.set_in_flight(id, true)
