@@ -112,3 +112,16 @@ fn the_connection_manager_tells_that_a_peer_has_left() {
     assert_eq!(theirs.notify(1).wait(PATIENCE).unwrap_err().kind(), ErrorKind::Closed);
     listener.close().unwrap();
 }
+
+#[test]
+fn a_full_server_tells_its_client_so() {
+    let (server, (mut host, mut guest)) = (EchoServer::new(1, 1), meetings());
+    let (rdma, offer) = (Rdma::new(server.dpa.device(), rig::options()).unwrap(), Offer::default());
+    let _resident = server.connect().unwrap();
+    std::thread::scope(|scope| {
+        let client = scope.spawn(|| rdma.meet(&mut guest, &offer, PATIENCE).unwrap_err());
+        let ours = server.rdma.meet_on(host.open(PATIENCE).unwrap(), &offer, PATIENCE).unwrap_err();
+        let theirs = client.join().unwrap();
+        assert_eq!((ours.kind(), theirs.kind()), (ErrorKind::Full, ErrorKind::Full), "{theirs}");
+    });
+}

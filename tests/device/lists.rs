@@ -175,7 +175,7 @@ fn a_batch_that_the_peer_refuses_gives_the_first_error_and_every_buffer() {
     let failed = it.to_far.post_all(writes).wait(PATIENCE).unwrap_err();
     assert!(!failed.to_string().contains("earlier work"), "{failed}");
     assert_eq!(
-        (contents(failed.bufs).concat(), open.0.to_vec().unwrap()),
+        (contents(failed.bufs.into()).concat(), open.0.to_vec().unwrap()),
         (vec![1, 2, 3], vec![1, 0, 0])
     );
 }

@@ -1,6 +1,8 @@
 //! A kernel's mistake ends its context, and the report says who, where and why.
 
-use doca::{Device, Dpa, Error, Lend, Result};
+use std::time::Duration;
+
+use doca::{Device, Dpa, Error, ErrorKind, Lend, Result};
 use dpa_test_kernels::features::{ADD, NOTIFY};
 use dpa_test_kernels::in_c::C_MISTAKE;
 use dpa_test_kernels::mistakes::*;
@@ -43,6 +45,8 @@ fn a_fault_ends_its_own_context_and_every_wait_on_it() {
     // The fault may overtake the RPC's return.
     dpa.rpc(NOTIFY, (dpa.handle(), notification.handle())).ok();
     assert_has(report(event.wait_gt(0, PATIENCE)), &["thread ", "`peek_when_woken`"]);
+    assert_eq!(pollster::block_on(dpa.wait_fault_async(PATIENCE)).kind(), ErrorKind::Fault);
+    assert_eq!(bystander.wait_fault(Duration::from_millis(1)).kind(), ErrorKind::Timeout);
     report(dpa.rpc(ADD, (1, 1)));
     report(dpa.alloc::<u8>(1));
     assert_eq!(bystander.rpc(ADD, (1, 1)).unwrap(), 2);

@@ -12,6 +12,7 @@ mod peers;
 mod rig;
 mod services;
 mod soundness;
+mod stopped_peer;
 mod strictness;
 #[path = "../support/mod.rs"]
 mod support;

@@ -194,9 +194,9 @@ pub mod prelude {
     pub use crate::{
         AsyncOpsHandle, BufArrayHandle, CompletionHandle, CompletionKind, ConnectionId,
         ContextHandle, DevPtr, DevSlice, DeviceCopy, EventHandle, HashTableHandle, Heap, Host,
-        Next, NotificationHandle, RdmaHandle, ReceiveRing, Region, Remote, RemoteEventHandle,
-        SendTracker, SpinLock, Syndrome, Work, c_entries, kernel, num_threads, rank, rpc, shared,
-        thread,
+        Next, NotificationHandle, RdmaHandle, ReceiveRing, Received, Region, Remote,
+        RemoteEventHandle, SendTracker, SpinLock, Syndrome, Work, c_entries, kernel, num_threads,
+        rank, rpc, shared, thread,
     };
 }
 

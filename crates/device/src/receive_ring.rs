@@ -66,11 +66,12 @@ pub struct Received {
 impl<T: DeviceCopy, const N: usize, P: Local> ReceiveRing<T, N, P> {
     /// Cuts `buffers` into `N` equal parts, and posts them all. Panics if a part would be empty.
     #[track_caller]
+    #[inline(always)]
     pub fn new(rdma: RdmaHandle, buffers: Region<T, P>) -> Self {
         const {
             assert!(
                 N.is_power_of_two() && N < VACANT as usize,
-                "a ring's size is a power of two, up to 32,768"
+                "the `N` of a `ReceiveRing<T, N>` must be a power of two, up to 32,768"
             )
         };
         assert!(buffers.len() >= N, "{} elements make no {N} buffers", buffers.len());
@@ -84,6 +85,7 @@ impl<T: DeviceCopy, const N: usize, P: Local> ReceiveRing<T, N, P> {
     /// Hands out the buffer of a receive's completion, failed or not. Returns `None` for the
     /// completion of a send queue.
     #[track_caller]
+    #[inline(always)]
     pub fn complete(&mut self, element: &Element) -> Option<Received> {
         let kind = element.kind();
         if !kind.is_receive() {
@@ -111,6 +113,7 @@ impl<T: DeviceCopy, const N: usize, P: Local> ReceiveRing<T, N, P> {
     }
 
     /// Posts a buffer again. Buffers may come back in any order.
+    #[inline(always)]
     pub fn repost(&mut self, received: Received) {
         self.waiting[self.waiting_len] = received.index;
         self.waiting_len += 1;
@@ -122,6 +125,8 @@ impl<T: DeviceCopy, const N: usize, P: Local> ReceiveRing<T, N, P> {
         self.buffers.slice(index * each..(index + 1) * each)
     }
 
+    /// It and its callers are inlined, so that reports name the kernel's line as the place of a post.
+    #[inline(always)]
     fn post_waiting(&mut self) {
         while self.waiting_len > 0 && self.slots[self.next_slot] == VACANT {
             self.waiting_len -= 1;

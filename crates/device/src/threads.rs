@@ -48,6 +48,7 @@ impl Next {
     /// can get the same effect by notifying itself.
     #[inline]
     #[doc(alias = "doca_dpa_dev_thread_retrigger")]
+    #[allow(clippy::redundant_closure, reason = "on the DPA the function is `extern \"C\"`")]
     pub fn retrigger() -> Self {
         Self { action: Action::Retrigger(|| sys::doca_dpa_dev_thread_retrigger()) }
     }

@@ -8,8 +8,10 @@ use std::time::Duration;
 use doca_sys as sys;
 use dpa_types::raw::Entry;
 
+use crate::clock;
 use crate::error::ensure;
 use crate::resource::{Label, Resource};
+use crate::waiting::{Waiting, blocking};
 use crate::{App, ContextHandle, Device, Error, Result, emu};
 
 /// A DPA context: an image of kernels, loaded on a device. Clones refer to one context.
@@ -177,6 +179,28 @@ impl Dpa {
     #[doc(alias = "doca_dpa_peek_at_last_error")]
     pub fn check(&self) -> Result<()> {
         self.resource.label().check_alive()
+    }
+
+    /// Waits until a kernel has faulted, and returns that [`Error::Fault`], or else an
+    /// [`Error::Timeout`]. DOCA raises no event for a fault, so this looks every 20 ms.
+    pub fn wait_fault(&self, limit: Duration) -> Error {
+        blocking(self.wait_fault_by(Waiting::Blocking, limit))
+    }
+
+    /// The async form of [`wait_fault`](Self::wait_fault), for an idle server to `select!` on.
+    pub async fn wait_fault_async(&self, limit: Duration) -> Error {
+        self.wait_fault_by(Waiting::Async, limit).await
+    }
+
+    async fn wait_fault_by(&self, waiting: Waiting, limit: Duration) -> Error {
+        let start = clock::now();
+        loop {
+            match (self.check(), limit.checked_sub(clock::since(start))) {
+                (Err(fault), _) => return fault,
+                (Ok(()), None) => return Error::timeout("no kernel has faulted", limit),
+                (Ok(()), Some(left)) => waiting.sleep(left.min(Duration::from_millis(20))).await,
+            }
+        }
     }
 
     impl_raw!(doca_dpa);

@@ -8,7 +8,7 @@ use crate::{CType, DeviceCopy};
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident($raw:ty) = $c:literal;)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
         #[repr(transparent)]
         pub struct $name($raw);
 

@@ -90,8 +90,11 @@ pub const fn check_no_padding(name: &str, size: usize, mut fields: &[FieldLayout
             if let [next, ..] = rest {
                 message.text("`, before `");
                 message.text(next.name);
+                message.text("`: reorder its fields, or ");
+            } else {
+                message.text("`: ");
             }
-            message.text("`: reorder its fields, or fill the gap with a field of type `[u8; ");
+            message.text("fill the gap with a field of type `[u8; ");
             message.number(gap as i128);
             message.text("]`");
             match core::str::from_utf8(message.bytes.split_at(message.len).0) {

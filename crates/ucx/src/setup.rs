@@ -31,7 +31,7 @@ pub(crate) struct Handles {
 
 /// Whether the list of transports may include shared memory. UCX warns about a setting for a
 /// transport that it does not use.
-fn may_share_memory(transports: Option<&str>) -> bool {
+pub(crate) fn may_share_memory(transports: Option<&str>) -> bool {
     let list = transports.map(String::from).or_else(|| std::env::var("UCX_TLS").ok());
     list.is_none_or(|list| list.split(',').any(|name| name != "tcp" && name != "self"))
 }
@@ -50,6 +50,11 @@ impl Handles {
         })
     }
 
+    pub fn tcp_only(config: &Config) -> Result<Self> {
+        let ucx = functions()?;
+        dpa_os::with_signals_blocked(|| Self::with_transports(ucx, config, Some("tcp")))
+    }
+
     fn with_transports(
         ucx: &'static Functions,
         config: &Config,
@@ -62,6 +67,9 @@ impl Handles {
             ("KEEPALIVE_INTERVAL", keepalive.as_deref()),
             // Without this, an endpoint that reports errors cannot use shared memory.
             ("MM_ERROR_HANDLING", may_share_memory(transports).then_some("y")),
+            // Has an endpoint finish UCX's own handshake before its first message. Later, the reply
+            // could wait behind a full queue, and UCX 1.13 aborts if the endpoint is then closed.
+            ("RESOLVE_REMOTE_EP_ID", Some("y")),
             // Messages must arrive in order.
             ("MAX_EAGER_RAILS", Some("1")),
             // `check_address` knows this layout only, and unified mode would change it too.

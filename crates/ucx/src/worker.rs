@@ -66,8 +66,29 @@ unsafe impl Send for Worker {}
 
 impl Worker {
     /// Creates a UCX context, and a worker that receives the active messages with IDs 0 and 1.
+    ///
+    /// All its peers on shared memory write to one queue. A peer that is killed in the middle of a
+    /// write blocks that queue for good.
     pub fn new(config: &Config) -> Result<Self> {
         let (handles, shared_memory_error) = Handles::new(config)?;
+        Self::with_handles(config, handles, shared_memory_error)
+    }
+
+    /// As [`new`](Self::new), with TCP as the only transport.
+    pub fn tcp_only(config: &Config) -> Result<Self> {
+        Self::with_handles(config, Handles::tcp_only(config)?, None)
+    }
+
+    /// Whether `UCX_TLS` lets [`new`](Self::new) use shared memory.
+    pub fn may_share_memory() -> bool {
+        crate::setup::may_share_memory(None)
+    }
+
+    fn with_handles(
+        config: &Config,
+        handles: Handles,
+        shared_memory_error: Option<Error>,
+    ) -> Result<Self> {
         let inbox = Rc::new(Inbox::new(&handles, config.rendezvous));
         let ucx = handles.ucx;
         for (id, handler) in (0..).zip([on_message::<0> as sys::OnMessage, on_message::<1>]) {

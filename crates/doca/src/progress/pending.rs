@@ -28,14 +28,14 @@ pub struct Failed {
     /// The buffer of an operation that took one [`Buf`].
     pub buf: Option<Buf>,
     /// The buffers of an operation that took lists, in order.
-    pub bufs: Vec<Buf>,
+    pub bufs: Box<[Buf]>,
 }
 
 impl Failed {
     pub(crate) fn new(error: Error, buffers: Buffers) -> Self {
         match buffers {
-            Buffers::One(buf) => Self { error, buf: Some(buf), bufs: Vec::new() },
-            buffers => Self { error, buf: None, bufs: buffers.into_list().into_bufs() },
+            Buffers::One(buf) => Self { error, buf: Some(buf), bufs: Box::default() },
+            buffers => Self { error, buf: None, bufs: buffers.into_list().into_bufs().into() },
         }
     }
 

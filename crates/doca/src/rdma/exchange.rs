@@ -5,11 +5,13 @@ use std::time::Duration;
 use crate::clock;
 use crate::waiting::{Waiting, blocking};
 use crate::{
-    Channel, Connection, ConnectionId, Device, DeviceCopy, Dpa, DpaRdma, Error, Local, Meeting,
-    Mmap, Rdma, Remote, RemoteEvent, Result, SyncEvent,
+    Channel, Code, Connection, ConnectionId, Device, DeviceCopy, Dpa, DpaRdma, Error, ErrorKind,
+    Local, Meeting, Mmap, Rdma, Remote, RemoteEvent, Result, SyncEvent,
 };
 
 const MAX_EXPORTS: usize = 255;
+/// What a side that has all its connections sends in place of its descriptor.
+const NO_ROOM: &[u8] = b"DPARS: no room";
 
 /// The exports of one side: the memory regions and sync events that its peer may access.
 #[derive(Clone, Debug, Default)]
@@ -166,8 +168,8 @@ impl Rdma {
         self.handle.driver.with(|engine| engine.may_be_full())
     }
 
-    async fn meet_by(&self, exchange: Exchange<'_>) -> Result<Peer> {
-        let endpoint = self.endpoint()?;
+    async fn meet_by(&self, mut exchange: Exchange<'_>) -> Result<Peer> {
+        let endpoint = exchange.tell_if_full(self.endpoint())?;
         exchange.run(self.device(), endpoint.descriptor(), |theirs| endpoint.connect(theirs)).await
     }
 }
@@ -175,8 +177,8 @@ impl Rdma {
 impl DpaRdma {
     impl_meet!(ConnectionId);
 
-    async fn meet_by(&self, exchange: Exchange<'_>) -> Result<Peer<ConnectionId>> {
-        let endpoint = self.endpoint()?;
+    async fn meet_by(&self, mut exchange: Exchange<'_>) -> Result<Peer<ConnectionId>> {
+        let endpoint = exchange.tell_if_full(self.endpoint())?;
         let connect = |theirs: &[u8]| endpoint.connect_to(theirs);
         let Peer { channel, device, offer, .. } =
             exchange.run(&self.device, endpoint.descriptor(), connect).await?;
@@ -193,6 +195,14 @@ struct Exchange<'a> {
 }
 
 impl Exchange<'_> {
+    /// Tells the peer if this side has no room for it, which would otherwise look like this side's death.
+    fn tell_if_full<E>(&mut self, endpoint: Result<E>) -> Result<E> {
+        if endpoint.as_ref().is_err_and(|error| error.kind() == ErrorKind::Full) {
+            self.channel.send(NO_ROOM, Duration::ZERO).ok();
+        }
+        endpoint
+    }
+
     /// Exchanges connection descriptors with the peer, connects, and then exchanges exports.
     async fn run<C>(
         self,
@@ -205,7 +215,12 @@ impl Exchange<'_> {
         let start = clock::now();
         let left = || limit.saturating_sub(clock::since(start));
         channel.send_by(waiting, descriptor, left()).await?;
-        let connection = connect(&channel.receive_by(waiting, left()).await?)?;
+        let theirs = channel.receive_by(waiting, left()).await?;
+        if theirs == NO_ROOM {
+            let (object, cause) = ("the peer".into(), "it has all its connections".into());
+            return Err(Error::Call { call: "doca_rdma_export", object, code: Code::FULL, cause });
+        }
+        let connection = connect(&theirs)?;
 
         // The counts follow the connect, so they also tell each side that the other is ready.
         let counts = [offer.memory.len() as u8, offer.events.len() as u8];

@@ -53,7 +53,7 @@ impl Default for RdmaOptions {
 }
 
 impl RdmaOptions {
-    /// What peers may do through this context, if an mmap allows it too.
+    /// What peers may do through this context, if an mmap allows it too. The default is everything.
     #[doc(alias("qp_access_flags", "doca_rdma_set_permissions"))]
     pub fn access(self, access: Access) -> Self {
         Self { access, ..self }
@@ -65,21 +65,21 @@ impl RdmaOptions {
         Self { gid_index: index.into(), ..self }
     }
 
-    /// The most connections at one time. A connection that has ended frees its slot.
+    /// The most connections at one time. A connection that has ended frees its slot. The default is 1.
     #[doc(alias = "doca_rdma_set_max_num_connections")]
     pub fn connections(self, connections: u16) -> Self {
         Self { connections, ..self }
     }
 
     /// The depth of each connection's send queue (`max_send_wr` in verbs): how many operations can
-    /// be outstanding at once. The device may round it up.
+    /// be outstanding at once. The default is 64, and the device may round it up.
     #[doc(alias("max_send_wr", "doca_rdma_set_send_queue_size"))]
     pub fn send_depth(self, send_depth: u32) -> Self {
         Self { send_depth, ..self }
     }
 
     /// The depth of the receive queue (`max_recv_wr` in verbs): how many receives can be posted at
-    /// once. The device may round it up.
+    /// once. The default is 64, and the device may round it up.
     #[doc(alias("max_recv_wr", "doca_rdma_set_recv_queue_size"))]
     pub fn receive_depth(self, receive_depth: u32) -> Self {
         Self { receive_depth, ..self }

@@ -147,15 +147,18 @@ impl FabricOwner for State {
         // Send the ACKs that could not be piggybacked on a reply since the last poll.
         self.flush_frames();
         let Self { core, libraries, .. } = self;
-        let Some(mut worker) = core.fabric.worker.take() else { return false };
-        let mut is_busy = worker.progress(&mut |message| {
-            if let Some(frame) = core.fabric.receive(message.payload)
-                && let Some(library) = libraries.by_id(frame.channel)
-            {
-                library.on_frame(core, frame.link, frame.payload);
-            }
-        });
-        core.fabric.restore_worker(worker);
+        let mut is_busy = false;
+        for slot in core.fabric.workers.slots() {
+            let Some(mut worker) = core.fabric.workers.take(slot) else { continue };
+            is_busy |= worker.progress(&mut |message| {
+                if let Some(frame) = core.fabric.receive(message.payload)
+                    && let Some(library) = libraries.by_id(frame.channel)
+                {
+                    library.on_frame(core, frame.link, frame.payload);
+                }
+            });
+            core.fabric.restore_worker(slot, worker);
+        }
         if core.fabric.has_pending {
             core.fabric.has_pending = false;
             libraries.iter_mut().for_each(|library| is_busy |= library.transmit(core));

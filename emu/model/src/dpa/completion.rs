@@ -239,7 +239,8 @@ impl Accelerator {
         let at = self.at_line(owner, site);
         let cause = format!(
             "{id}{whose} overflowed with the completion of the work posted{at}: \
-             of its {size} elements {taken} had been taken, and none acknowledged"
+             of its {size} elements {taken} had been taken, and none acknowledged. Its size must \
+             cover all work that can complete before the thread takes and acknowledges it"
         );
         match self.debugger_takes_overflow {
             true => observe::emit(|| observe::Event::Overflowed { dpa: owner.raw(), cause }),

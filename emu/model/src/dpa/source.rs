@@ -18,12 +18,15 @@ struct Frame {
 impl Frame {
     /// Whether the frame is in a library, which only passes on what its caller did.
     fn is_library(&self) -> bool {
-        const CRATES: [&str; 4] = ["core::", "compiler_builtins::", "dpa_device::", "dpa_types::"];
+        const CRATES: [&str; 5] =
+            ["core::", "alloc::", "compiler_builtins::", "dpa_device::", "dpa_types::"];
         const C_PREFIXES: [&str; 3] = ["doca_dpa_dev_", "flexio_dev_", "__"];
         let name = self.function.trim_start_matches(['<', '&']);
         CRATES.iter().chain(&C_PREFIXES).any(|prefix| name.starts_with(prefix))
             || ["memcpy", "memmove", "memset", "memcmp", "bcmp", "strlen"].contains(&name)
-            || self.line.as_ref().is_some_and(|line| line.contains("library/core/"))
+            || self.line.as_ref().is_some_and(|line| {
+                line.contains("library/core/") || line.contains("library/alloc/")
+            })
             || DeviceCall::ALL.iter().any(|call| call.symbol() == name)
     }
 

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use bytes::{Buf, BufMut};
 use dpa_os::EventFd;
-use dpa_ucx::{Config, EndpointOptions, Peer, Worker};
+use dpa_ucx::{EndpointOptions, Peer, Worker};
 
+use super::workers::{Slot, Workers};
 use super::{FabricOwner, Listener, aborted, progress};
 use crate::base::Identity;
 use crate::base::prelude::*;
@@ -32,6 +33,7 @@ pub struct Link {
     token: u64,
     /// What our frames must carry.
     peer_token: u64,
+    worker: Option<Slot>,
     endpoint: Option<Peer>,
     /// UCX's name for what carries it.
     transport: String,
@@ -59,12 +61,11 @@ fn lost(error: &dpa_ucx::Error) -> String {
     format!("the peer's process has died, or the link to it is cut ({error})")
 }
 
-/// The links, and the UCX worker that carries them.
+/// The links, and the UCX workers that carry them.
 #[derive(Default)]
 pub struct Fabric {
-    /// Taken out while it delivers frames, so that their libraries can use the fabric.
-    pub worker: Option<Box<Worker>>,
-    /// Wakes the progress thread. It is there once the worker has been made.
+    pub workers: Workers,
+    /// Wakes the progress thread, once that has been started.
     pub(super) wake_fd: Option<Arc<EventFd>>,
     /// The progress thread is blocked on its descriptors.
     pub(super) asleep: bool,
@@ -74,7 +75,7 @@ pub struct Fabric {
     pub has_pending: bool,
     pub(super) listener: Option<Listener>,
     pub(super) links: Table<Link>,
-    /// Buffers for the frames that are made while the worker is out.
+    /// Buffers for the frames that are made while their worker is out.
     spares: Vec<Vec<u8>>,
     /// The links that have something in their outbox.
     filled: Vec<Id<Link>>,
@@ -97,17 +98,16 @@ impl Fabric {
         Ok(&self.links.get(id)?.transport)
     }
 
-    fn worker(&mut self) -> Result<&mut Worker> {
-        if self.wake_fd.is_none() {
-            let devices = Some(settings()?.net().unwrap_or("lo").into());
-            let worker = Worker::new(&Config { devices, ..Config::default() }).map_err(aborted)?;
-            if let Some(warning) = worker.warning() {
-                warn!("{warning}");
-            }
-            self.wake_fd = Some(progress::start(&worker)?);
-            self.worker = Some(Box::new(worker));
+    /// A link's worker, which the first call chooses.
+    fn worker(&mut self, id: Id<Link>) -> Result<&mut Worker> {
+        let link = self.links.get_mut(id)?;
+        if link.worker.is_none() {
+            link.worker = Some(self.workers.acquire(link.peer.memory == Identity::own()?.memory)?);
         }
-        self.worker.as_deref_mut().ok_or_else(|| aborted("the process is ending"))
+        if self.wake_fd.is_none() {
+            self.wake_fd = Some(progress::start(self.workers.events()?)?);
+        }
+        self.workers.get_mut(link.worker).ok_or_else(|| aborted("the process is ending"))
     }
 
     pub(super) fn find_link(&self, is_wanted: impl Fn(&Link) -> bool) -> Option<Id<Link>> {
@@ -153,25 +153,26 @@ impl Fabric {
     #[inline]
     pub fn room(&self, id: Id<Link>) -> Option<u64> {
         let link = self.links.find(id).filter(|link| link.end.is_none())?;
-        (self.worker.as_ref()?.backlog(link.endpoint?) < BUSY).then_some(link.mtu)
+        (self.workers.get(link.worker)?.backlog(link.endpoint?) < BUSY).then_some(link.mtu)
     }
 
     /// The header of a frame on `channel`. Append the payload, and [`send`](Self::send) it.
     #[inline(always)]
     pub fn begin_frame(&mut self, id: Id<Link>, channel: u8) -> Vec<u8> {
-        let mut bytes = match &mut self.worker {
+        let link = self.links.find(id);
+        let mut bytes = match self.workers.get_mut(link.and_then(|link| link.worker)) {
             Some(worker) => worker.buffer(),
             None => self.spares.pop().unwrap_or_default(),
         };
         bytes.put_slice(&[VERSION, channel]);
-        bytes.put_u64_le(self.links.find(id).map_or(0, |link| link.peer_token));
+        bytes.put_u64_le(link.map_or(0, |link| link.peer_token));
         bytes
     }
 
     #[inline]
     pub fn send(&mut self, id: Id<Link>, bytes: Vec<u8>) {
         let Some(link) = self.links.find_mut(id).filter(|link| link.end.is_none()) else { return };
-        let (Some(worker), Some(peer)) = (&mut self.worker, link.endpoint) else {
+        let (Some(worker), Some(peer)) = (self.workers.get_mut(link.worker), link.endpoint) else {
             if link.outbox.is_empty() {
                 self.filled.push(id);
             }
@@ -186,30 +187,31 @@ impl Fabric {
         self.wake();
     }
 
-    /// Puts the worker back. Shuts down the links that it has lost, and sends what was made meanwhile.
+    /// Puts a worker back. Shuts down the links that it has lost, and sends what was made meanwhile.
     #[inline]
-    pub fn restore_worker(&mut self, mut worker: Box<Worker>) {
+    pub fn restore_worker(&mut self, slot: Slot, mut worker: Box<Worker>) {
         while let Some((peer, error)) = worker.take_failure() {
-            if let Some(id) = self.find_link(|link| link.endpoint == Some(peer)) {
+            let has_failed = |link: &Link| (link.worker, link.endpoint) == (Some(slot), Some(peer));
+            if let Some(id) = self.find_link(has_failed) {
                 self.shut_down(id, &lost(&error));
             }
         }
-        self.worker = Some(worker);
+        self.workers.put_back(slot, worker);
         self.send_outboxes();
     }
 
-    /// Sends what was made while the worker was out.
+    /// Sends what was made while a worker was out.
     #[inline]
     fn send_outboxes(&mut self) {
         while let Some(id) = self.filled.pop() {
             let Some(link) = self.links.find_mut(id).filter(|link| link.endpoint.is_some()) else {
                 continue;
             };
-            let mut outbox = std::mem::take(&mut link.outbox);
+            let (slot, mut outbox) = (link.worker, std::mem::take(&mut link.outbox));
             for bytes in outbox.drain(..) {
                 self.send(id, bytes);
                 if self.spares.len() < 4 * BUSY {
-                    self.spares.extend(self.worker.as_mut().map(|worker| worker.buffer()));
+                    self.spares.extend(self.workers.get_mut(slot).map(Worker::buffer));
                 }
             }
             if let Some(link) = self.links.find_mut(id) {
@@ -236,6 +238,7 @@ impl Fabric {
             peer,
             token: secret + self.links.next_id().index() as u64,
             peer_token: 0,
+            worker: None,
             endpoint: None,
             transport: String::new(),
             mtu: SHARED_MEMORY_MTU,
@@ -249,7 +252,7 @@ impl Fabric {
     /// The token and the worker's address for the peer.
     pub(super) fn local_address(&mut self, id: Id<Link>) -> Result<(u64, Vec<u8>)> {
         let &Link { token, peer, .. } = self.links.get(id)?;
-        let address = self.worker()?.address(peer.memory != Identity::own()?.memory);
+        let address = self.worker(id)?.address(peer.memory != Identity::own()?.memory);
         Ok((token, address.map_err(aborted)?))
     }
 
@@ -259,7 +262,7 @@ impl Fabric {
         if self.links.get(id)?.endpoint.is_some() {
             return Ok(());
         }
-        let worker = self.worker()?;
+        let worker = self.worker(id)?;
         let options = EndpointOptions { err_handling: true, reply_ep: false };
         // SAFETY: a peer with this release of UCX has just sent it, and its checksum holds.
         let endpoint = unsafe { worker.create_endpoint(address, options) }.map_err(|error| {
@@ -289,8 +292,11 @@ pub(super) fn close_link(owner: &mut dyn FabricOwner, id: Id<Link>, why: &str) {
     let fabric = owner.fabric();
     fabric.shut_down(id, why);
     let Ok(link) = fabric.links.remove(id) else { return };
-    if let Some((worker, endpoint)) = fabric.worker.as_mut().zip(link.endpoint) {
+    if let Some((worker, endpoint)) = fabric.workers.get_mut(link.worker).zip(link.endpoint) {
         worker.close(endpoint);
+    }
+    if let Some(slot) = link.worker {
+        fabric.workers.release(slot);
     }
     fabric.wake();
     owner.on_link_closed(id, link.end.as_deref().unwrap_or(why));

@@ -9,6 +9,7 @@ mod handshake;
 mod link;
 mod listener;
 mod progress;
+mod workers;
 
 use std::sync::OnceLock;
 

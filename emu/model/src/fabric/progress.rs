@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dpa_os::EventFd;
-use dpa_ucx::Worker;
 use parking_lot::MutexGuard;
 
 use super::link::GOODBYE;
@@ -26,9 +25,7 @@ const POLLS_BEFORE_YIELD: u32 = 16;
 const LINGER: Duration = Duration::from_millis(500);
 
 /// Starts the thread, and returns the descriptor that wakes it.
-pub(super) fn start(worker: &Worker) -> Result<Arc<EventFd>> {
-    let events = worker.as_fd().try_clone_to_owned();
-    let events = events.map_err(|error| OperatingSystem.because(error))?;
+pub(super) fn start(events: Arc<OwnedFd>) -> Result<Arc<EventFd>> {
     let wake_fd = Arc::new(os::event_fd()?);
     let threads_copy = wake_fd.clone();
     os::spawn("dpa-emu-fabric".into(), move || run(&events, &threads_copy))?;
@@ -39,7 +36,7 @@ pub(super) fn start(worker: &Worker) -> Result<Arc<EventFd>> {
 fn run(events: &OwnedFd, wake_fd: &EventFd) {
     let mut owner = lock_owner();
     let mut last_event = Instant::now();
-    while owner.fabric().worker.is_some() {
+    while !owner.fabric().workers.is_closed {
         if std::mem::take(&mut owner.fabric().was_polled) {
             MutexGuard::unlocked(&mut owner, || wake_fd.wait(None, Some(STAND_BY)));
             continue;
@@ -50,10 +47,10 @@ fn run(events: &OwnedFd, wake_fd: &EventFd) {
             continue;
         }
         let quiet = last_event.elapsed();
-        let Some(worker) = &mut owner.fabric().worker else { return };
+        let workers = &mut owner.fabric().workers;
         // No event says that a peer has room again.
-        let limit = worker.is_sending().then_some((quiet / 4).min(20 * STAND_BY));
-        if quiet < SPIN || !worker.arm() {
+        let limit = workers.is_sending().then_some((quiet / 4).min(20 * STAND_BY));
+        if quiet < SPIN || !workers.arm() {
             MutexGuard::unlocked(&mut owner, std::thread::yield_now);
             continue;
         }
@@ -82,7 +79,7 @@ extern "C" fn say_goodbye() {
             MutexGuard::unlocked(&mut owner, || std::thread::sleep(Duration::from_micros(100)));
         }
     }
-    owner.fabric().worker = None;
+    owner.fabric().workers.close();
 }
 
 impl Fabric {

@@ -244,7 +244,11 @@ impl Mmaps {
         let mmap = self.started_on(id, function)?;
         require!(NotPermitted, !mmap.is_imported(), "{id} is imported")?;
         let remote = Permissions::RDMA_READ | Permissions::RDMA_WRITE | Permissions::RDMA_ATOMIC;
-        require!(NotPermitted, mmap.permissions.intersects(remote), "{id} has no RDMA permission")?;
+        require!(
+            NotPermitted,
+            mmap.permissions.intersects(remote),
+            "{id} has no RDMA permission: allow remote reads, writes or atomics before it starts"
+        )?;
         let descriptor =
             Descriptor { address: mmap.address, len: mmap.len, ..Descriptor::of(id, mmap.secret)? };
         Ok(mmap.descriptor.get_or_insert(descriptor.to_bytes(DescriptorKind::Memory)))

@@ -10,6 +10,11 @@ use crate::base::prelude::*;
 use crate::device::{Core, LibraryId};
 use crate::memory::{Continuation, Segment};
 
+const RAISE_SEND_DEPTH: &str =
+    "`RdmaOptions::send_depth` or `doca_rdma_set_send_queue_size` sets that";
+const RAISE_RECEIVE_DEPTH: &str =
+    "`RdmaOptions::receive_depth` or `doca_rdma_set_recv_queue_size` sets that";
+
 impl Work {
     /// `receiver` is the peer's connection, if that is in this process.
     fn to_event(&self, queue: Qpn, sequence: u32, receiver: Option<Qpn>) -> Event {
@@ -66,7 +71,11 @@ impl RdmaLibrary {
         let (owner, number, posts) = (attrs.rdma, attrs.public.number, qp.queue().len());
         let has_peer = qp.state() != QpState::Init;
         require!(NotConnected, has_peer, "connection {number} of {owner} is not connected")?;
-        require!(Full, !qp.is_full(), "the send queue of {owner} is full: it holds {posts}")?;
+        require!(
+            Full,
+            !qp.is_full(),
+            "the send queue of {owner} is full: it holds {posts}. {RAISE_SEND_DEPTH}"
+        )?;
         work.op.check_len()?;
         core.dpa.scheduler.count_progress();
         if Fault::Disconnect.should_inject() {
@@ -123,7 +132,11 @@ impl RdmaLibrary {
         let depth = rdma.settings.receive_queue;
         // The host's receives are limited by its number of tasks.
         let has_room = receive.task.is_some() || rdma.srq.posted.len() < depth as usize;
-        require!(Full, has_room, "the receive queue of {id} is full: it holds {depth}")?;
+        require!(
+            Full,
+            has_room,
+            "the receive queue of {id} is full: it holds {depth}. {RAISE_RECEIVE_DEPTH}"
+        )?;
         receive.work_index = rdma.srq.post_count & (depth - 1);
         rdma.srq.post_count = rdma.srq.post_count.wrapping_add(1);
         if let Some(error) = rdma.srq.unreported_loss.take() {

@@ -75,7 +75,8 @@ impl Rdma {
         if let Some(task) = task {
             return out.host.complete_task(task, Err(task::status(error)));
         }
-        warn!("the receive posted{} on {id} failed: {error}", out.dpa.at_line(self.dpa, site));
+        let at = out.dpa.at_line(self.dpa, site);
+        warn!("the receive posted{at} on {id} failed: {error} (connection {connection_number})");
         let element = Element {
             kind: ElementKind::ReceiveError,
             syndrome: error.syndrome().unwrap_or(syndrome::FLUSHED).into(),
