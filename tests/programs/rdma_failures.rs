@@ -135,12 +135,15 @@ fn junk_and_silence_on_the_port_disturb_nobody() {
 #[ignore = "needs UCX and user namespaces"]
 fn a_full_dev_shm_falls_back_to_tcp_with_a_message() {
     let folder = tempdir().unwrap();
-    let script = "mount -t tmpfs -o size=4k none /dev/shm && head -c 4096 /dev/zero >/dev/shm/full && exec \"$@\"";
+    // Both sides are in one namespace, since only then would they share memory.
+    let script =
+        "mount -t tmpfs -o size=4k none /dev/shm && head -c 4096 /dev/zero >/dev/shm/full || exit
+        \"$1\" write --role responder -ld b -re a -m m >/dev/null &
+        \"$1\" write --role requester -ld a -re b -m m --format json && wait $!";
     let cramped = program("unshare").words("-rm sh -c").arg(script).arg("sh").arg(RDMA);
-    let cramped =
-        cramped.words("write --role responder -ld b -re a -m m").in_folder(&folder).start();
-    assert_eq!(requester(&folder, "write").ok().json()["route"], "tcp");
-    assert_has(cramped.ok().stderr, &["falling back to TCP", "/dev/shm"]);
+    let done = cramped.in_folder(&folder).ok();
+    assert_eq!(done.json()["route"], "tcp");
+    assert_has(done.stderr, &["falling back to TCP", "/dev/shm"]);
 }
 
 #[test]

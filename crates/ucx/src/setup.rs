@@ -23,6 +23,13 @@ pub struct Config {
     pub keepalive: Option<std::time::Duration>,
 }
 
+/// When an endpoint makes UCX's own handshake with its peer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wireup {
+    Default,
+    AtCreation,
+}
+
 pub(crate) struct Handles {
     pub ucx: &'static Functions,
     pub context: Handle,
@@ -38,26 +45,27 @@ pub(crate) fn may_share_memory(transports: Option<&str>) -> bool {
 
 impl Handles {
     /// Falls back to TCP alone if the default transports fail, and then also returns their error.
-    pub fn new(config: &Config) -> Result<(Self, Option<Error>)> {
+    pub fn new(
+        config: &Config,
+        wireup: Wireup,
+        is_tcp_only: bool,
+    ) -> Result<(Self, Option<Error>)> {
         let ucx = functions()?;
+        let create = |transports| Self::with_transports(ucx, config, wireup, transports);
         // UCX starts a thread of its own, which must take none of the program's signals.
-        dpa_os::with_signals_blocked(|| match Self::with_transports(ucx, config, None) {
+        dpa_os::with_signals_blocked(|| match create(is_tcp_only.then_some("tcp")) {
             Ok(handles) => Ok((handles, None)),
-            Err(error) => match Self::with_transports(ucx, config, Some("tcp")) {
+            Err(error) => match create(Some("tcp")) {
                 Ok(handles) => Ok((handles, Some(error))),
                 Err(_) => Err(error),
             },
         })
     }
 
-    pub fn tcp_only(config: &Config) -> Result<Self> {
-        let ucx = functions()?;
-        dpa_os::with_signals_blocked(|| Self::with_transports(ucx, config, Some("tcp")))
-    }
-
     fn with_transports(
         ucx: &'static Functions,
         config: &Config,
+        wireup: Wireup,
         transports: Option<&str>,
     ) -> Result<Self> {
         let keepalive = config.keepalive.map(|time| format!("{}ms", time.as_millis()));
@@ -67,9 +75,7 @@ impl Handles {
             ("KEEPALIVE_INTERVAL", keepalive.as_deref()),
             // Without this, an endpoint that reports errors cannot use shared memory.
             ("MM_ERROR_HANDLING", may_share_memory(transports).then_some("y")),
-            // Has an endpoint finish UCX's own handshake before its first message. Later, the reply
-            // could wait behind a full queue, and UCX 1.13 aborts if the endpoint is then closed.
-            ("RESOLVE_REMOTE_EP_ID", Some("y")),
+            ("RESOLVE_REMOTE_EP_ID", (wireup == Wireup::AtCreation).then_some("y")),
             // Messages must arrive in order.
             ("MAX_EAGER_RAILS", Some("1")),
             // `check_address` knows this layout only, and unified mode would change it too.

@@ -10,7 +10,7 @@ use crate::memory::Registration;
 use crate::message::{Inbox, on_error, on_message};
 use crate::remote::UnpackedKey;
 use crate::request::Operation;
-use crate::setup::Handles;
+use crate::setup::{Handles, Wireup};
 use crate::sys::{self, Handle};
 use crate::{Config, Error, Message, RemoteKey, Result};
 
@@ -70,13 +70,17 @@ impl Worker {
     /// All its peers on shared memory write to one queue. A peer that is killed in the middle of a
     /// write blocks that queue for good.
     pub fn new(config: &Config) -> Result<Self> {
-        let (handles, shared_memory_error) = Handles::new(config)?;
+        let (handles, shared_memory_error) = Handles::new(config, Wireup::Default, false)?;
         Self::with_handles(config, handles, shared_memory_error)
     }
 
-    /// As [`new`](Self::new), with TCP as the only transport.
-    pub fn tcp_only(config: &Config) -> Result<Self> {
-        Self::with_handles(config, Handles::tcp_only(config)?, None)
+    /// As [`new`](Self::new), for peers that create endpoints to each other and may be killed.
+    ///
+    /// An endpoint finishes UCX's own handshake before its first message. Later, the reply could wait
+    /// behind a full queue, and UCX 1.13 aborts if the endpoint is then closed.
+    pub fn for_symmetric_peers(config: &Config, is_tcp_only: bool) -> Result<Self> {
+        let (handles, shared_memory_error) = Handles::new(config, Wireup::AtCreation, is_tcp_only)?;
+        Self::with_handles(config, handles, shared_memory_error)
     }
 
     /// Whether `UCX_TLS` lets [`new`](Self::new) use shared memory.

@@ -89,7 +89,10 @@ impl Server {
             Ok(client) => client,
             Err(error) if error.kind() == ErrorKind::Fault => return Err(error.into()),
             // One bad client must not end the service.
-            Err(error) => return Ok(eprintln!("server: a client could not join: {error}")),
+            Err(error) => {
+                eprintln!("server: a client could not join: {error}");
+                return Ok(());
+            }
         };
         self.last_address += 1;
         self.tell(Command::JOIN, slot, client.connection)?;

@@ -71,7 +71,7 @@ pub enum ErrorKind {
     Closed,
     /// The peer has died or cannot be reached, or its [`Channel`](crate::Channel) has ended.
     PeerLost,
-    /// A peer's descriptor or message is damaged or of another protocol, or is not the value expected.
+    /// A peer's descriptor or message is damaged, stale or of another protocol, or is not the value expected.
     BadMessage,
     /// A wait ran out of time. It can be repeated.
     Timeout,
@@ -235,7 +235,7 @@ impl Error {
 fn kind_of_call(call: &str, code: Code) -> ErrorKind {
     let takes_descriptor = call == "doca_rdma_connect" || call.ends_with("_create_from_export");
     match code {
-        Code::INVALID_VALUE if takes_descriptor => ErrorKind::BadMessage,
+        Code::INVALID_VALUE | Code::CONNECTION_ABORTED if takes_descriptor => ErrorKind::BadMessage,
         Code::NO_MEMORY => ErrorKind::OutOfMemory,
         Code::CONNECTION_RESET => ErrorKind::Closed,
         Code::CONNECTION_ABORTED => ErrorKind::PeerLost,

@@ -220,7 +220,11 @@ impl Exchange<'_> {
             let (object, cause) = ("the peer".into(), "it has all its connections".into());
             return Err(Error::Call { call: "doca_rdma_export", object, code: Code::FULL, cause });
         }
-        let connection = connect(&theirs)?;
+        // DOCA has one code for a damaged descriptor and for one whose process has died.
+        let connection = connect(&theirs).map_err(|error| match channel.is_closed() {
+            true => Error::from_io("the peer has gone", std::io::ErrorKind::UnexpectedEof.into()),
+            false => error,
+        })?;
 
         // The counts follow the connect, so they also tell each side that the other is ready.
         let counts = [offer.memory.len() as u8, offer.events.len() as u8];

@@ -44,10 +44,12 @@ impl Workers {
         ConnectionAborted.unless(!self.is_closed, "the process is ending")?;
         let devices = Some(settings()?.net().unwrap_or("lo").into());
         let config = Config { devices, ..Config::default() };
+        let create =
+            |is_tcp_only| Worker::for_symmetric_peers(&config, is_tcp_only).map_err(aborted);
         let own_workers = self.slots.iter().flatten().count() - usize::from(self.tcp.is_some());
         let can_share = !self.has_no_shared_memory && Worker::may_share_memory();
         if peer_shares_memory && can_share && own_workers < MOST_WORKERS {
-            let worker = Worker::new(&config).map_err(aborted)?;
+            let worker = create(false)?;
             if let Some(warning) = worker.warning() {
                 warn!("{warning}");
                 self.has_no_shared_memory = true;
@@ -56,7 +58,7 @@ impl Workers {
         }
         let slot = match self.tcp {
             Some(slot) => slot,
-            None => self.insert(Worker::tcp_only(&config).map_err(aborted)?)?,
+            None => self.insert(create(true)?)?,
         };
         Ok(*self.tcp.insert(slot))
     }
