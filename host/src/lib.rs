@@ -10,3 +10,4 @@ pub mod ping_pong;
 pub mod program;
 pub mod rdma;
 pub mod rdmo;
+pub mod test;

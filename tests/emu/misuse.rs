@@ -113,3 +113,31 @@ fn fresh_memory_is_dirty_and_copies_are_bounded() {
     gives!(DOCA_SUCCESS: doca_dpa_mem_free(dpa, address));
     gives!(DOCA_ERROR_INVALID_VALUE: doca_dpa_mem_free(dpa, address), doca_dpa_memset(dpa, address, 0, 1));
 }
+
+#[test]
+fn mmaps_engines_and_rdma_contexts_give_the_codes_of_docas_headers() {
+    let (device, mut bytes) = (open(), [0u8; 8]);
+    let (mmap, start) = (make!(doca_mmap_create()), bytes.as_mut_ptr().cast());
+    gives!(DOCA_SUCCESS: doca_mmap_set_memrange(mmap, start, 8), doca_mmap_add_dev(mmap, device));
+    gives!(DOCA_ERROR_NOT_PERMITTED:
+        doca_mmap_set_memrange(mmap, start, 8),
+        doca_mmap_dev_get_dpa_handle(mmap, device, &mut 0),
+        doca_mmap_export_rdma(mmap, device, &mut std::ptr::null(), &mut 0),
+    );
+    let inventory = make!(doca_buf_inventory_create(1));
+    gives!(DOCA_SUCCESS: doca_mmap_start(mmap), doca_buf_inventory_start(inventory));
+    let buf = make!(doca_buf_inventory_buf_get_by_args(inventory, mmap, start, 8, start, 0));
+    gives!(DOCA_ERROR_NOT_PERMITTED: doca_mmap_add_dev(mmap, device), doca_mmap_stop(mmap));
+    gives!(DOCA_SUCCESS: doca_buf_dec_refcount(buf, null_mut()), doca_mmap_stop(mmap));
+
+    let (rdma, engine) = (make!(doca_rdma_create(device)), make!(doca_pe_create()));
+    gives!(DOCA_SUCCESS: doca_pe_connect_ctx(engine, doca_rdma_as_ctx(rdma)));
+    gives!(DOCA_ERROR_NOT_PERMITTED: doca_pe_connect_ctx(engine, doca_rdma_as_ctx(rdma)));
+    gives!(DOCA_ERROR_NOT_SUPPORTED:
+        doca_rdma_set_send_queue_size(rdma, 1 << 30),
+        doca_rdma_set_max_num_connections(rdma, 0),
+        doca_rdma_get_recv_queue_size(rdma, &mut 0),
+    );
+    let depth: u32 = make!(doca_rdma_get_send_queue_size(rdma));
+    assert_eq!(depth, 128);
+}

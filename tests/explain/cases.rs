@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use crate::sdk::{STRICT, flags, prefix};
 use crate::support::{Run, kept_folder, program, root};
 
-pub const KERNELS: [&str; 3] = ["faults.c", "stalls.c", "strict.c"];
+pub const KERNELS: [&str; 5] = ["faults.c", "stalls.c", "strict.c", "races.c", "cautions.c"];
 /// What strict mode ends a run with, and what the host part does when a call has failed.
 pub const FOUND: i32 = 70;
 pub const CALL_FAILED: i32 = 3;

@@ -82,3 +82,17 @@ fn it_stops_at_a_fault_before_the_context_ends() {
     assert_names(&shown, &lines_of("overrun"));
     assert_has(running.exits(CALL_FAILED).stderr, &["dpa-emu: fault: "]);
 }
+
+#[test]
+#[ignore = "needs gdb-multiarch and clang"]
+fn a_watchpoint_stops_at_each_threads_store() {
+    let watch = "watch -location ((unsigned *)rig->words)[1]";
+    let commands =
+        ["break race_in_heap", "continue", watch, "delete 1", "continue", "continue", "detach"];
+    let (shown, running) = debug(wrong("race_in_heap"), &commands);
+    assert_has(
+        &shown,
+        &["Hardware watchpoint 2", "Old value = 0\nNew value = 1", "Old value = 1\nNew value = 2"],
+    );
+    running.ok();
+}

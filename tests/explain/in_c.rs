@@ -47,6 +47,26 @@ fn finding(case: &str, words: &[&str]) {
     check(case, &report, words);
 }
 
+/// Its twin draws nothing under any schedule, and it is found under each.
+fn race(case: &str, words: &[&str]) {
+    assert_eq!(wrong(case).ok().stderr, "");
+    check(case, &strictly(wrong(case)).exits(FOUND).stderr, words);
+    for seed in 0..10 {
+        let seeded = |run| strictly(run).env("DPA_EMU_SEED", seed.to_string());
+        assert_has(seeded(wrong(case)).exits(FOUND).stderr, &["data race"]);
+        assert_eq!(seeded(twin(case)).ok().stderr, "");
+    }
+}
+
+/// It fails no run.
+fn caution(case: &str, words: &[&str]) {
+    assert_eq!(wrong(case).ok().stderr, "");
+    let report = strictly(wrong(case)).ok().stderr;
+    assert_eq!(report.matches("dpa-emu: ").count(), 1, "{report}");
+    assert_has(&report, &["dpa-emu: caution: "]);
+    check(case, &report, words);
+}
+
 macro_rules! cases {
     ($($kind:ident $case:ident: $($words:literal),+;)*) => {$(
         #[test]
@@ -86,6 +106,8 @@ cases! {
     stall not_flushed: "on RDMA context 0 was never flushed", "1 of 4 posts, 1 not flushed", "the host polls sync event 0";
     stall no_receive: "RDMA context 1 has no receive posted", "polls completion 0, which is empty";
     stall not_triggered: "thread 0 (`signal_when_woken`) was run but never triggered";
+    stall never_run: "was started but never run", "waits in completion 1";
+    stall not_acknowledged: "was never acknowledged";
     stall cycle: "a cycle of waits", "rank 0 of 2", "rank 1 of 2";
     stall cycle_with_host: "a cycle of waits", "the host waits for sync event 0";
     stall empty_polls: "nothing is on its way", "polls sync event 1, which is 0";
@@ -101,6 +123,29 @@ cases! {
     finding changed_in_flight: "it changes the buffer", "in flight";
     finding freed_with_work: "the 64-byte allocation", "is freed while the receive posted";
     finding leak: "ends without destroying these: open device (1), mmap (1)";
+    finding source_not_written_back: "gives the NIC bytes", "has not written back";
+    finding result_not_written_back: "the host copies bytes that thread 0", "has not written back";
+    finding source_reused_later: "it changes the buffer", "take its completion first";
+    finding unsignaled_source_reused: "it changes the buffer";
+    finding message_overwritten: "it changes the buffer";
+    finding slot_not_freed: "finds its queue full: that holds 4";
+
+    race race_in_heap: "rank 1 of 2", "rank 0 of 2", "data race: its 4-byte load";
+    race race_on_static: "data race: its 4-byte store";
+    race race_on_queue: "data race: it uses RDMA context 1", "not thread-safe";
+    race flag_without_release: "data race: its 4-byte load";
+    race barrier_without_acquire: "data race: its 4-byte load";
+
+    caution notified_from_launch: "from a launched kernel";
+    caution notified_without_fence: "that no fence has followed", "One owner";
+    caution armed_before_draining: "since it last armed";
+    caution shared_event: "it updates sync event 1, as does rank 0";
+    caution later_launch: "it spins on a word that", "That launch is later";
+    caution same_unit: "execution unit 0, which thread";
+    caution unset_retry_count: "the RNR retry count is unset";
+    caution load_reserved: "LR/SC";
+    caution invalidated_store: "it invalidates its window";
+    caution returned_without_write_back: "whether it writes back when such an entry returns";
 }
 
 #[test]
@@ -133,8 +178,54 @@ fn injected_failures_reach_the_kernel_as_error_completions() {
 #[test]
 #[ignore = "needs clang"]
 fn a_wait_that_work_or_another_host_thread_will_end_is_no_stall() {
-    for case in ["compute", "compute_between_polls", "slow_host_thread"] {
+    for case in ["compute", "compute_between_polls", "poll_until_deadline", "slow_host_thread"] {
         assert_eq!(twin(case).ok().stderr, "");
         assert_eq!(strictly(twin(case)).env("DPA_EMU_SEED", "1").ok().stderr, "");
     }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn what_owners_do_on_a_card_draws_nothing() {
+    for case in ["ring_with_fences", "count_for_host", "borrow_stack_pointer"] {
+        assert_eq!(twin(case).env("DPA_EMU_ENGINE", "eager").ok().stderr, "");
+        assert_eq!(strictly(twin(case)).ok().stderr, "");
+        for seed in 0..5 {
+            assert_eq!(strictly(twin(case)).env("DPA_EMU_SEED", seed.to_string()).ok().stderr, "");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn the_watchdog_goes_by_each_threads_own_time() {
+    for check in ["default", "strict"] {
+        let limited = |run: Run| run.env("DPA_EMU_CHECK", check).env("DPA_EMU_WATCHDOG", "0.6");
+        let report = limited(wrong("spin_together")).start().end().stderr;
+        assert_has(&report, &["of 32", "the watchdog ended it"]);
+        assert_names(&report, &lines_of("spin_together"));
+    }
+    assert_eq!(strictly(twin("spin_together")).ok().stderr, "");
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn the_cost_of_checking_counts_against_no_limit() {
+    let run =
+        strictly(twin("long_rpc")).env("DPA_EMU_RPC_TIMEOUT", "0.4").env("DPA_EMU_WATCHDOG", "0.1");
+    assert_eq!(run.ok().stderr, "");
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn time_stands_still_while_the_process_is_stopped() {
+    let running = strictly(twin("slow_rpc"))
+        .env("DPA_EMU_RPC_TIMEOUT", "2.5")
+        .env("DPA_EMU_WATCHDOG", "2.5")
+        .start();
+    running.until_it_says("waiting");
+    running.signal("STOP");
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    running.signal("CONT");
+    assert!(!running.ok().stderr.contains("dpa-emu"));
 }

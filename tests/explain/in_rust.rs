@@ -7,10 +7,10 @@ use doca::{Access, Error, Lend, Result};
 use dpa_test_kernels::mistakes::*;
 use dpa_test_kernels::rdma::{POST_RECEIVE, POST_SEND, Port};
 
-use crate::cases::{assert_names, marked};
+use crate::cases::{FOUND, assert_names, marked};
 use crate::peers::Peers;
 use crate::rig::{self, Side, dpa};
-use crate::support::{PATIENCE, PING_PONG, assert_has, free_port, in_own_process, program};
+use crate::support::{PATIENCE, PING_PONG, alone, assert_has, free_port, in_own_process, program};
 
 const QUICK: [(&str, &str); 1] = [("DPA_EMU_STALL", "0.2")];
 
@@ -149,4 +149,62 @@ fn a_wait_for_a_peer_that_is_silent_is_no_stall() {
     listener.signal("STOP");
     let done = caller.end();
     assert!(!done.status.success() && !done.stderr.contains("dpa-emu: stall"), "{}", done.stderr);
+}
+
+/// Runs `body` in strict mode, first as the corrected twin and then wrongly. Returns what that has printed.
+fn reports_of(body: impl Fn(u64)) -> String {
+    if let Ok(is_right) = std::env::var("TEST_IS_RIGHT") {
+        body(is_right.parse().unwrap());
+        std::process::exit(0);
+    }
+    let run = |is_right| {
+        alone(std::thread::current().name().unwrap())
+            .env("DPA_EMU_CHECK", "strict")
+            .env("TEST_IS_RIGHT", is_right)
+    };
+    assert_eq!(run("1").ok().stderr, "");
+    run("0").exits(FOUND).stderr
+}
+
+#[test]
+fn threads_that_share_a_word_or_a_table_need_a_lock() {
+    let report = reports_of(|locks| {
+        let dpa = dpa();
+        let (total, table) = (dpa.alloc::<u64>(1).unwrap(), dpa.hash_table(4).unwrap());
+        dpa.launch(ADD_TO_TOTAL, 2)
+            .start((total.handle().at(0), locks))
+            .unwrap()
+            .wait(PATIENCE)
+            .unwrap();
+        dpa.launch(INSERT_RANK, 2).start((table.handle(), locks)).unwrap().wait(PATIENCE).unwrap();
+    });
+    assert_has(&report, &["data race: its 8-byte load", "data race: it uses hash table 0"]);
+    assert_names(&report, &[lines_of("add_to_total"), lines_of("insert_rank")].concat());
+}
+
+#[test]
+fn a_read_owns_its_destination_until_its_completion_is_taken() {
+    let report = reports_of(|waits| {
+        let dpa = dpa();
+        let ((side, _peer), memory) = (Side::pair(&dpa), rig::host(dpa.device(), &[5u64]));
+        let to = dpa.alloc::<u64>(1).unwrap().register(Access::LOCAL).unwrap();
+        let from = rig::as_remote(dpa.device(), &memory);
+        dpa.rpc(READ_BACK, (side.port, to.handle(), from.handle(), waits)).unwrap();
+    });
+    assert_has(&report, &["it reads the buffer", "take its completion first"]);
+    assert_names(&report, &lines_of("read_back"));
+}
+
+#[test]
+fn the_29th_context_draws_a_caution() {
+    let done = in_own_process(&[("DPA_EMU_CHECK", "strict")], || {
+        let contexts = Vec::from_iter((0..28).map(|_| dpa()));
+        eprintln!("started {}", contexts.len());
+        dpa();
+    });
+    assert!(
+        done.stderr.starts_with("started 28\ndpa-emu: caution: more than 28"),
+        "{}",
+        done.stderr
+    );
 }

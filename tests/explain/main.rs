@@ -5,8 +5,10 @@ mod gdb;
 mod in_c;
 mod in_rust;
 mod inspect;
+mod on_host;
 #[path = "../support/peers.rs"]
 mod peers;
+mod random_races;
 #[path = "../support/rig.rs"]
 mod rig;
 #[path = "../support/sdk.rs"]

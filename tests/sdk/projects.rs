@@ -71,9 +71,31 @@ fn debug_builds_check_kernels(folder: &Path) {
     }
 }
 
+/// `cargo dpa test` finds a race that the default mode passes, and its last line replays that.
+fn one_command_tries_every_mode(folder: &Path, kernel: &Path) {
+    let with_tools = |words: &str| {
+        let path = format!("{}:{}", Path::new(CARGO_DPA).parent().unwrap().display(), env!("PATH"));
+        sharing_cargo(folder).env("PATH", path).words(words)
+    };
+    let passed = with_tools("dpa test --seeds 2 --tests").ok();
+    assert_has(passed.stderr, &["[1/4] default mode", "[4/4] strict mode with seed 2"]);
+    assert_has(passed.stdout, &["the tests pass"]);
+    let racy =
+        "#[cfg(target_os = \"none\")] words.set(0, words.get(0) + index as u64 / 9); let word =";
+    edit(kernel, "let word =", racy);
+    let failed = with_tools("dpa test --tests").exits(1).stderr;
+    assert_has(&failed, &["data race", "the tests fail in strict mode"]);
+    assert!(
+        failed.ends_with("DPA_BACKEND=emu DPA_EMU_CHECK=strict cargo test --tests\n"),
+        "{failed}"
+    );
+    edit(kernel, racy, "let word =");
+}
+
 pub fn in_rust(folder: &Path) {
     works_at_once(folder);
     let kernel = folder.join("kernels/src/lib.rs");
+    one_command_tries_every_mode(folder, &kernel);
     edit(&kernel, "wrapping_mul", "no_such_method");
     assert_has(
         complaint(folder),

@@ -167,6 +167,12 @@ doca_error_t doca_rdma_set_rnr_retry_count(struct doca_rdma *rdma, uint8_t value
 /* Returns the receiver-not-ready retry count. */
 doca_error_t doca_rdma_get_rnr_retry_count(const struct doca_rdma *rdma, uint8_t *value);
 
+/* Sets the path MTU, of at most 4 KiB. The software device only records it. */
+doca_error_t doca_rdma_set_mtu(struct doca_rdma *rdma, enum doca_mtu_size mtu);
+
+/* Returns the path MTU. */
+doca_error_t doca_rdma_get_mtu(const struct doca_rdma *rdma, enum doca_mtu_size *mtu);
+
 /* Sets how many milliseconds a connection request waits to be accepted. */
 doca_error_t doca_rdma_set_connection_request_timeout(struct doca_rdma *rdma, uint16_t value);
 
@@ -201,7 +207,7 @@ doca_error_t doca_rdma_addr_destroy(struct doca_rdma_addr *address);
 doca_error_t doca_rdma_connect_to_addr(
 	struct doca_rdma *rdma, struct doca_rdma_addr *address, union doca_data user_data);
 
-/* Accepts a connection request. No callback could read private data, so there must be none. */
+/* Accepts a connection request. No callback could read private data, so that is dropped. */
 doca_error_t doca_rdma_connection_accept(
 	struct doca_rdma_connection *connection, void *private_data, uint8_t len);
 

@@ -142,6 +142,13 @@ pub const DOCA_ACCESS_FLAG_PCI_READ_ONLY: doca_access_flag = 16;
 pub const DOCA_ACCESS_FLAG_PCI_READ_WRITE: doca_access_flag = 32;
 pub const DOCA_ACCESS_FLAG_PCI_RELAXED_ORDERING: doca_access_flag = 64;
 pub type doca_access_flag = ::core::ffi::c_uint;
+pub const DOCA_MTU_SIZE_256_BYTES: doca_mtu_size = 0;
+pub const DOCA_MTU_SIZE_512_BYTES: doca_mtu_size = 1;
+pub const DOCA_MTU_SIZE_1K_BYTES: doca_mtu_size = 2;
+pub const DOCA_MTU_SIZE_2K_BYTES: doca_mtu_size = 3;
+pub const DOCA_MTU_SIZE_4K_BYTES: doca_mtu_size = 4;
+pub const DOCA_MTU_SIZE_RAW_ETHERNET: doca_mtu_size = 5;
+pub type doca_mtu_size = ::core::ffi::c_uint;
 pub const DOCA_PCI_FUNC_TYPE_PF: doca_pci_func_type = 0;
 pub const DOCA_PCI_FUNC_TYPE_VF: doca_pci_func_type = 1;
 pub const DOCA_PCI_FUNC_TYPE_SF: doca_pci_func_type = 2;
@@ -2013,6 +2020,11 @@ unsafe extern "C" {
     pub fn doca_rdma_get_rnr_retry_count(
         rdma: *const doca_rdma,
         value: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_rdma_set_mtu(rdma: *mut doca_rdma, mtu: doca_mtu_size) -> doca_error_t;
+    pub fn doca_rdma_get_mtu(
+        rdma: *const doca_rdma,
+        mtu: *mut doca_mtu_size,
     ) -> doca_error_t;
     pub fn doca_rdma_set_connection_request_timeout(
         rdma: *mut doca_rdma,

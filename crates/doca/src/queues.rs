@@ -1,6 +1,7 @@
 //! The DPA's completion queues, notifications, asynchronous operations and hash tables.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use doca_sys as sys;
 
@@ -83,6 +84,7 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
     pub fn completion(&self, depth: u32) -> Result<Completion> {
         let thread = Some(self.resource.raw());
         let queue = Completion::start(&self.dpa, depth, self.resource.keep(), thread)?;
+        self.has_completion.store(true, Relaxed);
         Ok(Completion { thread_memory: Some(self.lent_memory.clone()), ..queue })
     }
 
@@ -97,6 +99,7 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
             doca_dpa_notification_completion_destroy,
             [thread]
         )?;
+        self.has_completion.store(true, Relaxed);
         call!(notification, doca_dpa_notification_completion_start(notification.raw()))?;
         let handle = get!(
             notification,

@@ -1,6 +1,7 @@
 //! DPA threads.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use doca_sys as sys;
 use parking_lot::Mutex;
@@ -35,7 +36,9 @@ pub struct Thread<A: DeviceCopy, L: DeviceCopy = ()> {
     lent: Lent,
     /// The mmaps among those. The thread's work queues share the list, since its work outlives it.
     pub(crate) lent_memory: Arc<Lent>,
-    /// What [`wake`](Self::wake) notifies, from its first call on.
+    /// Whether a completion queue or a notification has been attached.
+    pub(crate) has_completion: AtomicBool,
+    /// What [`wake`](Self::wake) notifies, once it is needed.
     wake_up: Mutex<Option<Box<Notification>>>,
 }
 
@@ -144,6 +147,7 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
             phase: Phase::Created.into(),
             lent: Lent::default(),
             lent_memory: Arc::default(),
+            has_completion: AtomicBool::new(false),
             wake_up: Mutex::default(),
         })
     }
@@ -177,6 +181,10 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
             format_args!("{:?} has been run or stopped already", self.resource),
         )?;
         self.argument.write(0, std::slice::from_ref(argument))?;
+        // DOCA wants something attached to a thread before it is run.
+        if !self.has_completion.load(Relaxed) {
+            *self.wake_up.lock() = Some(self.notification()?.into());
+        }
         call!(self.resource, doca_dpa_thread_run(self.resource.raw()))
             .map(|()| *phase = Phase::Running)
     }

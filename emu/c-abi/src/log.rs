@@ -159,11 +159,15 @@ pub(crate) fn print(errors: bool, text: &str) {
     Sink::standard(errors).write(text);
 }
 
-/// Tells the SDK's backends why a call failed.
+/// Tells the SDK's backends why a call failed. If there is none, strict mode tells the user.
 pub(crate) fn from_sdk(function: &str, why: &str) {
     // Never wait: the failure may be of a call that holds the lock, or in a forked child.
     if let Some(logger) = LOGGER.try_lock_for(std::time::Duration::from_millis(100)) {
         logger.write(true, c::DOCA_LOG_LEVEL_ERROR, &format!("[{function}]"), why).ok();
+        let is_query = function.contains("_cap_") || function.ends_with("_status");
+        if !is_query && !logger.backends.iter().any(|backend| backend.for_sdk) {
+            dpa_emu::explain_refusal(function, why);
+        }
     }
 }
 

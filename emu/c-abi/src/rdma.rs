@@ -14,6 +14,9 @@ use crate::argument::{Bytes, Dev, Info, Out, lend, opaque, plain};
 plain!(c::doca_rdma_gid);
 opaque!(Rdma = doca_rdma, Connection = doca_rdma_connection);
 
+/// The bytes of `DOCA_MTU_SIZE_256_BYTES`. Each later value doubles them.
+const SMALLEST_MTU: u32 = 256;
+
 fn settings(rdma: Id<Rdma>) -> Result<RdmaSettings> {
     with(|state| Ok(state.rdma(rdma)?.settings))
 }
@@ -79,7 +82,7 @@ export! {
 
     /// Gives what `doca_rdma_set_recv_queue_size` has set, or the default.
     fn doca_rdma_get_recv_queue_size(rdma: Id<Rdma>, size: Out<u32>) {
-        size.set(settings(rdma)?.receive_queue)
+        size.set(with(|state| state.rdma_receive_queue(rdma))?)
     }
 
     /// Sets the most buffers of one receive.
@@ -209,12 +212,23 @@ export! {
 
     /// Sets the RNR retry count. With 7 a message waits for a receive. With less it fails if there is none.
     fn doca_rdma_set_rnr_retry_count(rdma: Id<Rdma>, value: u8) {
-        configure(rdma, |settings| settings.rnr_retries = value)
+        with(|state| state.rdma_set_retry_count(rdma, value))
     }
 
     /// Gives what `doca_rdma_set_rnr_retry_count` has set, or the default.
     fn doca_rdma_get_rnr_retry_count(rdma: Id<Rdma>, value: Out<u8>) {
         value.set(settings(rdma)?.rnr_retries)
+    }
+
+    /// Sets the path MTU, which is only recorded.
+    fn doca_rdma_set_mtu(rdma: Id<Rdma>, mtu: u32) {
+        dpa_emu::require!(NotSupported, mtu <= c::DOCA_MTU_SIZE_4K_BYTES, "{mtu} is no MTU of RDMA")?;
+        with(|state| state.rdma_set_mtu(rdma, SMALLEST_MTU << mtu))
+    }
+
+    /// Gives what `doca_rdma_set_mtu` has set, or the default.
+    fn doca_rdma_get_mtu(rdma: Id<Rdma>, mtu: Out<u32>) {
+        mtu.set((with(|state| Ok(state.rdma(rdma)?.mtu))? / SMALLEST_MTU).ilog2())
     }
 
     /// Sets how many milliseconds a connection request waits to be accepted.

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 
 use dpa_abi::bindings as c;
-use dpa_emu::ErrorKind::{InvalidValue, NotSupported};
+use dpa_emu::ErrorKind::InvalidValue;
 use dpa_emu::{Address, AddressKind, Connection, Id, Rdma, with};
 
 use crate::argument::{Out, UserData, opaque, plain};
@@ -22,7 +22,7 @@ export! {
     ) {
         let [a, b, c] = [established, failed, disconnected].map(|callback| callback.map_or(0, |function| function as usize));
         let all = [requested.map_or(0, |function| function as usize), a, b, c];
-        InvalidValue.unless(!all.contains(&0), "a callback is null")?;
+        InvalidValue.unless(![a, b, c].contains(&0), "only the request callback may be null")?;
         with(|state| state.rdma_configure(rdma, |settings| settings.callbacks = Some(all)))
     }
 
@@ -63,9 +63,8 @@ export! {
         with(|state| state.rdma_call(rdma, address, user_data.0))
     }
 
-    /// Accepts a request. No callback could read private data, so there must be none.
-    fn doca_rdma_connection_accept(connection: Id<Connection>, _private_data: *mut c_void, len: u8) {
-        NotSupported.unless(len == 0, "the software device carries no private data")?;
+    /// Accepts a request. No callback could read private data, so that is dropped.
+    fn doca_rdma_connection_accept(connection: Id<Connection>, _private_data: *mut c_void, _len: u8) {
         with(|state| state.connection_answer(connection, true))
     }
 

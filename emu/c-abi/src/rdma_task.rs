@@ -3,7 +3,7 @@
 use dpa_abi::bindings as c;
 use dpa_emu::ErrorKind::InvalidValue;
 use dpa_emu::{
-    Arrival, Buf, Connection, Id, Operands, Rdma, RemoteEvent, Result, Task, TaskKind, with,
+    Arrival, Buf, Connection, Id, Operands, Rdma, RemoteEvent, Result, State, Task, TaskKind, with,
 };
 
 use crate::argument::{Answer, InC, Info, Out, UserData, plain};
@@ -22,12 +22,18 @@ fn id<T>(task: *mut T) -> Id<Task> {
     Id::from_raw(task.addr() as u64)
 }
 
+fn operands_in(state: &mut State, id: Id<Task>, kind: TaskKind) -> Result<&mut Operands> {
+    let task = state.task(id)?;
+    dpa_emu::require!(InvalidValue, task.kind == kind, "{id} is no {kind:?} task")?;
+    Ok(&mut task.operands)
+}
+
 fn operands<T>(id: Id<Task>, kind: TaskKind, access: impl FnOnce(&mut Operands) -> T) -> Result<T> {
-    with(|state| {
-        let task = state.task(id)?;
-        dpa_emu::require!(InvalidValue, task.kind == kind, "{id} is no {kind:?} task")?;
-        Ok(access(&mut task.operands))
-    })
+    with(|state| operands_in(state, id, kind).map(access))
+}
+
+fn result(id: Id<Task>, kind: TaskKind) -> Result<Operands> {
+    with(|state| state.check_reported(id).and_then(|()| operands_in(state, id, kind).copied()))
 }
 
 /// Takes each kind's name in C, its inputs in DOCA's order, and its results.
@@ -77,7 +83,7 @@ macro_rules! tasks {
 
             $(
                 fn [<doca_rdma_task_ $name _get_result_ $result>](task: *mut c::[<doca_rdma_task_ $name>]) -> $result_type {
-                    operands(id(task), TaskKind::$kind, |operands| operands.$result_field)
+                    result(id(task), TaskKind::$kind).map(|operands| operands.$result_field)
                 }
             )*
         }

@@ -50,6 +50,7 @@ pub use api::{
 };
 pub use base::clock::time_stopped;
 pub use base::os::mark_service_thread;
+pub use base::report::explain_refusal;
 pub use base::{
     Error, ErrorKind, Id, MAX_QUEUE, Object, Result, Settings, Side, WATCHDOG_WARNING, inject,
     settings,

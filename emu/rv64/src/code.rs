@@ -41,6 +41,8 @@ pub struct Code {
     pub(crate) addresses: Vec<u64>,
     /// For each half-word, the index of the instruction that begins there.
     starts: Vec<u32>,
+    /// The `aq` and `rl` bits of each atomic instruction, by its index. Execution ignores them.
+    pub(crate) atomic_bits: std::collections::BTreeMap<usize, u8>,
     #[cfg(feature = "jit")]
     pub(crate) jit: Option<crate::jit::Jit>,
 }
@@ -60,6 +62,7 @@ impl Code {
             slots: Vec::new(),
             addresses: Vec::new(),
             starts,
+            atomic_bits: Default::default(),
             #[cfg(feature = "jit")]
             jit: None,
         };
@@ -73,6 +76,9 @@ impl Code {
                 }
                 _ => (compressed::decode(first), 1),
             };
+            if matches!(op.kind, Kind::AtomicW | Kind::AtomicD) {
+                code.atomic_bits.insert(code.slots.len(), (halves[at + 1] >> 9) as u8 & 3);
+            }
             code.starts[at] = code.push(op, address(at));
             at += length;
         }

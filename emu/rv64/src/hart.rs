@@ -290,7 +290,12 @@ impl Hart {
     pub fn callers<'a>(&'a self, code: &'a Code) -> impl Iterator<Item = u64> + 'a {
         let depths = (0..self.depth).rev().take(SHADOW_STACK_DEPTH);
         let calls = depths.map(|depth| self.shadow_stack[depth % SHADOW_STACK_DEPTH]);
-        let tail_call = Some(self.tail_call).filter(|&index| index != NO_TAIL_CALL);
+        // A host call that is about to run has not noted its tail call yet.
+        let [from, to] = self.last_jump;
+        let is_jumped_to =
+            to as usize == self.next && code.slots[self.next].op.kind == Kind::HostCall;
+        let tail_call = Some(if is_jumped_to { from } else { self.tail_call })
+            .filter(|&index| index != NO_TAIL_CALL);
         tail_call.into_iter().chain(calls).map(|index| code.addresses[index as usize])
     }
 

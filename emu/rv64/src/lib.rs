@@ -33,6 +33,7 @@ mod code;
 mod compressed;
 mod decode;
 mod hart;
+mod idiom;
 mod interpret;
 #[cfg(feature = "jit")]
 mod jit;
@@ -45,6 +46,7 @@ mod unwritten;
 pub use code::{Code, Engine};
 pub use decode::host_call;
 pub use hart::{Access, Counter, Effect, Env, Exit, Flow, Hart, Registers, Trap};
+pub use idiom::{Idiom, Ordering};
 pub use memory::{GRANULE, Memory, Protection};
 pub use shared::Shared;
 pub use stack::{Certainty, Reach, StackUse};

@@ -17,6 +17,8 @@ enum Command {
         #[arg(long, value_enum, default_value_t = Language::Rust)]
         lang: Language,
     },
+    /// Run a project's tests on the software device: by default, in strict mode, and under seeds
+    Test(dpa_host::test::Options),
     /// Check the toolchain, the SDK, the devices and UCX, and say how to mend each problem
     Doctor {
         /// How to print the result
@@ -40,6 +42,7 @@ fn main() -> ExitCode {
     let command = <Command as clap::CommandFactory>::command().version(program::version());
     match program::parse_with(command, words.map(|(_, word)| word)) {
         Command::New { name, lang } => dpa_host::new::main(&name, lang),
+        Command::Test(options) => dpa_host::test::main(&options),
         Command::Doctor { format } => dpa_host::doctor::main(format),
         Command::Inspect { file, format } => dpa_host::inspect::main(&file, format),
     }

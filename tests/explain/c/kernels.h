@@ -13,6 +13,7 @@
 #define SEND(n, len, flags) doca_dpa_dev_rdma_post_send(SIDE(n).rdma, 0, SIDE(n).mmap, SIDE(n).buffer, len, flags)
 #define RECEIVE(n, len) doca_dpa_dev_rdma_post_receive(SIDE(n).rdma, SIDE(n).mmap, SIDE(n).buffer, len)
 #define SIGNAL(event) doca_dpa_dev_sync_event_update_add(rig->event, 1)
+#define FENCE() __dpa_thread_memory_fence(__DPA_RW, __DPA_RW)
 #define AWAIT(event) doca_dpa_dev_sync_event_wait_gt(rig->event, 0, UINT64_MAX)
 
 /* Waits for an element, and returns its type. */
@@ -25,6 +26,14 @@ static inline int take(const struct side *side)
 	int type = doca_dpa_dev_get_completion_type(element);
 	doca_dpa_dev_completion_ack(side->completion, 1);
 	return type;
+}
+
+/* Lets other kernels run, and posted work be carried out. */
+static inline void pause_a_moment(const struct rig *rig)
+{
+	uint64_t value;
+
+	doca_dpa_dev_sync_event_get(rig->second, &value);
 }
 
 static inline volatile uint64_t *window(const struct rig *rig)

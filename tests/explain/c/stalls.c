@@ -48,10 +48,35 @@ __dpa_global__ void no_receive(struct rig *rig)
 	SIGNAL(done);
 }
 
-__dpa_global__ void not_triggered(struct rig *rig)
+__dpa_rpc__ uint64_t not_triggered(struct rig *rig)
 {
 	if (!WRONG)
 		doca_dpa_dev_thread_notify(SIDE(1).notification);
+	return 0;
+}
+
+/* The host never runs the thread of side 1. The twin polls that thread's queue itself. */
+__dpa_global__ void never_run(struct rig *rig)
+{
+	RECEIVE(1, 8); /* <- never_run */
+	SEND(0, 8, FLUSH | QUIET);
+	if (!WRONG) {
+		take(&SIDE(1));
+		SIGNAL(done);
+	}
+}
+
+/* It takes the one message, and then waits for the same again. */
+__dpa_global__ void not_acknowledged(struct rig *rig)
+{
+	doca_dpa_dev_completion_element_t element;
+
+	RECEIVE(1, 8);
+	SEND(0, 8, FLUSH | QUIET);
+	while (WRONG && !doca_dpa_dev_get_completion(SIDE(1).completion, &element)) /* <- not_acknowledged */
+		;
+	take(&SIDE(1));
+	SIGNAL(done);
 }
 
 __dpa_global__ void cycle(struct rig *rig)
@@ -95,6 +120,47 @@ __dpa_global__ void compute_between_polls(struct rig *rig)
 	SIGNAL(done);
 }
 
+__dpa_global__ void poll_until_deadline(struct rig *rig)
+{
+	for (uint64_t end = __dpa_thread_time() + rig->extra; __dpa_thread_time() < end;)
+		pause_a_moment(rig);
+	SIGNAL(done);
+}
+
+/* Each of many threads spins for that long, or for a tenth of it. */
+__dpa_global__ void spin_together(struct rig *rig)
+{
+	uint64_t end = __dpa_thread_time() + rig->extra / (WRONG ? 1 : 10);
+
+	while (!rig->is_pending && __dpa_thread_time() < end) /* <- spin_together */
+		;
+}
+
+/* A card takes some milliseconds for it. */
+__dpa_rpc__ uint64_t long_rpc(struct rig *rig)
+{
+	for (int i = 0; i < 4000000; i++)
+		rig->is_pending += i;
+	return 0;
+}
+
+__dpa_rpc__ uint64_t slow_rpc(struct rig *rig)
+{
+	DOCA_DPA_DEV_LOG_ERR("waiting\n");
+	for (uint64_t end = __dpa_thread_time() + rig->extra; __dpa_thread_time() < end;)
+		;
+	return 0;
+}
+
+/* Assembly may use the stack pointer as one more register, if it touches no memory meanwhile. */
+__dpa_rpc__ uint64_t borrow_stack_pointer(struct rig *rig)
+{
+	uint64_t value = 20;
+
+	__asm__ volatile("mv t0, sp; mv sp, %0; addi sp, sp, 1; add %0, sp, sp; mv sp, t0" : "+r"(value) : : "t0");
+	return value == 42 ? 0 : *(volatile uint64_t *)rig->extra;
+}
+
 /* Counting its polls is no progress. */
 __dpa_global__ void count_polls(struct rig *rig)
 {
@@ -113,6 +179,7 @@ __dpa_global__ void consumer(uint64_t argument)
 
 	if (!WRONG)
 		rig->is_asleep = 1;
+	FENCE();
 	if (rig->is_pending) {
 		SIGNAL(done);
 		doca_dpa_dev_thread_finish();
@@ -121,10 +188,12 @@ __dpa_global__ void consumer(uint64_t argument)
 	doca_dpa_dev_thread_reschedule(); /* <- lost_wake_up */
 }
 
-__dpa_global__ void producer(struct rig *rig)
+__dpa_rpc__ uint64_t producer(struct rig *rig)
 {
 	doca_dpa_dev_thread_notify(SIDE(1).notification);
 	rig->is_pending = 1;
+	FENCE();
 	if (rig->is_asleep)
 		doca_dpa_dev_thread_notify(SIDE(1).notification);
+	return 0;
 }

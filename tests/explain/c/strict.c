@@ -55,6 +55,7 @@ __dpa_rpc__ uint64_t unwritten_message(struct rig *rig)
 	RECEIVE(0, 8);
 	if (!WRONG)
 		*(uint64_t *)SIDE(1).buffer = 1;
+	__dpa_thread_memory_writeback();
 	SEND(1, 8, FLUSH); /* <- unwritten_message */
 	return take(&SIDE(1));
 }
@@ -98,5 +99,74 @@ __dpa_rpc__ uint64_t changed_in_flight(struct rig *rig)
 __dpa_rpc__ uint64_t freed_with_work(struct rig *rig)
 {
 	RECEIVE(1, 8); /* <- freed_with_work */
+	return 0;
+}
+
+__dpa_rpc__ uint64_t source_not_written_back(struct rig *rig)
+{
+	RECEIVE(1, 8);
+	*(volatile uint64_t *)SIDE(0).buffer = 1; /* <- source_not_written_back */
+	if (!WRONG)
+		__dpa_thread_memory_writeback();
+	SEND(0, 8, FLUSH); /* <- source_not_written_back */
+	return take(&SIDE(0));
+}
+
+/* The host copies the word when the thread has signalled. */
+__dpa_global__ void result_not_written_back(uint64_t argument)
+{
+	struct rig *rig = (struct rig *)argument;
+
+	*(volatile uint32_t *)rig->words = 1; /* <- result_not_written_back */
+	if (!WRONG)
+		__dpa_thread_memory_writeback();
+	SIGNAL(done);
+	doca_dpa_dev_thread_finish();
+}
+
+/* The message has long arrived when its source is changed. */
+__dpa_rpc__ uint64_t source_reused_later(struct rig *rig)
+{
+	RECEIVE(1, 8);
+	SEND(0, 8, FLUSH); /* <- source_reused_later */
+	take(&SIDE(1));
+	if (!WRONG)
+		take(&SIDE(0));
+	*(volatile uint64_t *)SIDE(0).buffer += 1; /* <- source_reused_later */
+	return 0;
+}
+
+/* Unsignaled work has no completion, and the arrival of its message must do. */
+__dpa_rpc__ uint64_t unsignaled_source_reused(struct rig *rig)
+{
+	RECEIVE(1, 8);
+	SEND(0, 8, FLUSH | QUIET); /* <- unsignaled_source_reused */
+	pause_a_moment(rig);
+	if (!WRONG)
+		take(&SIDE(1));
+	*(volatile uint64_t *)SIDE(0).buffer += 1; /* <- unsignaled_source_reused */
+	return 0;
+}
+
+__dpa_rpc__ uint64_t message_overwritten(struct rig *rig)
+{
+	RECEIVE(1, 8); /* <- message_overwritten */
+	SEND(0, 8, FLUSH);
+	take(&SIDE(0));
+	if (!WRONG)
+		take(&SIDE(1));
+	*(volatile uint64_t *)SIDE(1).buffer = 5; /* <- message_overwritten */
+	return 0;
+}
+
+__dpa_rpc__ uint64_t slot_not_freed(struct rig *rig)
+{
+	for (int i = 0; i <= DEPTH; i++) {
+		RECEIVE(1, 8);
+		SEND(0, 8, i ? FLUSH | QUIET : FLUSH); /* <- slot_not_freed */
+		take(&SIDE(1));
+		if (!WRONG && i == 0)
+			take(&SIDE(0));
+	}
 	return 0;
 }

@@ -99,3 +99,30 @@ pub fn use_earlier_pointer(first: Region<u64, Host>, second: Region<u64, Host>) 
         earlier.read_volatile()
     }
 }
+
+static TOTAL_LOCK: SpinLock = SpinLock::new();
+
+#[kernel]
+pub fn add_to_total(total: DevPtr<u64>, locks: u64) {
+    let _guard = (locks != 0).then(|| TOTAL_LOCK.lock());
+    total.write(total.read() + 1); // <- add_to_total
+}
+
+#[kernel]
+pub fn insert_rank(table: HashTableHandle, locks: u64) {
+    let _guard = (locks != 0).then(|| TOTAL_LOCK.lock());
+    table.insert(rank(), 1); // <- insert_rank
+}
+
+/// Reads the peer's word, and returns it, perhaps before it has come.
+#[rpc]
+pub fn read_back(
+    port: crate::rdma::Port,
+    to: Region<u64>,
+    from: Region<u64, Remote>,
+    waits: u64,
+) -> u64 {
+    port.open().post(Work::read(to, from)); // <- read_back
+    while waits != 0 && port.completion.poll().is_none() {}
+    to.as_slice().get(0) // <- read_back
+}

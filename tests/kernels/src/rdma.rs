@@ -13,7 +13,7 @@ pub struct Port {
 }
 
 impl Port {
-    fn open(self) -> dpa_device::Connection {
+    pub(crate) fn open(self) -> dpa_device::Connection {
         self.context.select();
         self.rdma.connection(self.connection)
     }

@@ -42,7 +42,9 @@ pub fn rpc(dpa: Id<Dpa>, entry: usize, arguments: &[u64]) -> Result<u64> {
         let is_running = state.core.dpa.is_rpc_running(id);
         Ok(deadline.checked_duration_since(clock::now()).filter(|_| is_running))
     })?;
-    match state.core.dpa.rpc_end(id) {
+    let outcome = state.core.dpa.rpc_end(id);
+    debug::take_events(&mut state);
+    match outcome {
         Ok(Some(result)) => Ok(result),
         Ok(None) => Err(error!(
             TimeOut,
@@ -60,6 +62,7 @@ pub fn wait_for_event(id: Id<Event>, condition: Condition) -> Result<()> {
     block_on(&mut lock()?, Awaited::Event(id, Some(condition)), |state| {
         let dpa = &mut state.core.dpa;
         if condition.holds(dpa.event_get(id)?) {
+            observe::emit(|| observe::Event::HostSaw(id.raw()));
             return Ok(None);
         }
         dpa.check_users_alive(id).map(|()| Some(Duration::MAX))
@@ -126,7 +129,15 @@ impl State {
     pub fn event_poll(&mut self, id: Id<Event>) -> Result<u64> {
         let value = self.core.dpa.event_poll(id)?;
         self.waits.note(Awaited::Event(id, None), WaitKind::Polling);
+        observe::emit(|| observe::Event::HostSaw(id.raw()));
         Ok(value)
+    }
+
+    /// Changes an event for the host, and returns the value from before.
+    #[inline]
+    pub fn event_update(&mut self, id: Id<Event>, update: Update) -> Result<u64> {
+        observe::emit(|| observe::Event::HostUpdated(id.raw()));
+        self.core.dpa.event_update(id, update)
     }
 
     fn heap_view(
@@ -227,7 +238,6 @@ impl State {
         fn event_stop(id: Id<Event>) -> ();
         fn event_destroy(id: Id<Event>) -> ();
         fn event_handle(id: Id<Event>, dpa: Id<Dpa>) -> u64;
-        fn event_update(id: Id<Event>, update: Update) -> u64;
         fn event_export(id: Id<Event>) -> &[u8];
     });
 }

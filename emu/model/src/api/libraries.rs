@@ -35,12 +35,15 @@ impl State {
 
     forward!(&RdmaLibrary {
         fn rdma(id: Id<Rdma>) -> &Rdma;
+        fn rdma_receive_queue(id: Id<Rdma>) -> u32;
         fn address(id: Id<Address>) -> &Address;
     });
     forward!(&mut RdmaLibrary {
         fn rdma_create(function: Function) -> Id<Rdma>;
         fn rdma_configure(id: Id<Rdma>, change: impl FnOnce(&mut RdmaSettings)) -> ();
         fn rdma_set_receive_queue(id: Id<Rdma>, size: u32) -> ();
+        fn rdma_set_retry_count(id: Id<Rdma>, count: u8) -> ();
+        fn rdma_set_mtu(id: Id<Rdma>, bytes: u32) -> ();
         fn rdma_attach(id: Id<Rdma>, completion: Id<Completion>) -> ();
         fn rdma_handle(id: Id<Rdma>) -> u64;
         fn rdma_destroy(id: Id<Rdma>) -> ();

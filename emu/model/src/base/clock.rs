@@ -1,23 +1,52 @@
-//! The clock of every time limit. It stands still while a debugger has stopped the device.
+//! The clock of the kernels and of every time limit.
+//!
+//! It leaves out the time that a card would not have spent: while a debugger has stopped the device,
+//! while the whole process was stopped, and what it has cost to check kernels an instruction at a time.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-/// The total length of past stops, and the start of the current one.
+use super::os;
+
+/// A gap between two heartbeats that shows that the process was stopped, as by Ctrl-Z.
+const LONGEST_GAP: Duration = Duration::from_secs(1);
+
+/// All the time that has been left out, and the start of a debugger's current stop.
 static STOPS: Mutex<(Duration, Option<Instant>)> = Mutex::new((Duration::ZERO, None));
 static HAS_STOPPED: AtomicBool = AtomicBool::new(false);
+/// The coarse time of the last heartbeat in nanoseconds, or 0 before the first.
+static HEARTBEAT: AtomicU64 = AtomicU64::new(0);
 
-/// For how long the device has been stopped in all.
+/// For how long the device's clock has stood still in all.
 #[inline]
 pub fn time_stopped() -> Duration {
+    // After a stop of the process, any thread may be the first to run again.
+    let last = HEARTBEAT.load(Acquire);
+    if last != 0 && os::coarse_time().saturating_sub(Duration::from_nanos(last)) > LONGEST_GAP {
+        heartbeat();
+    }
     if !HAS_STOPPED.load(Relaxed) {
         return Duration::ZERO;
     }
     let (before, since) = *STOPS.lock();
     before + since.map_or(Duration::ZERO, |since| since.elapsed())
+}
+
+/// Says that the process is running. After the first call, it must be called several times a second.
+#[cold]
+pub fn heartbeat() {
+    let (before, since) = &mut *STOPS.lock();
+    let (now, last) = (os::coarse_time(), HEARTBEAT.load(Relaxed));
+    let gap = now.saturating_sub(Duration::from_nanos(last));
+    if last != 0 && gap > LONGEST_GAP && since.is_none() {
+        *before += gap;
+        HAS_STOPPED.store(true, Relaxed);
+    }
+    HEARTBEAT.store(now.as_nanos() as u64, Release);
 }
 
 pub fn now() -> Instant {
@@ -31,10 +60,19 @@ pub fn set_stopped(is_stopped: bool) {
     *since = is_stopped.then(Instant::now);
 }
 
-/// The time for the kernels' counters, since it was first read.
+/// Takes time that has just passed off the clock.
+pub fn leave_out(time: Duration) {
+    HAS_STOPPED.store(true, Relaxed);
+    STOPS.lock().0 += time;
+}
+
+/// The time for the kernels' counters, since it was first read. It never goes back.
 #[inline]
 pub fn nanoseconds() -> u64 {
     static POWER_ON: OnceLock<u64> = OnceLock::new();
-    let now = (super::os::monotonic_time() - time_stopped()).as_nanos() as u64;
-    now.saturating_sub(*POWER_ON.get_or_init(|| now))
+    static LATEST: AtomicU64 = AtomicU64::new(0);
+    let (now, stopped) = (os::monotonic_time(), time_stopped());
+    let now = now.saturating_sub(stopped).as_nanos() as u64;
+    let now = now.saturating_sub(*POWER_ON.get_or_init(|| now));
+    if stopped.is_zero() { now } else { LATEST.fetch_max(now, Relaxed).max(now) }
 }

@@ -30,22 +30,37 @@ impl Extent {
     }
 }
 
-/// A work request that has been posted to a send queue.
+/// The mmap and the addresses of a buffer.
+pub type Buffer = (u64, Range<u64>);
+
+/// A work request that has been posted to a send queue, or a copy to a queue of asynchronous operations.
 pub struct Post {
     pub queue: u64,
+    /// How many posts that queue holds.
+    pub depth: u32,
     /// Its number among all the posts to that queue.
     pub sequence: u32,
     /// Such as "send".
     pub name: &'static str,
     pub len: u64,
-    /// The mmap and the addresses of each buffer that it sends.
-    pub sources: Vec<(u64, Range<u64>)>,
+    /// The local buffers that it reads, and those that it fills.
+    pub sources: Vec<Buffer>,
+    pub destinations: Vec<Buffer>,
     /// The host's task, if no kernel posted it.
     pub task: Option<u64>,
+    /// The completion queue of a kernel's post.
+    pub completion: u64,
+    pub is_signaled: bool,
+    pub is_flushed: bool,
     /// The address of the kernel's call, or 0.
     pub site: u32,
     /// The number of its arrow in a trace, if it will fill a receive of this process.
     pub flow: Option<u32>,
+}
+
+impl Post {
+    /// The `name` of a copy.
+    pub const COPY: &str = "copy";
 }
 
 pub enum Event {
@@ -65,12 +80,34 @@ pub enum Event {
     WindowInvalidated(u64),
     /// A kernel or the host has posted to a send queue.
     Posted(Post),
-    /// The device no longer needs the buffers of the posts to `queue` that are before `sequence`.
-    SourcesRead { queue: u64, sequence: u32 },
+    /// The host's task was not taken, since its send queue is full.
+    SubmitRefused(String),
+    /// A kernel's post has been carried out, and gives the completion element with this handle.
+    WorkDone { queue: u64, sequence: u32, element: Option<u64> },
+    /// A message lies in these buffers of a kernel's receive, which gives this element.
+    ReceiveDone { queue: u64, buffers: Vec<Buffer>, site: u32, element: u64 },
+    /// This queue has been closed or stopped, and gives up its buffers.
+    QueueClosed(u64),
+    /// A message has found no receive, and its RDMA context has no retry count of its own.
+    RetriedByDefault { rdma: u64, dpa: u64, site: u32 },
+    /// A completion queue has a new element, which may wake `thread`.
+    Completed { completion: u64, thread: Option<u64>, is_receive: bool },
+    /// An asynchronous wait for `event` has ended, and reports to `completion`.
+    WaitEnded { event: u64, completion: u64 },
+    /// The host has started this launch or RPC, or has let this thread run.
+    HostStarted(u64),
+    /// The host has stopped this thread.
+    ThreadStopped(u64),
+    /// The host has read this sync event, or the result of this RPC.
+    HostSaw(u64),
+    /// The host has updated this sync event.
+    HostUpdated(u64),
+    /// A peer has read or updated this sync event.
+    PeerAccessed(u64),
     /// A message has filled a receive.
     Received { len: u64, flow: u32, is_from_other_process: bool, is_for_host: bool },
     /// A kernel has taken a completion element.
-    CompletionTaken { name: &'static str, len: u64, site: u32, flow: u32 },
+    CompletionTaken { element: u64, name: &'static str, len: u64, site: u32, flow: u32 },
     /// The callback of this task is about to run.
     TaskReported(u64),
     /// A completion queue of `dpa` has overflowed while a debugger is attached.

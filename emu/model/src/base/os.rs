@@ -97,6 +97,12 @@ pub fn monotonic_time() -> Duration {
     time_of(libc::CLOCK_MONOTONIC)
 }
 
+/// As [`monotonic_time`], but cheaper, and only good to a few milliseconds.
+#[inline]
+pub fn coarse_time() -> Duration {
+    time_of(libc::CLOCK_MONOTONIC_COARSE)
+}
+
 /// Through the C library, since rustix's own way to the clock crashes under Valgrind.
 #[inline]
 fn time_of(clock: libc::clockid_t) -> Duration {

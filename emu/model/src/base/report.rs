@@ -83,6 +83,14 @@ pub fn warn(limit: &Mutex<RateLimit>, text: impl Display) {
     }
 }
 
+/// In strict mode, prints why a call of the host's has failed. That does not fail the run.
+#[cold]
+pub fn explain_refusal(function: &str, why: &str) {
+    if is_strict() && !os::is_forked_child() {
+        warn!("{function} has failed: {why}");
+    }
+}
+
 /// Reports a mistake of the program's, with the seed that would show it again. It fails a strict run.
 #[cold]
 pub fn mistake(severity: &str, text: &str) {

@@ -9,14 +9,17 @@ const MOST_CAUSES: usize = 4;
 /// The kinds of cause, the most likely first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
+    NotCleared,
     ElementUnseen,
     NotFlushed,
     NotConnected,
     NoReceive,
     Cycle,
     NotRun,
+    NotAcknowledged,
     NotArmed,
     NotTriggered,
+    NoCallback,
 }
 
 /// The likely causes, and a line for each object.

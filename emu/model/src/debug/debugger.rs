@@ -1,9 +1,12 @@
 //! What a debugger can do to the jobs: stop them and step them.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use dpa_linker::Image;
+use dpa_rv64::{Access, Effect};
+use gdbstub::target::ext::breakpoints::WatchKind;
 
 use super::stepping::{Pick, notes};
 use crate::base::prelude::*;
@@ -15,6 +18,8 @@ use crate::exec::explain_failure;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Halt {
     Breakpoint(u64),
+    /// The job is about to access this watched address.
+    Watchpoint(u64, WatchKind, u64),
     Stepped(u64),
     Fault(u64),
     /// The debugger asked for it, or the job that it stepped has ended.
@@ -27,6 +32,7 @@ pub(super) struct Debugger {
     /// Addresses mean something in one image only: that of the first context.
     pub image: Option<Arc<Image>>,
     pub breakpoints: HashSet<u64>,
+    pub watchpoints: Vec<(Range<u64>, WatchKind)>,
     pub halt: Option<Halt>,
     /// The job that is to run one instruction, before any other runs.
     pub stepping: Option<u64>,
@@ -49,12 +55,29 @@ impl Debugger {
     pub fn halts_before(&mut self, job: &Job) -> bool {
         let (number, image) = (job.context.number, &job.program.image);
         let is_same_image = |own: &Arc<Image>| Arc::ptr_eq(own, image) || own.elf() == image.elf();
-        let is_hit = self.breakpoints.contains(&job.hart.pc(&job.program.code))
-            && self.image.as_ref().is_some_and(is_same_image);
-        if is_hit && self.halt.is_none() && self.stepping != Some(number) {
-            self.set_halt(Some(Halt::Breakpoint(number)));
+        let is_hit = self.breakpoints.contains(&job.hart.pc(&job.program.code));
+        let halt = is_hit.then_some(Halt::Breakpoint(number)).or_else(|| self.watched(job));
+        let applies = || self.image.as_ref().is_some_and(is_same_image);
+        if halt.is_some() && self.halt.is_none() && self.stepping != Some(number) && applies() {
+            self.set_halt(halt);
         }
         self.halt.is_some()
+    }
+
+    /// On RISC-V, GDB expects a stop before the watched access, and then steps over it.
+    fn watched(&self, job: &Job) -> Option<Halt> {
+        let Effect::Memory { access, address, size, .. } = job.hart.effect(&job.program.code)?
+        else {
+            return None;
+        };
+        let (range, kind) = self.watchpoints.iter().find(|(range, kind)| {
+            let is_ignored = matches!(
+                (kind, access),
+                (WatchKind::Write, Access::Load) | (WatchKind::Read, Access::Store)
+            );
+            !is_ignored && address < range.end && range.start < address.saturating_add(size.into())
+        })?;
+        Some(Halt::Watchpoint(job.context.number, *kind, address.max(range.start)))
     }
 
     /// Says whether the job must stop after the instruction that it has run.

@@ -1,40 +1,33 @@
-//! Strict mode's checks of the buffers that posted work still needs.
+//! Strict mode's checks of the host's own work, and of memory that goes away while work needs it.
 
 use std::collections::HashMap;
 use std::fmt::Arguments;
 
-use crate::base::observe::{Event, Extent, Post};
+use crate::base::observe::{Buffer, Event, Extent, Post};
 use crate::base::prelude::*;
 use crate::device::{Core, Libraries};
 use crate::host::Task;
 use crate::memory::Segment;
 
-/// A kernel's post, whose buffer a card may not have read yet.
-struct KernelPost {
-    queue: u64,
-    sequence: u32,
-    source: Extent,
-    site: u32,
-}
-
 #[derive(Default)]
 pub(super) struct InFlight {
-    posts: Vec<KernelPost>,
     /// The source of each task of the host's, and its checksum when the task was submitted.
     tasks: HashMap<u64, (Vec<Segment>, u32)>,
+    /// Why the host's last task was not taken, unless one has been since.
+    pub refusal: Option<String>,
 }
 
-/// The buffers that a post sends.
-fn sources(post: &Post) -> impl Iterator<Item = Segment> {
-    post.sources.iter().map(|(mmap, range)| Segment {
+fn segments(buffers: &[Buffer]) -> impl Iterator<Item = Segment> {
+    buffers.iter().map(|(mmap, range)| Segment {
         mmap: Id::from_raw(*mmap),
         address: range.start,
         len: range.end - range.start,
     })
 }
 
-pub(super) fn source_extents(core: &Core, post: &Post) -> impl Iterator<Item = Extent> {
-    sources(post).filter_map(|source| core.mmaps.extent(source))
+pub(super) fn extents(core: &Core, buffers: &[Buffer]) -> Vec<Extent> {
+    let segments = segments(buffers).filter(|segment| segment.len > 0);
+    segments.filter_map(|segment| core.mmaps.extent(segment)).collect()
 }
 
 fn checksum(core: &Core, segments: &[Segment]) -> Option<u32> {
@@ -50,11 +43,6 @@ fn overlaps(core: &Core, segment: Segment, extent: &Extent) -> bool {
 }
 
 impl InFlight {
-    /// Where the post was made that has yet to send any of these bytes.
-    pub fn sender_of(&self, extent: &Extent) -> Option<u32> {
-        self.posts.iter().find(|post| post.source.overlaps(extent)).map(|post| post.site)
-    }
-
     pub fn on_event(&mut self, core: &Core, libraries: &Libraries, event: &Event) {
         // Reports any work that is posted on memory that is going away.
         let check_unused = |what: Arguments<'_>, is_going: &dyn Fn(Segment) -> bool| {
@@ -65,19 +53,11 @@ impl InFlight {
         };
         match *event {
             Event::Posted(ref post @ Post { task: Some(task), .. }) => {
-                let segments = Vec::from_iter(sources(post));
+                let segments = Vec::from_iter(segments(&post.sources));
+                self.refusal = None;
                 self.tasks.extend(checksum(core, &segments).map(|sum| (task, (segments, sum))));
             }
-            Event::Posted(ref post @ Post { queue, sequence, site, .. }) => {
-                for source in source_extents(core, post) {
-                    self.posts.push(KernelPost { queue, sequence, source, site });
-                }
-            }
-            Event::SourcesRead { queue, sequence } => {
-                let is_unread =
-                    |post: &KernelPost| post.sequence.wrapping_sub(sequence) as i32 >= 0;
-                self.posts.retain(|post| post.queue != queue || is_unread(post));
-            }
+            Event::SubmitRefused(ref why) => self.refusal = Some(why.clone()),
             // A source that the device fills has not been changed by the host.
             Event::Written(ref extent) => self.tasks.retain(|_, (segments, _)| {
                 !segments.iter().any(|&source| overlaps(core, source, extent))
@@ -91,14 +71,6 @@ impl InFlight {
                         "the {len} bytes that the host's {task} sends were changed while it was in flight"
                     );
                 }
-            }
-            Event::HostWrote(ref extent) => {
-                let Some(site) = self.sender_of(extent) else { return };
-                let at = core.dpa.at_line(Id::from_raw(extent.heap), site);
-                let address = extent.range.start;
-                finding!(
-                    "the host writes to the buffer at {address:#x} while the post{at} is in flight"
-                );
             }
             Event::Freed(ref extent) => {
                 let (address, len) = (extent.range.start, extent.range.end - extent.range.start);

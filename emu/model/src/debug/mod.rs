@@ -2,12 +2,18 @@
 //!
 //! The lower layers know nothing of these. They emit [`Event`]s, which [`take_events`] hands to each tool.
 
+mod cautions;
 mod debugger;
+mod device_time;
 mod gdb;
+mod idioms;
 mod in_flight;
+mod ownership;
+mod race;
 mod seed;
 mod stall;
 mod stall_causes;
+mod step;
 mod stepping;
 mod strict;
 mod trace;
@@ -27,6 +33,7 @@ use crate::exec::Worker;
 struct Tools {
     stall: stall::Stall,
     strict: strict::Strict,
+    idioms: idioms::Idioms,
     seed: Option<seed::Seed>,
     trace: Option<trace::Trace>,
     debugger: debugger::Debugger,
@@ -80,6 +87,9 @@ pub fn start_dpa(state: &mut State, id: Id<Dpa>) -> Result<()> {
         let image = dpa.program(id)?.image.clone();
         gdb::listen(debugger, port, image).or_else(|error| dpa.dpa_stop(id).and(Err(error)))?;
     }
+    if settings.is_strict {
+        cautions::check_context_count(&state.core);
+    }
     Ok(())
 }
 
@@ -117,6 +127,7 @@ pub fn census(state: &State) -> impl Iterator<Item = (&'static str, usize)> {
 pub fn at_exit(state: &mut State) {
     take_events(state);
     save_trace(state);
+    tools(state).strict.at_exit();
     let leaks = census(state).filter(|&(_, count)| count > 0);
     let leaks: Vec<_> = leaks.map(|(kind, count)| format!("{kind} ({count})")).collect();
     if is_strict() && !leaks.is_empty() {

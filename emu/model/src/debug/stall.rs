@@ -10,6 +10,7 @@ use crate::base::prelude::*;
 use crate::base::report::is_strict;
 use crate::device::{Awaited, Core, Guard, State, Wait, WaitKind, lock_state, run_pending};
 use crate::dpa::HEAP;
+use crate::host::Engine;
 
 const LONGEST_TICK: Duration = Duration::from_millis(250);
 /// A loop that only polls may change one variable, a counter. One that changes more is computing.
@@ -38,6 +39,8 @@ struct Monitor {
     stuck: u64,
     /// What the polling jobs' variables have held since then.
     values: HashSet<(u64, usize, u64)>,
+    /// How often the polling jobs had read the clock at the last tick.
+    clock_reads: u64,
 }
 
 impl Stall {
@@ -58,12 +61,13 @@ fn progress(core: &Core) -> u64 {
 }
 
 /// Whether a wait is for anything. An engine with no task in flight, or with an event, keeps nobody waiting.
-fn expects_something(core: &Core, wait: &Wait) -> bool {
+fn expects_something(State { core, libraries, .. }: &State, wait: &Wait) -> bool {
     let Awaited::Engine(id) = wait.awaited else { return true };
-    let is_quiet = core.host.find_engine(id).is_some_and(|engine| {
-        engine.event_count() == 0 && (engine.is_armed() || wait.kind != WaitKind::Armed)
-    });
-    is_quiet && core.host.engine_in_flight(id) != Ok(0)
+    let Some(engine) = core.host.find_engine(id) else { return false };
+    let is_quiet = engine.event_count() == 0 && (engine.is_armed() || wait.kind != WaitKind::Armed);
+    let is_expecting = core.host.engine_in_flight(id) != Ok(0)
+        || libraries.iter().any(|library| library.awaits_callback_in_vain(core, id));
+    engine.withholds_events() || is_quiet && is_expecting
 }
 
 /// Whether another process could still set something going.
@@ -71,7 +75,12 @@ fn peer_may_end_wait(State { core, libraries, .. }: &State, awaited: &[Awaited])
     let is_polled = awaited.iter().any(|wait| matches!(wait, Awaited::Heap(..)))
         || core.dpa.scheduler.jobs().next().is_some()
         || core.dpa.events().any(|(_, event)| event.is_exported());
-    libraries.iter().any(|library| library.peer_may_end_wait(core, is_polled))
+    let is_withheld = |wait: &Awaited| match *wait {
+        Awaited::Engine(id) => core.host.find_engine(id).is_some_and(Engine::withholds_events),
+        _ => false,
+    };
+    !awaited.iter().all(is_withheld)
+        && libraries.iter().any(|library| library.peer_may_end_wait(core, is_polled))
 }
 
 /// Whether a thread of the program is doing something other than wait.
@@ -117,6 +126,7 @@ impl Monitor {
         let tick = (self.limit / 8).clamp(Duration::from_millis(1), LONGEST_TICK);
         self.period = self.limit.div_duration_f64(tick).ceil() as u64;
         loop {
+            clock::heartbeat();
             std::thread::sleep(tick);
             self.tick(&mut lock_state());
         }
@@ -130,7 +140,7 @@ impl Monitor {
         if has_moved {
             self.values.clear();
         }
-        if has_moved || self.is_computing(state) {
+        if has_moved || self.has_deadline(state) || self.is_computing(state) {
             (self.quiet, self.stuck, tools(state).stall.report) = (0, 0, None);
             return;
         }
@@ -140,7 +150,7 @@ impl Monitor {
             save_trace(state);
         }
         let waits = state.waits.longer_than(self.period);
-        let waits = waits.filter(|wait| expects_something(&state.core, wait));
+        let waits = waits.filter(|wait| expects_something(state, wait));
         let awaited: Vec<_> = waits.map(|wait| wait.awaited).collect();
         let is_stuck = self.quiet >= self.period
             && !awaited.is_empty()
@@ -156,6 +166,12 @@ impl Monitor {
             // The program has not even noticed that strict mode has ended its contexts.
             report::exit_if_findings();
         }
+    }
+
+    /// Whether a polling job keeps reading the clock, and so will give up by itself.
+    fn has_deadline(&mut self, state: &State) -> bool {
+        let reads = state.core.dpa.scheduler.jobs().map(|job| job.context.clock_reads.count).sum();
+        std::mem::replace(&mut self.clock_reads, reads) != reads
     }
 
     fn is_computing(&mut self, state: &State) -> bool {

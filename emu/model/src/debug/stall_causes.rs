@@ -8,6 +8,7 @@ use dpa_rv64::Protection;
 use crate::base::prelude::*;
 use crate::device::{Awaited, Core, State};
 use crate::dpa::{Accelerator, Completion, Condition, Event, Job, Program, STACKS, Waiter};
+use crate::host::Engine;
 
 /// The search for a cycle is among this many waiters.
 const MOST_PARTIES: usize = 512;
@@ -21,6 +22,15 @@ pub(super) fn describe(State { core, libraries, .. }: &State, awaited: &[Awaited
     report.list("waiter", waiters(dpa), |(id, condition, waiter)| {
         format!("{} {}", name_waiter(dpa, waiter), describe_event_wait(dpa, id, Some(condition)))
     });
+    for &wait in awaited {
+        if let Awaited::Engine(id) = wait
+            && core.host.find_engine(id).is_some_and(Engine::withholds_events)
+        {
+            report.add_cause(Cause::NotCleared, || {
+                format!("{id} has fired its notification, and reports nothing until doca_pe_clear_notification clears that")
+            });
+        }
+    }
     dpa.describe(&mut report);
     libraries.iter().for_each(|library| library.describe(core, &mut report));
     if let Some(cycle) = find_cycle(dpa, awaited) {

@@ -2,9 +2,11 @@
 //!
 //! It is the only worker, and keeps the lock through each turn.
 
-use dpa_rv64::{Effect, Taint};
-
-use super::{in_slot, seed, split, take_events, tools};
+use super::device_time::Activity;
+use super::step::Step;
+use super::strict::Run;
+use super::{Tools, in_slot, seed, split, take_events, tools};
+use crate::base::clock;
 use crate::base::lock::CHANGED;
 use crate::base::report::is_strict;
 use crate::device::{Core, Guard, State, run_pending};
@@ -14,13 +16,12 @@ use crate::exec::{KernelEnv, SHORT_TURN, SLICE, Worker};
 /// What the tools keep for one run of a job.
 #[derive(Default)]
 pub(super) struct Notes {
-    pub taint: Option<Taint>,
+    strict: Option<Run>,
+    activity: Activity,
     /// The instructions since its last empty poll.
     since_poll: u64,
     /// A debugger has stopped at its fault, which takes effect in its next turn.
     pub is_fault_seen: bool,
-    /// The handle of the mmap for which it last took an external pointer.
-    pub window_mmap: Option<u32>,
 }
 
 pub(super) fn notes(job: &mut Job) -> &mut Notes {
@@ -100,9 +101,13 @@ fn take_turn(worker: &mut Worker, state: &mut Guard, mut job: Box<Job>, steps: u
         trace.begin_turn(&job);
     }
     let has_seed = at_start.seed.is_some();
-    let mut stop = match is_strict() || has_seed || at_start.debugger.image.is_some() {
-        true => step_through(state, &mut job, steps),
-        false => worker.run(&mut job, Some(state), SLICE),
+    worker.is_time_charged_outside = is_strict() || has_seed || at_start.debugger.image.is_some();
+    let mut stop = match worker.is_time_charged_outside {
+        true => take_stepped_turn(worker, state, &mut job, steps),
+        false => {
+            let stop = worker.run(&mut job, Some(state), SLICE);
+            worker.apply_watchdog(&mut job, stop)
+        }
     };
     take_events(state);
     let (tools, core) = split(state);
@@ -123,7 +128,6 @@ fn take_turn(worker: &mut Worker, state: &mut Guard, mut job: Box<Job>, steps: u
     if let Some(trace) = &mut tools.trace {
         trace.end_turn(turn_name(stop), job.context.site, is_empty_poll);
     }
-    stop = worker.apply_watchdog(&mut job, stop);
     if stop == Stop::Failed && tools.debugger.halts_at_fault(core, &mut job) {
         stop = Stop::Interrupted;
     }
@@ -134,42 +138,77 @@ fn take_turn(worker: &mut Worker, state: &mut Guard, mut job: Box<Job>, steps: u
     worker.end_turn(state, job, stop, before);
 }
 
-/// Runs a job an instruction at a time, for at most so many `steps` that another job could see.
-fn step_through(state: &mut Guard, job: &mut Job, mut steps: u32) -> Stop {
+/// Gives a job a turn an instruction at a time, and charges it the time that a card would have taken.
+fn take_stepped_turn(worker: &Worker, state: &mut Guard, job: &mut Job, steps: u32) -> Stop {
     if notes(job).is_fault_seen {
         return Stop::Failed;
     }
-    let is_strict = is_strict();
+    let (run, mut activity) = (notes(job).strict.take(), std::mem::take(&mut notes(job).activity));
+    let (tools, core) = split(state);
+    let mut run = is_strict().then(|| tools.strict.begin_turn(core, job, run));
+    let (began, before) = (clock::now(), job.hart.retired());
+    let stop = step_through(state, job, run.as_mut(), &mut activity, steps);
+    let (time, is_waiting) = activity.end_turn(job, stop, job.hart.retired() - before, began);
+    if let Some(run) = &mut run {
+        split(state).0.strict.end_turn(job, run, stop, is_waiting);
+    }
+    let notes = notes(job);
+    (notes.strict, notes.activity) = (run, activity);
+    worker.charge(job, time, stop)
+}
+
+#[inline(always)]
+fn execute(Job { hart, context, program, .. }: &mut Job, held: Option<&mut Guard>) -> Option<Stop> {
+    let mut env = KernelEnv::new(context, program, 0, held);
+    hart.step(&program.code, &program.memory, &mut env).map(|exit| env.stop(exit))
+}
+
+/// Runs a job an instruction at a time, for at most so many `steps` that another job could see.
+fn step_through(
+    state: &mut Guard,
+    job: &mut Job,
+    mut run: Option<&mut Run>,
+    activity: &mut Activity,
+    mut steps: u32,
+) -> Stop {
     let ready_before = state.core.dpa.scheduler.ready_len();
-    for _ in 0..SLICE / 8 {
-        let (tools, core) = split(state);
-        if tools.debugger.halts_before(job) {
-            return Stop::Interrupted;
+    let mut budget = SLICE / 8;
+    while budget > 0 {
+        let (Tools { strict, idioms, debugger, seed, .. }, core) = split(state);
+        let mut step = Step::of(job);
+        budget -= 1;
+        // Most instructions touch only the job's registers and its stack, and need nothing of the device.
+        while budget > 0 && step.is_private() && !debugger.is_attached {
+            activity.observe(idioms, job, &step);
+            if let Some(run) = &mut run {
+                strict.follow_taint(job, run);
+            }
+            if let Some(stop) = execute(job, None) {
+                run.into_iter().for_each(|run| strict.after_stop(core, job, run, stop));
+                return stop;
+            }
+            (step, budget) = (Step::of(job), budget - 1);
         }
-        let effect = job.hart.effect(&job.program.code);
-        let is_visible = match effect {
-            Some(Effect::Memory { address, .. }) => !job.stack.contains(&address),
-            other => other.is_some(),
-        };
         // On a card, a thread that this job has just woken could run before the job's next step.
-        let has_woken = tools.seed.is_some() && core.dpa.scheduler.ready_len() > ready_before;
-        if is_visible && (steps == 0 || has_woken) {
+        let has_woken = seed.is_some() && core.dpa.scheduler.ready_len() > ready_before;
+        if debugger.is_attached && debugger.halts_before(job)
+            || step.is_visible() && (steps == 0 || has_woken)
+        {
             return Stop::Interrupted;
         }
-        steps -= u32::from(is_visible);
-        if is_strict {
-            tools.strict.before_step(core, job, effect);
+        steps -= u32::from(step.is_visible());
+        let rounds = activity.observe(idioms, job, &step);
+        if let Some(run) = &mut run {
+            strict.before_step(core, idioms, job, run, &step, rounds);
         }
-        let Job { hart, context, program, .. } = job;
-        let mut env = KernelEnv::new(context, program, 0, Some(state));
-        let stop = hart.step(&program.code, &program.memory, &mut env).map(|exit| env.stop(exit));
+        let stop = execute(job, Some(state));
         take_events(state);
         let (tools, core) = split(state);
-        if is_strict && let Some(Effect::Call(number)) = effect {
-            tools.strict.after_call(job, number);
+        if let (Some(run), Some(call)) = (&mut run, step.call) {
+            tools.strict.after_call(core, job, run, call, stop);
         }
-        if is_strict && let Some(stop) = stop {
-            tools.strict.after_stop(core, job, stop);
+        if let (Some(run), Some(stop)) = (&mut run, stop) {
+            tools.strict.after_stop(core, job, run, stop);
         }
         let is_halted = tools.debugger.halts_after(job, stop);
         if let Some(stop) = stop.or(is_halted.then_some(Stop::Interrupted)) {

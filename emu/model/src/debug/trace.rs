@@ -144,7 +144,7 @@ impl Trace {
                     self.mark(HOST, "receive", len, 0, Some((flow, false)));
                 }
             }
-            Event::CompletionTaken { name, len, site, flow } => {
+            Event::CompletionTaken { name, len, site, flow, .. } => {
                 self.mark(track_of(site), name, len, site, (flow != 0).then_some((flow, false)))
             }
             Event::Faulted => self.save(),

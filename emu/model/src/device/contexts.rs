@@ -54,7 +54,7 @@ pub fn stop_context(state: &mut Guard, id: Id<Context>) -> Result<(bool, Option<
     Ok((is_idle, callback))
 }
 
-/// Gives `call` each event that an engine has. Says whether there was any.
+/// Gives `call` each event that an engine has, or in strict mode only one. Says whether there was any.
 ///
 /// `call` must release the lock while the program's callback runs.
 #[inline]
@@ -70,9 +70,12 @@ pub fn progress(
             "{id} was called from one of its callbacks, or by two threads"
         ));
     }
-    if engine.events.is_empty() {
+    if engine.events.is_empty() || engine.withholds_events() {
         state.waits.note(Awaited::Engine(id), WaitKind::Polling);
         state.poll_links();
+        if state.core.host.engine(id)?.withholds_events() {
+            return Ok(false);
+        }
     }
     let mut has_progressed = false;
     // What the callbacks cause waits for the next call, so that this one ends.
@@ -84,6 +87,9 @@ pub fn progress(
             state.core.host.engine(id)?.is_in_callback = true;
             call(state, callback);
             state.core.host.engine(id)?.is_in_callback = false;
+            if observe::is_on() && report::is_strict() {
+                break;
+            }
         }
     }
     run_pending(state);
@@ -182,6 +188,15 @@ impl State {
         if let Some(command) = self.core.host.free_task(id)? {
             let (library, core) = self.library_of(command);
             library.free_command(core, command.object);
+        }
+        Ok(())
+    }
+
+    /// In strict mode, reports a read of a result of a task whose callback has not run.
+    #[inline]
+    pub fn check_reported(&mut self, id: Id<Task>) -> Result<()> {
+        if self.core.host.task(id)?.is_in_flight() && report::is_strict() {
+            finding!("the host reads a result of {id} before its callback has run");
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use super::Core;
 use crate::base::prelude::*;
 use crate::dpa::Dpa;
 use crate::fabric::Link;
-use crate::host::{Callback, Task};
+use crate::host::{Callback, Engine, Task};
 use crate::memory::Segment;
 
 /// How far [`Library::start`] has got.
@@ -123,6 +123,11 @@ pub trait Library: Any + Send {
 
     /// Adds its objects, and the causes that they suggest, to the report of a stall.
     fn describe(&self, core: &Core, report: &mut StallReport) {}
+
+    /// Whether all that the program could expect of `engine` is a callback that will never come.
+    fn awaits_callback_in_vain(&self, core: &Core, engine: Id<Engine>) -> bool {
+        false
+    }
 
     /// Whether another process could still end a wait. If `is_polled`, any write to memory or an event could.
     fn peer_may_end_wait(&self, core: &Core, is_polled: bool) -> bool {

@@ -31,10 +31,52 @@ pub struct AsyncOps {
     operations: VecDeque<(Operation, u32)>,
     /// How many operations have been flushed.
     flushed: usize,
+    /// How many operations have ended, which is the sequence number of the oldest.
+    completed: u32,
     blocked: Option<Blocked>,
 }
 
 objects!(AsyncOps = "async ops queue");
+
+impl AsyncOps {
+    /// The event of `operation`, which is about to be posted to this queue.
+    fn to_event(
+        &self,
+        id: Id<Self>,
+        operation: Operation,
+        site: u32,
+        flush: bool,
+    ) -> observe::Event {
+        let (name, len, sources, destinations, is_signaled) = match operation {
+            Operation::Copy { to, from, is_signaled } => {
+                let to = Segment { len: from.len, ..to };
+                (
+                    observe::Post::COPY,
+                    from.len,
+                    vec![from.to_buffer()],
+                    vec![to.to_buffer()],
+                    is_signaled,
+                )
+            }
+            Operation::Wait(..) => ("wait", 0, Vec::new(), Vec::new(), true),
+        };
+        observe::Event::Posted(observe::Post {
+            queue: id.raw(),
+            depth: self.size,
+            sequence: self.completed.wrapping_add(self.operations.len() as u32),
+            name,
+            len,
+            sources,
+            destinations,
+            task: None,
+            completion: self.completion.raw(),
+            is_signaled,
+            is_flushed: flush,
+            site,
+            flow: None,
+        })
+    }
+}
 
 fn start_copy(memory: MemoryAccess, copies: &mut Copies, to: Segment, from: Segment) -> Result<()> {
     let from = memory.view(from, Permissions::LOCAL_READ)?;
@@ -102,6 +144,7 @@ impl Accelerator {
             event.waiters.retain(|(_, waiter)| !is_own(waiter));
         }
         queue.operations.clear();
+        observe::emit(|| observe::Event::QueueClosed(id.raw()));
         if let Some(Blocked::OnCopy(copy)) = queue.blocked.take() {
             copy.cancel();
         }
@@ -129,6 +172,7 @@ impl Accelerator {
         let queue = self.async_ops.started(id)?;
         let size = queue.size as usize;
         require!(Full, queue.operations.len() < size, "{id} is full: it holds {size}")?;
+        observe::emit(|| queue.to_event(id, operation, site, flush));
         queue.operations.push_back((operation, site));
         self.scheduler.count_progress();
         if flush {
@@ -179,8 +223,19 @@ impl Accelerator {
         let Some(queue) = self.async_ops.find_mut(id) else { return };
         let Some((operation, site)) = queue.operations.pop_front() else { return };
         let is_signaled = !matches!(operation, Operation::Copy { is_signaled: false, .. });
-        let AsyncOps { user_data, owner, completion, .. } = *queue;
+        let AsyncOps { user_data, owner, completion, completed: sequence, .. } = *queue;
         (queue.flushed, queue.blocked) = (queue.flushed - 1, None);
+        queue.completed = sequence.wrapping_add(1);
+        observe::emit(|| {
+            let element = (is_signaled || outcome.is_err()).then(|| self.next_element(completion));
+            observe::Event::WorkDone { queue: id.raw(), sequence, element }
+        });
+        if let Operation::Wait(event, _) = operation {
+            observe::emit(|| observe::Event::WaitEnded {
+                event: event.raw(),
+                completion: completion.raw(),
+            });
+        }
         let (kind, syndrome) = match outcome {
             Ok(()) if !is_signaled => return,
             Ok(()) => (ElementKind::Sent, 0),

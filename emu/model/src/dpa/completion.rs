@@ -110,6 +110,8 @@ pub struct Completion {
     /// The thread that the queue wakes.
     pub thread: Option<Id<Thread>>,
     queue: Queue,
+    /// The address of the call that last took an element.
+    taken_at: u32,
     _dpa_use: Option<Use>,
     thread_use: Option<Use>,
     pub(super) users: Users,
@@ -119,6 +121,11 @@ objects!(Completion = "completion");
 
 /// An element's handle: this tag, its queue's slot, and its number.
 const ELEMENT_TAG: u64 = 0xe1 << 56;
+
+#[inline(always)]
+fn element_handle(id: Id<Completion>, number: u32) -> u64 {
+    ELEMENT_TAG | (id.index() as u64) << 32 | u64::from(number)
+}
 
 impl Completion {
     /// How many elements the queue can hold.
@@ -141,9 +148,10 @@ impl Completion {
 
     /// The next element, with its handle.
     #[inline(always)]
-    pub(crate) fn take(&mut self, id: Id<Self>) -> Option<(u64, Element)> {
+    pub(crate) fn take(&mut self, id: Id<Self>, site: u32) -> Option<(u64, Element)> {
         let (number, element) = self.queue.take()?;
-        Some((ELEMENT_TAG | (id.index() as u64) << 32 | u64::from(number), element))
+        self.taken_at = site;
+        Some((element_handle(id, number), element))
     }
 
     #[inline(always)]
@@ -207,15 +215,33 @@ impl Accelerator {
         self.completions.started(id).map(|_| id.raw())
     }
 
+    /// Stops a queue, even while something reports to it. It then drops new elements.
     pub fn completion_stop(&mut self, id: Id<Completion>) -> Result<()> {
-        self.completions.get(id)?.users.check_unused(id)?;
         self.completions.get_mut(id)?.started = false;
         Ok(())
     }
 
     pub fn completion_destroy(&mut self, id: Id<Completion>) -> Result<()> {
-        self.completion_stop(id)?;
+        self.completions.get(id)?.users.check_unused(id)?;
         self.completions.remove(id).map(drop)
+    }
+
+    /// The handle that a queue's next element will have.
+    pub(crate) fn next_element(&self, id: Id<Completion>) -> u64 {
+        let number = |Completion { queue, .. }: &Completion| {
+            queue.first.wrapping_add(queue.elements.len() as u32)
+        };
+        element_handle(id, self.completions.find(id).map_or(0, number))
+    }
+
+    /// Names an element that waits for `thread`, and that nobody has taken.
+    #[cold]
+    pub(super) fn element_for(&self, thread: Id<Thread>) -> Option<String> {
+        let mut own = self.completions.iter().filter(|(_, found)| found.thread == Some(thread));
+        own.find_map(|(id, Completion { owner, queue, .. })| {
+            let at = self.at_line(*owner, queue.elements.get(queue.taken)?.site);
+            Some(format!("the completion of the work posted{at} waits in {id}"))
+        })
     }
 
     /// Adds an element. An overflow ends the queue's context.
@@ -223,7 +249,13 @@ impl Accelerator {
     pub(crate) fn complete(&mut self, id: Id<Completion>, element: Element) {
         let found = self.completions.find_mut(id);
         let Some(completion @ Completion { started: true, .. }) = found else { return };
-        match (completion.queue.push(element), completion.thread) {
+        let thread = completion.thread;
+        observe::emit(move || observe::Event::Completed {
+            completion: id.raw(),
+            thread: thread.map(Id::raw),
+            is_receive: !matches!(element.kind, ElementKind::Sent | ElementKind::SendError),
+        });
+        match (completion.queue.push(element), thread) {
             (Some(true), Some(thread)) => self.wake(thread),
             (Some(_), _) => {}
             (None, _) => self.overflow(id, element.site),
@@ -234,12 +266,17 @@ impl Accelerator {
     #[cold]
     fn overflow(&mut self, id: Id<Completion>, site: u32) {
         let Some(completion) = self.completions.find(id) else { return };
-        let Completion { owner, thread, queue: Queue { size, taken, .. }, .. } = *completion;
+        let Completion { owner, thread, taken_at, queue: Queue { size, taken, .. }, .. } =
+            *completion;
         let whose = thread.map_or(String::new(), |id| format!(" of {}", self.name_thread(id)));
         let at = self.at_line(owner, site);
+        let last = match taken {
+            0 => String::new(),
+            _ => format!(" (the last was taken{})", self.at_line(owner, taken_at)),
+        };
         let cause = format!(
             "{id}{whose} overflowed with the completion of the work posted{at}: \
-             of its {size} elements {taken} had been taken, and none acknowledged. Its size must \
+             of its {size} elements {taken} had been taken, and none acknowledged{last}. Its size must \
              cover all work that can complete before the thread takes and acknowledges it"
         );
         match self.debugger_takes_overflow {
@@ -259,7 +296,15 @@ impl Accelerator {
             let (held, size, taken) = (queue.elements.len(), queue.size, queue.taken);
             format!("{id} holds {held} of {size} elements, {taken} of them taken, and is {arming}")
         });
-        for (id, Completion { thread, queue, .. }) in started() {
+        for (id, Completion { owner, thread, queue, taken_at, .. }) in started() {
+            if queue.taken > 0 {
+                report.add_cause(Cause::NotAcknowledged, || {
+                    format!(
+                        "the element of {id} that was taken{} was never acknowledged",
+                        self.at_line(*owner, *taken_at)
+                    )
+                });
+            }
             let unseen = queue.elements.len() - queue.taken;
             let cause = if unseen > 0 { Cause::ElementUnseen } else { Cause::NotArmed };
             if let Some(sleeper) = thread.filter(|_| !queue.armed).and_then(|id| self.sleeper(id)) {

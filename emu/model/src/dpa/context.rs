@@ -120,6 +120,11 @@ impl Accelerator {
         self.dpas.iter().map(|(id, _)| id).collect()
     }
 
+    /// How many base contexts are started.
+    pub fn process_count(&self) -> usize {
+        self.dpas.iter().filter(|(_, dpa)| dpa.process.is_some()).count()
+    }
+
     pub fn function(&self, id: Id<Dpa>) -> Result<Function> {
         Ok(self.dpas.get(id)?.function)
     }

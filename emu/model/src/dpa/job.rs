@@ -80,6 +80,14 @@ pub struct Start {
     pub local_storage: u64,
 }
 
+/// How often a job has read the clock, and the first and the last time that it has seen, in nanoseconds.
+#[derive(Clone, Copy, Default)]
+pub struct ClockReads {
+    pub count: u64,
+    pub first: u64,
+    pub last: u64,
+}
+
 /// What the device's functions know of a job.
 #[derive(Default)]
 pub struct JobContext {
@@ -93,6 +101,7 @@ pub struct JobContext {
     /// The job's last error message, which explains a fatal error that follows.
     pub last_error: String,
     pub running_time: Duration,
+    pub clock_reads: ClockReads,
     /// How many of the job's last turns were whole slices.
     pub slices: u32,
     /// The thread id in GDB and in traces: above 1, and the same for each run of a DPA thread.
@@ -210,7 +219,7 @@ impl Accelerator {
         (context.start.kind, context.start.entry) = (start.kind, start.entry);
         (context.start.rank, context.start.local_storage) = (start.rank, start.local_storage);
         context.device = if process.extensions == 0 { base } else { Id::NULL };
-        context.slices = 0;
+        (context.slices, context.clock_reads.count) = (0, 0);
         context.last_error.clear();
         (context.argument, context.polled_at) = (arguments.first().copied().unwrap_or(0), 0);
         self.scheduler.count_progress();

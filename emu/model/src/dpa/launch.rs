@@ -63,6 +63,7 @@ impl Accelerator {
         let (serial, base) = (self.scheduler.progress(), self.base_of(dpa)?);
         let id =
             self.launches.insert(PendingLaunch { serial, launch, base, unfinished: threads })?;
+        observe::emit(|| observe::Event::HostStarted(id.raw()));
         if let Some((event, threshold)) = after.filter(|_| must_wait) {
             let condition = Condition::Greater(threshold - 1, u64::MAX);
             self.events.get_mut(event)?.waiters.push((condition, Waiter::Launch(id)));
@@ -121,6 +122,7 @@ impl Accelerator {
         let name = self.check_entry(dpa, entry, EntryKind::Rpc)?.name.clone();
         let id = self.rpcs.insert(Rpc { base: self.base_of(dpa)?, result: None })?;
         let start = Start { kind: JobKind::Rpc(id), entry, rank: Rank::ALONE, local_storage: 0 };
+        observe::emit(|| observe::Event::HostStarted(id.raw()));
         self.start_job(dpa, start, arguments);
         Ok((id, name))
     }
@@ -131,7 +133,11 @@ impl Accelerator {
 
     /// Forgets an RPC, and gives its result if it has returned. Fails if its context has ended it.
     pub fn rpc_end(&mut self, id: Id<Rpc>) -> Result<Option<u64>> {
-        Ok(self.rpcs.remove(id)?.result)
+        Ok(self
+            .rpcs
+            .remove(id)?
+            .result
+            .inspect(|_| observe::emit(|| observe::Event::HostSaw(id.raw()))))
     }
 
     pub(super) fn rpc_returned(&mut self, id: Id<Rpc>, result: u64) {

@@ -76,6 +76,19 @@ impl<'a> Source<'a> {
         frames
     }
 
+    /// Whether the instruction at `address` is one of Rust's atomic operations.
+    pub fn is_atomic(&self, address: u64) -> bool {
+        let is_atomic = |line: &String| line.contains("library/core/src/sync/atomic.rs");
+        self.frames(address).iter().any(|frame| frame.line.as_ref().is_some_and(is_atomic))
+    }
+
+    /// As [`place`](Self::place), for an instruction that may be in a library function that `caller` has called.
+    pub fn place_under(&self, address: u64, caller: u64) -> String {
+        let frames = Vec::from_iter([address, caller].into_iter().flat_map(|at| self.frames(at)));
+        let own = frames.iter().find(|frame| !frame.is_library() && frame.address != 0);
+        own.unwrap_or(&frames[0]).place()
+    }
+
     /// The line of the program's own that `address` belongs to.
     pub fn place(&self, address: u64) -> String {
         Frame::innermost_own(&self.frames(address)).place()

@@ -6,6 +6,7 @@ use super::*;
 
 const MAX_THREADS: usize = 16_384;
 const NOT_RUN: &str = "was started but never run: call doca_dpa_thread_run";
+const WOKEN_EARLY: &str = "was woken before it was run, so the wake-up is lost";
 const NOT_TRIGGERED: &str =
     "was run but never triggered: only a completion or a notification enters a thread";
 
@@ -39,6 +40,10 @@ pub struct Thread {
     pub local_storage: u64,
     /// The affinity that pins the thread.
     pub affinity: Option<Id<Affinity>>,
+    /// The execution unit that the affinity named.
+    pub(crate) unit: Option<u32>,
+    /// A completion queue has tried to wake the thread before the host let it run.
+    was_woken_early: bool,
 }
 
 objects!(Thread = "thread");
@@ -72,8 +77,8 @@ impl Accelerator {
 
     /// Records the affinity. The software device schedules a pinned thread as any other.
     pub fn thread_set_affinity(&mut self, id: Id<Thread>, affinity: Id<Affinity>) -> Result<()> {
-        self.affinity_get(affinity)?;
-        self.threads.unstarted(id)?.affinity = Some(affinity);
+        let (unit, thread) = (self.affinity_get(affinity)?, self.threads.unstarted(id)?);
+        (thread.affinity, thread.unit) = (Some(affinity), Some(unit));
         Ok(())
     }
 
@@ -101,6 +106,19 @@ impl Accelerator {
         let thread = self.threads.started(id)?;
         require!(BadState, thread.phase == Phase::NotRun, "{id} has been run already")?;
         thread.phase = Phase::Asleep;
+        observe::emit(|| observe::Event::HostStarted(id.raw()));
+        let has_no_completion = thread.users.check_unused(id).is_ok();
+        if std::mem::take(&mut thread.was_woken_early)
+            && let Some(element) = self.element_for(id)
+        {
+            finding!("{} {WOKEN_EARLY}: {element}", self.name_thread(id));
+        }
+        if has_no_completion {
+            let name = self.name_thread(id);
+            warn!(
+                "{name} is run with no completion or notification: DOCA wants one attached first"
+            );
+        }
         Ok(())
     }
 
@@ -112,6 +130,7 @@ impl Accelerator {
         if let Phase::Active | Phase::WokenAgain = phase {
             self.cancel(|_, kind| kind == JobKind::Thread(id));
         }
+        observe::emit(|| observe::Event::ThreadStopped(id.raw()));
         Ok(())
     }
 
@@ -135,11 +154,19 @@ impl Accelerator {
                 self.start_job(owner, start, &[argument]);
             }
             (Phase::Active, _) => thread.phase = Phase::WokenAgain,
-            (Phase::NotRun, _) if thread.started => {
-                let name = self.name_thread(id);
-                finding!("{name} was woken before it was run, so the wake-up is lost")
-            }
+            // That is no mistake yet: another kernel may poll the queue of a thread that is never run.
+            (Phase::NotRun, _) => thread.was_woken_early = true,
             _ => {}
+        }
+    }
+
+    /// Wakes a thread by a notification.
+    pub(crate) fn notify(&mut self, id: Id<Thread>) {
+        match self.threads.find(id) {
+            Some(Thread { phase: Phase::NotRun, started: true, .. }) => {
+                finding!("{} {WOKEN_EARLY}", self.name_thread(id));
+            }
+            _ => self.wake(id),
         }
     }
 
@@ -193,7 +220,10 @@ impl Accelerator {
                 (Phase::Asleep, None) => (Cause::NotTriggered, NOT_TRIGGERED),
                 _ => continue,
             };
-            report.add_cause(cause, || format!("{} {words}", self.name_thread(id)));
+            report.add_cause(cause, || match self.element_for(id) {
+                Some(element) => format!("{} {words}. Meanwhile {element}", self.name_thread(id)),
+                None => format!("{} {words}", self.name_thread(id)),
+            });
         }
     }
 }

@@ -46,6 +46,12 @@ pub fn handle_of(address: u64) -> u32 {
     ((address ^ TAG) >> OFFSET_BITS) as u32
 }
 
+/// The host's address behind a window address.
+pub fn host_address(memory: MemoryAccess<'_>, at: u64) -> Result<u64> {
+    let (start, _) = memory.mmaps.get(memory.mmaps.by_handle(handle_of(at))?)?.range()?;
+    Ok(start.wrapping_add(at % (1 << OFFSET_BITS)))
+}
+
 /// The window address of `address` in an mmap. Only a base context's own function has a window.
 pub fn open(memory: MemoryAccess<'_>, handle: u32, address: u64) -> Result<u64> {
     let id = memory.mmaps.by_handle(handle)?;

@@ -216,12 +216,13 @@ impl Calls<'_> {
         self.check_selected(completion.owner())?;
         match call {
             Call::GetCompletion => {
-                let Some((handle, element)) = completion.take(id) else {
+                let Some((handle, element)) = completion.take(id, self.context.site) else {
                     return self.end_turn_after_poll(id.raw());
                 };
                 let (Element { kind, bytes, flow, .. }, site) = (element, self.context.site);
                 let len = bytes.into();
                 observe::emit(move || Event::CompletionTaken {
+                    element: handle,
                     name: kind.name(),
                     len,
                     site,
@@ -253,7 +254,7 @@ impl Calls<'_> {
         let (owner, thread) = dpa.notification_target(args.id()?)?;
         self.check_selected(owner)?;
         match self.program.image.manifest().notifies {
-            true => dpa.wake(thread),
+            true => dpa.notify(thread),
             false => finding!(
                 "{thread} was notified and stays asleep: the image's attributes lack `Generating_Empty_CQE: true`"
             ),

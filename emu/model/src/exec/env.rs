@@ -12,7 +12,7 @@ use crate::device::{Guard, State, lock_state, run_pending};
 use crate::dpa::{Failure, JobContext, Program, Stop, window};
 
 /// The cycle counter follows the host's clock, at a BlueField-3's 1.8 GHz.
-const CYCLES_PER_10_NS: u64 = 18;
+pub const CYCLES_PER_10_NS: u64 = 18;
 
 pub struct KernelEnv<'a> {
     calls: Calls<'a>,
@@ -173,7 +173,11 @@ impl Env for KernelEnv<'_> {
     }
 
     fn counter(&mut self, counter: Counter) -> u64 {
-        let nanoseconds = clock::nanoseconds();
+        let (nanoseconds, reads) = (clock::nanoseconds(), &mut self.calls.context.clock_reads);
+        if reads.count == 0 {
+            reads.first = nanoseconds;
+        }
+        (reads.count, reads.last) = (reads.count + 1, nanoseconds);
         match counter {
             Counter::Cycle => nanoseconds * CYCLES_PER_10_NS / 10,
             Counter::Time => nanoseconds / 1000,

@@ -8,6 +8,6 @@ mod posts;
 mod printf;
 mod worker;
 
-pub use env::KernelEnv;
+pub use env::{CYCLES_PER_10_NS, KernelEnv};
 pub use fault::explain_failure;
 pub use worker::{SHORT_TURN, SLICE, Worker};

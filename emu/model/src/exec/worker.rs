@@ -30,10 +30,13 @@ const POLLS_BEFORE_YIELD: u32 = 64;
 const TURNS_PER_SAMPLE: u32 = 1021;
 /// A whole slice counts as this many turns.
 const TURNS_PER_SLICE: u32 = 200;
+const READS_OF_A_TIMED_LOOP: u64 = 1000;
 
 pub struct Worker {
     index: usize,
     watchdog: Option<Duration>,
+    /// The caller of [`charge`](Self::charge) measures running time, so this worker does not.
+    pub is_time_charged_outside: bool,
     turns: u32,
     sampled_at: Duration,
 }
@@ -43,7 +46,13 @@ impl Worker {
     pub fn spawn(index: usize, run_jobs: fn(&mut Self, &mut Guard)) -> Result<()> {
         let watchdog = settings()?.watchdog;
         os::spawn(format!("dpa-emu-{index}"), move || {
-            let mut worker = Self { index, watchdog, turns: 0, sampled_at: os::thread_time() };
+            let mut worker = Self {
+                index,
+                watchdog,
+                is_time_charged_outside: false,
+                turns: 0,
+                sampled_at: os::thread_time(),
+            };
             let mut state = lock_state();
             // A bug here must end one context, and not hang the program.
             while catch_unwind(AssertUnwindSafe(|| run_jobs(&mut worker, &mut state))).is_err() {
@@ -160,7 +169,9 @@ impl Worker {
         let start = Instant::now();
         self.sleep(state, Some(POLL_SLEEP));
         let slept = start.elapsed().min(2 * POLL_SLEEP);
-        state.core.dpa.scheduler.ready_jobs_mut().for_each(|job| charge(job, slept));
+        if !self.is_time_charged_outside {
+            state.core.dpa.scheduler.ready_jobs_mut().for_each(|job| add_running_time(job, slept));
+        }
     }
 
     /// Every so many turns, charges the time since the last sample to this job, and fails it if that is too much.
@@ -174,7 +185,21 @@ impl Worker {
     fn sample(&mut self, job: &mut Job, stop: Stop) -> Stop {
         let now = os::thread_time();
         self.turns = 0;
-        charge(job, now - std::mem::replace(&mut self.sampled_at, now));
+        let share = now - std::mem::replace(&mut self.sampled_at, now);
+        // A job that keeps reading the clock has run for as long as that says, however many share this core.
+        let reads = job.context.clock_reads;
+        let seen = if reads.count > READS_OF_A_TIMED_LOOP {
+            reads.last.saturating_sub(reads.first)
+        } else {
+            0
+        };
+        let unseen = Duration::from_nanos(seen).saturating_sub(job.context.running_time);
+        self.charge(job, share.max(unseen), stop)
+    }
+
+    /// Adds to a job's running time, and fails the job if that is too much.
+    pub fn charge(&self, job: &mut Job, time: Duration, stop: Stop) -> Stop {
+        add_running_time(job, time);
         let would_go_on = matches!(stop, Stop::Preempted | Stop::Interrupted | Stop::Polled);
         match self.watchdog.filter(|&limit| would_go_on && job.context.running_time > limit) {
             Some(limit) => job.context.fail(Failure::Other(format!(
@@ -185,7 +210,7 @@ impl Worker {
     }
 }
 
-fn charge(job: &mut Job, time: Duration) {
+fn add_running_time(job: &mut Job, time: Duration) {
     let before = job.context.running_time;
     job.context.running_time += time;
     if before < WATCHDOG_WARNING && job.context.running_time >= WATCHDOG_WARNING {

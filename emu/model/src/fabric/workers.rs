@@ -15,6 +15,7 @@ use crate::base::prelude::*;
 
 /// Each worker takes about ten file descriptors, and a turn in every poll. Further links use TCP.
 const MOST_WORKERS: usize = 32;
+const DRAINING_POLLS: usize = 256;
 
 /// A worker's place in [`Workers`].
 pub type Slot = usize;
@@ -24,6 +25,8 @@ pub struct Workers {
     /// A slot is empty if it is free, and also while its worker delivers frames.
     slots: Vec<Option<Box<Worker>>>,
     tcp: Option<Slot>,
+    /// Workers whose links have ended, for new links to use. They go when the last link does.
+    idle: Vec<Worker>,
     /// An epoll descriptor that is readable when an armed worker has an event.
     events: Option<Arc<OwnedFd>>,
     has_no_shared_memory: bool,
@@ -49,7 +52,7 @@ impl Workers {
         let own_workers = self.slots.iter().flatten().count() - usize::from(self.tcp.is_some());
         let can_share = !self.has_no_shared_memory && Worker::may_share_memory();
         if peer_shares_memory && can_share && own_workers < MOST_WORKERS {
-            let worker = create(false)?;
+            let worker = self.idle.pop().map_or_else(|| create(false), Ok)?;
             if let Some(warning) = worker.warning() {
                 warn!("{warning}");
                 self.has_no_shared_memory = true;
@@ -72,15 +75,22 @@ impl Workers {
         Ok(slot)
     }
 
-    /// Destroys the worker of a link that has ended, unless it is the shared one.
+    /// Takes back the worker of a link that has ended, unless it is the shared one.
     pub(super) fn release(&mut self, slot: Slot) {
         if self.tcp != Some(slot)
-            && let Some((worker, events)) = self.take(slot).zip(self.events.as_ref())
+            && let Some((mut worker, events)) = self.take(slot).zip(self.events.as_ref())
         {
             // A forked child may hold the descriptor open, so closing it is not enough.
             epoll::delete(events, &*worker).ok();
+            // A worker whose queue is blocked can never be armed.
+            let is_drained =
+                (0..DRAINING_POLLS).any(|_| !worker.progress(&mut |_| {}) && worker.arm());
+            self.idle.extend(is_drained.then_some(*worker));
         }
         while self.slots.pop_if(|slot| slot.is_none()).is_some() {}
+        if self.slots.iter().flatten().count() == usize::from(self.tcp.is_some()) {
+            self.idle.clear();
+        }
     }
 
     /// Destroys all workers, at the end of the process.

@@ -56,6 +56,10 @@ impl Context {
         self.engine.as_ref().map(|&(id, _)| id)
     }
 
+    pub(crate) fn has_ever_had_tasks(&self) -> bool {
+        self.pools.iter().any(|pool| pool.used > 0 || !pool.spares.is_empty())
+    }
+
     /// Whether the program holds any of its tasks, or one is in flight.
     pub(crate) fn has_tasks(&self) -> bool {
         self.pools.iter().any(|pool| pool.used > 0)
@@ -78,6 +82,10 @@ impl Host {
     #[inline]
     pub fn context(&mut self, id: Id<Context>) -> Result<&mut Context> {
         self.contexts.get_mut(id)
+    }
+
+    pub fn find_context(&self, id: Id<Context>) -> Option<&Context> {
+        self.contexts.find(id)
     }
 
     /// A context whose settings may change.

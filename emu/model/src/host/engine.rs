@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dpa_os::EventFd;
 
@@ -53,6 +54,8 @@ pub struct Engine {
     pub(crate) events: VecDeque<(Id<Context>, EngineEvent)>,
     event_fd: EventFd,
     armed: bool,
+    /// Its descriptor has become readable, and has not been cleared since.
+    has_fired: AtomicBool,
     /// How many tasks of its contexts are in flight.
     pub(super) in_flight: usize,
     users: Users,
@@ -68,7 +71,17 @@ impl Engine {
 
     /// Makes its descriptor unreadable again.
     pub fn clear(&self) {
+        self.has_fired.store(false, Relaxed);
         self.event_fd.clear();
+    }
+
+    /// Whether it has events that strict mode keeps back until the notification is cleared, as a card does.
+    #[inline]
+    pub(crate) fn withholds_events(&self) -> bool {
+        self.has_fired.load(Relaxed)
+            && !self.clears_itself
+            && !self.events.is_empty()
+            && report::is_strict()
     }
 
     /// Makes its descriptor readable at the next event, or at once if it has one.
@@ -92,6 +105,7 @@ impl Engine {
     fn notify_if_due(&mut self) {
         if self.armed && !self.events.is_empty() {
             self.armed = false;
+            *self.has_fired.get_mut() = true;
             self.event_fd.notify();
         }
     }
@@ -105,6 +119,7 @@ impl Host {
             events: VecDeque::new(),
             event_fd: os::event_fd()?,
             armed: false,
+            has_fired: AtomicBool::new(false),
             in_flight: 0,
             users: Users::default(),
         })
@@ -129,9 +144,20 @@ impl Host {
     pub fn engine_connect(&mut self, id: Id<Engine>, context: Id<Context>) -> Result<()> {
         let parent = self.engines.get(id)?.users.add(context);
         let engine = &mut self.idle_context(context)?.engine;
-        BadState.unless(engine.is_none(), "the context has a progress engine already")?;
+        NotPermitted.unless(engine.is_none(), "the context has a progress engine already")?;
         *engine = Some((id, parent));
         Ok(())
+    }
+
+    /// The tasks of a context that have ended, and whose callbacks have not run.
+    pub fn unreported_tasks(&self, context: Id<Context>) -> impl Iterator<Item = &Task> {
+        let engine = self.contexts.find(context).and_then(Context::engine);
+        let events =
+            engine.and_then(|id| self.engines.find(id)).into_iter().flat_map(|found| &found.events);
+        events.filter_map(move |&(owner, event)| match event {
+            EngineEvent::TaskDone(task) if owner == context => self.tasks.find(task),
+            _ => None,
+        })
     }
 
     pub fn engine_in_flight(&self, id: Id<Engine>) -> Result<usize> {

@@ -91,6 +91,12 @@ pub struct Task {
 
 objects!(Task = "task");
 
+impl Task {
+    pub(crate) fn is_in_flight(&self) -> bool {
+        self.stage == Stage::InFlight
+    }
+}
+
 /// A context's tasks of one kind.
 pub(super) struct Pool {
     kind: TaskKind,

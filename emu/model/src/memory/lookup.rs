@@ -49,6 +49,23 @@ impl SgList {
     }
 }
 
+impl Segment {
+    pub fn to_buffer(self) -> observe::Buffer {
+        (self.mmap.raw(), self.address..self.address.saturating_add(self.len))
+    }
+}
+
+impl SgList {
+    /// The segments that have any bytes.
+    pub fn to_buffers(&self) -> Vec<observe::Buffer> {
+        self.segments()
+            .iter()
+            .filter(|segment| segment.len > 0)
+            .map(|segment| segment.to_buffer())
+            .collect()
+    }
+}
+
 impl Mmaps {
     /// The mmap that a kernel's handle names, if the host has asked for that handle.
     #[inline(always)]

@@ -141,7 +141,7 @@ impl Mmaps {
         let is_range = address != 0 && (1..=i64::MAX as u64).contains(&len) && !wraps;
         require!(InvalidValue, is_range, "{len} bytes at {address:#x} are no memory range")?;
         let is_unset = matches!(mmap.memory, Memory::Unset);
-        require!(AlreadyExists, is_unset, "{id} has its range already")?;
+        require!(NotPermitted, is_unset, "{id} has its range already")?;
         (mmap.memory, mmap.address, mmap.len) = (Memory::Local(backing.into()), address, len);
         Ok(())
     }
@@ -174,6 +174,7 @@ impl Mmaps {
         function: Function,
     ) -> Result<()> {
         let parent = functions.add_user(function, id)?;
+        require!(NotPermitted, !self.table.get(id)?.started, "{id} is already started")?;
         let mmap = self.unstarted(id)?;
         let is_heap = matches!(mmap.memory, Memory::Local(_)) && !mmap.is_host_memory();
         NotPermitted.unless(!is_heap, HEAP_TAKES_NO_DEVICE)?;
@@ -194,6 +195,8 @@ impl Mmaps {
     /// Invalidates an mmap's memory and descriptor. The caller must wait for [its pins](Self::take_pinned).
     pub fn mmap_stop(&mut self, id: Id<Mmap>) -> Result<()> {
         let mmap = self.table.get_mut(id)?;
+        let bufs = mmap.bufs;
+        require!(NotPermitted, bufs == 0, "{bufs} buffers still lie in {id}: release them first")?;
         mmap.descriptor = None;
         if std::mem::take(&mut mmap.started) {
             observe::emit(|| observe::Event::MmapStopped(id.raw()));
@@ -218,16 +221,14 @@ impl Mmaps {
     }
 
     pub fn mmap_destroy(&mut self, id: Id<Mmap>) -> Result<()> {
-        let Mmap { bufs, users, .. } = self.table.get(id)?;
-        require!(NotPermitted, *bufs == 0, "{bufs} buffers still lie in {id}: release them first")?;
-        users.check_unused(id)?;
+        self.table.get(id)?.users.check_unused(id)?;
         self.mmap_stop(id)?;
         self.table.remove(id).map(drop)
     }
 
     fn started_on(&mut self, id: Id<Mmap>, function: Function) -> Result<&mut Mmap> {
         let mmap = self.table.get_mut(id)?;
-        require!(BadState, mmap.started, "{id} is not started")?;
+        require!(NotPermitted, mmap.started, "{id} is not started")?;
         let is_registered = mmap.functions.contains(&function);
         require!(NotFound, is_registered, "{id} is not registered with {}", function.name())?;
         Ok(mmap)

@@ -71,6 +71,7 @@ impl RdmaLibrary {
             qp.discard();
         }
         qp.close(&mut res, error);
+        observe::emit(|| observe::Event::QueueClosed(id.raw()));
         if let Origin::DcResponder(_) = res.attrs.origin {
             res.rdma.peers.dc_responders.retain(|&other| other != id);
             self.connections.remove(id).ok();

@@ -60,6 +60,9 @@ impl RdmaLibrary {
 
     pub fn rdma_listen(&mut self, core: &mut Core, id: Id<Rdma>, port: u16) -> Result<()> {
         let rdma = self.cm_context(core, id)?;
+        let has_callback =
+            rdma.settings.callbacks.is_some_and(|callbacks| callbacks[Requested as usize] != 0);
+        require!(BadState, has_callback, "{id} needs a request callback to listen")?;
         InvalidValue.unless(port != 0, "0 is no port")?;
         rdma.peers.listeners.push(Listener::open(port)?);
         rdma.srq.unreported_loss = None;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use super::{Qpn, RdmaLibrary, Receive};
+use crate::base::MAX_QUEUE;
 use crate::base::prelude::*;
 use crate::device::{Core, LibraryId};
 use crate::dpa::{Completion, Dpa};
@@ -49,9 +50,15 @@ impl RdmaSettings {
 
     fn checked(mut self) -> Result<Self> {
         self.permissions.checked()?;
+        let deepest = self.send_queue.max(self.receive_queue);
+        require!(
+            NotSupported,
+            deepest <= MAX_QUEUE,
+            "a queue of {deepest} entries was asked for: it may have 1 to {MAX_QUEUE}"
+        )?;
         self.send_queue = queue_size(self.send_queue)?;
         self.receive_queue = queue_size(self.receive_queue)?;
-        InvalidValue.unless(self.connections > 0, "an RDMA context needs room for a connection")?;
+        NotSupported.unless(self.connections > 0, "an RDMA context needs room for a connection")?;
         let why = format_args!("a list has 1 to {} buffers", Self::LONGEST_LIST);
         let lists = [self.receive_list, self.send_list];
         InvalidValue.unless(lists.iter().all(|len| (1..=Self::LONGEST_LIST).contains(len)), why)?;
@@ -101,6 +108,10 @@ pub struct Rdma {
     /// The same object, as the host starts, stops and drives it.
     pub context: Id<Context>,
     pub(super) is_running: bool,
+    /// Whether the program has set the RNR retry count.
+    pub(super) has_retry_count: bool,
+    /// The path MTU in bytes. Recorded only.
+    pub mtu: u32,
     pub(super) function: Function,
     /// The context whose kernels drive it, and where their completions go. On the host both are null.
     pub(super) dpa: Id<Dpa>,
@@ -124,7 +135,7 @@ impl RdmaLibrary {
     pub fn rdma_create(&mut self, core: &mut Core, function: Function) -> Result<Id<Rdma>> {
         let settings = RdmaSettings {
             permissions: Permissions::LOCAL_READ_WRITE,
-            send_queue: 64,
+            send_queue: 128,
             receive_queue: 64,
             connections: 1,
             receive_list: 1,
@@ -142,6 +153,8 @@ impl RdmaLibrary {
             parents: vec![core.functions.add_user(function, id)?],
             context: core.host.context_create(Self::ID, id)?,
             is_running: false,
+            has_retry_count: false,
+            mtu: 1024,
             function,
             dpa: Id::NULL,
             completion: Id::NULL,
@@ -183,6 +196,23 @@ impl RdmaLibrary {
         change(&mut settings);
         rdma.settings = settings.checked()?;
         Ok(())
+    }
+
+    /// Sets the RNR retry count, for which a card's default is not known.
+    pub fn rdma_set_retry_count(&mut self, core: &mut Core, id: Id<Rdma>, count: u8) -> Result<()> {
+        self.rdma_configure(core, id, |settings| settings.rnr_retries = count)?;
+        self.rdmas.get_mut(id).map(|rdma| rdma.has_retry_count = true)
+    }
+
+    pub fn rdma_set_mtu(&mut self, core: &mut Core, id: Id<Rdma>, bytes: u32) -> Result<()> {
+        self.idle(core, id).map(|rdma| rdma.mtu = bytes)
+    }
+
+    /// The depth of its receive queue, which only the DPA's data path has.
+    pub fn rdma_receive_queue(&self, id: Id<Rdma>) -> Result<u32> {
+        let rdma = self.rdmas.get(id)?;
+        require!(NotSupported, rdma.is_on_dpa(), "the data path of {id} is not on the DPA")?;
+        Ok(rdma.settings.receive_queue)
     }
 
     /// Sets the depth of its receive queue, which only the DPA's data path allows.
@@ -255,6 +285,7 @@ impl RdmaLibrary {
         rdma.is_running = false;
         rdma.peers.listeners.clear();
         let srq = std::mem::take(&mut rdma.srq);
+        observe::emit(|| observe::Event::QueueClosed(id.raw()));
         for connection in [&rdma.peers.by_number[..], &rdma.peers.dc_responders].concat() {
             self.close_and_notify(core, connection, "", &error);
         }

@@ -13,6 +13,17 @@ impl RdmaLibrary {
         all.filter_map(|&id| self.connections.find(id))
     }
 
+    /// Whether a context has the connection manager's callbacks, and connects by descriptors alone.
+    pub(super) fn has_idle_callbacks(&self, rdma: &Rdma) -> bool {
+        let is_by_descriptor =
+            |end: &Endpoint| !end.attrs.uses_cm() && end.qp.state() != QpState::Init;
+        rdma.is_running
+            && rdma.settings.callbacks.is_some()
+            && rdma.peers.listeners.is_empty()
+            && !rdma.peers.by_number.is_empty()
+            && self.endpoints(rdma).all(is_by_descriptor)
+    }
+
     /// Whether a peer in another process could still cause a completion that is armed or polled.
     pub(super) fn has_live_remote_peer(&self, core: &Core, is_polled: bool) -> bool {
         let may_be_remote = |Endpoint { attrs, qp }: &Endpoint| match qp.state() {
@@ -61,6 +72,11 @@ impl RdmaLibrary {
             }
             line
         });
+        for (id, _) in self.rdmas.iter().filter(|(_, rdma)| self.has_idle_callbacks(rdma)) {
+            report.add_cause(Cause::NoCallback, || {
+                format!("{id} was connected by descriptors, so its \"established\" callback never comes: only the connection manager calls that")
+            });
+        }
         for (id, end) in self.connections.iter() {
             self.add_causes(core, id, end, report);
         }

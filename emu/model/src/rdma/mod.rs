@@ -32,7 +32,7 @@ use crate::base::prelude::*;
 use crate::device::{Core, Library, LibraryId, Reported, Start, SubmitError};
 use crate::dpa::Dpa;
 use crate::fabric::Link;
-use crate::host::{Connection, Task};
+use crate::host::{Connection, Context, Engine, Task};
 use crate::memory::{RemoteEvent, Segment};
 
 /// The handle of a connection, which is what a queue pair number is in verbs.
@@ -114,6 +114,16 @@ impl Library for RdmaLibrary {
 
     fn describe(&self, core: &Core, report: &mut StallReport) {
         self.describe_contexts(core, report);
+    }
+
+    fn awaits_callback_in_vain(&self, core: &Core, engine: Id<Engine>) -> bool {
+        self.rdmas.iter().any(|(_, rdma)| {
+            let is_unused = |context: &Context| {
+                context.engine() == Some(engine) && !context.has_ever_had_tasks()
+            };
+            core.host.find_context(rdma.context).is_some_and(is_unused)
+                && self.has_idle_callbacks(rdma)
+        })
     }
 
     fn peer_may_end_wait(&self, core: &Core, is_polled: bool) -> bool {

@@ -1,6 +1,6 @@
 //! Posting to send queues and to the receive queue, for kernels and for the host's tasks.
 
-use super::connection::{Attributes, Endpoint, Peer};
+use super::connection::{Endpoint, Peer};
 use super::queue_pair::QpState;
 use super::resources::{flow, split};
 use super::{Qpn, Rdma, RdmaLibrary, Receive, Signaling, Work};
@@ -8,29 +8,33 @@ use crate::base::inject::{self, Fault};
 use crate::base::observe::{self, Event, Post};
 use crate::base::prelude::*;
 use crate::device::{Core, LibraryId};
-use crate::memory::{Continuation, Segment};
+use crate::memory::Continuation;
 
-const RAISE_SEND_DEPTH: &str =
+pub(super) const RAISE_SEND_DEPTH: &str =
     "`RdmaOptions::send_depth` or `doca_rdma_set_send_queue_size` sets that";
 const RAISE_RECEIVE_DEPTH: &str =
     "`RdmaOptions::receive_depth` or `doca_rdma_set_recv_queue_size` sets that";
 
-impl Work {
-    /// `receiver` is the peer's connection, if that is in this process.
-    fn to_event(&self, queue: Qpn, sequence: u32, receiver: Option<Qpn>) -> Event {
-        let is_source = |segment: &&Segment| self.op.carries_data() && segment.len > 0;
-        let range = |from: &Segment| from.address..from.address.saturating_add(from.len);
-        let sources = self.local.segments().iter().filter(is_source);
-        let receiver = receiver.filter(|_| self.op.needs_receive());
+impl Endpoint {
+    /// The event of `work`, which is about to be posted to this connection of `rdma`.
+    fn to_event(&self, id: Qpn, rdma: &Rdma, work: &Work, is_flushed: bool) -> Event {
+        let (peer, sequence) = (self.attrs.peer, self.qp.next_sequence());
+        let local = |is_wanted: bool| if is_wanted { work.local.to_buffers() } else { Vec::new() };
+        let is_received_here = peer.link.is_none() && work.op.needs_receive();
         Event::Posted(Post {
-            queue: queue.raw(),
+            queue: id.raw(),
+            depth: rdma.settings.send_queue,
             sequence,
-            name: self.op.opcode.name(),
-            len: self.op.len,
-            sources: sources.map(|from| (from.mmap.raw(), range(from))).collect(),
-            task: if let Signaling::Task(task) = self.signal { Some(task.raw()) } else { None },
-            site: self.site,
-            flow: receiver.map(|receiver| flow(receiver, sequence)),
+            name: work.op.opcode.name(),
+            len: work.op.len,
+            sources: local(work.op.carries_data()),
+            destinations: local(!work.op.carries_data()),
+            task: if let Signaling::Task(task) = work.signal { Some(task.raw()) } else { None },
+            completion: rdma.completion.raw(),
+            is_signaled: work.signal != Signaling::OnError,
+            is_flushed,
+            site: work.site,
+            flow: is_received_here.then(|| flow(peer.id, sequence)),
         })
     }
 }
@@ -82,10 +86,9 @@ impl RdmaLibrary {
             let error = ConnectionAborted.because("DPA_EMU_FAULT has broken the connection");
             self.abort(core, id, error);
         }
-        let Endpoint { attrs: Attributes { peer, .. }, qp } = self.connections.get_mut(id)?;
-        let rdma = self.rdmas.get_mut(owner)?;
-        let receiver = || peer.link.is_none().then_some(peer.id);
-        observe::emit(|| work.to_event(id, qp.next_sequence(), receiver()));
+        let (endpoint, rdma) = (self.connections.get_mut(id)?, self.rdmas.get_mut(owner)?);
+        observe::emit(|| endpoint.to_event(id, rdma, &work, flush));
+        let qp = &mut endpoint.qp;
         let is_first_unflushed = qp.submitted() == qp.queue().len();
         qp.post(work);
         if flush && rdma.peers.unflushed.is_empty() {

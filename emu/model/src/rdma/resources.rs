@@ -125,6 +125,7 @@ impl<'m> Resources<'m> for ContextResources<'_, '_, 'm> {
 
     fn access_event(&mut self, op: &Op) -> Result<u64> {
         let (event, dpa) = (self.out.dpa.exported_event(op.key)?, &mut *self.out.dpa);
+        observe::emit(|| Event::PeerAccessed(event.raw()));
         match op.opcode {
             Opcode::EventGet => dpa.event_get(event),
             Opcode::EventSet(value) => dpa.event_update(event, Update::Set(value)),
@@ -152,12 +153,24 @@ impl<'m> Resources<'m> for ContextResources<'_, '_, 'm> {
         self.rdma.srq.posted.pop_front()
     }
 
+    fn note_retry(&mut self, work: &Work) {
+        if !self.rdma.has_retry_count {
+            let (rdma, dpa) = (self.attrs.rdma.raw(), self.rdma.dpa.raw());
+            observe::emit(|| Event::RetriedByDefault { rdma, dpa, site: work.site });
+        }
+    }
+
     fn copy_part(&mut self, to: View<'_>, from: View<'_>) {
         self.out.copies.copy(to, from);
     }
 
     #[inline(always)]
     fn complete_send(&mut self, sequence: u32, work: &Work, outcome: Result<()>) {
+        if observe::is_on() && self.rdma.is_on_dpa() {
+            let has_element = work.signal == Signaling::Always || outcome.is_err();
+            let element = has_element.then(|| self.out.dpa.next_element(self.rdma.completion));
+            observe::emit(|| Event::WorkDone { queue: self.id.raw(), sequence, element });
+        }
         let (kind, syndrome) = match (work.signal, outcome) {
             (Signaling::Task(task), outcome) => {
                 return task::complete_send(self.out, task, &work.op, outcome);
@@ -193,6 +206,13 @@ impl<'m> Resources<'m> for ContextResources<'_, '_, 'm> {
                 _ => self.id,
             };
             return task::complete_receive(self.out, task, from, op);
+        }
+        if observe::is_on() && op.opcode == Opcode::Send {
+            let (queue, site) = (self.attrs.rdma.raw(), receive.site);
+            let mut buffers = receive.buffer.to_buffers();
+            buffers.iter_mut().for_each(|(_, range)| range.end = range.end.min(range.start + len));
+            let element = self.out.dpa.next_element(self.rdma.completion);
+            observe::emit(|| Event::ReceiveDone { queue, buffers, site, element });
         }
         let kind = match (op.opcode, op.immediate) {
             (Opcode::Write, _) => ElementKind::ReceivedWriteImmediate,

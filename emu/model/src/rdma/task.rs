@@ -1,5 +1,6 @@
 //! Turns the host's RDMA tasks into work requests, and completions into the tasks' results.
 
+use super::post::RAISE_SEND_DEPTH;
 use super::resources::Outputs;
 use super::{Op, Opcode, Qpn, Rdma, RdmaLibrary, Receive, Signaling, Work};
 use crate::base::prelude::*;
@@ -116,10 +117,35 @@ impl RdmaLibrary {
         require!(InvalidValue, owner == id, "{connection} is not one of {id}")?;
         let (op, local) = self.plan(core, rdma, kind, operands).map_err(SubmitError::Malformed)?;
         let work = Work::new(op, local, Signaling::Task(task), 0);
-        match self.post_send(core, connection, work, flush) {
-            Err(error) if error.kind() == Full => Err(Again.because(error).into()),
+        let has_room =
+            if observe::is_on() { self.check_slot(core, id, connection) } else { Ok(()) };
+        match has_room.and_then(|()| self.post_send(core, connection, work, flush)) {
+            Err(error) if error.kind() == Full => {
+                observe::emit(|| observe::Event::SubmitRefused(error.to_string()));
+                Err(Again.because(error).into())
+            }
             posted => Ok(posted?),
         }
+    }
+
+    /// In strict mode a task keeps its slot in the send queue until its callback runs, as on a card.
+    #[cold]
+    fn check_slot(&self, core: &Core, id: Id<Rdma>, connection: Qpn) -> Result<()> {
+        let rdma = self.rdmas.get(id)?;
+        let depth = rdma.settings.send_queue as usize;
+        let may_be_full =
+            core.host.find_context(rdma.context).is_some_and(|it| it.in_flight >= depth);
+        if !may_be_full || !report::is_strict() {
+            return Ok(());
+        }
+        let is_own =
+            |task: &&Task| task.kind != TaskKind::Receive && task.operands.connection == connection;
+        let unreported = core.host.unreported_tasks(rdma.context).filter(is_own).count();
+        require!(
+            Full,
+            self.connections.get(connection)?.qp.queue().len() + unreported < depth,
+            "the send queue of {id} is full: it holds {depth}, each until doca_pe_progress has reported it. {RAISE_SEND_DEPTH}"
+        )
     }
 }
 

@@ -5,7 +5,6 @@ use super::frame::{Frame, Message};
 use super::queue_pair::{Body, Packet, Resources};
 use super::resources::{Outputs, split};
 use super::{Qpn, RdmaLibrary};
-use crate::base::observe::{self, Event};
 use crate::base::prelude::*;
 use crate::device::{Core, LibraryId};
 use crate::fabric::{Fabric, Link};
@@ -31,20 +30,14 @@ impl RdmaLibrary {
             Some(link) => self.drive_link(mmaps, &mut out, id, link),
             None => self.drive_loopback(mmaps, &mut out, id, peer.id).map(|()| false),
         };
-        if let Some((qp, res)) = self.open_qp(id, mmaps, &mut out) {
-            // A card would read a kernel's data later, but NVIDIA's samples change it at once and expect the old value.
-            if res.rdma.is_on_dpa() {
-                if res.attrs.copy.is_some() {
-                    qp.exempt_oldest_from_snapshot();
-                }
-                qp.snapshot(res.memory());
+        // A card would read a kernel's data later, but NVIDIA's samples change it at once and expect the old value.
+        if let Some((qp, res)) = self.open_qp(id, mmaps, &mut out)
+            && res.rdma.is_on_dpa()
+        {
+            if res.attrs.copy.is_some() {
+                qp.exempt_oldest_from_snapshot();
             }
-            // With a peer in another process, source buffers count as read at the doorbell, not at the ACK.
-            let sent = if peer.link.is_some() { qp.submitted() as u32 } else { 0 };
-            observe::emit(|| Event::SourcesRead {
-                queue: id.raw(),
-                sequence: qp.oldest_sequence().wrapping_add(sent),
-            });
+            qp.snapshot(res.memory());
         }
         has_sent.unwrap_or_else(|error| {
             self.abort(core, id, error);

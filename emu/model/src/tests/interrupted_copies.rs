@@ -80,7 +80,7 @@ impl Rig {
             self.state.resume(then);
         }
         let queue = self.state.core.dpa.started_completion(self.queue)?;
-        Ok(std::iter::from_fn(|| Some(queue.take(self.queue)?.1.kind)).collect())
+        Ok(std::iter::from_fn(|| Some(queue.take(self.queue, 0)?.1.kind)).collect())
     }
 }
 

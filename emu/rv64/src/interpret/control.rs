@@ -194,9 +194,23 @@ impl<'a> Cpu<'a, '_, '_> {
     fn set_sp(&mut self, op: Ip<'a>, sp: u64) -> Next<'a> {
         // Signed, so that a frame larger than the address space is caught too.
         if self.hart.stack_limit != 0 && (sp as i64) < self.hart.stack_limit as i64 {
-            return self.trap(op, Trap::StackOverflow(sp));
+            return Next::Slow;
         }
         self.set(op.rd, sp)
+    }
+
+    /// Sets `sp` to a value that is below the stack, which is allowed only if nothing uses it.
+    fn set_sp_below_stack(&mut self, op: Ip<'a>) -> Next<'a> {
+        let (first, second) = (self.get(op.rs1), self.get(op.rs2));
+        let sp = match op.kind {
+            Kind::AddiSp => self.effective_address(op),
+            Kind::AddSp => first.wrapping_add(second),
+            _ => first.wrapping_sub(second),
+        };
+        match self.run.code.only_borrows_sp(op.index(self.run.code)) {
+            true => self.set(op.rd, sp),
+            false => self.trap(op, Trap::StackOverflow(sp)),
+        }
     }
 
     /// Passes an access that `Memory` has refused to the `Env`, and returns the value for `rd`.
@@ -230,6 +244,7 @@ pub(super) fn slow_path<'a>(cpu: &mut Cpu<'a, '_, '_>, op: Ip<'a>) -> Next<'a> {
             }
             address => Err(Trap::BadJump(address)),
         },
+        Kind::AddiSp | Kind::AddSp | Kind::SubSp => return cpu.set_sp_below_stack(op),
         Kind::BadTarget => Err(Trap::BadJump(cpu.address(op))),
         Kind::Ecall => Err(Trap::Ecall),
         Kind::Ebreak => Err(Trap::Ebreak),

@@ -80,6 +80,9 @@ fn set_attached(is_attached: bool) {
 fn stop_reason(halt: Halt) -> StopReason {
     let (tid, signal) = match halt {
         Halt::Breakpoint(number) => return StopReason::SwBreak(thread(number)),
+        Halt::Watchpoint(number, kind, addr) => {
+            return StopReason::Watch { tid: thread(number), kind, addr };
+        }
         Halt::Stepped(number) => (thread(number), Signal::SIGTRAP),
         Halt::Fault(number) => (thread(number), Signal::SIGSEGV),
         Halt::NoJob => (DEVICE, Signal::SIGTRAP),

@@ -183,7 +183,24 @@ impl MultiThreadSchedulerLocking for Device {
 }
 
 impl Breakpoints for Device {
-    extensions!(support_sw_breakpoint -> SwBreakpointOps);
+    extensions!(support_sw_breakpoint -> SwBreakpointOps, support_hw_watchpoint -> HwWatchpointOps);
+}
+
+impl HwWatchpoint for Device {
+    fn add_hw_watchpoint(&mut self, address: u64, len: u64, kind: WatchKind) -> Reply<bool> {
+        with_debugger(|debugger| {
+            debugger.watchpoints.push((address..address.saturating_add(len), kind))
+        });
+        Ok(true)
+    }
+
+    fn remove_hw_watchpoint(&mut self, address: u64, len: u64, kind: WatchKind) -> Reply<bool> {
+        let unwanted = (address..address.saturating_add(len), kind);
+        with_debugger(|debugger| {
+            let place = debugger.watchpoints.iter().position(|known| *known == unwanted);
+            Ok(place.map(|place| debugger.watchpoints.remove(place)).is_some())
+        })
+    }
 }
 
 impl SwBreakpoint for Device {

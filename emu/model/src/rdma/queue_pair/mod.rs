@@ -34,6 +34,8 @@ pub trait Resources<'m> {
     fn check_receive(&mut self) -> bool;
     fn next_receive(&self) -> Option<&Receive>;
     fn take_receive(&mut self) -> Option<Receive>;
+    /// `work` has found no receive at the peer, and will be sent again.
+    fn note_retry(&mut self, _work: &Work) {}
     /// Copies a part that is not the last of its message. It may be asynchronous, and the owner
     /// must then not dispatch the next part until it has finished.
     fn copy_part(&mut self, to: View<'_>, from: View<'_>);

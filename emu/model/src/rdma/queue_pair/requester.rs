@@ -37,11 +37,6 @@ impl QueuePair {
         self.submitted
     }
 
-    /// The sequence number of the oldest of them.
-    pub fn oldest_sequence(&self) -> u32 {
-        self.completed
-    }
-
     pub fn next_sequence(&self) -> u32 {
         self.completed.wrapping_add(self.queue.len() as u32)
     }
@@ -201,6 +196,8 @@ impl QueuePair {
         if !self.retries_rnr {
             let why = "the receiver was not ready, and the RNR retry count is below 7";
             self.on_nak(res, syndrome::RNR_RETRY_EXCEEDED, why);
+        } else if let Some(work) = self.queue.front() {
+            res.note_retry(work);
         }
     }
 

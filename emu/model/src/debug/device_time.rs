@@ -1,0 +1,106 @@
+//! The time that a job would have taken on a card, while it runs here an instruction at a time.
+//!
+//! A job that computes is charged one cycle for each instruction, and the rest of its turn is left out
+//! of the device's clock. A job that waits would wait just as long on a card, with an execution unit of
+//! its own, so it is charged all the time since its last turn.
+
+use std::time::{Duration, Instant};
+
+use dpa_rv64::{Access, Ordering};
+
+use super::idioms::Idioms;
+use super::step::Step;
+use crate::base::clock;
+use crate::dpa::{Job, Stop};
+use crate::exec::CYCLES_PER_10_NS;
+
+/// A job counts as waiting for so many instructions after a sign of that.
+const LONGEST_WAIT_LOOP: u64 = 256;
+
+/// How many words one loop may test.
+const MOST_SPINS: usize = 4;
+
+/// A load that a job repeats until the word changes.
+#[derive(Clone, Copy, Default)]
+struct Spin {
+    site: u64,
+    address: u64,
+    /// How often in a row it has come round with nothing done.
+    rounds: u32,
+    /// The job's registers and its count of stores when the load last ran.
+    registers: [u64; 32],
+    stores: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Activity {
+    spins: Vec<Spin>,
+    /// Counts the job's stores. One outside the stack counts as two.
+    stores: u64,
+    last_pc: u64,
+    /// The job's count of instructions at its last sign of waiting.
+    waited_at: Option<u64>,
+    /// The device's time at the end of its last turn.
+    last_turn: Option<Instant>,
+}
+
+impl Activity {
+    /// Follows a step. Returns how often in a row its load has come round with nothing done.
+    #[inline]
+    pub fn observe(&mut self, idioms: &mut Idioms, job: &Job, step: &Step) -> u32 {
+        self.stores += u64::from(step.stores_to_stack);
+        let rounds = match step.access {
+            Some(access) if access.access == Access::Store => {
+                self.stores += 2;
+                0
+            }
+            Some(access) if idioms.at(&job.program, step.pc).is_spin => {
+                self.come_round(job, step.pc, access.address)
+            }
+            _ => 0,
+        };
+        let jumps_to_itself = std::mem::replace(&mut self.last_pc, step.pc) == step.pc;
+        if rounds > 0 || jumps_to_itself || step.ordering == Some(Ordering::Clock) {
+            self.waited_at = Some(job.hart.retired());
+        }
+        rounds
+    }
+
+    /// A wait may change one variable, a counter. A loop that changes more is computing.
+    fn come_round(&mut self, job: &Job, site: u64, address: u64) -> u32 {
+        let place = self.spins.iter().position(|spin| spin.site == site).unwrap_or_else(|| {
+            self.spins.truncate(MOST_SPINS - 1);
+            self.spins.insert(0, Spin { site, ..Spin::default() });
+            0
+        });
+        let (spin, registers) = (&mut self.spins[place], job.hart.registers.all());
+        let changes = spin.registers.iter().zip(registers).filter(|(old, new)| old != new).count();
+        let is_idle = spin.address == address && changes <= 1 && self.stores - spin.stores <= 1;
+        spin.rounds = if is_idle { spin.rounds.saturating_add(1) } else { 0 };
+        (spin.address, spin.stores) = (address, self.stores);
+        spin.registers.copy_from_slice(registers);
+        spin.rounds
+    }
+
+    /// Ends a turn of `instructions` that began at `began`. Returns what the job is to be charged, and
+    /// whether it was waiting.
+    pub fn end_turn(
+        &mut self,
+        job: &Job,
+        stop: Stop,
+        instructions: u64,
+        began: Instant,
+    ) -> (Duration, bool) {
+        let is_short_poll =
+            matches!(stop, Stop::Polled | Stop::Yielded) && instructions < LONGEST_WAIT_LOOP;
+        let is_waiting = is_short_poll
+            || self.waited_at.is_some_and(|at| job.hart.retired() - at < LONGEST_WAIT_LOOP);
+        let on_card = Duration::from_nanos(instructions * 10 / CYCLES_PER_10_NS);
+        if !is_waiting && (instructions >= LONGEST_WAIT_LOOP || stop == Stop::Interrupted) {
+            clock::leave_out((clock::now() - began).saturating_sub(on_card));
+        }
+        let now = clock::now();
+        let since = std::mem::replace(&mut self.last_turn, (stop != Stop::Wait).then_some(now));
+        (if is_waiting { now - since.unwrap_or(began) } else { on_card }, is_waiting)
+    }
+}

@@ -1,0 +1,159 @@
+//! A kernel's work owns its slot in the queue, and its buffers, until a kernel has taken its completion.
+//!
+//! Unsignaled work is settled by a later completion of its queue. Failing that, once it has been
+//! carried out, any later news from the NIC may be the peer's answer to it.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use crate::base::observe::{Extent, Post};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Source,
+    Destination,
+    /// It holds a message that has arrived.
+    Message,
+}
+
+/// The work that owns a buffer.
+#[derive(Clone, Copy)]
+pub(super) struct Owner {
+    pub role: Role,
+    pub site: u32,
+    pub is_signaled: bool,
+    /// The time of its post on the NIC's clock.
+    pub nic_time: u32,
+    queue: u64,
+    sequence: u32,
+    end: u64,
+}
+
+/// The heap and the first address of a buffer.
+type Start = (u64, u64);
+
+struct Posted {
+    sequence: u32,
+    is_signaled: bool,
+    buffers: Vec<Start>,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// The work that has not been settled, oldest first.
+    posts: VecDeque<Posted>,
+    /// The sequence number of the last work that has been carried out.
+    done: Option<u32>,
+}
+
+/// What taking a completion element settles.
+enum Settled {
+    Work { queue: u64, sequence: u32 },
+    Message { queue: u64, buffers: Vec<Start> },
+}
+
+#[derive(Default)]
+pub(super) struct Ownership {
+    /// The latest owner of each buffer.
+    owners: BTreeMap<Start, Owner>,
+    queues: HashMap<u64, Queue>,
+    elements: HashMap<u64, Settled>,
+}
+
+fn is_not_after(sequence: u32, other: u32) -> bool {
+    other.wrapping_sub(sequence) as i32 >= 0
+}
+
+impl Ownership {
+    /// The work that owns any of these bytes, and whether it has been carried out.
+    #[inline]
+    pub fn owner_of(&self, Extent { heap, range }: &Extent) -> Option<(Owner, bool)> {
+        let (&(found_in, _), &owner) = self.owners.range(..(*heap, range.end)).next_back()?;
+        let done = || self.queues.get(&owner.queue)?.done;
+        (found_in == *heap && owner.end > range.start)
+            .then(|| (owner, done().is_some_and(|done| is_not_after(owner.sequence, done))))
+    }
+
+    fn claim(&mut self, Extent { heap, range }: &Extent, owner: Owner) -> Start {
+        self.owners.insert((*heap, range.start), Owner { end: range.end, ..owner });
+        (*heap, range.start)
+    }
+
+    /// Records a post. Returns whether its queue had a slot for it.
+    pub fn post(&mut self, post: &Post, buffers: &[(Role, Extent)], nic_time: u32) -> bool {
+        let &Post { queue, sequence, site, is_signaled, .. } = post;
+        let owner = |role| Owner { role, site, is_signaled, nic_time, queue, sequence, end: 0 };
+        let buffers =
+            buffers.iter().map(|(role, extent)| self.claim(extent, owner(*role))).collect();
+        let posts = &mut self.queues.entry(queue).or_default().posts;
+        posts.push_back(Posted { sequence, is_signaled, buffers });
+        if posts.len() <= post.depth as usize {
+            return true;
+        }
+        // NVIDIA's samples never signal, so a card must free the slots of unsignaled work by itself.
+        let Some(oldest) = posts.pop_front() else { return true };
+        self.release(queue, &oldest);
+        !oldest.is_signaled
+    }
+
+    fn release(&mut self, queue: u64, posted: &Posted) {
+        for start in &posted.buffers {
+            if self
+                .owners
+                .get(start)
+                .is_some_and(|owner| (owner.queue, owner.sequence) == (queue, posted.sequence))
+            {
+                self.owners.remove(start);
+            }
+        }
+    }
+
+    pub fn work_done(&mut self, queue: u64, sequence: u32, element: Option<u64>) {
+        self.queues.entry(queue).or_default().done = Some(sequence);
+        self.elements.extend(element.map(|element| (element, Settled::Work { queue, sequence })));
+    }
+
+    pub fn message_arrived(&mut self, queue: u64, buffers: &[Extent], site: u32, element: u64) {
+        let owner = Owner {
+            role: Role::Message,
+            site,
+            is_signaled: true,
+            nic_time: 0,
+            queue,
+            sequence: 0,
+            end: 0,
+        };
+        let buffers = buffers.iter().map(|extent| self.claim(extent, owner)).collect();
+        self.elements.insert(element, Settled::Message { queue, buffers });
+    }
+
+    pub fn element_taken(&mut self, element: u64) {
+        match self.elements.remove(&element) {
+            Some(Settled::Work { queue, sequence }) => {
+                let is_settled = |posted: &mut Posted| is_not_after(posted.sequence, sequence);
+                while let Some(posted) =
+                    self.queues.get_mut(&queue).and_then(|it| it.posts.pop_front_if(is_settled))
+                {
+                    self.release(queue, &posted);
+                }
+            }
+            Some(Settled::Message { queue, buffers }) => {
+                self.release(queue, &Posted { sequence: 0, is_signaled: true, buffers });
+            }
+            None => {}
+        }
+    }
+
+    pub fn queue_closed(&mut self, closed: u64) {
+        self.queues.remove(&closed);
+        self.owners.retain(|_, owner| owner.queue != closed);
+        self.elements.retain(
+            |_, (Settled::Work { queue, .. } | Settled::Message { queue, .. })| *queue != closed,
+        );
+    }
+
+    pub fn memory_freed(&mut self, Extent { heap, range }: &Extent) {
+        self.owners
+            .extract_if((*heap, range.start)..(*heap, range.end), |_, _| true)
+            .for_each(drop);
+    }
+}

@@ -1,0 +1,92 @@
+//! The clocks of one job, and what fences do to them.
+//!
+//! Every load and store counts as a relaxed atomic of C11. A store carries what the last release
+//! fence before it has released, and a load's next acquire fence takes that.
+
+use std::sync::{Arc, Weak};
+
+use super::clock::{Slot, VectorClock};
+use super::shadow::Record;
+use crate::dpa::JobKind;
+
+#[derive(Default)]
+pub struct Actor {
+    pub slot: Slot,
+    pub kind: JobKind,
+    /// The number of its name, which is the same for each wake-up of a thread.
+    pub name: u32,
+    /// Higher for a later launch, and 0 for any other job.
+    pub launch_serial: u64,
+    /// Its slot's time when the job began.
+    pub began: u32,
+    /// The job holds the other end, so this dies with a job that is cancelled.
+    pub liveness: Weak<()>,
+    pub clock: VectorClock,
+    pub released: Option<Arc<VectorClock>>,
+    /// What its loads have seen, and its next acquire fence will take.
+    pub observed: VectorClock,
+    /// The last clock that went into `observed`. A spinning load sees the same one again and again.
+    pub last_observed: Option<Arc<VectorClock>>,
+    /// The slots and times of a thread's earlier wake-ups since its last fence.
+    pub unfenced: Vec<(Slot, u32)>,
+    /// A store that the host has copied, or that unflushed work will send, and that needs a write-back.
+    pub copied_by_host: Option<Record>,
+    pub unflushed_source: Option<(Record, u32)>,
+}
+
+impl Actor {
+    #[inline]
+    pub fn time(&self) -> u32 {
+        self.clock.get(self.slot).ordered
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.liveness.strong_count() > 0
+    }
+
+    /// Whether this job has made the access.
+    #[inline]
+    pub fn has_made(&self, record: &Record) -> bool {
+        record.slot() == self.slot && record.time >= self.began
+    }
+
+    /// Whether this job, or an earlier wake-up of its thread, has made the access.
+    #[inline]
+    pub fn owns(&self, record: &Record) -> bool {
+        self.has_made(record) || record.name == self.name && matches!(self.kind, JobKind::Thread(_))
+    }
+
+    #[inline]
+    pub fn observe(&mut self, clock: &Arc<VectorClock>) {
+        let is = |known: &Option<_>| known.as_ref().is_some_and(|known| Arc::ptr_eq(known, clock));
+        if !is(&self.released) && !is(&self.last_observed) {
+            self.observed.join(clock);
+            self.last_observed = Some(clock.clone());
+        }
+    }
+
+    pub fn acquire_observed(&mut self) {
+        self.clock.join(&self.observed);
+        self.observed.clear();
+    }
+
+    /// Makes its stores so far visible to whoever is ordered after them.
+    pub fn publish_stores(&mut self) {
+        for (slot, time) in self.unfenced.drain(..) {
+            self.clock.publish(slot, time);
+        }
+        self.clock.publish(self.slot, self.time());
+    }
+
+    /// Lets its later stores carry all that it has done so far.
+    pub fn release_to_stores(&mut self) {
+        self.released = Some(Arc::new(self.clock.clone()));
+        self.clock.tick(self.slot);
+    }
+
+    /// Orders all that it has done so far before whoever acquires from `target`.
+    pub fn release_to(&mut self, target: &mut VectorClock) {
+        target.join(&self.clock);
+        self.clock.tick(self.slot);
+    }
+}
