@@ -4,7 +4,7 @@ use doca::{Access, Buf, BufPool, ErrorKind, HostMemory, Mmap, SgList, WorkReques
 
 use crate::peers::Peers;
 use crate::rig;
-use crate::support::{PATIENCE, assert_has, eventually};
+use crate::support::{PATIENCE, assert_has, eventually, in_own_process};
 
 fn peers() -> Peers {
     Peers::new(rig::device(), rig::options().list_len(3).send_depth(8).backlog(92))
@@ -34,6 +34,11 @@ fn parts_of_a_vec_go_into_operations_and_the_same_vec_comes_back() {
 
 #[test]
 fn memory_stays_registered_while_an_operation_that_was_given_up_is_in_flight() {
+    // It leaks on purpose, which strict mode would report.
+    in_own_process(&[("DPA_EMU_CHECK", "default")], give_operations_up);
+}
+
+fn give_operations_up() {
     let it = peers();
     let (mut dropped, mut forgotten) = (HostMemory::new([7u8; 4]), HostMemory::new([8u8; 4]));
     drop(it.to_far.send(dropped.register_buf(&it.device).unwrap()));

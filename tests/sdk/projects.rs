@@ -80,8 +80,7 @@ fn one_command_tries_every_mode(folder: &Path, kernel: &Path) {
     let passed = with_tools("dpa test --seeds 2 --tests").ok();
     assert_has(passed.stderr, &["[1/4] default mode", "[4/4] strict mode with seed 2"]);
     assert_has(passed.stdout, &["the tests pass"]);
-    let racy =
-        "#[cfg(target_os = \"none\")] words.set(0, words.get(0) + index as u64 / 9); let word =";
+    let racy = "#[cfg(target_os = \"none\")] job.words.set(0, job.words.get(0)); let word =";
     edit(kernel, "let word =", racy);
     let failed = with_tools("dpa test --tests").exits(1).stderr;
     assert_has(&failed, &["data race", "the tests fail in strict mode"]);

@@ -14,6 +14,7 @@ __dpa_rpc__ uint64_t c_many(uint32_t a, int32_t b, struct Mixed mixed, double re
 	int64_t values[] = {a, b, mixed.wide, (int64_t)(mixed.half * real), mixed.bytes[3], c + d + e, port.rdma, last, BELOW_ZERO};
 
 	memcpy((void *)pair.address, values, sizeof(values));
+	__dpa_thread_memory_writeback();
 	return pair.len;
 }
 
