@@ -123,7 +123,6 @@ cases! {
     finding changed_in_flight: "it changes the buffer", "in flight";
     finding freed_with_work: "the 64-byte allocation", "is freed while the receive posted";
     finding leak: "ends without destroying these: open device (1), mmap (1)";
-    finding source_not_written_back: "gives the NIC bytes", "has not written back";
     finding result_not_written_back: "the host copies bytes that thread 0", "has not written back";
     finding source_reused_later: "it changes the buffer", "take its completion first";
     finding unsignaled_source_reused: "it changes the buffer";
@@ -143,6 +142,7 @@ cases! {
     caution later_launch: "it spins on a word that", "That launch is later";
     caution same_unit: "execution unit 0, which thread";
     caution unset_retry_count: "the RNR retry count is unset";
+    caution source_not_written_back: "gives the NIC bytes", "has not written back";
     caution load_reserved: "LR/SC";
     caution invalidated_store: "it invalidates its window";
     caution returned_without_write_back: "whether it writes back when such an entry returns";

@@ -16,7 +16,7 @@ use crate::exec::{KernelEnv, SHORT_TURN, SLICE, Worker};
 /// What the tools keep for one run of a job.
 #[derive(Default)]
 pub(super) struct Notes {
-    strict: Option<Run>,
+    strict: Option<Box<Run>>,
     activity: Activity,
     /// The instructions since its last empty poll.
     since_poll: u64,
@@ -147,7 +147,7 @@ fn take_stepped_turn(worker: &Worker, state: &mut Guard, job: &mut Job, steps: u
     let (tools, core) = split(state);
     let mut run = is_strict().then(|| tools.strict.begin_turn(core, job, run));
     let (began, before) = (clock::now(), job.hart.retired());
-    let stop = step_through(state, job, run.as_mut(), &mut activity, steps);
+    let stop = step_through(state, job, run.as_deref_mut(), &mut activity, steps);
     let (time, is_waiting) = activity.end_turn(job, stop, job.hart.retired() - before, began);
     if let Some(run) = &mut run {
         split(state).0.strict.end_turn(job, run, stop, is_waiting);

@@ -186,13 +186,13 @@ impl Strict {
     }
 
     /// Prepares for a turn of `job`, which has had `run` so far.
-    pub fn begin_turn(&mut self, core: &Core, job: &Job, run: Option<Run>) -> Run {
+    pub fn begin_turn(&mut self, core: &Core, job: &Job, run: Option<Box<Run>>) -> Box<Run> {
         let mut run = run.unwrap_or_else(|| {
             // The stack's last user may have left copies of unwritten bytes on it.
             self.shadow(job.context.base.raw()).unwritten.remove(job.stack.clone());
             let (slot, _slot_token) = self.races.begin(core, job);
             let (taint, habits) = Default::default();
-            Run {
+            Box::new(Run {
                 taint,
                 slot,
                 _slot_token,
@@ -200,7 +200,7 @@ impl Strict {
                 window_mmap: None,
                 awaited: None,
                 waiting_turns: 0,
-            }
+            })
         });
         if let Some(event) = run.awaited.take() {
             self.races.acquire(run.slot, event);

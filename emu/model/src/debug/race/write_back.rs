@@ -31,6 +31,13 @@ impl Races {
         actors.position(|actor| actor.is_running() && actor.owns(store))
     }
 
+    fn describe_unwritten(&self, program: &Program, reader: &str, store: &Record) -> String {
+        format!(
+            "{reader} bytes that {} has stored and has not written back",
+            self.describe(program, store)
+        )
+    }
+
     fn report_unwritten(
         &mut self,
         program: &Program,
@@ -38,10 +45,7 @@ impl Races {
         store: &Record,
         has_ended: bool,
     ) {
-        let text = format!(
-            "{reader} bytes that {} has stored and has not written back",
-            self.describe(program, store)
-        );
+        let text = self.describe_unwritten(program, reader, store);
         match self.order.named(store.name).1 {
             JobKind::Launch(_) | JobKind::Rpc(_) if has_ended => caution(format!(
                 "{text}. DOCA does not say whether it writes back when such an entry returns, and one owner read old values from a thread: {ADVICE}"
@@ -98,7 +102,14 @@ impl Races {
             && let Ok(program) = core.dpa.program(base)
         {
             let reader = format!("the work posted{} gives the NIC", core.dpa.at_line(base, site));
-            self.report_unwritten(program, &reader, &store, self.running_owner(&store).is_none());
+            let owner = self.running_owner(&store);
+            if owner == Some(slot) {
+                let text = self.describe_unwritten(program, &reader, &store);
+                return caution(format!(
+                    "{text}. FlexIO programs write back before a doorbell. NVIDIA's ping-pong sample does not, so DOCA's flush may do it for the thread that posts: {ADVICE}"
+                ));
+            }
+            self.report_unwritten(program, &reader, &store, owner.is_none());
         }
     }
 }
