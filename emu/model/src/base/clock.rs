@@ -24,14 +24,21 @@ static HEARTBEAT: AtomicU64 = AtomicU64::new(0);
 /// For how long the device's clock has stood still in all.
 #[inline]
 pub fn time_stopped() -> Duration {
+    time_stopped_at(os::coarse_time)
+}
+
+#[inline(always)]
+fn time_stopped_at(now: impl FnOnce() -> Duration) -> Duration {
     // After a stop of the process, any thread may be the first to run again.
     let last = HEARTBEAT.load(Acquire);
-    if last != 0 && os::coarse_time().saturating_sub(Duration::from_nanos(last)) > LONGEST_GAP {
+    if last != 0 && to_nanoseconds(now()) > last + to_nanoseconds(LONGEST_GAP) {
         heartbeat();
     }
-    if !HAS_STOPPED.load(Relaxed) {
-        return Duration::ZERO;
-    }
+    if HAS_STOPPED.load(Relaxed) { sum_of_stops() } else { Duration::ZERO }
+}
+
+#[cold]
+fn sum_of_stops() -> Duration {
     let (before, since) = *STOPS.lock();
     before + since.map_or(Duration::ZERO, |since| since.elapsed())
 }
@@ -71,8 +78,15 @@ pub fn leave_out(time: Duration) {
 pub fn nanoseconds() -> u64 {
     static POWER_ON: OnceLock<u64> = OnceLock::new();
     static LATEST: AtomicU64 = AtomicU64::new(0);
-    let (now, stopped) = (os::monotonic_time(), time_stopped());
-    let now = now.saturating_sub(stopped).as_nanos() as u64;
+    let now = os::monotonic_time();
+    let (raw, stopped) = (to_nanoseconds(now), to_nanoseconds(time_stopped_at(|| now)));
+    let now = raw.saturating_sub(stopped);
     let now = now.saturating_sub(*POWER_ON.get_or_init(|| now));
-    if stopped.is_zero() { now } else { LATEST.fetch_max(now, Relaxed).max(now) }
+    if stopped == 0 { now } else { LATEST.fetch_max(now, Relaxed).max(now) }
+}
+
+/// As `as_nanos`, without its 128-bit arithmetic.
+#[inline(always)]
+fn to_nanoseconds(time: Duration) -> u64 {
+    time.as_secs().wrapping_mul(1_000_000_000).wrapping_add(time.subsec_nanos().into())
 }

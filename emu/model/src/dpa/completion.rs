@@ -29,11 +29,9 @@ impl ElementKind {
 /// A completion queue entry (CQE).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 // A size of two vectors, so that a copy makes no overlapping stores, which stall the next load.
-#[repr(align(16))]
+#[repr(C, align(16))]
 pub struct Element {
     pub kind: ElementKind,
-    /// For an error, one of [`syndrome`].
-    pub syndrome: u32,
     pub user_data: u32,
     pub immediate: u32,
     pub work_index: u32,
@@ -42,6 +40,8 @@ pub struct Element {
     pub site: u32,
     /// What a trace calls its message, or 0.
     pub flow: u32,
+    /// For an error, one of [`syndrome`].
+    pub syndrome: u32,
 }
 
 /// Elements that have not been acknowledged, oldest first.
@@ -125,6 +125,16 @@ const ELEMENT_TAG: u64 = 0xe1 << 56;
 #[inline(always)]
 fn element_handle(id: Id<Completion>, number: u32) -> u64 {
     ELEMENT_TAG | (id.index() as u64) << 32 | u64::from(number)
+}
+
+#[cold]
+fn emit_completed(id: Id<Completion>, thread: Option<Id<Thread>>, kind: ElementKind) {
+    let is_receive = !matches!(kind, ElementKind::Sent | ElementKind::SendError);
+    observe::emit(|| observe::Event::Completed {
+        completion: id.raw(),
+        thread: thread.map(Id::raw),
+        is_receive,
+    });
 }
 
 impl Completion {
@@ -250,11 +260,9 @@ impl Accelerator {
         let found = self.completions.find_mut(id);
         let Some(completion @ Completion { started: true, .. }) = found else { return };
         let thread = completion.thread;
-        observe::emit(move || observe::Event::Completed {
-            completion: id.raw(),
-            thread: thread.map(Id::raw),
-            is_receive: !matches!(element.kind, ElementKind::Sent | ElementKind::SendError),
-        });
+        if observe::is_on() {
+            emit_completed(id, thread, element.kind);
+        }
         match (completion.queue.push(element), thread) {
             (Some(true), Some(thread)) => self.wake(thread),
             (Some(_), _) => {}

@@ -8,7 +8,7 @@ use crate::base::prelude::*;
 use crate::device::{Core, State};
 use crate::dpa::{Condition, KernelBuffer, Operation};
 use crate::memory::{Segment, SgList};
-use crate::rdma::{Op, Opcode, RdmaLibrary, Receive, Signaling, Work};
+use crate::rdma::{Op, Opcode, RdmaLibrary, Signaling, Work};
 
 const FLUSH: u64 = 1;
 const OPTIMIZE_REPORTS: u64 = 2;
@@ -61,11 +61,7 @@ impl Calls<'_> {
             Call::Receive | Call::BufReceive => {
                 let [to] = self.buffers(call == Call::BufReceive, args)?;
                 let buffer = SgList::One(segment(core, to)?);
-                rdma.post_receive(
-                    core,
-                    id,
-                    Receive { buffer, task: None, work_index: 0, site: self.context.site },
-                )
+                rdma.post_receive(core, id, buffer, None, self.context.site)
             }
             Call::ReceiveAcknowledge => rdma.acknowledge_receives(id, args.next()? as u32),
             _ => {

@@ -5,7 +5,8 @@
 //! own. The links over TCP share one.
 
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, LazyLock};
 
 use dpa_ucx::{Config, Worker};
 use rustix::event::epoll;
@@ -15,18 +16,35 @@ use crate::base::prelude::*;
 
 /// Each worker takes about ten file descriptors, and a turn in every poll. Further links use TCP.
 const MOST_WORKERS: usize = 32;
-const DRAINING_POLLS: usize = 256;
 
 /// A worker's place in [`Workers`].
 pub type Slot = usize;
+
+/// Creates a worker, always on one thread. Each link has a thread of its own, and the C library would
+/// otherwise keep the memory of past workers in each of those threads' arenas.
+fn create(is_tcp_only: bool) -> Result<Worker> {
+    type Request = (Config, bool, Sender<dpa_ucx::Result<Worker>>);
+    static REQUESTS: LazyLock<Result<Sender<Request>>> = LazyLock::new(|| {
+        let (sender, requests) = channel::<Request>();
+        let serve = move || {
+            for (config, is_tcp_only, reply) in requests {
+                reply.send(Worker::for_symmetric_peers(&config, is_tcp_only)).ok();
+            }
+        };
+        os::spawn("dpa-emu-ucx".into(), serve).map(|()| sender)
+    });
+    let config =
+        Config { devices: Some(settings()?.net().unwrap_or("lo").into()), ..Config::default() };
+    let (reply, created) = channel();
+    REQUESTS.clone()?.send((config, is_tcp_only, reply)).map_err(aborted)?;
+    created.recv().map_err(aborted)?.map_err(aborted)
+}
 
 #[derive(Default)]
 pub struct Workers {
     /// A slot is empty if it is free, and also while its worker delivers frames.
     slots: Vec<Option<Box<Worker>>>,
     tcp: Option<Slot>,
-    /// Workers whose links have ended, for new links to use. They go when the last link does.
-    idle: Vec<Worker>,
     /// An epoll descriptor that is readable when an armed worker has an event.
     events: Option<Arc<OwnedFd>>,
     has_no_shared_memory: bool,
@@ -45,14 +63,10 @@ impl Workers {
     /// The worker for a new link. Give it back with [`release`](Self::release).
     pub(super) fn acquire(&mut self, peer_shares_memory: bool) -> Result<Slot> {
         ConnectionAborted.unless(!self.is_closed, "the process is ending")?;
-        let devices = Some(settings()?.net().unwrap_or("lo").into());
-        let config = Config { devices, ..Config::default() };
-        let create =
-            |is_tcp_only| Worker::for_symmetric_peers(&config, is_tcp_only).map_err(aborted);
         let own_workers = self.slots.iter().flatten().count() - usize::from(self.tcp.is_some());
         let can_share = !self.has_no_shared_memory && Worker::may_share_memory();
         if peer_shares_memory && can_share && own_workers < MOST_WORKERS {
-            let worker = self.idle.pop().map_or_else(|| create(false), Ok)?;
+            let worker = create(false)?;
             if let Some(warning) = worker.warning() {
                 warn!("{warning}");
                 self.has_no_shared_memory = true;
@@ -75,22 +89,15 @@ impl Workers {
         Ok(slot)
     }
 
-    /// Takes back the worker of a link that has ended, unless it is the shared one.
+    /// Destroys the worker of a link that has ended, unless it is the shared one.
     pub(super) fn release(&mut self, slot: Slot) {
         if self.tcp != Some(slot)
-            && let Some((mut worker, events)) = self.take(slot).zip(self.events.as_ref())
+            && let Some((worker, events)) = self.take(slot).zip(self.events.as_ref())
         {
             // A forked child may hold the descriptor open, so closing it is not enough.
             epoll::delete(events, &*worker).ok();
-            // A worker whose queue is blocked can never be armed.
-            let is_drained =
-                (0..DRAINING_POLLS).any(|_| !worker.progress(&mut |_| {}) && worker.arm());
-            self.idle.extend(is_drained.then_some(*worker));
         }
         while self.slots.pop_if(|slot| slot.is_none()).is_some() {}
-        if self.slots.iter().flatten().count() == usize::from(self.tcp.is_some()) {
-            self.idle.clear();
-        }
     }
 
     /// Destroys all workers, at the end of the process.

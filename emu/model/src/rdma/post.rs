@@ -8,7 +8,8 @@ use crate::base::inject::{self, Fault};
 use crate::base::observe::{self, Event, Post};
 use crate::base::prelude::*;
 use crate::device::{Core, LibraryId};
-use crate::memory::Continuation;
+use crate::host::Task;
+use crate::memory::{Continuation, SgList};
 
 pub(super) const RAISE_SEND_DEPTH: &str =
     "`RdmaOptions::send_depth` or `doca_rdma_set_send_queue_size` sets that";
@@ -56,6 +57,7 @@ impl RdmaLibrary {
     #[inline(always)]
     fn send_directly(&mut self, core: &mut Core, id: Qpn, work: &Work) -> Option<()> {
         let (mmaps, mut out) = split(core);
+        out.is_observed = false;
         let (qp, res) = self.open_qp(id, mmaps, &mut out)?;
         let Peer { link: None, id: peer } = res.attrs.peer else { return None };
         if !res.rdma.peers.unflushed.is_empty() {
@@ -129,24 +131,27 @@ impl RdmaLibrary {
         &mut self,
         core: &mut Core,
         id: Id<Rdma>,
-        mut receive: Receive,
+        buffer: SgList,
+        task: Option<Id<Task>>,
+        site: u32,
     ) -> Result<()> {
         let rdma = self.running(id)?;
         let depth = rdma.settings.receive_queue;
         // The host's receives are limited by its number of tasks.
-        let has_room = receive.task.is_some() || rdma.srq.posted.len() < depth as usize;
+        let has_room = task.is_some() || rdma.srq.posted.len() < depth as usize;
         require!(
             Full,
             has_room,
             "the receive queue of {id} is full: it holds {depth}. {RAISE_RECEIVE_DEPTH}"
         )?;
-        receive.work_index = rdma.srq.post_count & (depth - 1);
+        let work_index = rdma.srq.post_count & (depth - 1);
         rdma.srq.post_count = rdma.srq.post_count.wrapping_add(1);
-        if let Some(error) = rdma.srq.unreported_loss.take() {
-            rdma.fail_receive(&mut split(core).1, id, receive, 0, error);
+        // Queued first, since a receive that a call may take by reference is built in memory and then copied.
+        rdma.srq.posted.push_back(Receive { buffer, task, work_index, site });
+        if rdma.srq.unreported_loss.is_some() {
+            rdma.fail_newest_receive(core, id);
             return Ok(());
         }
-        rdma.srq.posted.push_back(receive);
         if !rdma.srq.rnr_waiters.is_empty() {
             self.resume_senders(core, id);
         }

@@ -18,12 +18,14 @@ pub(super) struct Outputs<'a> {
     pub fabric: &'a mut Fabric,
     pub host: &'a mut Host,
     pub dpa: &'a mut Accelerator,
+    /// Whether events are wanted. The fast path makes it a constant, so that their code falls away.
+    pub is_observed: bool,
 }
 
 #[inline(always)]
 pub(super) fn split(core: &mut Core) -> (&Mmaps, Outputs<'_>) {
     let Core { mmaps, bufs, copies, fabric, host, dpa, .. } = core;
-    (mmaps, Outputs { bufs, copies, fabric, host, dpa })
+    (mmaps, Outputs { bufs, copies, fabric, host, dpa, is_observed: observe::is_on() })
 }
 
 pub(super) struct ContextResources<'a, 'o, 'm> {
@@ -62,6 +64,16 @@ impl Rdma {
         dpa.complete(self.completion, element);
     }
 
+    /// Has the receive that was just posted report the loss of the last peer.
+    #[cold]
+    pub(super) fn fail_newest_receive(&mut self, core: &mut Core, id: Id<Rdma>) {
+        if let Some((receive, error)) =
+            self.srq.posted.pop_back().zip(self.srq.unreported_loss.take())
+        {
+            self.fail_receive(&mut split(core).1, id, receive, 0, error);
+        }
+    }
+
     #[cold]
     pub(super) fn fail_receive(
         &mut self,
@@ -90,6 +102,33 @@ impl Rdma {
 }
 
 impl ContextResources<'_, '_, '_> {
+    #[cold]
+    fn emit_work_done(&self, sequence: u32, has_element: bool) {
+        if self.rdma.is_on_dpa() {
+            let element = has_element.then(|| self.out.dpa.next_element(self.rdma.completion));
+            observe::emit(|| Event::WorkDone { queue: self.id.raw(), sequence, element });
+        }
+    }
+
+    #[cold]
+    fn emit_received(
+        &self,
+        mut buffers: Vec<observe::Buffer>,
+        site: u32,
+        is_for_host: bool,
+        op: &Op,
+        flow: u32,
+    ) {
+        let (len, is_from_other_process) = (op.len, self.attrs.peer.link.is_some());
+        observe::emit(|| Event::Received { len, flow, is_from_other_process, is_for_host });
+        if !is_for_host && op.opcode == Opcode::Send {
+            buffers.iter_mut().for_each(|(_, range)| range.end = range.end.min(range.start + len));
+            let (queue, element) =
+                (self.attrs.rdma.raw(), self.out.dpa.next_element(self.rdma.completion));
+            observe::emit(|| Event::ReceiveDone { queue, buffers, site, element });
+        }
+    }
+
     /// Returns the syndrome of a kernel's work. A kernel sees no more than that, so the cause is
     /// printed, once for each connection.
     #[cold]
@@ -166,10 +205,8 @@ impl<'m> Resources<'m> for ContextResources<'_, '_, 'm> {
 
     #[inline(always)]
     fn complete_send(&mut self, sequence: u32, work: &Work, outcome: Result<()>) {
-        if observe::is_on() && self.rdma.is_on_dpa() {
-            let has_element = work.signal == Signaling::Always || outcome.is_err();
-            let element = has_element.then(|| self.out.dpa.next_element(self.rdma.completion));
-            observe::emit(|| Event::WorkDone { queue: self.id.raw(), sequence, element });
+        if self.out.is_observed {
+            self.emit_work_done(sequence, work.signal == Signaling::Always || outcome.is_err());
         }
         let (kind, syndrome) = match (work.signal, outcome) {
             (Signaling::Task(task), outcome) => {
@@ -197,22 +234,21 @@ impl<'m> Resources<'m> for ContextResources<'_, '_, 'm> {
             }
         };
         let (len, flow) = (op.len, flow(self.id, sequence));
-        let (is_from_other_process, is_for_host) =
-            (self.attrs.peer.link.is_some(), receive.task.is_some());
-        observe::emit(move || Event::Received { len, flow, is_from_other_process, is_for_host });
+        if self.out.is_observed {
+            self.emit_received(
+                receive.buffer.to_buffers(),
+                receive.site,
+                receive.task.is_some(),
+                op,
+                flow,
+            );
+        }
         if let Some(task) = receive.task {
             let from = match self.attrs.origin {
                 Origin::DcResponder(exported) => exported,
                 _ => self.id,
             };
             return task::complete_receive(self.out, task, from, op);
-        }
-        if observe::is_on() && op.opcode == Opcode::Send {
-            let (queue, site) = (self.attrs.rdma.raw(), receive.site);
-            let mut buffers = receive.buffer.to_buffers();
-            buffers.iter_mut().for_each(|(_, range)| range.end = range.end.min(range.start + len));
-            let element = self.out.dpa.next_element(self.rdma.completion);
-            observe::emit(|| Event::ReceiveDone { queue, buffers, site, element });
         }
         let kind = match (op.opcode, op.immediate) {
             (Opcode::Write, _) => ElementKind::ReceivedWriteImmediate,

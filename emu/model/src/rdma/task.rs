@@ -2,7 +2,7 @@
 
 use super::post::RAISE_SEND_DEPTH;
 use super::resources::Outputs;
-use super::{Op, Opcode, Qpn, Rdma, RdmaLibrary, Receive, Signaling, Work};
+use super::{Op, Opcode, Qpn, Rdma, RdmaLibrary, Signaling, Work};
 use crate::base::prelude::*;
 use crate::device::{Core, SubmitError};
 use crate::host::{Arrival, Operands, Task, TaskKind};
@@ -106,11 +106,7 @@ impl RdmaLibrary {
             let most = rdma.settings.receive_list;
             let room = core.bufs.segments(operands.destination, Buf::tailroom, most);
             let buffer = room.map_err(SubmitError::Malformed)?;
-            return Ok(self.post_receive(
-                core,
-                id,
-                Receive { buffer, task: Some(task), work_index: 0, site: 0 },
-            )?);
+            return Ok(self.post_receive(core, id, buffer, Some(task), 0)?);
         }
         let connection = operands.connection;
         let owner = self.connections.get(connection)?.attrs.rdma;

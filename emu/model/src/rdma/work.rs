@@ -115,7 +115,7 @@ pub struct Receive {
     pub buffer: SgList,
     /// A kernel's receive has none.
     pub task: Option<Id<Task>>,
-    /// Its index in the receive queue, which is set when it is posted.
+    /// Its index in the receive queue.
     pub work_index: u32,
     /// The address of the kernel's call that posted it, or 0.
     pub site: u32,
