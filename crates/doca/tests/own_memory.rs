@@ -54,7 +54,8 @@ fn a_buffer_outlives_the_holder_of_its_memory() {
 #[test]
 fn memory_whose_user_is_forgotten_is_never_given_back() {
     let device = device();
-    let forget: [fn(&mut HostMemory<Vec<u8>>, &Device); 4] = [
+    type Forget = fn(&mut HostMemory<Vec<u8>>, &Device);
+    let forget: [Forget; 4] = [
         |memory, device| std::mem::forget(memory.register_buf(device).unwrap().split_off(1)),
         |memory, device| std::mem::forget(memory.register(device, Access::all()).unwrap()),
         |memory, device| {
