@@ -127,6 +127,7 @@ cases! {
     finding source_reused_later: "it changes the buffer", "take its completion first";
     finding unsignaled_source_reused: "it changes the buffer";
     finding message_overwritten: "it changes the buffer";
+    finding overlapping_sources: "it changes the buffer";
     finding slot_not_freed: "finds its queue full: that holds 4";
 
     race race_in_heap: "rank 1 of 2", "rank 0 of 2", "data race: its 4-byte load";
@@ -187,7 +188,8 @@ fn a_wait_that_work_or_another_host_thread_will_end_is_no_stall() {
 #[test]
 #[ignore = "needs clang"]
 fn what_owners_do_on_a_card_draws_nothing() {
-    for case in ["ring_with_fences", "count_for_host", "borrow_stack_pointer"] {
+    let idioms = ["ring_with_fences", "flag_cleared_at_once", "count_for_host", "slow_write_back"];
+    for case in idioms.into_iter().chain(["borrow_stack_pointer"]) {
         assert_eq!(twin(case).env("DPA_EMU_ENGINE", "eager").ok().stderr, "");
         assert_eq!(strictly(twin(case)).ok().stderr, "");
         for seed in 0..5 {
@@ -214,6 +216,14 @@ fn the_cost_of_checking_counts_against_no_limit() {
     let run =
         strictly(twin("long_rpc")).env("DPA_EMU_RPC_TIMEOUT", "0.4").env("DPA_EMU_WATCHDOG", "0.1");
     assert_eq!(run.ok().stderr, "");
+    let run = strictly(twin("wait_for_computation")).env("DPA_EMU_WATCHDOG", "0.3");
+    assert_eq!(run.ok().stderr, "");
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn the_watchdog_leaves_out_the_time_that_a_kernel_is_blocked() {
+    assert_eq!(twin("timed_and_blocked").env("DPA_EMU_WATCHDOG", "0.7").ok().stderr, "");
 }
 
 #[test]

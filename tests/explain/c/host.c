@@ -27,7 +27,8 @@ doca_dpa_func_t overrun, load, write_constant, write_code, stack_overflow, stale
 	notified_from_launch, notified_without_fence, pass_word_on, send_one, armed_before_draining,
 	shared_event, later_launch, same_unit, unset_retry_count, load_reserved, invalidated_store,
 	returned_without_write_back, never_run, not_acknowledged, poll_until_deadline, spin_together, long_rpc,
-	slow_rpc, borrow_stack_pointer;
+	slow_rpc, borrow_stack_pointer, flag_cleared_at_once, slow_write_back, overlapping_sources,
+	wait_for_computation, timed_and_blocked;
 
 static const char *name;
 static struct doca_dev *device;
@@ -64,7 +65,7 @@ static struct doca_sync_event *make_event(uint64_t *handle)
 
 	OK(doca_sync_event_create(&event));
 	OK(doca_sync_event_add_publisher_location_dpa(event, dpa));
-	if (handle == &rig.first && (is("cycle_with_host") || is("slow_host_thread")))
+	if (handle == &rig.first && (is("cycle_with_host") || is("slow_host_thread") || is("timed_and_blocked")))
 		OK(doca_sync_event_add_publisher_location_cpu(event, device));
 	OK(doca_sync_event_add_subscriber_location_cpu(event, device));
 	OK(doca_sync_event_start(event));
@@ -196,7 +197,7 @@ static void launch(doca_dpa_func_t *entry, int is_last, unsigned count)
 	OK(doca_dpa_kernel_launch_update_set(dpa, NULL, 0, is_last ? done : NULL, 1, count, entry, address, 0));
 	if (is("later_launch"))
 		OK(doca_dpa_kernel_launch_update_set(dpa, NULL, 0, NULL, 0, 1, entry, address, 1));
-	int has_helper = is("slow_host_thread") || (!WRONG && is("cycle_with_host"));
+	int has_helper = is("slow_host_thread") || is("timed_and_blocked") || (!WRONG && is("cycle_with_host"));
 	if (has_helper)
 		CHECK(pthread_create(&helper, NULL, signal_slowly, NULL) == 0);
 	if (is("polled_dead_context") || is("not_flushed"))
@@ -213,9 +214,10 @@ static void await_thread(void)
 {
 	uint64_t value = 0, count;
 
-	while (is("count_for_host") && !value) {
+	while ((is("count_for_host") || is("slow_write_back")) && !value) {
 		OK(doca_dpa_d2h_memcpy(dpa, &count, rig.words, 4));
-		OK(doca_dpa_rpc(dpa, read_count, &count, address));
+		if (is("count_for_host"))
+			OK(doca_dpa_rpc(dpa, read_count, &count, address));
 		OK(doca_sync_event_get(done, &value));
 	}
 	has_failed |= doca_sync_event_wait_gt(done, 0, UINT64_MAX) != DOCA_SUCCESS;
@@ -267,18 +269,19 @@ static const struct {
 	RPC(source_not_written_back), RPC(source_reused_later), RPC(unsignaled_source_reused),
 	RPC(message_overwritten), RPC(slot_not_freed), RPC(unset_retry_count), RPC(load_reserved),
 	RPC(invalidated_store), RPC(returned_without_write_back), RPC(long_rpc), RPC(slow_rpc),
-	RPC(borrow_stack_pointer),
+	RPC(borrow_stack_pointer), RPC(overlapping_sources),
 	KERNEL(no_receive), KERNEL(cycle), KERNEL(compute), KERNEL(compute_between_polls),
-	KERNEL(not_acknowledged), KERNEL(poll_until_deadline),
+	KERNEL(not_acknowledged), KERNEL(poll_until_deadline), KERNEL(timed_and_blocked),
 	PAIR(race_in_heap), PAIR(race_on_static), PAIR(race_on_queue), PAIR(flag_without_release),
-	PAIR(barrier_without_acquire), PAIR(ring_with_fences), PAIR(shared_event),
-	THREAD(result_not_written_back, wake), THREAD(count_for_host, wake),
+	PAIR(barrier_without_acquire), PAIR(ring_with_fences), PAIR(shared_event), PAIR(flag_cleared_at_once),
+	THREAD(result_not_written_back, wake), THREAD(count_for_host, wake), THREAD(slow_write_back, wake),
 	THREAD(armed_before_draining, send_one), THREAD(same_unit, wake_both),
 	{"notified_without_fence", notified_without_fence, pass_word_on, 'w'},
 	{"notified_from_launch", notified_from_launch, signal_when_woken, 'k'},
 	{"never_run", never_run, signal_when_woken, 'k'},
 	{"later_launch", later_launch, NULL, 'l'},
 	{"spin_together", spin_together, NULL, 'm'},
+	{"wait_for_computation", wait_for_computation, NULL, 'm'},
 	{"use_after_free", load, NULL, 'r'},
 	{"null_pointer", load, NULL, 'r'},
 	{"host_pointer", load, NULL, 'r'},

@@ -105,3 +105,32 @@ __dpa_rpc__ uint64_t read_count(struct rig *rig)
 {
 	return WORD(0);
 }
+
+/* The second thread clears the flag as soon as it has seen it. */
+__dpa_global__ void flag_cleared_at_once(struct rig *rig)
+{
+	if (IS_FIRST) {
+		WORD(1) = 7;
+		FENCE();
+		WORD(0) = 1;
+	} else {
+		while (!WORD(0))
+			;
+		WORD(0) = 0;
+		FENCE();
+		WORD(2) = WORD(1);
+	}
+}
+
+/* The host copies the word many times between its store and its write-back. */
+__dpa_global__ void slow_write_back(uint64_t argument)
+{
+	struct rig *rig = (struct rig *)argument;
+
+	WORD(0) = 1;
+	for (volatile int i = 0; i < 200000; i++)
+		;
+	__dpa_thread_memory_writeback();
+	SIGNAL(done);
+	doca_dpa_dev_thread_finish();
+}

@@ -136,6 +136,30 @@ __dpa_global__ void spin_together(struct rig *rig)
 		;
 }
 
+/* A card takes some milliseconds for the first thread, while the others wait for it. */
+__dpa_global__ void wait_for_computation(struct rig *rig)
+{
+	if (doca_dpa_dev_thread_rank() == 0) {
+		for (volatile int i = 0; i < 100000; i++)
+			;
+		FENCE();
+		rig->is_pending = 1;
+	}
+	while (!rig->is_pending)
+		;
+}
+
+/* It reads the clock often, before and after it has been blocked for a long time. */
+__dpa_global__ void timed_and_blocked(struct rig *rig)
+{
+	for (int round = 0; round < 2; round++) {
+		for (int i = 0; i < 200000; i++)
+			__dpa_thread_time();
+		AWAIT(first);
+	}
+	SIGNAL(done);
+}
+
 /* A card takes some milliseconds for it. */
 __dpa_rpc__ uint64_t long_rpc(struct rig *rig)
 {

@@ -170,3 +170,16 @@ __dpa_rpc__ uint64_t slot_not_freed(struct rig *rig)
 	}
 	return 0;
 }
+
+/* The source of one send lies inside that of another. */
+__dpa_rpc__ uint64_t overlapping_sources(struct rig *rig)
+{
+	RECEIVE(1, 8);
+	RECEIVE(1, BYTES);
+	doca_dpa_dev_rdma_post_send(SIDE(0).rdma, 0, SIDE(0).mmap, SIDE(0).buffer + 8, 8, 0);
+	SEND(0, BYTES, FLUSH); /* <- overlapping_sources */
+	if (!WRONG)
+		take(&SIDE(0)), take(&SIDE(0));
+	((volatile uint64_t *)SIDE(0).buffer)[4] = 1; /* <- overlapping_sources */
+	return 0;
+}

@@ -26,10 +26,17 @@ macro_rules! finding {
 
 /// The exit status of a run that strict mode fails: `EX_SOFTWARE`.
 const FAILED: i32 = 70;
-/// Past this many different findings, more would only bury the first.
+/// Past this many different reports of one grade, more would only bury the first.
 const MOST_SHOWN: usize = 100;
 
 static MISTAKES: AtomicUsize = AtomicUsize::new(0);
+
+/// How sure it is that a card would misbehave. Reports of one grade never hide those of the other.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Grade {
+    Finding,
+    Caution,
+}
 
 pub fn is_strict() -> bool {
     settings().is_ok_and(|settings| settings.is_strict)
@@ -104,7 +111,7 @@ pub fn mistake(severity: &str, text: &str) {
 #[cold]
 pub fn finding(text: impl Display) {
     let text = text.to_string();
-    if is_new(&text) {
+    if is_new(Grade::Finding, &text) {
         mistake(if is_strict() { "strict" } else { "warning" }, &text);
     }
 }
@@ -112,14 +119,14 @@ pub fn finding(text: impl Display) {
 /// Reports, once, a hazard known only from one card owner's report. It does not fail the run.
 #[cold]
 pub fn caution(text: String) {
-    if is_new(&text) {
+    if is_new(Grade::Caution, &text) {
         print("caution", text);
     }
 }
 
-fn is_new(text: &str) -> bool {
-    static SHOWN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let mut shown = SHOWN.lock();
+fn is_new(grade: Grade, text: &str) -> bool {
+    static SHOWN: Mutex<[BTreeSet<String>; 2]> = Mutex::new([const { BTreeSet::new() }; 2]);
+    let shown = &mut SHOWN.lock()[grade as usize];
     shown.len() < MOST_SHOWN && shown.insert(text.into())
 }
 
@@ -136,6 +143,13 @@ pub fn exit_if_findings() {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_flood_of_cautions_hides_no_finding() {
+        let shown = (0..1000).filter(|number| is_new(Grade::Caution, &number.to_string()));
+        assert_eq!(shown.count(), MOST_SHOWN);
+        assert!(is_new(Grade::Finding, "0") && !is_new(Grade::Finding, "0"));
+    }
 
     #[test]
     fn a_flood_of_warnings_is_cut_to_a_burst_and_a_count() {

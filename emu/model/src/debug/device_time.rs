@@ -2,7 +2,8 @@
 //!
 //! A job that computes is charged one cycle for each instruction, and the rest of its turn is left out
 //! of the device's clock. A job that waits would wait just as long on a card, with an execution unit of
-//! its own, so it is charged all the time since its last turn.
+//! its own, so it is charged all the time since its last turn. While another job computes, that job sets
+//! the pace, and the turns of those that wait are left out too.
 
 use std::time::{Duration, Instant};
 
@@ -42,6 +43,8 @@ pub(super) struct Activity {
     waited_at: Option<u64>,
     /// The device's time at the end of its last turn.
     last_turn: Option<Instant>,
+    /// How many turns of computing all jobs had taken by then.
+    computing_turns_seen: u64,
 }
 
 impl Activity {
@@ -83,13 +86,14 @@ impl Activity {
     }
 
     /// Ends a turn of `instructions` that began at `began`. Returns what the job is to be charged, and
-    /// whether it was waiting.
+    /// whether it was waiting. `computing_turns` counts the turns of all jobs that were not.
     pub fn end_turn(
         &mut self,
         job: &Job,
         stop: Stop,
         instructions: u64,
         began: Instant,
+        computing_turns: &mut u64,
     ) -> (Duration, bool) {
         let is_short_poll =
             matches!(stop, Stop::Polled | Stop::Yielded) && instructions < LONGEST_WAIT_LOOP;
@@ -98,7 +102,11 @@ impl Activity {
         let on_card = Duration::from_nanos(instructions * 10 / CYCLES_PER_10_NS);
         if !is_waiting && (instructions >= LONGEST_WAIT_LOOP || stop == Stop::Interrupted) {
             clock::leave_out((clock::now() - began).saturating_sub(on_card));
+            *computing_turns += 1;
+        } else if is_waiting && self.computing_turns_seen != *computing_turns {
+            clock::leave_out(clock::now() - began);
         }
+        self.computing_turns_seen = *computing_turns;
         let now = clock::now();
         let since = std::mem::replace(&mut self.last_turn, (stop != Stop::Wait).then_some(now));
         (if is_waiting { now - since.unwrap_or(began) } else { on_card }, is_waiting)

@@ -34,6 +34,8 @@ struct Tools {
     stall: stall::Stall,
     strict: strict::Strict,
     idioms: idioms::Idioms,
+    /// How many stepped turns have gone to jobs that were computing.
+    computing_turns: u64,
     seed: Option<seed::Seed>,
     trace: Option<trace::Trace>,
     debugger: debugger::Debugger,

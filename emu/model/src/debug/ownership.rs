@@ -23,18 +23,29 @@ pub(super) struct Owner {
     pub is_signaled: bool,
     /// The time of its post on the NIC's clock.
     pub nic_time: u32,
-    queue: u64,
     sequence: u32,
-    end: u64,
 }
 
-/// The heap and the first address of a buffer.
-type Start = (u64, u64);
+/// A buffer as one queue has it. Buffers may overlap, and several queues may send the same one.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Claim {
+    heap: u64,
+    start: u64,
+    end: u64,
+    queue: u64,
+}
+
+impl Claim {
+    /// The lowest claim that starts here.
+    fn at(heap: u64, start: u64) -> Self {
+        Self { heap, start, ..Self::default() }
+    }
+}
 
 struct Posted {
     sequence: u32,
     is_signaled: bool,
-    buffers: Vec<Start>,
+    buffers: Vec<Claim>,
 }
 
 #[derive(Default)]
@@ -48,13 +59,15 @@ struct Queue {
 /// What taking a completion element settles.
 enum Settled {
     Work { queue: u64, sequence: u32 },
-    Message { queue: u64, buffers: Vec<Start> },
+    Message { queue: u64, buffers: Vec<Claim> },
 }
 
 #[derive(Default)]
 pub(super) struct Ownership {
     /// The latest owner of each buffer.
-    owners: BTreeMap<Start, Owner>,
+    owners: BTreeMap<Claim, Owner>,
+    /// No buffer in `owners` is longer.
+    longest: u64,
     queues: HashMap<u64, Queue>,
     elements: HashMap<u64, Settled>,
 }
@@ -64,26 +77,34 @@ fn is_not_after(sequence: u32, other: u32) -> bool {
 }
 
 impl Ownership {
-    /// The work that owns any of these bytes, and whether it has been carried out.
+    /// All work that owns any of these bytes, each with whether it has been carried out.
     #[inline]
-    pub fn owner_of(&self, Extent { heap, range }: &Extent) -> Option<(Owner, bool)> {
-        let (&(found_in, _), &owner) = self.owners.range(..(*heap, range.end)).next_back()?;
-        let done = || self.queues.get(&owner.queue)?.done;
-        (found_in == *heap && owner.end > range.start)
-            .then(|| (owner, done().is_some_and(|done| is_not_after(owner.sequence, done))))
+    pub fn owners_of(
+        &self,
+        Extent { heap, range }: &Extent,
+    ) -> impl Iterator<Item = (Owner, bool)> {
+        let earliest = range.start.saturating_sub(self.longest);
+        let near = self.owners.range(Claim::at(*heap, earliest)..Claim::at(*heap, range.end));
+        near.rev().filter(|(claim, _)| claim.end > range.start).map(|(claim, &owner)| {
+            let done = self.queues.get(&claim.queue).and_then(|queue| queue.done);
+            (owner, done.is_some_and(|done| is_not_after(owner.sequence, done)))
+        })
     }
 
-    fn claim(&mut self, Extent { heap, range }: &Extent, owner: Owner) -> Start {
-        self.owners.insert((*heap, range.start), Owner { end: range.end, ..owner });
-        (*heap, range.start)
+    fn claim(&mut self, queue: u64, Extent { heap, range }: &Extent, owner: Owner) -> Claim {
+        let claim = Claim { heap: *heap, start: range.start, end: range.end, queue };
+        let longest = if self.owners.is_empty() { 0 } else { self.longest };
+        self.longest = longest.max(range.end - range.start);
+        self.owners.insert(claim, owner);
+        claim
     }
 
     /// Records a post. Returns whether its queue had a slot for it.
     pub fn post(&mut self, post: &Post, buffers: &[(Role, Extent)], nic_time: u32) -> bool {
         let &Post { queue, sequence, site, is_signaled, .. } = post;
-        let owner = |role| Owner { role, site, is_signaled, nic_time, queue, sequence, end: 0 };
+        let owner = |role| Owner { role, site, is_signaled, nic_time, sequence };
         let buffers =
-            buffers.iter().map(|(role, extent)| self.claim(extent, owner(*role))).collect();
+            buffers.iter().map(|(role, extent)| self.claim(queue, extent, owner(*role))).collect();
         let posts = &mut self.queues.entry(queue).or_default().posts;
         posts.push_back(Posted { sequence, is_signaled, buffers });
         if posts.len() <= post.depth as usize {
@@ -91,18 +112,14 @@ impl Ownership {
         }
         // NVIDIA's samples never signal, so a card must free the slots of unsignaled work by itself.
         let Some(oldest) = posts.pop_front() else { return true };
-        self.release(queue, &oldest);
+        self.release(&oldest);
         !oldest.is_signaled
     }
 
-    fn release(&mut self, queue: u64, posted: &Posted) {
-        for start in &posted.buffers {
-            if self
-                .owners
-                .get(start)
-                .is_some_and(|owner| (owner.queue, owner.sequence) == (queue, posted.sequence))
-            {
-                self.owners.remove(start);
+    fn release(&mut self, posted: &Posted) {
+        for claim in &posted.buffers {
+            if self.owners.get(claim).is_some_and(|owner| owner.sequence == posted.sequence) {
+                self.owners.remove(claim);
             }
         }
     }
@@ -113,16 +130,9 @@ impl Ownership {
     }
 
     pub fn message_arrived(&mut self, queue: u64, buffers: &[Extent], site: u32, element: u64) {
-        let owner = Owner {
-            role: Role::Message,
-            site,
-            is_signaled: true,
-            nic_time: 0,
-            queue,
-            sequence: 0,
-            end: 0,
-        };
-        let buffers = buffers.iter().map(|extent| self.claim(extent, owner)).collect();
+        let owner =
+            Owner { role: Role::Message, site, is_signaled: true, nic_time: 0, sequence: 0 };
+        let buffers = buffers.iter().map(|extent| self.claim(queue, extent, owner)).collect();
         self.elements.insert(element, Settled::Message { queue, buffers });
     }
 
@@ -133,11 +143,11 @@ impl Ownership {
                 while let Some(posted) =
                     self.queues.get_mut(&queue).and_then(|it| it.posts.pop_front_if(is_settled))
                 {
-                    self.release(queue, &posted);
+                    self.release(&posted);
                 }
             }
-            Some(Settled::Message { queue, buffers }) => {
-                self.release(queue, &Posted { sequence: 0, is_signaled: true, buffers });
+            Some(Settled::Message { buffers, .. }) => {
+                self.release(&Posted { sequence: 0, is_signaled: true, buffers });
             }
             None => {}
         }
@@ -145,7 +155,7 @@ impl Ownership {
 
     pub fn queue_closed(&mut self, closed: u64) {
         self.queues.remove(&closed);
-        self.owners.retain(|_, owner| owner.queue != closed);
+        self.owners.retain(|claim, _| claim.queue != closed);
         self.elements.retain(
             |_, (Settled::Work { queue, .. } | Settled::Message { queue, .. })| *queue != closed,
         );
@@ -153,7 +163,7 @@ impl Ownership {
 
     pub fn memory_freed(&mut self, Extent { heap, range }: &Extent) {
         self.owners
-            .extract_if((*heap, range.start)..(*heap, range.end), |_, _| true)
+            .extract_if(Claim::at(*heap, range.start)..Claim::at(*heap, range.end), |_, _| true)
             .for_each(drop);
     }
 }

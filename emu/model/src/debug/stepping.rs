@@ -148,7 +148,9 @@ fn take_stepped_turn(worker: &Worker, state: &mut Guard, job: &mut Job, steps: u
     let mut run = is_strict().then(|| tools.strict.begin_turn(core, job, run));
     let (began, before) = (clock::now(), job.hart.retired());
     let stop = step_through(state, job, run.as_deref_mut(), &mut activity, steps);
-    let (time, is_waiting) = activity.end_turn(job, stop, job.hart.retired() - before, began);
+    let (instructions, computing_turns) =
+        (job.hart.retired() - before, &mut split(state).0.computing_turns);
+    let (time, is_waiting) = activity.end_turn(job, stop, instructions, began, computing_turns);
     if let Some(run) = &mut run {
         split(state).0.strict.end_turn(job, run, stop, is_waiting);
     }

@@ -9,12 +9,12 @@ use dpa_rv64::{Access, Ordering, Protection, Taint, Unwritten, Use};
 use super::cautions::{self, Habits, check_launch_order};
 use super::idioms::Idioms;
 use super::in_flight::{InFlight, extents};
-use super::ownership::{Ownership, Role};
+use super::ownership::{Owner, Ownership, Role};
 use super::race::{Races, Slot};
 use super::step::{MemoryAccess, Step};
 use crate::base::observe::{Event, Extent, HOST, Post};
 use crate::base::prelude::*;
-use crate::base::report::{caution, finding};
+use crate::base::report::{Grade, caution, finding};
 use crate::device::{Core, Libraries};
 use crate::dpa::window::{self, Window};
 use crate::dpa::{self, Dpa, Job, JobKind, Source, Stop};
@@ -30,26 +30,26 @@ struct Shadow {
     /// The lines of host memory that earlier jobs have left in the cache.
     cached: Window,
     /// The instructions that have drawn a report, each with its caller.
-    reported: HashSet<(u64, Option<u64>)>,
+    reported: HashSet<(Grade, u64, Option<u64>)>,
 }
 
 impl Shadow {
     /// Whether the job's current instruction, from its current caller, has drawn no report before.
-    fn is_first_report(&mut self, job: &Job) -> bool {
+    fn is_first_report(&mut self, grade: Grade, job: &Job) -> bool {
         let code = &job.program.code;
-        self.reported.insert((job.hart.pc(code), job.hart.callers(code).next()))
+        self.reported.insert((grade, job.hart.pc(code), job.hart.callers(code).next()))
     }
 
     #[cold]
     fn report(&mut self, job: &Job, why: impl FnOnce() -> String) {
-        if self.is_first_report(job) {
+        if self.is_first_report(Grade::Finding, job) {
             finding(job.report("", &why()));
         }
     }
 
     #[cold]
     fn caution(&mut self, job: &Job, why: &str) {
-        if self.is_first_report(job) {
+        if self.is_first_report(Grade::Caution, job) {
             caution(job.report("", why));
         }
     }
@@ -171,9 +171,10 @@ impl Strict {
             Event::QueueClosed(queue) => self.ownership.queue_closed(queue),
             Event::Freed(ref extent) => self.ownership.memory_freed(extent),
             Event::HostWrote(ref extent)
-                if let Some((owner, is_done)) = self.ownership.owner_of(extent)
-                    && owner.role == Role::Source
-                    && (owner.is_signaled || !is_done) =>
+                if let Some((owner, _)) =
+                    self.ownership.owners_of(extent).find(|(owner, is_done)| {
+                        owner.role == Role::Source && (owner.is_signaled || !is_done)
+                    }) =>
             {
                 let (at, address) =
                     (core.dpa.at_line(Id::from_raw(extent.heap), owner.site), extent.range.start);
@@ -211,7 +212,7 @@ impl Strict {
     pub fn end_turn(&mut self, job: &Job, run: &mut Run, stop: Stop, is_waiting: bool) {
         run.waiting_turns = if is_waiting { run.waiting_turns.saturating_add(1) } else { 0 };
         if stop == Stop::Wait || run.waiting_turns > TURNS_OF_A_LONG_WAIT {
-            self.races.give_up_on_write_back(&job.program, run.slot, false);
+            self.races.give_up_on_write_back(job, run.slot, false);
         }
     }
 
@@ -294,17 +295,16 @@ impl Strict {
             Some(Ok(address)) => Extent::new(HOST, address, size),
             _ => Extent::new(base.raw(), address, size),
         };
-        let Some((owner, is_done)) = self.ownership.owner_of(&extent) else { return };
-        if !owner.is_signaled && is_done && self.races.has_heard_since(slot, owner.nic_time) {
-            return;
-        }
+        let still_owns = |(owner, is_done): &(Owner, bool)| {
+            let is_answered = *is_done && self.races.has_heard_since(slot, owner.nic_time);
+            (access != Access::Load || owner.role == Role::Destination)
+                && (owner.is_signaled || !is_answered)
+        };
+        let Some((owner, _)) = self.ownership.owners_of(&extent).find(still_owns) else { return };
         let old = job.program.memory.bytes(address, size, Protection::Read);
         let is_wrong = match access {
             // A kernel may poll a buffer to see that its data has come.
-            Access::Load => {
-                owner.role == Role::Destination
-                    && !idioms.at(&job.program, job.hart.pc(&job.program.code)).decides_branch
-            }
+            Access::Load => !idioms.at(&job.program, job.hart.pc(&job.program.code)).decides_branch,
             Access::Store => {
                 old.is_none_or(|old| old.to_vec() != value.to_le_bytes()[..size as usize])
             }

@@ -245,10 +245,12 @@ impl Accelerator {
     /// Queues, blocks or ends a job that has not faulted, as `stop` says.
     #[inline(always)]
     pub fn end_turn(&mut self, job: Box<Job>, stop: Stop) {
-        let Some(job) = self.scheduler.requeue(job, stop) else { return };
+        let Some(mut job) = self.scheduler.requeue(job, stop) else { return };
         if stop != Stop::Wait {
             return self.end_job(job, stop);
         }
+        // The time that it is blocked must not count as running.
+        job.context.clock_reads.count = 0;
         let (id, condition) = job.context.awaited.expect("a job that waits leaves the event");
         match self.events.started(id) {
             Ok(event) if condition.holds(event.value) => self.scheduler.make_ready(job),

@@ -25,7 +25,7 @@ use super::idioms::Idioms;
 use super::step::MemoryAccess;
 use crate::base::observe::{Event, Extent, HOST, Post};
 use crate::base::prelude::*;
-use crate::base::report::{caution, finding};
+use crate::base::report::{Grade, caution, finding};
 use crate::device::Core;
 use crate::dpa::{Dpa, HEAP, Job, JobKind, Program, Source, Stop};
 
@@ -39,7 +39,7 @@ pub struct Races {
     /// Each object's handle and its latest uses.
     objects: HashMap<(u64, objects::Usage), (u64, Word)>,
     /// The heap, and two instructions with their callers, that have been judged.
-    reported: HashSet<(u64, u32, u32, u32, u32)>,
+    reported: HashSet<(Grade, u64, [u32; 4])>,
 }
 
 /// The launch that last stored to a word.
@@ -82,10 +82,10 @@ impl Races {
         format!("{} at {place}", self.order.named(record.name).0)
     }
 
-    fn is_first_report(&mut self, job: &Job, old: &Record, new: &Record) -> bool {
+    fn is_first_report(&mut self, grade: Grade, job: &Job, old: &Record, new: &Record) -> bool {
         let [a, b] = [old, new].map(|record| (record.site, record.caller));
         let (a, b) = (a.min(b), a.max(b));
-        self.reported.insert((job.context.base.raw(), a.0, a.1, b.0, b.1))
+        self.reported.insert((grade, job.context.base.raw(), [a.0, a.1, b.0, b.1]))
     }
 
     /// Whether the job in `slot` has had news from the NIC that is later than the post at `nic_time`.
@@ -185,11 +185,10 @@ impl Races {
                     _ => !old.is_before(&actor.clock) && !old.is_before(&actor.observed),
                 }
         };
-        let suspects = word
-            .records
-            .iter()
-            .any(is_unsafe)
-            .then(|| Vec::from_iter(word.records.into_iter().filter(is_unsafe)));
+        let suspects =
+            word.records.iter().any(is_unsafe).then(|| {
+                (Vec::from_iter(word.records.into_iter().filter(is_unsafe)), word.records)
+            });
         if stores || kind == Kind::Load {
             word.keep(new, &actor.clock);
         }
@@ -201,7 +200,17 @@ impl Races {
             // An atomic continues a release sequence, and a store to part of a word keeps the rest.
             word.add_release(actor.released.as_ref(), kind == Kind::Atomic || size < 8);
         }
-        for old in suspects.into_iter().flatten() {
+        let Some((suspects, history)) = suspects else { return };
+        // A job that has seen a flag may clear it: accesses to one word keep their order with no fence.
+        let has_tested = |load: &Record| {
+            load.kind == Kind::Load
+                && load.bytes & bytes != 0
+                && actor.has_made(load)
+                && idioms.at(&job.program, load.site.into()).decides_branch
+        };
+        let stores_zero = access.access == Access::Store && access.value << (64 - 8 * size) == 0;
+        let clears_flag = stores_zero && history.iter().any(has_tested);
+        for old in suspects.into_iter().filter(|old| !(clears_flag && old.writes())) {
             self.judge(idioms, job, slot, access, old, new);
         }
     }
@@ -230,8 +239,10 @@ impl Races {
         let present = job.program.memory.bytes(address, size, Protection::Read);
         let is_same =
             present.is_some_and(|bytes| bytes.to_vec() == value.to_le_bytes()[..size as usize]);
+        let lacks_only_fence = old.is_before(&self.order.actors[slot].clock);
+        let grade = if lacks_only_fence { Grade::Caution } else { Grade::Finding };
         if old.writes() && new.kind == Kind::Store && is_same
-            || !self.is_first_report(job, &old, &new)
+            || !self.is_first_report(grade, job, &old, &new)
         {
             return;
         }
@@ -245,7 +256,7 @@ impl Races {
         let other = self.describe(&job.program, &old);
         let [did, does] = [old, new].map(|record| if record.writes() { "store" } else { "load" });
         let what = format!("its {size}-byte {does} at {address:#x}");
-        if old.is_before(&self.order.actors[slot].clock) {
+        if lacks_only_fence {
             let why = format!(
                 "{what} reads a store of {other} that no fence has followed. One owner reports that neither a notification nor an event publishes a store: put a fence after it"
             );
@@ -264,6 +275,9 @@ impl Races {
             Call::EventAdd | Call::EventSet => self.order.release(slot, handle),
             Call::Notify if let Ok(notification) = core.dpa.notification(Id::from_raw(handle)) => {
                 self.order.release(slot, notification.thread.raw());
+            }
+            Call::Arm if let Ok(completion) = core.dpa.completion(Id::from_raw(handle)) => {
+                completion.thread.inspect(|thread| self.order.release(slot, thread.raw()));
             }
             Call::Receive | Call::BufReceive => self.order.post_receive(slot),
             _ => {}
@@ -289,7 +303,7 @@ impl Races {
     }
 
     pub fn end(&mut self, core: &Core, job: &Job, slot: Slot, stop: Stop) {
-        self.give_up_on_write_back(&job.program, slot, true);
+        self.give_up_on_write_back(job, slot, true);
         self.order.end(core, slot, stop);
     }
 

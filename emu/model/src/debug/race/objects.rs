@@ -6,7 +6,7 @@ use super::clock::Slot;
 use super::shadow::Kind;
 use super::{Races, record};
 use crate::base::prelude::*;
-use crate::base::report::{caution, finding};
+use crate::base::report::{Grade, caution, finding};
 use crate::device::Core;
 use crate::dpa::Job;
 
@@ -64,7 +64,10 @@ impl Races {
             .find(|old| !old.is_before(&actor.clock) && !old.is_before(&actor.observed))
             .copied();
         word.keep(new, &actor.clock);
-        let Some(old) = racing.filter(|old| self.is_first_report(job, old, &new)) else { return };
+        let grade = if usage == Usage::Object { Grade::Finding } else { Grade::Caution };
+        let Some(old) = racing.filter(|old| self.is_first_report(grade, job, old, &new)) else {
+            return;
+        };
         let (object, other) = (name_of_handle(handle), self.describe(&job.program, &old));
         let verb = if usage == Usage::EventWait { "waits on" } else { "updates" };
         match usage {

@@ -1,18 +1,21 @@
 //! Stores to the heap that the host or the NIC reads before they have been written back.
 
+use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use super::Races;
 use super::clock::Slot;
+use super::order::Order;
 use super::shadow::{Kind, Record};
 use crate::base::observe::{Extent, Post};
 use crate::base::prelude::*;
-use crate::base::report::{caution, finding};
+use crate::base::report::{Grade, caution, finding};
 use crate::device::Core;
-use crate::dpa::{Dpa, JobKind, Program};
+use crate::dpa::{Dpa, Job, JobKind, Program};
 
 const ADVICE: &str = "call __dpa_thread_memory_writeback after the store";
-const HOST_COPIES: &str = "the host copies";
+const HOST_COPIES: (&str, u32) = ("the host copies", 0);
+const DOUBT_OF_FLUSH: &str = "FlexIO programs write back before a doorbell. NVIDIA's ping-pong sample does not, so DOCA's flush may do it for the thread that posts";
 
 impl Races {
     /// The first store to `extent` that has had no write-back.
@@ -31,27 +34,33 @@ impl Races {
         actors.position(|actor| actor.is_running() && actor.owns(store))
     }
 
-    fn describe_unwritten(&self, program: &Program, reader: &str, store: &Record) -> String {
-        format!(
-            "{reader} bytes that {} has stored and has not written back",
-            self.describe(program, store)
-        )
-    }
-
+    /// Reports `store` once for each `reader`, which is the address of a post or 0 for the host.
     fn report_unwritten(
         &mut self,
         program: &Program,
-        reader: &str,
+        heap: u64,
+        reader: (impl Display, u32),
         store: &Record,
-        has_ended: bool,
+        doubt: Option<&str>,
     ) {
-        let text = self.describe_unwritten(program, reader, store);
-        match self.order.named(store.name).1 {
-            JobKind::Launch(_) | JobKind::Rpc(_) if has_ended => caution(format!(
-                "{text}. DOCA does not say whether it writes back when such an entry returns, and one owner read old values from a thread: {ADVICE}"
-            )),
-            _ => finding(format!("{text}: {ADVICE}")),
+        let grade = if doubt.is_some() { Grade::Caution } else { Grade::Finding };
+        if !self.reported.insert((grade, heap, [store.site, store.caller, reader.1, 0])) {
+            return;
         }
+        let (reader, owner) = (reader.0, self.describe(program, store));
+        let text = format!("{reader} bytes that {owner} has stored and has not written back");
+        match doubt {
+            Some(doubt) => caution(format!("{text}. {doubt}: {ADVICE}")),
+            None => finding(format!("{text}: {ADVICE}")),
+        }
+    }
+
+    /// Why a card might write `store` back by itself, if its job `has_ended`.
+    fn doubt_of_return(&self, store: &Record, has_ended: bool) -> Option<&'static str> {
+        let is_thread = matches!(self.order.named(store.name).1, JobKind::Thread(_));
+        (has_ended && !is_thread).then_some(
+            "DOCA does not say whether it writes back when such an entry returns, and one owner read old values from a thread",
+        )
     }
 
     /// Checks a copy from the heap, and orders the stores that it has read before the host.
@@ -63,25 +72,36 @@ impl Races {
                 Some(slot) if !store.is_before(&self.order.host) => {
                     self.order.actors[slot].copied_by_host.get_or_insert(store);
                 }
-                _ if !self.reported.insert((extent.heap, store.site, store.caller, 0, 0)) => {}
-                owner => self.report_unwritten(program, HOST_COPIES, &store, owner.is_none()),
+                owner => {
+                    let doubt = self.doubt_of_return(&store, owner.is_none());
+                    self.report_unwritten(program, extent.heap, HOST_COPIES, &store, doubt);
+                }
             }
         }
-        let mut last = None;
+        let (Order { host, actors, written_back, .. }, mut last) = (&mut self.order, None);
         for (word, bytes) in self.shadow.words(extent) {
-            word.stores(bytes).for_each(|store| self.order.host.publish(store.slot(), store.time));
+            // A store that is about to be written back orders nothing yet, or the next copy would seem late.
+            let is_settled = |store: &&Record| {
+                let actor = &actors[store.slot()];
+                let may_follow = actor.is_running() && actor.has_made(store);
+                store.kind == Kind::Atomic || store.is_published_in(written_back) || !may_follow
+            };
+            for store in word.stores(bytes).filter(is_settled) {
+                host.publish(store.slot(), store.time);
+            }
             if let Some(released) = &word.released
                 && last.replace(Arc::as_ptr(released)) != Some(Arc::as_ptr(released))
             {
-                self.order.host.join(released);
+                host.join(released);
             }
         }
     }
 
     /// Reports a store that the host has copied, now that its job will not write it back soon.
-    pub fn give_up_on_write_back(&mut self, program: &Program, slot: Slot, has_ended: bool) {
+    pub fn give_up_on_write_back(&mut self, job: &Job, slot: Slot, has_ended: bool) {
         if let Some(store) = self.order.actors[slot].copied_by_host.take() {
-            self.report_unwritten(program, HOST_COPIES, &store, has_ended);
+            let doubt = self.doubt_of_return(&store, has_ended);
+            self.report_unwritten(&job.program, job.context.base.raw(), HOST_COPIES, &store, doubt);
         }
     }
 
@@ -98,18 +118,16 @@ impl Races {
         let waiting = &mut self.order.actors[slot].unflushed_source;
         *waiting = waiting.or(found.zip(Some(post.site)));
         if let Some((store, site)) = waiting.take_if(|_| post.is_flushed)
-            && self.reported.insert((base.raw(), store.site, store.caller, site, 0))
             && let Ok(program) = core.dpa.program(base)
         {
-            let reader = format!("the work posted{} gives the NIC", core.dpa.at_line(base, site));
-            let owner = self.running_owner(&store);
-            if owner == Some(slot) {
-                let text = self.describe_unwritten(program, &reader, &store);
-                return caution(format!(
-                    "{text}. FlexIO programs write back before a doorbell. NVIDIA's ping-pong sample does not, so DOCA's flush may do it for the thread that posts: {ADVICE}"
-                ));
-            }
-            self.report_unwritten(program, &reader, &store, owner.is_none());
+            let reader = fmt::from_fn(|out| {
+                write!(out, "the work posted{} gives the NIC", core.dpa.at_line(base, site))
+            });
+            let doubt = match self.running_owner(&store) {
+                Some(owner) if owner == slot => Some(DOUBT_OF_FLUSH),
+                owner => self.doubt_of_return(&store, owner.is_none()),
+            };
+            self.report_unwritten(program, base.raw(), (reader, site), &store, doubt);
         }
     }
 }
