@@ -9,6 +9,7 @@ mod chart;
 mod compute;
 #[path = "../emu/rv64/tests/support/elf.rs"]
 mod elf;
+mod load;
 mod messages;
 mod run;
 mod scale;
@@ -39,12 +40,13 @@ struct Options {
 
 type Group = fn(&mut Table) -> Result<()>;
 
-const GROUPS: [(&str, Group); 5] = [
+const GROUPS: [(&str, Group); 6] = [
     ("compute", compute::rows),
     ("ping-pong", messages::in_one_process),
     ("wire", messages::between_processes),
     ("api", api::rows),
     ("scale", scale::rows),
+    ("load", load::rows),
 ];
 
 fn part(name: &str, numbers: &[u64]) -> Result<String> {
@@ -62,6 +64,12 @@ fn part(name: &str, numbers: &[u64]) -> Result<String> {
         ("teardown-connections", &[count]) => teardown::connections(count)?.to_string(),
         ("teardown-contexts", &[count]) => teardown::contexts(count)?.to_string(),
         ("teardown-threads", &[count]) => teardown::threads(count)?.to_string(),
+        ("launch-time", &[count]) => load::launches(count)?[0].to_string(),
+        ("launch-memory", &[count]) => load::launches(count)?[1].to_string(),
+        ("heap-time", &[rounds]) => load::allocations(rounds)?[0].to_string(),
+        ("heap-memory", &[rounds]) => load::allocations(rounds)?[1].to_string(),
+        ("barrier", &[threads, rounds]) => load::barrier(threads, rounds)?.to_string(),
+        ("ticket-lock", &[threads]) => load::ticket_lock(threads)?.to_string(),
         _ => bail!("there is no such part"),
     })
 }

@@ -92,14 +92,16 @@ pub fn idle_cost() -> Result<IdleCost> {
     let start = Instant::now();
     std::thread::sleep(Duration::from_secs(2));
     let share = (processor_time()? - before) / start.elapsed().as_secs_f64();
+    Ok(IdleCost { peak_mib: peak_mib()?, cpu_percent: 100.0 * share })
+}
+
+/// The most resident memory that this process has had.
+pub fn peak_mib() -> Result<f64> {
     let status = std::fs::read_to_string("/proc/self/status")?;
     let peak = status.lines().find_map(|line| {
         line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse::<f64>().ok()
     });
-    Ok(IdleCost {
-        peak_mib: peak.context("no peak of memory")? / 1024.0,
-        cpu_percent: 100.0 * share,
-    })
+    Ok(peak.context("no peak of memory")? / 1024.0)
 }
 
 pub fn rows(table: &mut Table) -> Result<()> {

@@ -167,9 +167,10 @@ impl Build {
         let image = self.current_image(work)?;
         write(
             &source,
-            stubs::generate(&image)? + &stubs::missing_wake_key(&image, &self.krate()?.name),
+            stubs::generate(&image, work)? + &stubs::missing_wake_key(&image, &self.krate()?.name),
         )?;
-        let compiled = cc::Build::new().file(source).try_compile(&self.krate()?.app());
+        let compiled =
+            cc::Build::new().flag(stubs::NO_LTO).file(source).try_compile(&self.krate()?.app());
         compiled.or_else(|error| invalid(format!("the host's C compiler failed: {error}")))
     }
 

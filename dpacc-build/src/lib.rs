@@ -23,6 +23,8 @@ mod later_calls;
 mod meta;
 mod open;
 mod rust;
+#[doc(hidden)]
+pub mod sdk;
 mod stored;
 mod stubs;
 pub mod tools;

@@ -47,6 +47,11 @@ pub fn clang() -> Result<PathBuf> {
     program_from_env("DPA_CLANG")?.or_else(|| llvm("clang")).ok_or_else(not_found)
 }
 
+/// `llvm-ar`, or else the system's `ar`.
+pub(crate) fn archiver() -> Option<PathBuf> {
+    llvm("llvm-ar").or_else(|| which("ar")).and_then(|program| std::path::absolute(program).ok())
+}
+
 /// The linker: `DPA_LLD`, or the one that comes with Rust, or the system's lld.
 pub fn lld() -> Result<Linker> {
     let found = program_from_env("DPA_LLD")?.or_else(|| Rustc::find().ok()?.bundled("rust-lld"));

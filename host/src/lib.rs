@@ -10,4 +10,5 @@ pub mod ping_pong;
 pub mod program;
 pub mod rdma;
 pub mod rdmo;
+pub mod sdk;
 pub mod test;

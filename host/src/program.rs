@@ -23,6 +23,12 @@ pub(crate) enum Failure {
     Run(String),
 }
 
+impl Failure {
+    pub fn no_thread(error: &std::io::Error) -> Self {
+        Self::Run(format!("cannot start a thread: {error}"))
+    }
+}
+
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// How results are printed.
@@ -68,7 +74,8 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn level(text: &str) -> Result<LevelFilter, &'static str> {
-    let name = match text {
+    let text = text.to_lowercase();
+    let name = match text.as_str() {
         "10" => "off",
         "20" | "30" => "error",
         "40" | "warning" => "warn",
@@ -110,6 +117,15 @@ pub fn parse<T: CommandFactory + FromArgMatches>(spellings: &[(&str, &str)]) -> 
     parse_with(T::command().version(version()), std::env::args_os().map(respell))
 }
 
+/// Makes each value that is one of a list of words match in any letter case.
+fn in_any_case(command: clap::Command) -> clap::Command {
+    let relax = |flag: clap::Arg| {
+        let is_word = flag.get_action().takes_values() && !flag.get_possible_values().is_empty();
+        flag.ignore_case(is_word)
+    };
+    command.mut_args(relax).mut_subcommands(in_any_case)
+}
+
 /// Reads `words` as `command` says, or exits.
 pub fn parse_with<T: FromArgMatches>(
     command: clap::Command,
@@ -121,7 +137,8 @@ pub fn parse_with<T: FromArgMatches>(
         .value_name("SHELL")
         .help("Print completions for this shell");
     let flag = flag.value_parser(clap::value_parser!(Shell)).exclusive(true);
-    let mut command = command.arg(flag.clone());
+    let flag = flag.ignore_case(true);
+    let mut command = in_any_case(command).arg(flag.clone());
     // `--completions` is parsed on its own, so that the program's required arguments do not apply.
     if words.iter().any(|word| word.as_encoded_bytes().starts_with(b"--completions")) {
         let name = command.get_name().to_owned();

@@ -82,6 +82,11 @@ device_calls! {
     SignalAdd = "doca_dpa_dev_rdma_signal_add",
     ElementSyndrome = "doca_dpa_dev_completion_element_get_error_syndrome",
     ElementVendorSyndrome = "doca_dpa_dev_completion_element_get_vendor_error_syndrome",
+    ElementQpn = "doca_dpa_dev_completion_element_get_qpn",
+    ElementSrqn = "doca_dpa_dev_completion_element_get_srqn",
+    ElementOpcode = "doca_dpa_dev_completion_element_get_swqe_opcode",
+    ElementWqeCounter = "doca_dpa_dev_completion_element_get_wqe_counter",
+    ElementTimestamp = "doca_dpa_dev_completion_element_get_timestamp",
 }
 
 impl DeviceCall {

@@ -125,7 +125,7 @@ fn check_header(file: &File<'_>) -> Result<(), ImageError> {
 }
 
 fn check_symbols(file: &File<'_>) -> Result<(), ImageError> {
-    let undefined = file.symbols().filter(ObjectSymbol::is_undefined);
+    let undefined = file.symbols().filter(|symbol| symbol.is_undefined() && !symbol.is_weak());
     let names: Vec<_> =
         undefined.filter_map(|symbol| symbol.name().ok()).filter(|name| !name.is_empty()).collect();
     if !names.is_empty() {
@@ -148,7 +148,9 @@ fn segments(file: &File<'_>, bytes: &[u8]) -> Result<(Segment, Segment), ImageEr
         match header.p_type(LittleEndian) {
             elf::PT_LOAD if len > 0 => {}
             elf::PT_TLS => {
-                return cannot_run("it has thread-local variables: use local storage instead");
+                return cannot_run(
+                    "it has `_Thread_local` variables, which the DPA lacks: use the thread's local storage (doca_dpa_dev_thread_get_local_storage)",
+                );
             }
             _ => continue,
         }

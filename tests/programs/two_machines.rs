@@ -93,6 +93,24 @@ fn only_an_opened_interface_takes_calls_and_a_cut_link_fails_both_sides() {
     sides.into_iter().for_each(|side| assert_has(side.exits(1).stderr, &["CONNECTION_ABORTED"]));
 }
 
+#[test]
+#[ignore = "needs UCX, iproute2 and user namespaces"]
+fn an_outage_shorter_than_the_link_timeout_is_survived_and_a_longer_one_is_named() {
+    let [one, two] = &Machine::pair();
+    let side = |machine: &Machine, flag| {
+        let words = format!("--iterations 1000000000 --timeout 30 -l info {flag} 10.0.0.1:7000");
+        machine.run(PING_PONG).words(&words).env("DPA_EMU_LINK_TIMEOUT", "3").start()
+    };
+    let mut sides = [side(two, "--connect"), side(one, "--listen")];
+    sides.iter().for_each(|side| drop(side.until_it_says("are running")));
+    one.shell("sleep 0.9; ip link set cable down; sleep 2.5; ip link set cable up; sleep 3");
+    assert!(sides.iter_mut().all(|side| side.child.try_wait().unwrap().is_none()));
+    one.shell("ip link set cable down");
+    sides
+        .into_iter()
+        .for_each(|side| assert_has(side.exits(1).stderr, &["the link to the peer is cut"]));
+}
+
 fn on_loopback(pong: &str, ping: Run) -> [Running; 2] {
     let address = format!("127.0.0.1:{}", free_port());
     [

@@ -105,3 +105,21 @@ fn argp_reads_flags_and_files_of_flags() {
         assert_has(run(words, 2), &[part]);
     }
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn the_flags_of_doca_2_are_taken_and_a_thread_local_is_named() {
+    let project = with_sources();
+    project.write("more options", "\u{feff}twice_dev.c -o 'an app.a'\r\n-ldpa\r\n");
+    let run = project.dpacc().words("shapes_dev.c --common-include-path=. -src-dir=unused -optf");
+    run.arg("more options").words("-hostcc-options=-flto").ok();
+    std::fs::rename(project.path("an app.a"), project.path("app.a")).unwrap();
+    assert_has(program(project.host("shapes", "app.a")).ok().stdout, &[SHOWN]);
+    project.write("loop", "-optf loop");
+    assert_has(project.dpacc().words("-optf loop").exits(2).stderr, &["include each other"]);
+    project.write(
+        "own.c",
+        "_Thread_local int count;\n__dpa_rpc__ long next(void) { return count++; }\n",
+    );
+    assert_has(project.dpacc().words("own.c -o own.a").exits(1).stderr, &["`_Thread_local`"]);
+}

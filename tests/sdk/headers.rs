@@ -102,8 +102,10 @@ fn the_required_names_are_those_that_the_sources_use() {
             ["pub", "fn" | "const" | "type" | "struct" | "union", name] => Some(*name),
             _ => None,
         })
-        // The C library's type, and the methods of bindgen's helper for flexible arrays.
-        .filter(|name| !name.starts_with("as_") && !["FILE", "fn", "new"].contains(name))
+        // The types of other libraries, and the methods of bindgen's helper for flexible arrays.
+        .filter(|name| {
+            !name.starts_with("as_") && !["FILE", "rdma_cm_id", "fn", "new"].contains(name)
+        })
         .collect();
     let used: BTreeSet<_> = words(&sources).filter(|word| declared.contains(word)).collect();
     let listed: BTreeSet<_> = include_str!("../../crates/doca-sys/required.txt").lines().collect();

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::projects;
-use crate::sdk::{Project, is_ours, warm_folder};
+use crate::sdk::{Project, is_ours, source, warm_folder};
 use crate::support::{Run, assert_has, cargo, program, root};
 
 const PROGRAMS: [&str; 4] = ["cargo-dpa", "dpa-ping-pong", "dpa-rdma", "dpa-rdmo"];
@@ -39,6 +39,19 @@ fn check_programs(bin: &Path) {
     }
 }
 
+fn lay_out_sdk(project: &Project) {
+    // The releases that are built already.
+    let builder = warm_folder("install").join("sdk-project");
+    fs::create_dir_all(&builder).unwrap();
+    fs::copy(root().join("Cargo.lock"), builder.join("Cargo.lock")).unwrap();
+    let path = std::env::var("PATH").unwrap();
+    let path = format!("{}:{path}", project.path("git/bin").display());
+    sharing_cargo(project.0.path()).env("PATH", path).words("dpa sdk --debug --prefix sdk").ok();
+    let script = r#". sdk/env.sh; dpacc --version; cc "$0" $(pkg-config --cflags --libs doca-argp); ./a.out --list"#;
+    let run = program("sh").arg("-ec").arg(script).arg(source("commands.c"));
+    assert_has(run.in_folder(&project.0).ok().stdout, &["dpacc of dpa-rs", "list 1;"]);
+}
+
 fn from_git(project: &Project) {
     // The files as they are now, committed or not.
     let git = |words| {
@@ -53,6 +66,8 @@ fn from_git(project: &Project) {
         sharing_cargo(project.0.path()).words("install --locked --debug --root git dpa-host --git");
     install.arg(&url).env("DPA_LLD", "no-such-lld").ok();
     check_programs(&project.path("git/bin"));
+
+    lay_out_sdk(project);
 
     let new = |name: &str, language: &str| {
         let folder = project.path("my projects").join(name);

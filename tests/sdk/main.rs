@@ -3,10 +3,12 @@
 mod driver;
 mod headers;
 mod install;
+mod load;
 mod projects;
 mod route;
 #[path = "../support/sdk.rs"]
 mod sdk;
+mod settings;
 #[path = "../support/mod.rs"]
 mod support;
 mod tasks;

@@ -10,7 +10,11 @@ fn lists_notification_and_states_behave_as_in_doca() {
     let tasks = project.host("tasks", "");
     assert_eq!(program(&tasks).ok().stderr, "");
     let strictly = || program(&tasks).env("DPA_EMU_CHECK", "strict");
-    assert_eq!(strictly().ok().stderr, "");
+    let said = strictly().ok().stderr;
+    assert!(
+        said.lines().all(|line| line.contains("warning") && line.contains("has failed")),
+        "{said}"
+    );
     assert_has(
         strictly().arg("x").exits(70).stderr,
         &["5 bytes", "were changed while it was in flight"],

@@ -12,6 +12,8 @@ DOCA_BEGIN_C
 
 struct doca_buf_arr;
 struct doca_dpa;
+struct doca_gpu;
+struct doca_gpu_buf_arr;
 struct doca_mmap;
 
 /* Creates an array of `count` buffers for kernels. */
@@ -35,6 +37,12 @@ doca_error_t doca_buf_arr_stop(struct doca_buf_arr *array);
 
 /* Stops and frees the array. */
 doca_error_t doca_buf_arr_destroy(struct doca_buf_arr *array);
+
+/* Not modelled. Chooses the GPU that will use the array. */
+doca_error_t doca_buf_arr_set_target_gpu(struct doca_buf_arr *array, struct doca_gpu *gpu);
+
+/* Not modelled. Returns the handle that a GPU uses for the array. */
+doca_error_t doca_buf_arr_get_gpu_handle(const struct doca_buf_arr *array, struct doca_gpu_buf_arr **handle);
 
 DOCA_END_C
 

@@ -69,6 +69,22 @@ static inline doca_error_t doca_buf_inventory_buf_get_by_data(
 	return doca_buf_inventory_buf_get_by_args(inventory, mmap, start, len, start, len, buf);
 }
 
+/* Moves a buffer to another range of its mmap. DOCA 3.0 lacks this call and the next two. */
+doca_error_t doca_buf_inventory_buf_reuse_by_args(
+	struct doca_buf *buf, void *start, size_t len, void *data, size_t data_len);
+
+/* Moves a buffer, and leaves it with no data. */
+static inline doca_error_t doca_buf_inventory_buf_reuse_by_addr(struct doca_buf *buf, void *start, size_t len)
+{
+	return doca_buf_inventory_buf_reuse_by_args(buf, start, len, start, 0);
+}
+
+/* Moves a buffer, and makes its whole range data. */
+static inline doca_error_t doca_buf_inventory_buf_reuse_by_data(struct doca_buf *buf, void *start, size_t len)
+{
+	return doca_buf_inventory_buf_reuse_by_args(buf, start, len, start, len);
+}
+
 DOCA_END_C
 
 #endif

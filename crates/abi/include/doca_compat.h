@@ -2,6 +2,8 @@
 #ifndef DPA_RS_DOCA_COMPAT_H
 #define DPA_RS_DOCA_COMPAT_H
 
+#include <doca_config.h>
+
 #ifdef __cplusplus
 #define DOCA_BEGIN_C extern "C" {
 #define DOCA_END_C }
@@ -18,6 +20,22 @@
 #endif
 #ifndef __dpa_rpc__
 #define __dpa_rpc__
+#endif
+
+/* How settled a function is. Each keeps the function and exports it. None gives a warning here. */
+#define DOCA_USED __attribute__((__used__))
+#define DOCA_STABLE DOCA_USED __attribute__((__visibility__("default")))
+#define DOCA_EXPERIMENTAL DOCA_STABLE
+#define DOCA_DEPRECATED DOCA_STABLE
+
+/* Programs written for DOCA use these without including them. */
+#ifdef DOCA_COMPAT_HELPERS
+#include <assert.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <doca_version.h>
 #endif
 
 #endif

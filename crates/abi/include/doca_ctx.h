@@ -10,7 +10,9 @@
 DOCA_BEGIN_C
 
 struct doca_ctx;
+struct doca_devinfo;
 struct doca_dpa;
+struct doca_gpu;
 
 enum doca_ctx_states {
 	DOCA_CTX_STATE_IDLE = 0,
@@ -52,6 +54,15 @@ doca_error_t doca_ctx_set_user_data(struct doca_ctx *ctx, union doca_data user_d
 
 /* Returns the value that the program stored in the context. */
 doca_error_t doca_ctx_get_user_data(const struct doca_ctx *ctx, union doca_data *user_data);
+
+/* Returns how many completion vectors (interrupts) the device has. The software device has one. */
+doca_error_t doca_ctx_cap_get_num_completion_vectors(const struct doca_devinfo *info, uint32_t *count);
+
+/* Chooses the completion vector of an idle context. */
+doca_error_t doca_ctx_set_completion_vector(struct doca_ctx *ctx, uint32_t vector);
+
+/* Not modelled. Hands the context's data path to a GPU. */
+doca_error_t doca_ctx_set_datapath_on_gpu(struct doca_ctx *ctx, struct doca_gpu *gpu);
 
 DOCA_END_C
 

@@ -87,6 +87,69 @@ doca_error_t doca_devinfo_rep_is_equal_pci_addr(
 /* Opens a representor. */
 doca_error_t doca_dev_rep_open(struct doca_devinfo_rep *info, struct doca_dev_rep **rep);
 
+/* Copies the IPv4 address at which peers reach the device, in network byte order. */
+doca_error_t doca_devinfo_get_ipv4_addr(const struct doca_devinfo *info, uint8_t *address, uint32_t size);
+
+/* Copies the IPv6 address at which peers reach the device, if it has one. */
+doca_error_t doca_devinfo_get_ipv6_addr(const struct doca_devinfo *info, uint8_t *address, uint32_t size);
+
+/* Copies the device's MAC address. */
+doca_error_t doca_devinfo_get_mac_addr(const struct doca_devinfo *info, uint8_t *address, uint32_t size);
+
+/* Returns the LID of an InfiniBand port. The software device's ports are Ethernet, so this fails. */
+doca_error_t doca_devinfo_get_lid(const struct doca_devinfo *info, uint16_t *lid);
+
+/* Returns the number of the device's function within its card. */
+doca_error_t doca_devinfo_get_vhca_id(const struct doca_devinfo *info, uint16_t *id);
+
+/* Returns the port's nominal rate in bits a second. */
+doca_error_t doca_devinfo_get_active_rate(const struct doca_devinfo *info, uint64_t *rate);
+
+/* Tells whether the device can plug emulated PCI devices in. The software device cannot. */
+doca_error_t doca_devinfo_cap_is_hotplug_manager_supported(
+	const struct doca_devinfo *info, uint8_t *supported);
+
+/* Tells whether the device can delay notifications to batch them. The software device cannot. */
+doca_error_t doca_devinfo_cap_is_notification_moderation_supported(
+	const struct doca_devinfo *info, uint8_t *supported);
+
+/* Tells whether doca_dev_accelerate_resource_reclaim works. It does not on the software device. */
+doca_error_t doca_devinfo_cap_is_accelerate_resource_reclaim_supported(
+	const struct doca_devinfo *info, uint8_t *supported);
+
+/* Not modelled. Makes the driver keep the device's memory for the next process. */
+doca_error_t doca_dev_accelerate_resource_reclaim(struct doca_dev *dev);
+
+/* Tells whether the device can list representors of every kind. */
+doca_error_t doca_devinfo_rep_cap_is_filter_all_supported(
+	const struct doca_devinfo *info, uint8_t *supported);
+
+/* Tells whether the device can list the representors of emulated PCI devices. */
+doca_error_t doca_devinfo_rep_cap_is_filter_emulated_supported(
+	const struct doca_devinfo *info, uint8_t *supported);
+
+/* Not modelled. Copies the name of a representor's network interface. */
+doca_error_t doca_devinfo_rep_get_iface_name(const struct doca_devinfo_rep *info, char *name, uint32_t size);
+
+/* Not modelled. Tells whether the representor's function was plugged in at run time. */
+doca_error_t doca_devinfo_rep_get_is_hotplug(const struct doca_devinfo_rep *info, uint8_t *is_hotplug);
+
+/* Not modelled. Copies the PCI address of the representor's function. */
+doca_error_t doca_devinfo_rep_get_pci_addr_str(const struct doca_devinfo_rep *info, char *address);
+
+/* Not modelled. Tells whether the representor's function is physical, virtual or scalable. */
+doca_error_t doca_devinfo_rep_get_pci_func_type(
+	const struct doca_devinfo_rep *info, enum doca_pci_func_type *kind);
+
+/* Not modelled. Returns the number of the representor's function within its card. */
+doca_error_t doca_devinfo_rep_get_vhca_id(const struct doca_devinfo_rep *info, uint16_t *id);
+
+/* Not modelled. Returns the description of an open representor. */
+struct doca_devinfo_rep *doca_dev_rep_as_devinfo(struct doca_dev_rep *rep);
+
+/* Not modelled. Closes a representor. */
+doca_error_t doca_dev_rep_close(struct doca_dev_rep *rep);
+
 DOCA_END_C
 
 #endif

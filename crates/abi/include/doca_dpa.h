@@ -2,6 +2,7 @@
 #ifndef DPA_RS_DOCA_DPA_H
 #define DPA_RS_DOCA_DPA_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -11,6 +12,7 @@
 
 DOCA_BEGIN_C
 
+struct doca_buf;
 struct doca_buf;
 struct doca_dev;
 struct doca_devinfo;
@@ -300,6 +302,17 @@ doca_error_t doca_dpa_async_ops_stop(struct doca_dpa_async_ops *queue);
 
 /* Stops and frees the work queue. */
 doca_error_t doca_dpa_async_ops_destroy(struct doca_dpa_async_ops *queue);
+
+/* Copies from the start of a buffer to the heap. */
+doca_error_t doca_dpa_h2d_buf_memcpy(
+	struct doca_dpa *dpa, doca_dpa_dev_uintptr_t to, struct doca_buf *from, size_t size);
+
+/* Copies from the heap to the start of a buffer. The length of the buffer's data does not change. */
+doca_error_t doca_dpa_d2h_buf_memcpy(
+	struct doca_dpa *dpa, struct doca_buf *to, doca_dpa_dev_uintptr_t from, size_t size);
+
+/* Not modelled. Returns the number of the context's doorbell page (UAR). */
+doca_error_t doca_dpa_get_uar_id(const struct doca_dpa *dpa, uint32_t *id);
 
 DOCA_END_C
 

@@ -2,6 +2,10 @@
 #ifndef DPA_RS_DOCA_DPA_DEV_H
 #define DPA_RS_DOCA_DPA_DEV_H
 
+#ifndef DOCA_DPA_DEVICE
+#define DOCA_DPA_DEVICE
+#endif
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -26,6 +30,9 @@ enum doca_dpa_dev_submit_flag {
 	DOCA_DPA_DEV_SUBMIT_FLAG_OPTIMIZE_REPORTS = 2,
 };
 
+#ifndef __always_inline
+#define __always_inline inline __attribute__((__always_inline__))
+#endif
 #ifndef __forceinline
 #define __forceinline static inline __attribute__((__always_inline__))
 #endif
@@ -78,6 +85,21 @@ uint32_t doca_dpa_dev_completion_element_get_error_syndrome(doca_dpa_dev_complet
 
 /* The NIC's own detail of that error, which is 0 on the software device. DOCA 3.0 lacks this call. */
 uint32_t doca_dpa_dev_completion_element_get_vendor_error_syndrome(doca_dpa_dev_completion_element_t element);
+
+/* The number of the queue pair that did the work, or 0. DOCA 3.0 lacks this call and the next four. */
+uint32_t doca_dpa_dev_completion_element_get_qpn(doca_dpa_dev_completion_element_t element);
+
+/* The number of the shared receive queue, or 0 if the work was no receive. */
+uint32_t doca_dpa_dev_completion_element_get_srqn(doca_dpa_dev_completion_element_t element);
+
+/* The mlx5 opcode of the work request, or 0 if the work was not of an RDMA send queue. */
+uint32_t doca_dpa_dev_completion_element_get_swqe_opcode(doca_dpa_dev_completion_element_t element);
+
+/* The low 16 bits of a send's position in its queue, or the index of a receive. */
+uint32_t doca_dpa_dev_completion_element_get_wqe_counter(doca_dpa_dev_completion_element_t element);
+
+/* When the element was made, in nanoseconds on the clock of __dpa_thread_time. */
+uint64_t doca_dpa_dev_completion_element_get_timestamp(doca_dpa_dev_completion_element_t element);
 
 /* Frees the slots of the oldest elements that were taken. */
 void doca_dpa_dev_completion_ack(doca_dpa_dev_completion_t completion, uint64_t count);

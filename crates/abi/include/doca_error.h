@@ -2,6 +2,7 @@
 #ifndef DPA_RS_DOCA_ERROR_H
 #define DPA_RS_DOCA_ERROR_H
 
+#include <doca_common_defines.h>
 #include <doca_compat.h>
 
 DOCA_BEGIN_C
@@ -40,7 +41,7 @@ typedef enum doca_error {
 	DOCA_ERROR_SKIPPED = 30,
 } doca_error_t;
 
-#define DOCA_IS_ERROR(code) ((code) != DOCA_SUCCESS)
+#define DOCA_IS_ERROR(code) doca_unlikely((code) != DOCA_SUCCESS)
 
 /* Keeps the first error: assigns `later` to `first` only while `first` is DOCA_SUCCESS. */
 #define DOCA_ERROR_PROPAGATE(first, later) ((void)((first) == DOCA_SUCCESS && ((first) = (later))))

@@ -22,6 +22,9 @@ enum doca_log_level {
 	DOCA_LOG_LEVEL_TRACE = 70,
 };
 
+/* Receives a buffer that holds one message. It must not log. */
+typedef void (*log_flush_callback)(char *buffer);
+
 /* Logs one of the program's messages. The DOCA_LOG macros call this. */
 doca_error_t doca_log(
 	uint32_t level, int source, const char *file, int line, const char *function, const char *format,
@@ -47,6 +50,20 @@ doca_error_t doca_log_backend_create_with_file_sdk(FILE *file, struct doca_log_b
 
 /* Sends the library's messages to a file descriptor. */
 doca_error_t doca_log_backend_create_with_fd_sdk(int fd, struct doca_log_backend **backend);
+
+/* Writes each of the program's messages to the start of a buffer, cut to fit, and calls `flush`. */
+doca_error_t doca_log_backend_create_with_buf(
+	char *buffer, size_t size, log_flush_callback flush, struct doca_log_backend **backend);
+
+/* Does the same with the library's messages. */
+doca_error_t doca_log_backend_create_with_buf_sdk(
+	char *buffer, size_t size, log_flush_callback flush, struct doca_log_backend **backend);
+
+/* Sends the program's messages to syslog under `name`, which may be null. */
+doca_error_t doca_log_backend_create_with_syslog(const char *name, struct doca_log_backend **backend);
+
+/* Sends the library's messages to syslog. */
+doca_error_t doca_log_backend_create_with_syslog_sdk(const char *name, struct doca_log_backend **backend);
 
 /* Sets the least severe level that a backend for the library's messages prints. */
 doca_error_t doca_log_backend_set_sdk_level(struct doca_log_backend *backend, uint32_t level);
@@ -81,14 +98,13 @@ doca_error_t doca_log_level_set_global_sdk_limit(uint32_t level);
 /* Returns the global level of the library's backends. */
 uint32_t doca_log_level_get_global_sdk_limit(void);
 
-/* Put this once in each source file that logs. */
+/* Put this once in each source file that logs. It runs before the file's other constructors. */
 #define DOCA_LOG_REGISTER(name) \
 	static int log_source; \
-	__attribute__((__constructor__)) static void doca_log_register_this_file(void) \
+	__attribute__((__constructor__(101))) static void doca_log_register_this_file(void) \
 	{ \
 		doca_log_register_source(#name, &log_source); \
-	} \
-	struct doca_log_backend
+	}
 
 #define DOCA_LOG(level, ...) doca_log(level, log_source, __FILE__, __LINE__, __func__, __VA_ARGS__)
 #define DOCA_LOG_CRIT(...) DOCA_LOG(DOCA_LOG_LEVEL_CRIT, __VA_ARGS__)

@@ -16,6 +16,8 @@ struct doca_devinfo;
 struct doca_dpa;
 struct doca_mmap;
 
+typedef void doca_mmap_memrange_free_cb_t(void *address, size_t size, void *user);
+
 /* Creates an mmap. Call its setters before doca_mmap_start. */
 doca_error_t doca_mmap_create(struct doca_mmap **mmap);
 
@@ -48,7 +50,7 @@ doca_error_t doca_mmap_set_user_data(struct doca_mmap *mmap, union doca_data use
 /* Returns the value that the program stored in the mmap. */
 doca_error_t doca_mmap_get_user_data(const struct doca_mmap *mmap, union doca_data *user_data);
 
-/* Starts the mmap, which registers its memory. */
+/* Starts the mmap, which registers its memory. That must be mapped, and writable if anyone may write. */
 doca_error_t doca_mmap_start(struct doca_mmap *mmap);
 
 /* Returns the handle that kernels use for the mmap. */
@@ -76,6 +78,37 @@ doca_error_t doca_mmap_destroy(struct doca_mmap *mmap);
 
 /* Counts the buffers that refer to the mmap. */
 doca_error_t doca_mmap_get_num_bufs(const struct doca_mmap *mmap, uint32_t *count);
+
+/* Undoes doca_mmap_add_dev, on an mmap that is not started. */
+doca_error_t doca_mmap_rm_dev(struct doca_mmap *mmap, struct doca_dev *dev);
+
+/* Limits how many devices can be added. Call it before the first start. */
+doca_error_t doca_mmap_set_max_num_devices(struct doca_mmap *mmap, uint32_t count);
+
+/* Returns how many devices can be added. */
+doca_error_t doca_mmap_get_max_num_devices(const struct doca_mmap *mmap, uint32_t *count);
+
+/* Sets a function that doca_mmap_destroy calls with the range, if the mmap has been started since. */
+doca_error_t doca_mmap_set_free_cb(
+	struct doca_mmap *mmap, doca_mmap_memrange_free_cb_t *callback, void *user);
+
+/* Stops the count of the mmap's buffers, so that it can be destroyed while some remain. */
+doca_error_t doca_mmap_enable_thread_safety(struct doca_mmap *mmap);
+
+/* Tells whether the device can export an mmap to the other side of the PCI bus. */
+doca_error_t doca_mmap_cap_is_export_pci_supported(const struct doca_devinfo *info, uint8_t *supported);
+
+/* Tells whether the device can import an mmap from the other side of the PCI bus. */
+doca_error_t doca_mmap_cap_is_create_from_export_pci_supported(
+	const struct doca_devinfo *info, uint8_t *supported);
+
+/* Not modelled. Returns the descriptor with which the other side of the PCI bus accesses the mmap. */
+doca_error_t doca_mmap_export_pci(
+	struct doca_mmap *mmap, const struct doca_dev *dev, const void **descriptor, size_t *size);
+
+/* Not modelled. Makes the mmap cover a range of a dma-buf. */
+doca_error_t doca_mmap_set_dmabuf_memrange(
+	struct doca_mmap *mmap, int fd, void *address, size_t offset, size_t size);
 
 DOCA_END_C
 

@@ -13,6 +13,7 @@ DOCA_BEGIN_C
 struct doca_ctx;
 struct doca_pe;
 struct doca_task;
+struct doca_task_batch;
 
 enum doca_task_submit_flag {
 	DOCA_TASK_SUBMIT_FLAG_NONE = 0,
@@ -87,6 +88,53 @@ void doca_task_set_user_data(struct doca_task *task, union doca_data user_data);
 
 /* Returns the value that the program stored in the task. */
 union doca_data doca_task_get_user_data(const struct doca_task *task);
+
+/* The rest is not modelled: only libraries that the software device lacks, such as Ethernet, make batches. */
+
+enum doca_task_batch_max_tasks_number {
+	DOCA_TASK_BATCH_MAX_TASKS_NUMBER_16 = 0,
+	DOCA_TASK_BATCH_MAX_TASKS_NUMBER_32 = 1,
+	DOCA_TASK_BATCH_MAX_TASKS_NUMBER_64 = 2,
+	DOCA_TASK_BATCH_MAX_TASKS_NUMBER_128 = 3,
+};
+
+enum doca_event_batch_events_number {
+	DOCA_EVENT_BATCH_EVENTS_NUMBER_1 = 0,
+	DOCA_EVENT_BATCH_EVENTS_NUMBER_2 = 1,
+	DOCA_EVENT_BATCH_EVENTS_NUMBER_4 = 2,
+	DOCA_EVENT_BATCH_EVENTS_NUMBER_8 = 3,
+	DOCA_EVENT_BATCH_EVENTS_NUMBER_16 = 4,
+	DOCA_EVENT_BATCH_EVENTS_NUMBER_32 = 5,
+	DOCA_EVENT_BATCH_EVENTS_NUMBER_64 = 6,
+	DOCA_EVENT_BATCH_EVENTS_NUMBER_128 = 7,
+};
+
+/* Submits a batch. */
+doca_error_t doca_task_batch_submit(struct doca_task_batch *batch);
+
+/* Checks a batch, and submits it. */
+doca_error_t doca_task_batch_try_submit(struct doca_task_batch *batch);
+
+/* Returns the result of a completed batch. */
+doca_error_t doca_task_batch_get_status(const struct doca_task_batch *batch);
+
+/* Returns a batch to its context's pool. */
+void doca_task_batch_free(struct doca_task_batch *batch);
+
+/* Counts the tasks of a batch. */
+uint16_t doca_task_batch_get_tasks_num(struct doca_task_batch *batch);
+
+/* Returns the context that a batch belongs to. */
+struct doca_ctx *doca_task_batch_get_ctx(const struct doca_task_batch *batch);
+
+/* Returns the value that the program stored in that context. */
+union doca_data doca_task_batch_get_ctx_user_data(const struct doca_task_batch *batch);
+
+/* Stores a value of the program's choice in a batch. */
+void doca_task_batch_set_user_data(struct doca_task_batch *batch, union doca_data user_data);
+
+/* Returns the value that the program stored in a batch. */
+union doca_data doca_task_batch_get_user_data(const struct doca_task_batch *batch);
 
 DOCA_END_C
 

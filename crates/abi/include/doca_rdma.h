@@ -1,14 +1,17 @@
-/* RDMA contexts and their connections. Programs rely on this header to include string.h. */
+/* RDMA contexts and their connections. */
 #ifndef DPA_RS_DOCA_RDMA_H
 #define DPA_RS_DOCA_RDMA_H
-
-/* Programs written for DOCA use malloc and free without including them. */
-#include <stdlib.h>
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <string.h>
+
+/* Programs get sockets and verbs through this header, where rdma-core's headers are installed. */
+#if defined(__has_include) && !defined(DPA_EMU_WITHOUT_RDMA_CORE)
+#if __has_include(<rdma/rdma_cma.h>)
+#include <rdma/rdma_cma.h>
+#endif
+#endif
 
 #include <doca_error.h>
 #include <doca_types.h>
@@ -20,6 +23,8 @@ DOCA_BEGIN_C
 struct doca_ctx;
 struct doca_dev;
 struct doca_devinfo;
+struct doca_gpu_dev_rdma;
+struct rdma_cm_id;
 struct doca_dpa_completion;
 struct doca_rdma;
 struct doca_rdma_addr;
@@ -224,6 +229,30 @@ doca_error_t doca_rdma_connection_set_user_data(
 /* Returns the value that the program stored in the connection. */
 doca_error_t doca_rdma_connection_get_user_data(
 	const struct doca_rdma_connection *connection, union doca_data *user_data);
+
+/* Sets the service level, 0 to 15. It is only recorded. */
+doca_error_t doca_rdma_set_sl(struct doca_rdma *rdma, uint32_t level);
+
+/* Returns the service level. */
+doca_error_t doca_rdma_get_sl(const struct doca_rdma *rdma, uint32_t *level);
+
+/* Returns the address that doca_rdma_connect_to_addr was given for this connection. */
+doca_error_t doca_rdma_connection_get_addr(
+	const struct doca_rdma_connection *connection, struct doca_rdma_addr **address);
+
+/* Not modelled. Makes a connection of a request that the program's own rdma_cm listener has received. */
+doca_error_t doca_rdma_bridge_prepare_connection(
+	struct doca_rdma *rdma, struct rdma_cm_id *id, struct doca_rdma_connection **connection);
+
+/* Not modelled. Accepts such a request. */
+doca_error_t doca_rdma_bridge_accept(
+	struct doca_rdma *rdma, void *private_data, uint8_t len, struct doca_rdma_connection *connection);
+
+/* Not modelled. Tells the context that rdma_cm has established such a connection. */
+doca_error_t doca_rdma_bridge_established(struct doca_rdma *rdma, struct doca_rdma_connection *connection);
+
+/* Not modelled. Returns the handle that a GPU uses for the context. */
+doca_error_t doca_rdma_get_gpu_handle(struct doca_rdma *rdma, struct doca_gpu_dev_rdma **handle);
 
 DOCA_END_C
 

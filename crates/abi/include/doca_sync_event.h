@@ -8,14 +8,22 @@
 #include <doca_error.h>
 #include <doca_types.h>
 #include <dpa_emu_handles.h>
+#include <dpa_emu_sync_event_tasks.h>
 
 DOCA_BEGIN_C
 
+struct doca_buf;
 struct doca_dev;
 struct doca_devinfo;
 struct doca_dpa;
+struct doca_dpa_sync_event;
+struct doca_gpu;
+struct doca_gpu_sync_event;
 struct doca_sync_event;
 struct doca_sync_event_remote_net;
+
+typedef uint64_t doca_gpu_dev_sync_event_t;
+typedef uint64_t doca_gpu_dev_sync_event_remote_net_t;
 
 /* Succeeds if kernels can use the device's events. */
 doca_error_t doca_sync_event_cap_is_export_to_dpa_supported(const struct doca_devinfo *info);
@@ -103,6 +111,53 @@ doca_error_t doca_sync_event_remote_net_get_dpa_handle(
 
 /* Frees the proxy for a peer's event. */
 doca_error_t doca_sync_event_remote_net_destroy(struct doca_sync_event_remote_net *event);
+
+/* Succeeds if the device can export an event to the other side of the PCI bus. */
+doca_error_t doca_sync_event_cap_is_export_to_remote_pci_supported(const struct doca_devinfo *info);
+
+/* Succeeds if the device can import an event from the other side of the PCI bus. */
+doca_error_t doca_sync_event_cap_is_create_from_export_supported(const struct doca_devinfo *info);
+
+/* Succeeds if a GPU can use the device's events. */
+doca_error_t doca_sync_event_cap_is_export_to_gpu_supported(const struct doca_devinfo *info);
+
+/* Succeeds if a GPU can use the events of the device's peers. */
+doca_error_t doca_sync_event_cap_remote_net_is_export_to_gpu_supported(const struct doca_devinfo *info);
+
+/* Not modelled. Lets the other side of the PCI bus update the event. */
+doca_error_t doca_sync_event_add_publisher_location_remote_pci(struct doca_sync_event *event);
+
+/* Not modelled. Lets the other side of the PCI bus read and wait on the event. */
+doca_error_t doca_sync_event_add_subscriber_location_remote_pci(struct doca_sync_event *event);
+
+/* Not modelled. Returns the descriptor with which the other side of the PCI bus accesses the event. */
+doca_error_t doca_sync_event_export_to_remote_pci(
+	struct doca_sync_event *event, struct doca_dev *dev, const uint8_t **descriptor, size_t *size);
+
+/* Not modelled. Creates an event from such a descriptor. */
+doca_error_t doca_sync_event_create_from_export(
+	struct doca_dev *dev, const uint8_t *descriptor, size_t size, struct doca_sync_event **event);
+
+/* Not modelled. Keeps the event's value in the program's own memory. */
+doca_error_t doca_sync_event_set_addr(struct doca_sync_event *event, uint64_t *address);
+
+/* Not modelled. Keeps the event's value in a buffer. */
+doca_error_t doca_sync_event_set_doca_buf(struct doca_sync_event *event, struct doca_buf *buf);
+
+/* Not modelled. Lets a GPU update the event. */
+doca_error_t doca_sync_event_add_publisher_location_gpu(struct doca_sync_event *event, struct doca_gpu *gpu);
+
+/* Not modelled. Lets a GPU read and wait on the event. */
+doca_error_t doca_sync_event_add_subscriber_location_gpu(struct doca_sync_event *event, struct doca_gpu *gpu);
+
+/* Not modelled. Returns the handle that a GPU uses for the event. */
+doca_error_t doca_sync_event_get_gpu_handle(
+	struct doca_sync_event *event, struct doca_gpu *gpu, doca_gpu_dev_sync_event_t **handle);
+
+/* Not modelled. Returns the handle that a GPU uses for a peer's event. */
+doca_error_t doca_sync_event_remote_net_get_gpu_handle(
+	struct doca_sync_event_remote_net *event, struct doca_gpu *gpu,
+	doca_gpu_dev_sync_event_remote_net_t *handle);
 
 DOCA_END_C
 

@@ -4,6 +4,9 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#if defined(__linux__) && __STDC_HOSTED__
+#include <linux/types.h>
+#endif
 
 #include <doca_compat.h>
 
@@ -50,6 +53,25 @@ enum doca_pci_func_type {
 	DOCA_PCI_FUNC_TYPE_PF = 0,
 	DOCA_PCI_FUNC_TYPE_VF = 1,
 	DOCA_PCI_FUNC_TYPE_SF = 2,
+};
+
+enum doca_gpu_mem_type {
+	DOCA_GPU_MEM_TYPE_GPU = 0,
+	DOCA_GPU_MEM_TYPE_GPU_CPU = 1,
+	DOCA_GPU_MEM_TYPE_CPU_GPU = 2,
+};
+
+enum doca_eth_wait_on_time_type {
+	DOCA_ETH_WAIT_ON_TIME_TYPE_NONE = 0,
+	DOCA_ETH_WAIT_ON_TIME_TYPE_NATIVE = 1,
+	DOCA_ETH_WAIT_ON_TIME_TYPE_DPDK = 2,
+};
+
+/* One range of a linked list of ranges. */
+struct doca_gather_list {
+	void *addr;
+	uint64_t len;
+	struct doca_gather_list *next;
 };
 
 DOCA_END_C

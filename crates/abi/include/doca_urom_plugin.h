@@ -7,6 +7,7 @@
 #ifndef DPA_RS_DOCA_UROM_PLUGIN_H
 #define DPA_RS_DOCA_UROM_PLUGIN_H
 
+#include <limits.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -89,7 +90,10 @@ struct urom_plugin_iface {
 	doca_error_t (*notif_pack)(struct urom_worker_notify *notification, size_t *len, void *packed);
 };
 
-/* The software device has no domains, so each of these returns DOCA_ERROR_NOT_SUPPORTED. */
+/*
+ * Look-ups by a worker's ID in its domain: the address of its plugin of the same name, the number of the
+ * buffer that holds `va`, and that buffer's packed handle and key. They fail with DOCA_ERROR_NOT_FOUND.
+ */
 struct urom_domain_lookups_iface {
 	doca_error_t (*addr_lookup)(struct urom_worker_ctx *ctx, uint64_t worker, void **address);
 	doca_error_t (*seg_lookup)(struct urom_worker_ctx *ctx, uint64_t worker, uint64_t va, int *seg);
@@ -104,6 +108,30 @@ struct urom_worker_ctx {
 	struct urom_domain_lookups_iface domain_iface;
 	void *plugin_ctx; /* The plugin's own. */
 };
+
+static inline doca_error_t doca_urom_worker_domain_addr_lookup(
+	struct urom_worker_ctx *ctx, uint64_t worker, void **address)
+{
+	return ctx->domain_iface.addr_lookup(ctx, worker, address);
+}
+
+static inline doca_error_t doca_urom_worker_domain_seg_lookup(
+	struct urom_worker_ctx *ctx, uint64_t worker, uint64_t va, int *seg)
+{
+	return ctx->domain_iface.seg_lookup(ctx, worker, va, seg);
+}
+
+static inline doca_error_t doca_urom_worker_domain_memh_lookup(
+	struct urom_worker_ctx *ctx, uint64_t worker, int seg, size_t *len, void **packed)
+{
+	return ctx->domain_iface.memh_lookup(ctx, worker, seg, len, packed);
+}
+
+static inline doca_error_t doca_urom_worker_domain_mkey_lookup(
+	struct urom_worker_ctx *ctx, uint64_t worker, int seg, size_t *len, void **packed)
+{
+	return ctx->domain_iface.mkey_lookup(ctx, worker, seg, len, packed);
+}
 
 DOCA_END_C
 

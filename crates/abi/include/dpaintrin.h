@@ -5,6 +5,9 @@
 #include <stdint.h>
 
 #define DPA_INTRIN_VERSION(major, minor) ((major) * 1000 + (minor))
+#ifndef DPA_INTRIN_VERSION_USED
+#define DPA_INTRIN_VERSION_USED DPA_INTRIN_VERSION(1, 3)
+#endif
 
 /* The spaces, and the kinds of access, are masks over the four bits of a fence: i, o, r and w. */
 #define __DPA_HEAP 3
@@ -42,6 +45,25 @@ DPA_EMU_COUNTER(__dpa_thread_cycles, "rdcycle")
 DPA_EMU_COUNTER(__dpa_thread_time, "rdtime") /* in microseconds */
 DPA_EMU_COUNTER(__dpa_thread_inst_ret, "rdinstret")
 #undef DPA_EMU_COUNTER
+
+/*
+ * Copies fields from `from` to `to`. Each field is three numbers of bytes: its offset in `to`, its offset in
+ * `from`, and its length. A negative length also reverses the field's bytes.
+ */
+#define __extract_fields(to, from, ...) \
+	do { \
+		const int dpa_fields[] = {__VA_ARGS__}; \
+		for (unsigned dpa_at = 0; dpa_at + 2 < sizeof(dpa_fields) / sizeof(int); dpa_at += 3) \
+			dpa_emu_copy_field((uint8_t *)(to), (const uint8_t *)(from), dpa_fields + dpa_at); \
+	} while (0)
+
+static inline void dpa_emu_copy_field(uint8_t *to, const uint8_t *from, const int *field)
+{
+	int len = field[2] < 0 ? -field[2] : field[2];
+
+	for (int at = 0; at < len; at++)
+		to[field[0] + at] = from[field[1] + (field[2] < 0 ? len - 1 - at : at)];
+}
 
 /* The rest are in Q16.16, and saturate. A card may round the last bits differently. */
 

@@ -33,6 +33,12 @@ impl<T> ::core::fmt::Debug for __IncompleteArrayField<T> {
         fmt.write_str("__IncompleteArrayField")
     }
 }
+pub const DOCA_ARCH_DPU_BF2: u32 = 0;
+pub const DOCA_VERSION_MAJOR: u32 = 3;
+pub const DOCA_VERSION_MINOR: u32 = 3;
+pub const DOCA_VERSION_PATCH: u32 = 0;
+pub const DOCA_VERSION_STRING: &::core::ffi::CStr = c"3.3.0000";
+pub const DOCA_VERSION_EXACT: u32 = 50528256;
 pub const doca_event_invalid_handle: i32 = -1;
 pub const DOCA_GID_BYTE_LENGTH: u32 = 16;
 pub const DOCA_DEVINFO_VUID_SIZE: u32 = 128;
@@ -47,15 +53,11 @@ pub const DOCA_DEVINFO_REP_VUID_SIZE: u32 = 128;
 pub const DOCA_DEVINFO_REP_PCI_ADDR_SIZE: u32 = 13;
 pub const DOCA_DEVINFO_REP_PCI_BDF_SIZE: u32 = 8;
 pub const DOCA_DPA_COMPLETION_LOG_MAX_USER_DATA: u32 = 24;
-pub const DOCA_VERSION_MAJOR: u32 = 3;
-pub const DOCA_VERSION_MINOR: u32 = 3;
-pub const DOCA_VERSION_PATCH: u32 = 0;
-pub const DOCA_VERSION_STRING: &::core::ffi::CStr = c"3.3.0000";
-pub const DOCA_VERSION_EXACT: u32 = 50528256;
 pub const DOCA_UROM_PLUGIN_NAME_MAX_LEN: u32 = 48;
 pub const DPA_EMU_UROM_SELF_DRIVEN: u32 = 1717924657;
 pub const DPA_EMU_APP_MAGIC: u64 = 5787197347289190468;
 pub const DPA_EMU_APP_VERSION: u32 = 1;
+pub type va_list = __builtin_va_list;
 pub const DOCA_SUCCESS: doca_error = 0;
 pub const DOCA_ERROR_UNKNOWN: doca_error = 1;
 pub const DOCA_ERROR_NOT_PERMITTED: doca_error = 2;
@@ -102,17 +104,55 @@ pub const DOCA_LOG_LEVEL_INFO: doca_log_level = 50;
 pub const DOCA_LOG_LEVEL_DEBUG: doca_log_level = 60;
 pub const DOCA_LOG_LEVEL_TRACE: doca_log_level = 70;
 pub type doca_log_level = ::core::ffi::c_uint;
+pub type log_flush_callback = ::core::option::Option<
+    unsafe extern "C" fn(buffer: *mut ::core::ffi::c_char),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_argp_cmd {
+    _unused: [u8; 0],
+}
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct doca_argp_param {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dev {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dev_rep {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_devinfo {
     _unused: [u8; 0],
 }
 pub const DOCA_ARGP_TYPE_UNKNOWN: doca_argp_type = 0;
 pub const DOCA_ARGP_TYPE_STRING: doca_argp_type = 1;
 pub const DOCA_ARGP_TYPE_INT: doca_argp_type = 2;
 pub const DOCA_ARGP_TYPE_BOOLEAN: doca_argp_type = 3;
+pub const DOCA_ARGP_TYPE_DEVICE: doca_argp_type = 4;
+pub const DOCA_ARGP_TYPE_DEVICE_REP: doca_argp_type = 5;
+pub const DOCA_ARGP_TYPE_DOUBLE: doca_argp_type = 6;
 pub const DOCA_ARGP_TYPE_JSON_OBJ: doca_argp_type = 4;
 pub type doca_argp_type = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_argp_device_ctx {
+    pub dev: *mut doca_dev,
+    pub devargs: *const ::core::ffi::c_char,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_argp_device_rep_ctx {
+    pub dev_ctx: doca_argp_device_ctx,
+    pub dev_rep: *mut doca_dev_rep,
+}
 pub type doca_argp_param_cb_t = ::core::option::Option<
     unsafe extern "C" fn(
         value: *mut ::core::ffi::c_void,
@@ -121,6 +161,29 @@ pub type doca_argp_param_cb_t = ::core::option::Option<
 >;
 pub type doca_argp_validation_cb_t = ::core::option::Option<
     unsafe extern "C" fn(config: *mut ::core::ffi::c_void) -> doca_error_t,
+>;
+pub type doca_argp_cmd_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(config: *mut ::core::ffi::c_void) -> doca_error_t,
+>;
+pub type doca_argp_dpdk_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        argc: ::core::ffi::c_int,
+        argv: *mut *mut ::core::ffi::c_char,
+    ) -> doca_error_t,
+>;
+pub type doca_argp_logger_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        level: doca_log_level,
+        format: *const ::core::ffi::c_char,
+        values: *mut __va_list_tag,
+    ) -> doca_error_t,
+>;
+pub type doca_argp_dev_open_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        info: *mut doca_devinfo,
+        user: *mut ::core::ffi::c_void,
+        dev: *mut *mut doca_dev,
+    ) -> doca_error_t,
 >;
 pub type doca_be16_t = u16;
 pub type doca_be32_t = u32;
@@ -153,6 +216,21 @@ pub const DOCA_PCI_FUNC_TYPE_PF: doca_pci_func_type = 0;
 pub const DOCA_PCI_FUNC_TYPE_VF: doca_pci_func_type = 1;
 pub const DOCA_PCI_FUNC_TYPE_SF: doca_pci_func_type = 2;
 pub type doca_pci_func_type = ::core::ffi::c_uint;
+pub const DOCA_GPU_MEM_TYPE_GPU: doca_gpu_mem_type = 0;
+pub const DOCA_GPU_MEM_TYPE_GPU_CPU: doca_gpu_mem_type = 1;
+pub const DOCA_GPU_MEM_TYPE_CPU_GPU: doca_gpu_mem_type = 2;
+pub type doca_gpu_mem_type = ::core::ffi::c_uint;
+pub const DOCA_ETH_WAIT_ON_TIME_TYPE_NONE: doca_eth_wait_on_time_type = 0;
+pub const DOCA_ETH_WAIT_ON_TIME_TYPE_NATIVE: doca_eth_wait_on_time_type = 1;
+pub const DOCA_ETH_WAIT_ON_TIME_TYPE_DPDK: doca_eth_wait_on_time_type = 2;
+pub type doca_eth_wait_on_time_type = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_gather_list {
+    pub addr: *mut ::core::ffi::c_void,
+    pub len: u64,
+    pub next: *mut doca_gather_list,
+}
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct doca_buf {
@@ -190,6 +268,16 @@ pub struct doca_dpa {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct doca_gpu {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_gpu_buf_arr {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct doca_mmap {
     _unused: [u8; 0],
 }
@@ -216,21 +304,6 @@ pub type doca_ctx_state_changed_callback_t = ::core::option::Option<
         to: doca_ctx_states,
     ),
 >;
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct doca_dev {
-    _unused: [u8; 0],
-}
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct doca_dev_rep {
-    _unused: [u8; 0],
-}
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct doca_devinfo {
-    _unused: [u8; 0],
-}
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct doca_devinfo_rep {
@@ -286,6 +359,13 @@ pub struct doca_sync_event {
     _unused: [u8; 0],
 }
 pub type doca_dpa_func_t = ::core::option::Option<unsafe extern "C" fn()>;
+pub type doca_mmap_memrange_free_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        address: *mut ::core::ffi::c_void,
+        size: usize,
+        user: *mut ::core::ffi::c_void,
+    ),
+>;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct doca_pe {
@@ -294,6 +374,11 @@ pub struct doca_pe {
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct doca_task {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_task_batch {
     _unused: [u8; 0],
 }
 pub const DOCA_TASK_SUBMIT_FLAG_NONE: doca_task_submit_flag = 0;
@@ -306,6 +391,20 @@ pub type doca_pe_event_mode = ::core::ffi::c_uint;
 pub type doca_task_completion_cb_t = ::core::option::Option<
     unsafe extern "C" fn(task: *mut doca_task, task_data: doca_data, ctx_data: doca_data),
 >;
+pub const DOCA_TASK_BATCH_MAX_TASKS_NUMBER_16: doca_task_batch_max_tasks_number = 0;
+pub const DOCA_TASK_BATCH_MAX_TASKS_NUMBER_32: doca_task_batch_max_tasks_number = 1;
+pub const DOCA_TASK_BATCH_MAX_TASKS_NUMBER_64: doca_task_batch_max_tasks_number = 2;
+pub const DOCA_TASK_BATCH_MAX_TASKS_NUMBER_128: doca_task_batch_max_tasks_number = 3;
+pub type doca_task_batch_max_tasks_number = ::core::ffi::c_uint;
+pub const DOCA_EVENT_BATCH_EVENTS_NUMBER_1: doca_event_batch_events_number = 0;
+pub const DOCA_EVENT_BATCH_EVENTS_NUMBER_2: doca_event_batch_events_number = 1;
+pub const DOCA_EVENT_BATCH_EVENTS_NUMBER_4: doca_event_batch_events_number = 2;
+pub const DOCA_EVENT_BATCH_EVENTS_NUMBER_8: doca_event_batch_events_number = 3;
+pub const DOCA_EVENT_BATCH_EVENTS_NUMBER_16: doca_event_batch_events_number = 4;
+pub const DOCA_EVENT_BATCH_EVENTS_NUMBER_32: doca_event_batch_events_number = 5;
+pub const DOCA_EVENT_BATCH_EVENTS_NUMBER_64: doca_event_batch_events_number = 6;
+pub const DOCA_EVENT_BATCH_EVENTS_NUMBER_128: doca_event_batch_events_number = 7;
+pub type doca_event_batch_events_number = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct doca_rdma {
@@ -459,6 +558,16 @@ pub type doca_rdma_task_remote_net_sync_event_notify_add_completion_cb_t = ::cor
 >;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct doca_gpu_dev_rdma {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct rdma_cm_id {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct doca_rdma_addr {
     _unused: [u8; 0],
 }
@@ -498,6 +607,78 @@ pub type doca_rdma_connection_disconnection_cb_t = ::core::option::Option<
         ctx_data: doca_data,
     ),
 >;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_sync_event_task_get {
+    _unused: [u8; 0],
+}
+pub type doca_sync_event_task_get_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_sync_event_task_get,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_sync_event_task_notify_set {
+    _unused: [u8; 0],
+}
+pub type doca_sync_event_task_notify_set_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_sync_event_task_notify_set,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_sync_event_task_notify_add {
+    _unused: [u8; 0],
+}
+pub type doca_sync_event_task_notify_add_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_sync_event_task_notify_add,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_sync_event_task_wait_eq {
+    _unused: [u8; 0],
+}
+pub type doca_sync_event_task_wait_eq_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_sync_event_task_wait_eq,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_sync_event_task_wait_neq {
+    _unused: [u8; 0],
+}
+pub type doca_sync_event_task_wait_neq_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_sync_event_task_wait_neq,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dpa_sync_event {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_gpu_sync_event {
+    _unused: [u8; 0],
+}
+pub type doca_gpu_dev_sync_event_t = u64;
+pub type doca_gpu_dev_sync_event_remote_net_t = u64;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct ucs_list_link {
@@ -722,7 +903,17 @@ pub struct flexio_resource {
 pub const FLEXIO_STATUS_SUCCESS: flexio_status = 0;
 pub const FLEXIO_STATUS_FAILED: flexio_status = 1;
 pub type flexio_status = ::core::ffi::c_uint;
+pub type __builtin_va_list = [__va_list_tag; 1usize];
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct __va_list_tag {
+    pub gp_offset: ::core::ffi::c_uint,
+    pub fp_offset: ::core::ffi::c_uint,
+    pub overflow_arg_area: *mut ::core::ffi::c_void,
+    pub reg_save_area: *mut ::core::ffi::c_void,
+}
 unsafe extern "C" {
+    pub fn doca_version_runtime() -> *const ::core::ffi::c_char;
     pub fn doca_error_get_name(error: doca_error_t) -> *const ::core::ffi::c_char;
     pub fn doca_error_get_descr(error: doca_error_t) -> *const ::core::ffi::c_char;
     pub fn doca_log(
@@ -754,6 +945,26 @@ unsafe extern "C" {
     ) -> doca_error_t;
     pub fn doca_log_backend_create_with_fd_sdk(
         fd: ::core::ffi::c_int,
+        backend: *mut *mut doca_log_backend,
+    ) -> doca_error_t;
+    pub fn doca_log_backend_create_with_buf(
+        buffer: *mut ::core::ffi::c_char,
+        size: usize,
+        flush: log_flush_callback,
+        backend: *mut *mut doca_log_backend,
+    ) -> doca_error_t;
+    pub fn doca_log_backend_create_with_buf_sdk(
+        buffer: *mut ::core::ffi::c_char,
+        size: usize,
+        flush: log_flush_callback,
+        backend: *mut *mut doca_log_backend,
+    ) -> doca_error_t;
+    pub fn doca_log_backend_create_with_syslog(
+        name: *const ::core::ffi::c_char,
+        backend: *mut *mut doca_log_backend,
+    ) -> doca_error_t;
+    pub fn doca_log_backend_create_with_syslog_sdk(
+        name: *const ::core::ffi::c_char,
         backend: *mut *mut doca_log_backend,
     ) -> doca_error_t;
     pub fn doca_log_backend_set_sdk_level(
@@ -826,6 +1037,41 @@ unsafe extern "C" {
     pub fn doca_argp_get_log_level(level: *mut ::core::ffi::c_int) -> doca_error_t;
     pub fn doca_argp_get_sdk_log_level(level: *mut ::core::ffi::c_int) -> doca_error_t;
     pub fn doca_argp_destroy() -> doca_error_t;
+    pub fn doca_argp_param_set_singular(param: *mut doca_argp_param);
+    pub fn doca_argp_param_set_inherited(param: *mut doca_argp_param);
+    pub fn doca_argp_cmd_create(command: *mut *mut doca_argp_cmd) -> doca_error_t;
+    pub fn doca_argp_cmd_destroy(command: *mut doca_argp_cmd) -> doca_error_t;
+    pub fn doca_argp_cmd_set_name(
+        command: *mut doca_argp_cmd,
+        name: *const ::core::ffi::c_char,
+    );
+    pub fn doca_argp_cmd_set_description(
+        command: *mut doca_argp_cmd,
+        text: *const ::core::ffi::c_char,
+    );
+    pub fn doca_argp_cmd_set_callback(
+        command: *mut doca_argp_cmd,
+        callback: doca_argp_cmd_cb_t,
+    );
+    pub fn doca_argp_cmd_set_hidden(command: *mut doca_argp_cmd);
+    pub fn doca_argp_cmd_register_param(
+        command: *mut doca_argp_cmd,
+        param: *mut doca_argp_param,
+    ) -> doca_error_t;
+    pub fn doca_argp_cmd_register_cmd(
+        command: *mut doca_argp_cmd,
+        below: *mut doca_argp_cmd,
+    ) -> doca_error_t;
+    pub fn doca_argp_register_cmd(command: *mut doca_argp_cmd) -> doca_error_t;
+    pub fn doca_argp_set_dpdk_program(callback: doca_argp_dpdk_cb_t);
+    pub fn doca_argp_register_logger_callback(
+        callback: doca_argp_logger_cb_t,
+    ) -> doca_error_t;
+    pub fn doca_argp_disable_logger_callback() -> doca_error_t;
+    pub fn doca_argp_register_dev_open_callback(
+        callback: doca_argp_dev_open_cb_t,
+        user: *mut ::core::ffi::c_void,
+    ) -> doca_error_t;
     pub fn doca_buf_get_head(
         buf: *const doca_buf,
         head: *mut *mut ::core::ffi::c_void,
@@ -898,6 +1144,14 @@ unsafe extern "C" {
     ) -> doca_error_t;
     pub fn doca_buf_arr_stop(array: *mut doca_buf_arr) -> doca_error_t;
     pub fn doca_buf_arr_destroy(array: *mut doca_buf_arr) -> doca_error_t;
+    pub fn doca_buf_arr_set_target_gpu(
+        array: *mut doca_buf_arr,
+        gpu: *mut doca_gpu,
+    ) -> doca_error_t;
+    pub fn doca_buf_arr_get_gpu_handle(
+        array: *const doca_buf_arr,
+        handle: *mut *mut doca_gpu_buf_arr,
+    ) -> doca_error_t;
     pub fn doca_buf_inventory_create(
         size: usize,
         inventory: *mut *mut doca_buf_inventory,
@@ -941,6 +1195,13 @@ unsafe extern "C" {
         original: *const doca_buf,
         buf: *mut *mut doca_buf,
     ) -> doca_error_t;
+    pub fn doca_buf_inventory_buf_reuse_by_args(
+        buf: *mut doca_buf,
+        start: *mut ::core::ffi::c_void,
+        len: usize,
+        data: *mut ::core::ffi::c_void,
+        data_len: usize,
+    ) -> doca_error_t;
     pub fn doca_ctx_set_datapath_on_dpa(
         ctx: *mut doca_ctx,
         dpa: *mut doca_dpa,
@@ -967,6 +1228,18 @@ unsafe extern "C" {
     pub fn doca_ctx_get_user_data(
         ctx: *const doca_ctx,
         user_data: *mut doca_data,
+    ) -> doca_error_t;
+    pub fn doca_ctx_cap_get_num_completion_vectors(
+        info: *const doca_devinfo,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_ctx_set_completion_vector(
+        ctx: *mut doca_ctx,
+        vector: u32,
+    ) -> doca_error_t;
+    pub fn doca_ctx_set_datapath_on_gpu(
+        ctx: *mut doca_ctx,
+        gpu: *mut doca_gpu,
     ) -> doca_error_t;
     pub fn doca_devinfo_create_list(
         list: *mut *mut *mut doca_devinfo,
@@ -1033,6 +1306,77 @@ unsafe extern "C" {
         info: *mut doca_devinfo_rep,
         rep: *mut *mut doca_dev_rep,
     ) -> doca_error_t;
+    pub fn doca_devinfo_get_ipv4_addr(
+        info: *const doca_devinfo,
+        address: *mut u8,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_get_ipv6_addr(
+        info: *const doca_devinfo,
+        address: *mut u8,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_get_mac_addr(
+        info: *const doca_devinfo,
+        address: *mut u8,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_get_lid(
+        info: *const doca_devinfo,
+        lid: *mut u16,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_get_vhca_id(
+        info: *const doca_devinfo,
+        id: *mut u16,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_get_active_rate(
+        info: *const doca_devinfo,
+        rate: *mut u64,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_cap_is_hotplug_manager_supported(
+        info: *const doca_devinfo,
+        supported: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_cap_is_notification_moderation_supported(
+        info: *const doca_devinfo,
+        supported: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_cap_is_accelerate_resource_reclaim_supported(
+        info: *const doca_devinfo,
+        supported: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_dev_accelerate_resource_reclaim(dev: *mut doca_dev) -> doca_error_t;
+    pub fn doca_devinfo_rep_cap_is_filter_all_supported(
+        info: *const doca_devinfo,
+        supported: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_rep_cap_is_filter_emulated_supported(
+        info: *const doca_devinfo,
+        supported: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_rep_get_iface_name(
+        info: *const doca_devinfo_rep,
+        name: *mut ::core::ffi::c_char,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_rep_get_is_hotplug(
+        info: *const doca_devinfo_rep,
+        is_hotplug: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_rep_get_pci_addr_str(
+        info: *const doca_devinfo_rep,
+        address: *mut ::core::ffi::c_char,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_rep_get_pci_func_type(
+        info: *const doca_devinfo_rep,
+        kind: *mut doca_pci_func_type,
+    ) -> doca_error_t;
+    pub fn doca_devinfo_rep_get_vhca_id(
+        info: *const doca_devinfo_rep,
+        id: *mut u16,
+    ) -> doca_error_t;
+    pub fn doca_dev_rep_as_devinfo(rep: *mut doca_dev_rep) -> *mut doca_devinfo_rep;
+    pub fn doca_dev_rep_close(rep: *mut doca_dev_rep) -> doca_error_t;
     pub fn doca_dpa_cap_is_supported(info: *const doca_devinfo) -> doca_error_t;
     pub fn doca_dpa_create(dev: *mut doca_dev, dpa: *mut *mut doca_dpa) -> doca_error_t;
     pub fn doca_dpa_start(dpa: *mut doca_dpa) -> doca_error_t;
@@ -1317,6 +1661,19 @@ unsafe extern "C" {
     ) -> doca_error_t;
     pub fn doca_dpa_async_ops_stop(queue: *mut doca_dpa_async_ops) -> doca_error_t;
     pub fn doca_dpa_async_ops_destroy(queue: *mut doca_dpa_async_ops) -> doca_error_t;
+    pub fn doca_dpa_h2d_buf_memcpy(
+        dpa: *mut doca_dpa,
+        to: doca_dpa_dev_uintptr_t,
+        from: *mut doca_buf,
+        size: usize,
+    ) -> doca_error_t;
+    pub fn doca_dpa_d2h_buf_memcpy(
+        dpa: *mut doca_dpa,
+        to: *mut doca_buf,
+        from: doca_dpa_dev_uintptr_t,
+        size: usize,
+    ) -> doca_error_t;
+    pub fn doca_dpa_get_uar_id(dpa: *const doca_dpa, id: *mut u32) -> doca_error_t;
     pub fn doca_mmap_create(mmap: *mut *mut doca_mmap) -> doca_error_t;
     pub fn doca_mmap_create_from_export(
         user_data: *const doca_data,
@@ -1377,6 +1734,42 @@ unsafe extern "C" {
         mmap: *const doca_mmap,
         count: *mut u32,
     ) -> doca_error_t;
+    pub fn doca_mmap_rm_dev(mmap: *mut doca_mmap, dev: *mut doca_dev) -> doca_error_t;
+    pub fn doca_mmap_set_max_num_devices(
+        mmap: *mut doca_mmap,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_mmap_get_max_num_devices(
+        mmap: *const doca_mmap,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_mmap_set_free_cb(
+        mmap: *mut doca_mmap,
+        callback: doca_mmap_memrange_free_cb_t,
+        user: *mut ::core::ffi::c_void,
+    ) -> doca_error_t;
+    pub fn doca_mmap_enable_thread_safety(mmap: *mut doca_mmap) -> doca_error_t;
+    pub fn doca_mmap_cap_is_export_pci_supported(
+        info: *const doca_devinfo,
+        supported: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_mmap_cap_is_create_from_export_pci_supported(
+        info: *const doca_devinfo,
+        supported: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_mmap_export_pci(
+        mmap: *mut doca_mmap,
+        dev: *const doca_dev,
+        descriptor: *mut *const ::core::ffi::c_void,
+        size: *mut usize,
+    ) -> doca_error_t;
+    pub fn doca_mmap_set_dmabuf_memrange(
+        mmap: *mut doca_mmap,
+        fd: ::core::ffi::c_int,
+        address: *mut ::core::ffi::c_void,
+        offset: usize,
+        size: usize,
+    ) -> doca_error_t;
     pub fn doca_pe_create(pe: *mut *mut doca_pe) -> doca_error_t;
     pub fn doca_pe_destroy(pe: *mut doca_pe) -> doca_error_t;
     pub fn doca_pe_connect_ctx(pe: *mut doca_pe, ctx: *mut doca_ctx) -> doca_error_t;
@@ -1406,6 +1799,18 @@ unsafe extern "C" {
     pub fn doca_task_get_ctx(task: *const doca_task) -> *mut doca_ctx;
     pub fn doca_task_set_user_data(task: *mut doca_task, user_data: doca_data);
     pub fn doca_task_get_user_data(task: *const doca_task) -> doca_data;
+    pub fn doca_task_batch_submit(batch: *mut doca_task_batch) -> doca_error_t;
+    pub fn doca_task_batch_try_submit(batch: *mut doca_task_batch) -> doca_error_t;
+    pub fn doca_task_batch_get_status(batch: *const doca_task_batch) -> doca_error_t;
+    pub fn doca_task_batch_free(batch: *mut doca_task_batch);
+    pub fn doca_task_batch_get_tasks_num(batch: *mut doca_task_batch) -> u16;
+    pub fn doca_task_batch_get_ctx(batch: *const doca_task_batch) -> *mut doca_ctx;
+    pub fn doca_task_batch_get_ctx_user_data(batch: *const doca_task_batch) -> doca_data;
+    pub fn doca_task_batch_set_user_data(
+        batch: *mut doca_task_batch,
+        user_data: doca_data,
+    );
+    pub fn doca_task_batch_get_user_data(batch: *const doca_task_batch) -> doca_data;
     pub fn doca_rdma_cap_task_receive_is_supported(
         info: *const doca_devinfo,
     ) -> doca_error_t;
@@ -2086,6 +2491,181 @@ unsafe extern "C" {
         connection: *const doca_rdma_connection,
         user_data: *mut doca_data,
     ) -> doca_error_t;
+    pub fn doca_rdma_set_sl(rdma: *mut doca_rdma, level: u32) -> doca_error_t;
+    pub fn doca_rdma_get_sl(rdma: *const doca_rdma, level: *mut u32) -> doca_error_t;
+    pub fn doca_rdma_connection_get_addr(
+        connection: *const doca_rdma_connection,
+        address: *mut *mut doca_rdma_addr,
+    ) -> doca_error_t;
+    pub fn doca_rdma_bridge_prepare_connection(
+        rdma: *mut doca_rdma,
+        id: *mut rdma_cm_id,
+        connection: *mut *mut doca_rdma_connection,
+    ) -> doca_error_t;
+    pub fn doca_rdma_bridge_accept(
+        rdma: *mut doca_rdma,
+        private_data: *mut ::core::ffi::c_void,
+        len: u8,
+        connection: *mut doca_rdma_connection,
+    ) -> doca_error_t;
+    pub fn doca_rdma_bridge_established(
+        rdma: *mut doca_rdma,
+        connection: *mut doca_rdma_connection,
+    ) -> doca_error_t;
+    pub fn doca_rdma_get_gpu_handle(
+        rdma: *mut doca_rdma,
+        handle: *mut *mut doca_gpu_dev_rdma,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_as_ctx(event: *mut doca_sync_event) -> *mut doca_ctx;
+    pub fn doca_sync_event_cap_task_get_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_get_set_conf(
+        event: *mut doca_sync_event,
+        on_success: doca_sync_event_task_get_completion_cb_t,
+        on_error: doca_sync_event_task_get_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_get_alloc_init(
+        event: *mut doca_sync_event,
+        ret_val_ptr: *mut u64,
+        user_data: doca_data,
+        task: *mut *mut doca_sync_event_task_get,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_get_as_doca_task(
+        task: *mut doca_sync_event_task_get,
+    ) -> *mut doca_task;
+    pub fn doca_sync_event_task_get_set_ret_val_ptr(
+        task: *mut doca_sync_event_task_get,
+        ret_val_ptr: *mut u64,
+    );
+    pub fn doca_sync_event_task_get_get_ret_val_ptr(
+        task: *const doca_sync_event_task_get,
+    ) -> *mut u64;
+    pub fn doca_sync_event_cap_task_notify_set_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_notify_set_set_conf(
+        event: *mut doca_sync_event,
+        on_success: doca_sync_event_task_notify_set_completion_cb_t,
+        on_error: doca_sync_event_task_notify_set_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_notify_set_alloc_init(
+        event: *mut doca_sync_event,
+        set_val: u64,
+        user_data: doca_data,
+        task: *mut *mut doca_sync_event_task_notify_set,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_notify_set_as_doca_task(
+        task: *mut doca_sync_event_task_notify_set,
+    ) -> *mut doca_task;
+    pub fn doca_sync_event_task_notify_set_set_set_val(
+        task: *mut doca_sync_event_task_notify_set,
+        set_val: u64,
+    );
+    pub fn doca_sync_event_task_notify_set_get_set_val(
+        task: *const doca_sync_event_task_notify_set,
+    ) -> u64;
+    pub fn doca_sync_event_cap_task_notify_add_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_notify_add_set_conf(
+        event: *mut doca_sync_event,
+        on_success: doca_sync_event_task_notify_add_completion_cb_t,
+        on_error: doca_sync_event_task_notify_add_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_notify_add_alloc_init(
+        event: *mut doca_sync_event,
+        inc_val: u64,
+        fetched_val_ptr: *mut u64,
+        user_data: doca_data,
+        task: *mut *mut doca_sync_event_task_notify_add,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_notify_add_as_doca_task(
+        task: *mut doca_sync_event_task_notify_add,
+    ) -> *mut doca_task;
+    pub fn doca_sync_event_task_notify_add_set_inc_val(
+        task: *mut doca_sync_event_task_notify_add,
+        inc_val: u64,
+    );
+    pub fn doca_sync_event_task_notify_add_get_inc_val(
+        task: *const doca_sync_event_task_notify_add,
+    ) -> u64;
+    pub fn doca_sync_event_task_notify_add_set_fetched_val_ptr(
+        task: *mut doca_sync_event_task_notify_add,
+        fetched_val_ptr: *mut u64,
+    );
+    pub fn doca_sync_event_task_notify_add_get_fetched_val_ptr(
+        task: *const doca_sync_event_task_notify_add,
+    ) -> *mut u64;
+    pub fn doca_sync_event_cap_task_wait_eq_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_wait_eq_set_conf(
+        event: *mut doca_sync_event,
+        on_success: doca_sync_event_task_wait_eq_completion_cb_t,
+        on_error: doca_sync_event_task_wait_eq_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_wait_eq_alloc_init(
+        event: *mut doca_sync_event,
+        wait_val: u64,
+        mask: u64,
+        user_data: doca_data,
+        task: *mut *mut doca_sync_event_task_wait_eq,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_wait_eq_as_doca_task(
+        task: *mut doca_sync_event_task_wait_eq,
+    ) -> *mut doca_task;
+    pub fn doca_sync_event_task_wait_eq_set_wait_val(
+        task: *mut doca_sync_event_task_wait_eq,
+        wait_val: u64,
+    );
+    pub fn doca_sync_event_task_wait_eq_get_wait_val(
+        task: *const doca_sync_event_task_wait_eq,
+    ) -> u64;
+    pub fn doca_sync_event_task_wait_eq_set_mask(
+        task: *mut doca_sync_event_task_wait_eq,
+        mask: u64,
+    );
+    pub fn doca_sync_event_task_wait_eq_get_mask(
+        task: *const doca_sync_event_task_wait_eq,
+    ) -> u64;
+    pub fn doca_sync_event_cap_task_wait_neq_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_wait_neq_set_conf(
+        event: *mut doca_sync_event,
+        on_success: doca_sync_event_task_wait_neq_completion_cb_t,
+        on_error: doca_sync_event_task_wait_neq_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_wait_neq_alloc_init(
+        event: *mut doca_sync_event,
+        wait_val: u64,
+        mask: u64,
+        user_data: doca_data,
+        task: *mut *mut doca_sync_event_task_wait_neq,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_task_wait_neq_as_doca_task(
+        task: *mut doca_sync_event_task_wait_neq,
+    ) -> *mut doca_task;
+    pub fn doca_sync_event_task_wait_neq_set_wait_val(
+        task: *mut doca_sync_event_task_wait_neq,
+        wait_val: u64,
+    );
+    pub fn doca_sync_event_task_wait_neq_get_wait_val(
+        task: *const doca_sync_event_task_wait_neq,
+    ) -> u64;
+    pub fn doca_sync_event_task_wait_neq_set_mask(
+        task: *mut doca_sync_event_task_wait_neq,
+        mask: u64,
+    );
+    pub fn doca_sync_event_task_wait_neq_get_mask(
+        task: *const doca_sync_event_task_wait_neq,
+    ) -> u64;
     pub fn doca_sync_event_cap_is_export_to_dpa_supported(
         info: *const doca_devinfo,
     ) -> doca_error_t;
@@ -2188,7 +2768,62 @@ unsafe extern "C" {
     pub fn doca_sync_event_remote_net_destroy(
         event: *mut doca_sync_event_remote_net,
     ) -> doca_error_t;
-    pub fn doca_version_runtime() -> *const ::core::ffi::c_char;
+    pub fn doca_sync_event_cap_is_export_to_remote_pci_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_cap_is_create_from_export_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_cap_is_export_to_gpu_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_cap_remote_net_is_export_to_gpu_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_add_publisher_location_remote_pci(
+        event: *mut doca_sync_event,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_add_subscriber_location_remote_pci(
+        event: *mut doca_sync_event,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_export_to_remote_pci(
+        event: *mut doca_sync_event,
+        dev: *mut doca_dev,
+        descriptor: *mut *const u8,
+        size: *mut usize,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_create_from_export(
+        dev: *mut doca_dev,
+        descriptor: *const u8,
+        size: usize,
+        event: *mut *mut doca_sync_event,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_set_addr(
+        event: *mut doca_sync_event,
+        address: *mut u64,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_set_doca_buf(
+        event: *mut doca_sync_event,
+        buf: *mut doca_buf,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_add_publisher_location_gpu(
+        event: *mut doca_sync_event,
+        gpu: *mut doca_gpu,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_add_subscriber_location_gpu(
+        event: *mut doca_sync_event,
+        gpu: *mut doca_gpu,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_get_gpu_handle(
+        event: *mut doca_sync_event,
+        gpu: *mut doca_gpu,
+        handle: *mut *mut doca_gpu_dev_sync_event_t,
+    ) -> doca_error_t;
+    pub fn doca_sync_event_remote_net_get_gpu_handle(
+        event: *mut doca_sync_event_remote_net,
+        gpu: *mut doca_gpu,
+        handle: *mut doca_gpu_dev_sync_event_remote_net_t,
+    ) -> doca_error_t;
     pub fn doca_urom_service_create(
         service: *mut *mut doca_urom_service,
     ) -> doca_error_t;
@@ -2202,6 +2837,14 @@ unsafe extern "C" {
         count: u32,
     ) -> doca_error_t;
     pub fn doca_urom_service_as_ctx(service: *mut doca_urom_service) -> *mut doca_ctx;
+    pub fn doca_urom_service_get_cpuset(
+        service: *mut doca_urom_service,
+        cpus: *mut doca_cpu_set_t,
+    ) -> doca_error_t;
+    pub fn doca_urom_service_set_max_comm_msg_size(
+        service: *mut doca_urom_service,
+        size: usize,
+    ) -> doca_error_t;
     pub fn doca_urom_service_get_plugins_list(
         service: *mut doca_urom_service,
         plugins: *mut *const doca_urom_service_plugin_info,
@@ -2216,6 +2859,14 @@ unsafe extern "C" {
     pub fn doca_urom_worker_set_id(
         worker: *mut doca_urom_worker,
         id: u64,
+    ) -> doca_error_t;
+    pub fn doca_urom_worker_get_id(
+        worker: *mut doca_urom_worker,
+        id: *mut u64,
+    ) -> doca_error_t;
+    pub fn doca_urom_worker_get_gid(
+        worker: *mut doca_urom_worker,
+        group: *mut u32,
     ) -> doca_error_t;
     pub fn doca_urom_worker_set_gid(
         worker: *mut doca_urom_worker,
@@ -2244,6 +2895,14 @@ unsafe extern "C" {
         plugin: u64,
         task: *mut *mut doca_urom_worker_cmd_task,
     ) -> doca_error_t;
+    pub fn doca_urom_worker_cmd_task_allocate(
+        worker: *mut doca_urom_worker,
+        task: *mut *mut doca_urom_worker_cmd_task,
+    ) -> doca_error_t;
+    pub fn doca_urom_worker_cmd_task_set_plugin(
+        task: *mut doca_urom_worker_cmd_task,
+        plugin: u64,
+    );
     pub fn doca_urom_worker_cmd_task_release(
         task: *mut doca_urom_worker_cmd_task,
     ) -> doca_error_t;
@@ -2263,6 +2922,36 @@ unsafe extern "C" {
     pub fn doca_urom_worker_cmd_task_get_user_data(
         task: *mut doca_urom_worker_cmd_task,
     ) -> *mut ::core::ffi::c_void;
+    pub fn doca_urom_service_get_workers_by_gid_task_allocate(
+        service: *mut doca_urom_service,
+        task: *mut *mut doca_urom_service_get_workers_by_gid_task,
+    ) -> doca_error_t;
+    pub fn doca_urom_service_get_workers_by_gid_task_allocate_init(
+        service: *mut doca_urom_service,
+        group: u32,
+        callback: doca_urom_service_get_workers_by_gid_task_completion_cb_t,
+        task: *mut *mut doca_urom_service_get_workers_by_gid_task,
+    ) -> doca_error_t;
+    pub fn doca_urom_service_get_workers_by_gid_task_release(
+        task: *mut doca_urom_service_get_workers_by_gid_task,
+    ) -> doca_error_t;
+    pub fn doca_urom_service_get_workers_by_gid_task_set_gid(
+        task: *mut doca_urom_service_get_workers_by_gid_task,
+        group: u32,
+    );
+    pub fn doca_urom_service_get_workers_by_gid_task_set_cb(
+        task: *mut doca_urom_service_get_workers_by_gid_task,
+        callback: doca_urom_service_get_workers_by_gid_task_completion_cb_t,
+    );
+    pub fn doca_urom_service_get_workers_by_gid_task_as_task(
+        task: *mut doca_urom_service_get_workers_by_gid_task,
+    ) -> *mut doca_task;
+    pub fn doca_urom_service_get_workers_by_gid_task_get_workers_count(
+        task: *mut doca_urom_service_get_workers_by_gid_task,
+    ) -> usize;
+    pub fn doca_urom_service_get_workers_by_gid_task_get_worker_ids(
+        task: *mut doca_urom_service_get_workers_by_gid_task,
+    ) -> *const u64;
     pub fn doca_urom_domain_create(domain: *mut *mut doca_urom_domain) -> doca_error_t;
     pub fn doca_urom_domain_destroy(domain: *mut doca_urom_domain) -> doca_error_t;
     pub fn doca_urom_domain_set_oob(

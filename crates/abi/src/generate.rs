@@ -41,6 +41,7 @@ fn run_bindgen(include: &Path, with_urom: bool) -> Result<String, String> {
             format!("-I{}", include.display()),
             "-DDOCA_ALLOW_EXPERIMENTAL_API".into(),
             "-DDPA_EMU_WITHOUT_UCX".into(),
+            "-DDPA_EMU_WITHOUT_RDMA_CORE".into(),
             "-w".into(),
         ])
         .allowlist_item("(doca|DOCA|dpa_emu|DPA_EMU|flexio|FLEXIO|urom)_.*")

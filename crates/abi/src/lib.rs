@@ -16,7 +16,7 @@ pub mod urom;
 use std::path::Path;
 use std::{fs, io};
 
-pub use sdk::{Backend, DEFAULT_ROOT, SOFTWARE_MARK, Sdk, Version};
+pub use sdk::{Backend, DEFAULT_ROOT, DPU_MARK, SOFTWARE_MARK, Sdk, Version};
 
 /// Each header's path under `include/`, and its text.
 pub const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
@@ -29,6 +29,7 @@ pub fn host_headers() -> impl Iterator<Item = &'static str> {
     let for_host = |name: &&str| {
         (name.starts_with("doca_") || name.starts_with("dpa_emu"))
             && !name.starts_with("doca_dpa_dev")
+            && !name.starts_with("doca_pcc_dev")
     };
     HEADERS.iter().map(|(name, _)| *name).filter(for_host).chain(["libflexio/flexio.h"])
 }

@@ -10,6 +10,9 @@ pub const DEFAULT_ROOT: &str = "/opt/mellanox/doca";
 /// The line by which the `.pc` files of the software device's C SDK differ from NVIDIA's.
 pub const SOFTWARE_MARK: &str = "dpa_rs_software_device=1";
 
+/// A file of this name beside the C SDK's library makes programs see the DPU's side by default.
+pub const DPU_MARK: &str = "dpa_emu_side_dpu";
+
 /// A release of DOCA.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version {
@@ -60,7 +63,7 @@ impl Backend {
     ///
     /// The error is a message for the user.
     pub fn choose() -> Result<Self, String> {
-        let forced = match variable("DPA_BACKEND").as_deref() {
+        let forced = match variable("DPA_BACKEND").map(|word| word.to_lowercase()).as_deref() {
             None => false,
             Some("doca") => true,
             Some("emu") => return Ok(Self::Software),

@@ -1,7 +1,9 @@
 //! Operating-system helpers that the crates of dpa-rs share.
 
 mod event_fd;
+mod library;
 mod signals;
 
 pub use event_fd::EventFd;
+pub use library::own_library;
 pub use signals::{spawn_without_signals, with_signals_blocked};

@@ -9,13 +9,14 @@ pub fn spawn_without_signals(name: String, work: impl FnOnce() + Send + 'static)
     with_signals_blocked(|| thread::Builder::new().name(name).spawn(work)).map(drop)
 }
 
-/// Runs `work` on the calling thread with all signals blocked. Threads that `work` starts, such as
-/// those of a C library, inherit that mask.
+/// Runs `work` on the calling thread with all signals blocked, except SIGSEGV, which only the thread's
+/// own fault raises. Threads that `work` starts, such as those of a C library, inherit that mask.
 pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     let (mut all, mut previous) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is written by the call before the one that reads it.
     let _restore = unsafe {
         libc::sigfillset(all.as_mut_ptr());
+        libc::sigdelset(all.as_mut_ptr(), libc::SIGSEGV);
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), previous.as_mut_ptr());
         RestoreMask(previous)
     };

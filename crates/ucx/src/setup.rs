@@ -43,6 +43,19 @@ pub(crate) fn may_share_memory(transports: Option<&str>) -> bool {
     list.is_none_or(|list| list.split(',').any(|name| name != "tcp" && name != "self"))
 }
 
+/// Room for a worker with a few network devices, and for its first connections.
+const WORKER_DESCRIPTORS: usize = 24;
+
+/// Checks that the process can open so many more files, since UCX aborts where it cannot.
+fn check_descriptors(count: usize) -> Result<()> {
+    let opened: std::io::Result<Vec<_>> = (0..count).map(|_| dpa_os::EventFd::new()).collect();
+    opened.map(drop).map_err(|error| {
+        Error(format!(
+            "UCX needs {count} free file descriptors: {error}. Raise the limit with `ulimit -n`"
+        ))
+    })
+}
+
 impl Handles {
     /// Falls back to TCP alone if the default transports fail, and then also returns their error.
     pub fn new(
@@ -50,6 +63,7 @@ impl Handles {
         wireup: Wireup,
         is_tcp_only: bool,
     ) -> Result<(Self, Option<Error>)> {
+        check_descriptors(WORKER_DESCRIPTORS)?;
         let ucx = functions()?;
         let create = |transports| Self::with_transports(ucx, config, wireup, transports);
         // UCX starts a thread of its own, which must take none of the program's signals.
@@ -69,6 +83,7 @@ impl Handles {
         transports: Option<&str>,
     ) -> Result<Self> {
         let keepalive = config.keepalive.map(|time| format!("{}ms", time.as_millis()));
+        let tcp_keepidle = if crate::version()? == OLDEST { "KEEPIDLE" } else { "TCP_KEEPIDLE" };
         let settings = [
             ("NET_DEVICES", config.devices.as_deref()),
             ("TLS", transports),
@@ -76,6 +91,8 @@ impl Handles {
             // Without this, an endpoint that reports errors cannot use shared memory.
             ("MM_ERROR_HANDLING", may_share_memory(transports).then_some("y")),
             ("RESOLVE_REMOTE_EP_ID", (wireup == Wireup::AtCreation).then_some("y")),
+            // Symmetric peers watch each other themselves, for as long as their user has chosen.
+            (tcp_keepidle, (wireup == Wireup::AtCreation).then_some("7200s")),
             // Messages must arrive in order.
             ("MAX_EAGER_RAILS", Some("1")),
             // `check_address` knows this layout only, and unified mode would change it too.

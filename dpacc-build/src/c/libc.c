@@ -61,3 +61,23 @@ WEAK long labs(long value)
 {
 	return value < 0 ? -value : value;
 }
+
+/* The compiler calls these for complex numbers. They make no special case of infinities. */
+#define MAGNITUDE(x) ((x) < 0 ? -(x) : (x))
+#define COMPLEX_ARITHMETIC(type, multiply, divide) \
+	WEAK _Complex type multiply(type a, type b, type c, type d) \
+	{ \
+		return __builtin_complex(a * c - b * d, a * d + b * c); \
+	} \
+	/* Smith's method: dividing through by the larger of c and d avoids overflow. */ \
+	WEAK _Complex type divide(type a, type b, type c, type d) \
+	{ \
+		if (MAGNITUDE(c) < MAGNITUDE(d)) \
+			return divide(b, -a, d, -c); \
+		type ratio = d == 0 ? d : d / c, scale = c + d * ratio; \
+		return __builtin_complex((a + b * ratio) / scale, (b - a * ratio) / scale); \
+	}
+
+COMPLEX_ARITHMETIC(float, __mulsc3, __divsc3)
+COMPLEX_ARITHMETIC(double, __muldc3, __divdc3)
+COMPLEX_ARITHMETIC(long double, __multc3, __divtc3)

@@ -1,5 +1,6 @@
-//! The programs `dpacc` and `dpa-app-attributes2blob` of the software device's C SDK.
+//! The programs `dpacc`, `dpa-clang` and `dpa-app-attributes2blob` of the software device's C SDK.
 
+mod clang;
 mod options;
 
 use std::ffi::OsString;
@@ -33,6 +34,11 @@ fn print(text: &str) -> ExitCode {
     // A closed pipe is not an error.
     let _ = std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes());
     ExitCode::SUCCESS
+}
+
+/// The `main` function of `dpa-clang`.
+pub fn dpa_clang(arguments: Vec<OsString>) -> ExitCode {
+    finish("dpa-clang", 1, clang::run(arguments))
 }
 
 /// The `main` function of `dpacc`.
@@ -88,7 +94,8 @@ fn build(options: &Options) -> Result<()> {
     let temporary = with_path(&std::env::temp_dir(), tempfile::tempdir())?;
     let work = options.keep.as_deref().unwrap_or(temporary.path());
     make_folder(work)?;
-    let clang = Clang::new(temporary.path(), options.device_flags.clone())?;
+    let flags = [options.target_macros(), options.device_flags.clone()].concat();
+    let clang = Clang::new(temporary.path(), flags)?;
     let driver = Driver { options, work, clang };
     let objects = driver.compile()?;
     match options.mode {
@@ -152,7 +159,7 @@ impl Driver<'_> {
         let source = self.work.join("hostStubs.c");
         write(&source, text)?;
         let tool = Tool::new(&self.options.host_compiler).args(&self.options.host_flags);
-        self.run(tool.args(["-fPIC", mode_flag]).arg(source).arg("-o").arg(output))
+        self.run(tool.args(["-fPIC", stubs::NO_LTO, mode_flag]).arg(source).arg("-o").arg(output))
     }
 
     fn host_archive(&self, text: &str, output: &Path) -> Result<()> {
@@ -219,7 +226,7 @@ impl Driver<'_> {
                         eprintln!("dpacc: warning: {line}");
                     }
                 }
-                stubs::generate(&image)?
+                stubs::generate(&image, self.work)?
             }
         };
         match options.mode {
@@ -229,11 +236,14 @@ impl Driver<'_> {
     }
 }
 
+/// The folder above that of this program.
+fn sdk_root() -> Option<PathBuf> {
+    std::env::current_exe().ok()?.ancestors().nth(2).map(Into::into)
+}
+
 /// The compiler's support library: the SDK's copy, so that C programs need no Rust, or else Rust's
 /// own.
 fn builtins() -> Result<PathBuf> {
-    let program = std::env::current_exe().unwrap_or_default();
-    let installed =
-        program.ancestors().nth(2).map(|root| root.join(BUILTINS)).filter(|path| path.exists());
+    let installed = sdk_root().map(|root| root.join(BUILTINS)).filter(|path| path.exists());
     installed.map_or_else(|| Rustc::find()?.builtins(), Ok)
 }

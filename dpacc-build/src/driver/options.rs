@@ -3,9 +3,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::error::{Error, Result, invalid};
+use crate::error::{Error, Result, invalid, read_text};
 
 const CPUS: [&str; 4] = ["nv-dpa-bf3", "nv-dpa-cx7", "nv-dpa-cx8", "nv-dpa-cx9"];
+/// More files of options than this must be naming each other.
+const MOST_OPTION_FILES: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Mode {
@@ -52,7 +54,9 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
         word.into_string().or_else(|word| invalid(format!("{} is not UTF-8", word.display())))
     };
     let mut words = arguments.into_iter().map(text).collect::<Result<Vec<_>>>()?.into_iter();
-    let mut options = Options { host_compiler: "cc".into(), ..Options::default() };
+    let mut options =
+        Options { host_compiler: "cc".into(), app: "__dpa_a_out".into(), ..Options::default() };
+    let mut files_read = 0;
 
     while let Some(word) = words.next() {
         let Some(option) = word.strip_prefix("--").or(word.strip_prefix('-')) else {
@@ -83,7 +87,9 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
             "devicecc-options" => {
                 // Objects must be machine code, for the records in them to be read.
                 options.device_flags.extend(
-                    split(&value()?).filter(|flag| !flag.starts_with("-flto")).map(Into::into),
+                    split(&value()?)
+                        .filter(|flag| !super::clang::is_left_out(flag))
+                        .map(Into::into),
                 );
             }
             "devicelink-options" => {
@@ -93,9 +99,36 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
             "I" | "D" | "U" | "O" => {
                 options.device_flags.push(format!("-{name}{}", value()?).into())
             }
+            "common-include-path" => options
+                .device_flags
+                .extend(split(&value()?).map(|folder| format!("-I{folder}").into())),
+            "optf" | "options-file" => {
+                let mut inserted = Vec::new();
+                for file in value()?.split(',') {
+                    files_read += 1;
+                    if files_read > MOST_OPTION_FILES {
+                        return invalid(format!("{file}: the files of options include each other"));
+                    }
+                    let found = shlex::split(
+                        read_text(file.as_ref())?
+                            .trim_start_matches('\u{feff}')
+                            .replace('\r', "")
+                            .as_str(),
+                    );
+                    inserted.extend(
+                        found.ok_or_else(|| {
+                            Error::Invalid(format!("{file}: a quote is not closed"))
+                        })?,
+                    );
+                }
+                inserted.extend(words);
+                words = inserted.into_iter();
+            }
+            // Where NVIDIA's dpacc keeps the sources that it generates.
+            "src-dir" => drop(value()?),
             "g" => options.device_flags.push("-g".into()),
             "mcpu" => {
-                let cpus = value()?;
+                let cpus = value()?.to_lowercase();
                 if let Some(cpu) = split(&cpus).find(|cpu| !CPUS.contains(&cpu.as_str())) {
                     return invalid(format!("-mcpu={cpu}: the known CPUs are {}", CPUS.join(", ")));
                 }
@@ -105,7 +138,7 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
             "keep-dir" => options.keep = Some(value()?.into()),
             "dryrun" => options.dry_run = true,
             "v" | "verbose" => options.verbose = true,
-            "flto" | "disable-asm-checks" => {}
+            "flto" | "ldpa" | "disable-asm-checks" => {}
             _ => return invalid(format!("unknown option {word}; --help lists the options")),
         }
     }
@@ -114,6 +147,15 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
 }
 
 impl Options {
+    /// The macros by which a source tells the cards apart. The first of `-mcpu` is the target.
+    pub fn target_macros(&self) -> Vec<OsString> {
+        let name = |cpu: &str| format!("__{}", cpu.replace('-', "_").to_uppercase());
+        let target =
+            self.cpus.as_deref().and_then(|cpus| split(cpus).next()).unwrap_or(CPUS[0].into());
+        let known = CPUS.iter().zip(1..).map(|(cpu, number)| format!("-D{}={number}", name(cpu)));
+        known.chain([format!("-D__NV_DPA={}", name(&target))]).map(Into::into).collect()
+    }
+
     fn set_mode(&mut self, mode: Mode) -> Result<()> {
         if ![Mode::Archive, mode].contains(&self.mode) {
             return invalid("give only one of -c, --gen-libs and -shared");
@@ -141,10 +183,12 @@ impl Options {
     }
 
     fn check(&self) -> Result<()> {
-        let known = |input: &&PathBuf| {
-            input.extension().is_some_and(|ending| ending == "c" || ending == "o")
+        let is_other_language = |input: &&PathBuf| {
+            input.extension().is_some_and(|ending| {
+                ["cc", "cpp", "cxx", "h", "rs"].iter().any(|it| ending == *it)
+            })
         };
-        if let Some(input) = self.inputs.iter().find(|input| !known(input)) {
+        if let Some(input) = self.inputs.iter().find(is_other_language) {
             return invalid(format!("{} is neither a C file nor an object", input.display()));
         }
         if self.output.as_ref().is_some_and(|output| self.inputs.contains(output)) {
@@ -156,7 +200,7 @@ impl Options {
                 invalid("-c with -o takes one file")
             }
             Mode::Archive | Mode::Shared if self.app.is_empty() => {
-                invalid("--app-name is needed to make an image")
+                invalid("--app-name cannot be empty")
             }
             _ => Ok(()),
         }

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use dpa_emu::ErrorKind::InvalidValue;
-use dpa_emu::{Buf, Id, Inventory, Mmap, Result, with};
+use dpa_emu::{Buf, Dpa, HeapAccess, Id, Inventory, Mmap, Result, Shared, access_heap, with};
 
 use crate::argument::{Maybe, Out, UserData, opaque};
 
@@ -23,6 +23,19 @@ fn range(start: *mut c_void, len: usize) -> (u64, u64) {
 
 fn pointer(address: u64) -> *mut c_void {
     std::ptr::with_exposed_provenance_mut(address as usize)
+}
+
+/// The start of a buffer of the host's memory, for the length of one call.
+fn first_bytes<'a>(id: Id<Buf>, size: usize, is_written: bool) -> Result<Shared<'a>> {
+    let Buf { mmap, head, len, .. } = read(id)?;
+    dpa_emu::require!(
+        InvalidValue,
+        size as u64 <= len,
+        "{size} bytes do not fit in {id}, which has {len}"
+    )?;
+    with(|state| state.mmap(mmap)?.check_host_access(is_written))?;
+    // SAFETY: the buffer lies in a started mmap, which the program keeps while it uses the buffer.
+    Ok(unsafe { Shared::from_raw(pointer(head).cast(), size) })
 }
 
 export! {
@@ -181,5 +194,19 @@ export! {
     fn doca_buf_inventory_buf_dup(inventory: Id<Inventory>, original: Id<Buf>, buf: Out<Id<Buf>>) {
         let Buf { mmap, head, len, data, data_len, .. } = read(original)?;
         buf.set(with(|state| state.buf_create(inventory, mmap, (head, len), (data, data_len)))?)
+    }
+
+    fn doca_buf_inventory_buf_reuse_by_args(buf: Id<Buf>, head: *mut c_void, len: usize, data: *mut c_void, data_len: usize) {
+        with(|state| state.buf_move(buf, range(head, len), range(data, data_len)))
+    }
+
+    fn doca_dpa_h2d_buf_memcpy(dpa: Id<Dpa>, to: u64, from: Id<Buf>, size: usize) {
+        let from = first_bytes(from, size, false)?;
+        access_heap(dpa, to, size as u64, HeapAccess::Write, |to| to.copy_from(from))
+    }
+
+    fn doca_dpa_d2h_buf_memcpy(dpa: Id<Dpa>, to: Id<Buf>, from: u64, size: usize) {
+        let to = first_bytes(to, size, true)?;
+        access_heap(dpa, from, size as u64, HeapAccess::Read, |from| to.copy_from(from))
     }
 }

@@ -1,10 +1,10 @@
 //! `doca_ctx.h`
 
 use dpa_abi::bindings as c;
-use dpa_emu::ErrorKind::InProgress;
+use dpa_emu::ErrorKind::{InProgress, InvalidValue};
 use dpa_emu::{Context, Dpa, Id, with};
 
-use crate::argument::{Out, UserData, opaque, plain};
+use crate::argument::{Info, Out, UserData, opaque, plain};
 use crate::pe::call_back;
 
 opaque!(Context = doca_ctx);
@@ -62,5 +62,14 @@ export! {
     /// Gives what `doca_ctx_set_user_data` has set, or the default.
     fn doca_ctx_get_user_data(ctx: Id<Context>, user_data: Out<UserData>) {
         user_data.set(UserData(with(|state| Ok(state.context(ctx)?.user_data))?))
+    }
+
+    fn doca_ctx_cap_get_num_completion_vectors(_info: Info, count: Out<u32>) {
+        count.set(1)
+    }
+
+    fn doca_ctx_set_completion_vector(ctx: Id<Context>, vector: u32) {
+        InvalidValue.unless(vector == 0, "the device has only completion vector 0")?;
+        with(|state| state.idle_context(ctx).map(drop))
     }
 }

@@ -1,9 +1,10 @@
 //! `doca_dev.h`
 
 use std::ffi::c_char;
+use std::net::IpAddr;
 
 use dpa_abi::bindings as c;
-use dpa_emu::ErrorKind::{InvalidValue, NotSupported};
+use dpa_emu::ErrorKind::{InvalidValue, NotFound, NotSupported};
 use dpa_emu::{Function, FunctionKind, Side, settings, with};
 use parking_lot::Mutex;
 
@@ -16,6 +17,31 @@ static LISTS: Mutex<Vec<Box<[usize]>>> = Mutex::new(Vec::new());
 
 pub(crate) fn live_lists() -> usize {
     LISTS.lock().len()
+}
+
+/// What a port reports: one of the two of a BlueField-3.
+const BITS_PER_SECOND: u64 = 200_000_000_000;
+
+fn copy_address(address: &[u8], to: &Bytes<u8>, size: u32) -> dpa_emu::Result<()> {
+    let needed = address.len();
+    dpa_emu::require!(
+        InvalidValue,
+        needed <= size as usize,
+        "the buffer has {size} bytes, and {needed} are needed"
+    )?;
+    to.shared(needed).map(|to| to.write(address))
+}
+
+fn copy_ip_address(
+    is_wanted: fn(&IpAddr) -> bool,
+    to: &Bytes<u8>,
+    size: u32,
+) -> dpa_emu::Result<()> {
+    match dpa_emu::own_addresses()?.into_iter().find(is_wanted) {
+        Some(IpAddr::V4(ip)) => copy_address(&ip.octets(), to, size),
+        Some(IpAddr::V6(ip)) => copy_address(&ip.octets(), to, size),
+        None => Err(NotFound.because("the device has no such address")),
+    }
 }
 
 fn no_representor() -> dpa_emu::Result<()> {
@@ -120,5 +146,30 @@ export! {
     /// Opens it.
     fn doca_dev_rep_open(_info: *mut c::doca_devinfo_rep, _rep: *mut *mut c::doca_dev_rep) {
         no_representor()
+    }
+
+    fn doca_devinfo_get_ipv4_addr(_info: Info, address: Bytes<u8>, size: u32) {
+        copy_ip_address(IpAddr::is_ipv4, &address, size)
+    }
+
+    fn doca_devinfo_get_ipv6_addr(_info: Info, address: Bytes<u8>, size: u32) {
+        copy_ip_address(IpAddr::is_ipv6, &address, size)
+    }
+
+    /// A locally administered address.
+    fn doca_devinfo_get_mac_addr(info: Info, address: Bytes<u8>, size: u32) {
+        copy_address(&[2, 0, 0, 0xee, 0, info.0.index() as u8], &address, size)
+    }
+
+    fn doca_devinfo_get_lid(_info: Info, _lid: Out<u16>) {
+        Err(NotSupported.because("the port is Ethernet, so it has no LID"))
+    }
+
+    fn doca_devinfo_get_vhca_id(info: Info, id: Out<u16>) {
+        id.set(info.0.index() as u16)
+    }
+
+    fn doca_devinfo_get_active_rate(_info: Info, rate: Out<u64>) {
+        rate.set(BITS_PER_SECOND)
     }
 }

@@ -77,18 +77,22 @@ pub(crate) fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "\\0")).unwrap_or_default()
 }
 
-/// Keeps the cause for `dpa_emu_last_error`, gives it to the SDK's log, and returns the code.
+/// Keeps the cause for `dpa_emu_last_error`, and returns the code.
+pub(crate) fn keep(error: &Error) -> c::doca_error_t {
+    // This fails only while the thread is ending, when nobody will ask.
+    let _ = LAST.try_with(|last| last.replace(c_string(&error.to_string())));
+    code(error.kind())
+}
+
+/// As [`keep`], and gives the cause to the SDK's log.
 #[cold]
 pub(crate) fn record(function: &str, error: &Error) -> c::doca_error_t {
-    let text = error.to_string();
-    // This fails only while the thread is ending, when nobody will ask.
-    let _ = LAST.try_with(|last| last.replace(c_string(&text)));
     let expected = matches!(error.kind(), ErrorKind::Again | ErrorKind::InProgress)
         || function.contains("_peek");
     if !expected {
-        crate::log::from_sdk(function, &text);
+        crate::log::from_sdk(function, &error.to_string());
     }
-    code(error.kind())
+    keep(error)
 }
 
 export! {

@@ -3,11 +3,13 @@
 use std::ffi::c_void;
 
 use dpa_abi::bindings as c;
+use dpa_emu::ErrorKind::InvalidValue;
 use dpa_emu::{BufArray, Dpa, HostMemory, Id, Mmap, Permissions, with};
 
-use crate::argument::{Bytes, Dev, Out, UserData, lend, opaque};
+use crate::argument::{Bytes, Dev, Out, UserData, lend, opaque, plain};
 
 opaque!(Mmap = doca_mmap, BufArray = doca_buf_arr);
+plain!(c::doca_mmap_memrange_free_cb_t);
 
 export! {
     /// Makes a memory map. Its setters come before its start.
@@ -99,7 +101,19 @@ export! {
 
     /// Stops and frees the mmap.
     fn doca_mmap_destroy(mmap: Id<Mmap>) {
-        with(|state| state.mmap_destroy(mmap))
+        let (callback, range) = with(|state| {
+            let found = state.mmap(mmap).map(|mmap| (mmap.free_callback(), mmap.range().ok()))?;
+            state.mmap_destroy(mmap).map(|()| found)
+        })?;
+        if let Some(([function, user], (start, len))) = callback.zip(range) {
+            let pointer = std::ptr::with_exposed_provenance_mut::<c_void>;
+            // SAFETY: this is the address that `doca_mmap_set_free_cb` stored, and the program vouches for it.
+            unsafe {
+                let function = std::mem::transmute::<usize, unsafe extern "C" fn(*mut c_void, usize, *mut c_void)>(function);
+                function(pointer(start as usize), len as usize, pointer(user));
+            }
+        }
+        Ok(())
     }
 
     /// Makes an array of buffers for kernels.
@@ -140,5 +154,26 @@ export! {
     /// The number of buffers that lie in the mmap.
     fn doca_mmap_get_num_bufs(mmap: Id<Mmap>, count: Out<u32>) {
         count.set(with(|state| Ok(state.mmap(mmap)?.bufs))?)
+    }
+
+    fn doca_mmap_rm_dev(mmap: Id<Mmap>, dev: Dev) {
+        with(|state| state.mmap_remove_function(mmap, dev.0))
+    }
+
+    fn doca_mmap_set_max_num_devices(mmap: Id<Mmap>, count: u32) {
+        with(|state| state.mmap_set_function_limit(mmap, count))
+    }
+
+    fn doca_mmap_get_max_num_devices(mmap: Id<Mmap>, count: Out<u32>) {
+        count.set(with(|state| Ok(state.mmap(mmap)?.function_limit()))?)
+    }
+
+    fn doca_mmap_set_free_cb(mmap: Id<Mmap>, callback: c::doca_mmap_memrange_free_cb_t, user: *mut c_void) {
+        let callback = callback.ok_or_else(|| InvalidValue.because("`callback` is null"))?;
+        with(|state| state.mmap_set_free_callback(mmap, [callback as usize, user.expose_provenance()]))
+    }
+
+    fn doca_mmap_enable_thread_safety(mmap: Id<Mmap>) {
+        with(|state| state.mmap_set_thread_safe(mmap))
     }
 }

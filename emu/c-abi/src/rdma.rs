@@ -240,4 +240,12 @@ export! {
     fn doca_rdma_get_connection_request_timeout(rdma: Id<Rdma>, value: Out<u16>) {
         value.set(settings(rdma)?.request_timeout)
     }
+
+    fn doca_rdma_set_sl(rdma: Id<Rdma>, level: u32) {
+        with(|state| state.rdma_set_service_level(rdma, level))
+    }
+
+    fn doca_rdma_get_sl(rdma: Id<Rdma>, level: Out<u32>) {
+        level.set(with(|state| Ok(state.rdma(rdma)?.service_level))?)
+    }
 }

@@ -87,4 +87,8 @@ export! {
     fn doca_rdma_connection_get_user_data(connection: Id<Connection>, user_data: Out<UserData>) {
         user_data.set(UserData(with(|state| Ok(state.connection(connection)?.user_data))?))
     }
+
+    fn doca_rdma_connection_get_addr(connection: Id<Connection>, address: Out<Id<Address>>) {
+        address.set(with(|state| state.connection_address(connection))?)
+    }
 }

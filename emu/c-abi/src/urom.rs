@@ -3,28 +3,26 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use dpa_abi::bindings as c;
-use dpa_emu::ErrorKind::{InvalidValue, NotSupported};
-use dpa_emu::{Buf, Context, Id, Result, Task, UromCommand, UromService, UromWorker, with};
+use dpa_abi::urom::MAX_MESSAGE;
+use dpa_emu::ErrorKind::{BadState, InvalidValue, NotSupported};
+use dpa_emu::{
+    Buf, Context, Id, Result, Task, UromCommand, UromSearch, UromService, UromWorker, with,
+};
 
 use crate::argument::{Dev, Out, opaque, plain};
 
 opaque!(
     UromService = doca_urom_service,
     UromWorker = doca_urom_worker,
-    UromCommand = doca_urom_worker_cmd_task
+    UromCommand = doca_urom_worker_cmd_task,
+    UromSearch = doca_urom_service_get_workers_by_gid_task
 );
 plain!(
     c::doca_urom_worker_cmd_task_completion_cb_t,
+    c::doca_urom_service_get_workers_by_gid_task_completion_cb_t,
     c::doca_cpu_set_t,
     c::doca_urom_service_plugin_info
 );
-plain!(c::doca_urom_domain, c::doca_urom_domain_oob_coll);
-
-type Domain = *mut c::doca_urom_domain;
-
-fn no_domains<T>() -> Result<T> {
-    Err(NotSupported.because("the software device has no UROM domains"))
-}
 
 /// # Safety
 /// `list` must be null, or hold `count` strings or nulls.
@@ -41,6 +39,12 @@ unsafe fn variables(list: *mut *mut c_char, count: usize) -> Result<Vec<(String,
             .ok_or_else(|| InvalidValue.because(format!("variable {index} is not NAME=value")))
     };
     (0..count).map(read).collect()
+}
+
+type OnFound = c::doca_urom_service_get_workers_by_gid_task_completion_cb_t;
+
+fn with_search<T>(id: Id<UromSearch>, call: impl FnOnce(&mut UromSearch) -> T) -> Result<T> {
+    with(|state| state.urom_search(id).map(call))
 }
 
 export! {
@@ -100,9 +104,16 @@ export! {
         with(|state| state.idle_urom_worker(worker).map(|worker| worker.start.id = Some(id).filter(|&id| id != u64::MAX)))
     }
 
-    /// Nothing here asks for a group's workers, so only the state is checked.
-    fn doca_urom_worker_set_gid(worker: Id<UromWorker>, _group: u32) {
-        with(|state| state.idle_urom_worker(worker).map(drop))
+    fn doca_urom_worker_get_id(worker: Id<UromWorker>, id: Out<u64>) {
+        id.set(with(|state| Ok(state.urom_worker(worker)?.id()))?.unwrap_or(u64::MAX))
+    }
+
+    fn doca_urom_worker_set_gid(worker: Id<UromWorker>, group: u32) {
+        with(|state| state.idle_urom_worker(worker).map(|worker| worker.group = group))
+    }
+
+    fn doca_urom_worker_get_gid(worker: Id<UromWorker>, group: Out<u32>) {
+        group.set(with(|state| Ok(state.urom_worker(worker)?.group))?)
     }
 
     /// Limits the commands that exist at once.
@@ -168,13 +179,61 @@ export! {
         with(|state| Ok(state.urom_command(command)?.user_data().cast()))
     }
 
-    fn doca_urom_domain_create(_domain: *mut Domain) { no_domains() }
-    fn doca_urom_domain_destroy(_domain: Domain) { no_domains() }
-    fn doca_urom_domain_set_oob(_domain: Domain, _oob: *mut c::doca_urom_domain_oob_coll) { no_domains() }
-    fn doca_urom_domain_set_workers(_domain: Domain, _ids: *mut u64, _workers: *mut *mut c::doca_urom_worker, _count: usize) { no_domains() }
-    fn doca_urom_domain_set_buffers_count(_domain: Domain, _count: usize) { no_domains() }
-    fn doca_urom_domain_add_buffer(
-        _domain: Domain, _buffer: *mut c_void, _len: usize, _memh: *mut c_void, _memh_len: usize, _key: *mut c_void, _key_len: usize,
-    ) { no_domains() }
-    fn doca_urom_domain_as_ctx(_domain: Domain) -> Id<Context> { no_domains() }
+    fn doca_urom_worker_cmd_task_allocate(worker: Id<UromWorker>, command: Out<Id<UromCommand>>) {
+        command.set(with(|state| state.urom_command_create_blank(worker))?)
+    }
+
+    fn doca_urom_worker_cmd_task_set_plugin(command: Id<UromCommand>, plugin: u64) -> () {
+        with(|state| state.urom_command(command).map(|command| command.plugin = plugin))
+    }
+
+    fn doca_urom_service_get_cpuset(service: Id<UromService>, cpus: Out<c::doca_cpu_set_t>) {
+        let state = with(|state| Ok(state.context(state.urom_service(service)?.context)?.state))?;
+        BadState.unless(state == dpa_emu::ContextState::Running, "the service is not running")?;
+        let mut ucs_bits = [0; _];
+        ucs_bits[0] = (1 << dpa_emu::UROM_CPUS) - 1;
+        cpus.set(c::doca_cpu_set_t { ucs_bits })
+    }
+
+    fn doca_urom_service_set_max_comm_msg_size(service: Id<UromService>, size: usize) {
+        dpa_emu::require!(NotSupported, size <= MAX_MESSAGE, "a message has at most {MAX_MESSAGE} bytes on the software device")?;
+        with(|state| state.idle_urom_service(service).map(drop))
+    }
+
+    fn doca_urom_service_get_workers_by_gid_task_allocate(service: Id<UromService>, search: Out<Id<UromSearch>>) {
+        search.set(with(|state| state.urom_search_create(service))?)
+    }
+
+    fn doca_urom_service_get_workers_by_gid_task_allocate_init(
+        service: Id<UromService>, group: u32, callback: OnFound, search: Out<Id<UromSearch>>
+    ) {
+        let id = with(|state| state.urom_search_create(service))?;
+        with_search(id, |search| (search.group, search.callback) = (group, callback.map_or(0, |function| function as usize)))?;
+        search.set(id)
+    }
+
+    fn doca_urom_service_get_workers_by_gid_task_release(search: Id<UromSearch>) {
+        let task = with_search(search, |search| search.task)?;
+        with(|state| state.task_free(task))
+    }
+
+    fn doca_urom_service_get_workers_by_gid_task_set_gid(search: Id<UromSearch>, group: u32) -> () {
+        with_search(search, |search| search.group = group)
+    }
+
+    fn doca_urom_service_get_workers_by_gid_task_set_cb(search: Id<UromSearch>, callback: OnFound) -> () {
+        with_search(search, |search| search.callback = callback.map_or(0, |function| function as usize))
+    }
+
+    fn doca_urom_service_get_workers_by_gid_task_as_task(search: Id<UromSearch>) -> Id<Task> {
+        with_search(search, |search| search.task)
+    }
+
+    fn doca_urom_service_get_workers_by_gid_task_get_workers_count(search: Id<UromSearch>) -> usize {
+        with_search(search, |search| search.found.len())
+    }
+
+    fn doca_urom_service_get_workers_by_gid_task_get_worker_ids(search: Id<UromSearch>) -> *mut u64 {
+        with_search(search, |search| search.found.as_mut_ptr())
+    }
 }

@@ -10,6 +10,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include <doca_argp.h>
 #include <doca_dpa.h>
 #include <doca_log.h>
 
@@ -50,4 +51,13 @@ doca_error_t doca_log(uint32_t level, int source, const char *file, int line, co
 	if (!format)
 		return DOCA_ERROR_INVALID_VALUE;
 	WITH_LIST(format, (vsnprintf(text, sizeof(text), format, list), dpa_emu_log(level, file, line, function, text)));
+}
+
+void dpa_emu_c_call_logger(doca_argp_logger_cb_t logger, const char *format, ...)
+{
+	va_list list;
+
+	va_start(list, format);
+	logger(DOCA_LOG_LEVEL_ERROR, format, list);
+	va_end(list);
 }

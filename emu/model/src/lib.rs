@@ -50,7 +50,7 @@ pub use api::{
 };
 pub use base::clock::time_stopped;
 pub use base::os::mark_service_thread;
-pub use base::report::explain_refusal;
+pub use base::report::{explain_refusal, warn_once};
 pub use base::{
     Error, ErrorKind, Id, MAX_QUEUE, Object, Result, Settings, Side, WATCHDOG_WARNING, inject,
     settings,
@@ -63,7 +63,8 @@ pub use dpa::{
 };
 pub use dpa_linker::Image;
 pub use dpa_rv64::Shared;
-pub use fabric::open_to;
+pub use dpa_urom::{CPUS as UROM_CPUS, DomainBuffer};
+pub use fabric::{open_to, own_addresses};
 pub use host::{
     Arrival, Callback, Connection, ConnectionNews, Context, ContextState, Engine, Operands, Task,
     TaskKind,
@@ -74,7 +75,9 @@ pub use memory::{
 #[cfg(any(test, feature = "fuzzing"))]
 pub use rdma::fuzz_queue_pair;
 pub use rdma::{Address, AddressKind, LONGEST_MESSAGE, Rdma, RdmaSettings, gid};
-pub use urom::{UromCommand, UromService, UromWorker};
+pub use urom::{
+    Allgather, Gathering, UromCommand, UromDomain, UromSearch, UromService, UromWorker,
+};
 
 #[cfg(test)]
 mod tests;

@@ -40,6 +40,7 @@ mod jit;
 mod memory;
 mod op;
 mod shared;
+mod spin;
 mod stack;
 mod unwritten;
 
@@ -49,5 +50,6 @@ pub use hart::{Access, Counter, Effect, Env, Exit, Flow, Hart, Registers, Trap};
 pub use idiom::{Idiom, Ordering};
 pub use memory::{GRANULE, Memory, Protection};
 pub use shared::Shared;
+pub use spin::{SpinDetector, Verdict};
 pub use stack::{Certainty, Reach, StackUse};
 pub use unwritten::{Taint, Unwritten, Use};

@@ -3,6 +3,7 @@
 
 use std::io;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
@@ -17,8 +18,8 @@ pub(crate) const NEVER_MAPPED: u64 = 4096;
 const GRANULES: usize = (SPACE / GRANULE) as usize;
 /// The size of one table. The reservation holds the read table, the write table, then the memory.
 pub(crate) const TABLE_SIZE: usize = GRANULES * size_of::<u32>();
-/// A multiple of every page size that Linux uses.
-const LARGEST_PAGE: u64 = 64 << 10;
+/// From this size, a mapping is worth the system calls that release its pages.
+const LARGE_MAPPING: u64 = 64 << 10;
 
 /// The accesses that a mapping permits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,21 +114,40 @@ impl Memory {
         unsafe { Shared::from_raw(self.view().host(address), len as usize) }
     }
 
-    /// Unmaps a whole mapping, and returns its whole pages to the system. Panics as `map` does.
+    /// Unmaps a whole mapping. A large one is also [released](Self::release). Panics as `map` does.
     pub fn unmap(&self, address: u64, len: u64) {
         self.set_limits(Protection::Read, address, len, false);
         self.set_limits(Protection::ReadWrite, address, len, false);
-        let start = address.next_multiple_of(LARGEST_PAGE);
-        let end = (address + len) / LARGEST_PAGE * LARGEST_PAGE;
-        if start < end {
-            // SAFETY: the pages are inside the reservation, and stay mapped: they read as zero.
-            unsafe {
-                libc::madvise(
-                    self.view().host(start).cast(),
-                    (end - start) as usize,
-                    libc::MADV_DONTNEED,
-                )
-            };
+        if len >= LARGE_MAPPING {
+            self.release(address..address + len);
+        }
+    }
+
+    /// Returns to the system the whole pages of a range that holds no mapping, and those of its bounds.
+    ///
+    /// # Panics
+    /// If the range passes [`END`](Self::END).
+    pub fn release(&self, range: Range<u64>) {
+        assert!(range.end <= Self::END, "the range is inside the address space");
+        let (start, end) = (range.start as usize, range.end as usize);
+        let entries = [start.div_ceil(GRANULE as usize), end / GRANULE as usize]
+            .map(|index| index * size_of::<u32>());
+        // SAFETY: this only reads a constant.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        for (base, [start, end]) in
+            [(0, entries), (TABLE_SIZE, entries), (2 * TABLE_SIZE, [start, end])]
+        {
+            let (start, end) = (start.next_multiple_of(page), end / page * page);
+            if start < end {
+                // SAFETY: the pages are inside the reservation, and stay mapped: they read as zero.
+                unsafe {
+                    libc::madvise(
+                        self.reservation.add(base + start).cast(),
+                        end - start,
+                        libc::MADV_DONTNEED,
+                    )
+                };
+            }
         }
     }
 

@@ -50,11 +50,15 @@ pub struct Start {
     pub cpus: Vec<usize>,
 }
 
-/// What a host asks of a service: its list of plugins, or a worker.
+/// What a host asks of a service.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     Plugins,
+    /// A worker of group 0.
     Worker(Start),
+    WorkerOfGroup(Start, u32),
+    /// The answer is a list of the IDs of the group's workers.
+    Group(u32),
 }
 
 /// A command from a host to a plugin.

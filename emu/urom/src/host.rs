@@ -73,7 +73,19 @@ impl Service {
 
     /// Starts or joins a worker, and returns a channel to it once it is ready for commands.
     pub fn start(&self, start: Start) -> io::Result<Channel> {
-        let channel = self.send_request(&Request::Worker(start))?;
+        self.start_in_group(start, 0)
+    }
+
+    /// The IDs of the running workers of a group, in ascending order.
+    pub fn workers_of(&self, group: u32) -> io::Result<Vec<u64>> {
+        self.send_request(&Request::Group(group))?.receive(Some(IO_TIMEOUT))
+    }
+
+    /// As [`start`](Self::start). A new worker belongs to `group`.
+    pub fn start_in_group(&self, start: Start, group: u32) -> io::Result<Channel> {
+        let request =
+            if group == 0 { Request::Worker(start) } else { Request::WorkerOfGroup(start, group) };
+        let channel = self.send_request(&request)?;
         match channel.event(Some(4 * IO_TIMEOUT))? {
             Event::Started => Ok(channel),
             Event::Refused(why) => Err(io::Error::other(why)),

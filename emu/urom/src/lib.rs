@@ -4,16 +4,20 @@
 //! process that loads plugins. Neither has an executable of its own: see the `role` module.
 
 mod channel;
+mod domain;
 mod host;
+mod lookup;
 mod plugin;
 mod role;
 mod service;
 mod worker;
 
 pub use channel::{Channel, Command, Event, PluginInfo, Start};
+pub use domain::{DomainBuffer, Member};
 pub use host::Service;
 pub use plugin::{PluginEntryPoints, register_plugin};
 pub use service::serve;
+pub use worker::CPUS;
 
 use std::io::Write;
 

@@ -2,7 +2,6 @@
 #![allow(unsafe_code, reason = "this is the boundary with a plugin's C")]
 
 use std::collections::BTreeMap;
-use std::ffi::c_void;
 use std::path::PathBuf;
 
 use dpa_abi::bindings::{self as c, doca_error_t, ucs_list_link_t, urom_worker_ctx};
@@ -78,7 +77,7 @@ pub(crate) fn find() -> Vec<(PluginInfo, Source)> {
     let mut folders: Vec<_> = std::env::split_paths(&search_path)
         .filter(|folder| !folder.as_os_str().is_empty())
         .collect();
-    let beside_library = crate::role::library().map(|path| path.with_file_name("doca_plugins"));
+    let beside_library = dpa_os::own_library().map(|path| path.with_file_name("doca_plugins"));
     folders.extend(beside_library.filter(|folder| folder.exists()));
     for folder in folders.iter().rev() {
         let entries = match folder.read_dir() {
@@ -132,31 +131,11 @@ pub(crate) struct Plugin {
     pub is_self_driven: bool,
 }
 
-extern "C" fn unsupported_address_lookup(
-    _: *mut urom_worker_ctx,
-    _: u64,
-    _: *mut *mut c_void,
-) -> doca_error_t {
-    c::DOCA_ERROR_NOT_SUPPORTED
-}
-
-extern "C" fn unsupported_segment_lookup(
-    _: *mut urom_worker_ctx,
-    _: u64,
-    _: u64,
-    _: *mut i32,
-) -> doca_error_t {
-    c::DOCA_ERROR_NOT_SUPPORTED
-}
-
-extern "C" fn unsupported_key_lookup(
-    _: *mut urom_worker_ctx,
-    _: u64,
-    _: i32,
-    _: *mut usize,
-    _: *mut *mut c_void,
-) -> doca_error_t {
-    c::DOCA_ERROR_NOT_SUPPORTED
+/// What the pointer that a plugin gets as its context really points to.
+#[repr(C)]
+struct ContextAndId {
+    ctx: urom_worker_ctx,
+    id: u64,
 }
 
 /// Calls `call` with the head of an empty UCX list.
@@ -169,17 +148,13 @@ fn with_list<T>(call: impl FnOnce(*mut ucs_list_link_t) -> T) -> T {
 }
 
 impl Plugin {
-    pub fn open(source: &Source) -> Result<Self, String> {
+    pub fn open(id: u64, source: &Source) -> Result<Self, String> {
         let entries = source.load()?;
         // SAFETY: all zeros is a valid context, and the plugin is called as its interface requires.
         unsafe {
-            let ctx: *mut urom_worker_ctx = Box::into_raw(Box::new(std::mem::zeroed()));
-            (*ctx).domain_iface = c::urom_domain_lookups_iface {
-                addr_lookup: Some(unsupported_address_lookup),
-                seg_lookup: Some(unsupported_segment_lookup),
-                memh_lookup: Some(unsupported_key_lookup),
-                mkey_lookup: Some(unsupported_key_lookup),
-            };
+            let ctx: *mut urom_worker_ctx =
+                Box::into_raw(Box::new(ContextAndId { ctx: std::mem::zeroed(), id })).cast();
+            (*ctx).domain_iface = crate::lookup::INTERFACE;
             check("urom_plugin_get_iface", (entries.get_iface)(&raw mut (*ctx).iface))?;
             let c::urom_plugin_iface {
                 open: Some(open),
@@ -192,6 +167,25 @@ impl Plugin {
                 return Err("its interface lacks open, worker_cmd, progress or notif_pack".into());
             };
             check("open", open(ctx)).map(|()| Self { ctx, is_self_driven: false })
+        }
+    }
+
+    /// # Safety
+    /// `ctx` must be the context of an open plugin.
+    pub unsafe fn id_of(ctx: *mut urom_worker_ctx) -> u64 {
+        // SAFETY: `open` has made it as a part of this.
+        unsafe { (*ctx.cast::<ContextAndId>()).id }
+    }
+
+    /// The address by which other workers reach the plugin, if it has one.
+    pub fn address(&mut self) -> Option<Vec<u8>> {
+        // SAFETY: each call is told the buffer's true length. The first only asks for the length.
+        unsafe {
+            let (addr, mut len) = ((*self.ctx).iface.addr?, 0);
+            addr(self.ctx, std::ptr::null_mut(), &mut len);
+            let mut address = vec![0u8; len];
+            (addr(self.ctx, address.as_mut_ptr().cast(), &mut len) == c::DOCA_SUCCESS)
+                .then_some(address)
         }
     }
 

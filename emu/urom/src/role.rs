@@ -4,13 +4,12 @@
 //! The child process loads this code again, with its role in an environment variable, and a
 //! constructor runs that role in place of `main`. If this code is linked into the program, the
 //! program re-executes itself. If it is in a shared library, the library is preloaded into a shell.
-#![allow(unsafe_code, reason = "it runs before `main`, and asks the loader where it is")]
+#![allow(unsafe_code, reason = "it runs before `main`")]
 
-use std::ffi::{CStr, OsStr, c_void};
+use std::ffi::OsStr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 use std::{env, io};
@@ -28,29 +27,11 @@ pub(crate) enum Role {
     Worker { plugins: Vec<(u64, Source)>, cpus: Vec<usize> },
 }
 
-/// The path of the shared library that contains this code, or `None` if the executable contains it.
-pub(crate) fn library() -> Option<PathBuf> {
-    let find = |address: *const c_void| {
-        // SAFETY: all zeros is a valid `Dl_info`, and any address may be looked up.
-        unsafe {
-            let mut found: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(address, &mut found) != 0 && !found.dli_fname.is_null()).then_some(found)
-        }
-    };
-    // SAFETY: `getauxval` only reads the auxiliary vector.
-    let program = find(unsafe { libc::getauxval(libc::AT_PHDR) } as _)?;
-    let ours = find(constructor as _).filter(|ours| ours.dli_fbase != program.dli_fbase)?;
-    // SAFETY: the loader keeps the name of a library that is loaded.
-    Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(ours.dli_fname) }.to_bytes()))
-        .canonicalize()
-        .ok()
-}
-
 /// Starts a process in `role`, and returns it with its control channel. The process receives the
 /// hosts' channels over the control channel, and exits once that closes.
 pub(crate) fn spawn(role: &Role, variables: &[(String, String)]) -> io::Result<(Child, Channel)> {
     let (control, theirs) = Channel::pair()?;
-    let library = library();
+    let library = dpa_os::own_library();
     let mut command = Command::new(if library.is_some() { "/bin/sh" } else { "/proc/self/exe" });
     command.envs(variables.iter().map(|(name, value)| (name, value)));
     if let Some((folder, name)) =

@@ -1,7 +1,7 @@
 //! The service process. It starts a worker for a host, or passes the host's channel to a running
 //! worker. A worker exits when its last channel closes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -24,6 +24,7 @@ const REMOTE_VARIABLES: [&str; 3] = ["UCX_LOG_LEVEL", "UCX_NET_DEVICES", "UCX_TL
 
 struct RunningWorker {
     id: Option<u64>,
+    group: u32,
     plugins: u64,
     control: Arc<Channel>,
     channels: usize,
@@ -58,7 +59,12 @@ impl Service {
 
     /// Takes `channel` and passes it to the worker that `start` asks for. If that starts a new
     /// worker, this returns only after the worker has exited.
-    fn assign_worker(&self, channel: &mut Option<Channel>, mut start: Start) -> io::Result<()> {
+    fn assign_worker(
+        &self,
+        channel: &mut Option<Channel>,
+        mut start: Start,
+        group: u32,
+    ) -> io::Result<()> {
         self.check(&start).map_err(io::Error::other)?;
         let mut guard = self.workers.lock();
         let workers = guard.as_mut().ok_or_else(|| io::Error::other("the service is ending"))?;
@@ -90,6 +96,7 @@ impl Service {
             process,
             RunningWorker {
                 id: start.id,
+                group,
                 plugins: start.plugins,
                 control: control.clone(),
                 channels: 1,
@@ -115,20 +122,26 @@ impl Service {
     }
 
     fn handle_connection(&self, channel: Channel) -> io::Result<()> {
-        match channel.receive(Some(IO_TIMEOUT))? {
+        let (start, group) = match channel.receive(Some(IO_TIMEOUT))? {
             Request::Plugins => {
                 let plugins = self.plugins.iter().map(|(info, _)| info.clone()).collect();
-                channel.send(&Event::Plugins(plugins))
+                return channel.send(&Event::Plugins(plugins));
             }
-            Request::Worker(start) => {
-                let mut channel = Some(channel);
-                let assigned = self.assign_worker(&mut channel, start);
-                match (assigned, channel) {
-                    (Err(error), Some(channel)) => channel.send(&Event::Refused(error.to_string())),
-                    _ => Ok(()),
-                }
-            }
+            Request::Group(group) => return channel.send(&self.workers_of(group)),
+            Request::Worker(start) => (start, 0),
+            Request::WorkerOfGroup(start, group) => (start, group),
+        };
+        let mut channel = Some(channel);
+        match (self.assign_worker(&mut channel, start, group), channel) {
+            (Err(error), Some(channel)) => channel.send(&Event::Refused(error.to_string())),
+            _ => Ok(()),
         }
+    }
+
+    fn workers_of(&self, group: u32) -> BTreeSet<u64> {
+        let workers = self.workers.lock();
+        let all = workers.iter().flat_map(BTreeMap::values);
+        all.filter(|worker| worker.group == group).filter_map(|worker| worker.id).collect()
     }
 
     fn run(devices: String, is_local: bool, channels: impl Iterator<Item = Channel>) {

@@ -8,12 +8,16 @@ use std::time::Duration;
 
 use dpa_abi::bindings as c;
 use rustix::process::{Signal, getpid, kill_process, set_parent_process_death_signal};
-use rustix::thread::{CpuSet, sched_setaffinity};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::channel::{Channel, Command, Event};
+use crate::domain::{WORKER_ITSELF, WorkerRequest};
+use crate::lookup;
 use crate::plugin::{Notification, Plugin, Source};
 use crate::service::EXIT_TIMEOUT;
 
+/// How many CPUs a service offers: those of a BlueField-3, spread over those of the machine.
+pub const CPUS: usize = 16;
 /// How often the plugins' `progress` is called while a command is unanswered.
 const BUSY_POLL_INTERVAL: Duration = Duration::from_micros(50);
 /// How often `progress` is called at other times, unless every plugin is self-driven.
@@ -59,19 +63,40 @@ fn accept_channels(control: &Channel, inputs: &SyncSender<Input>) {
 
 fn open(sources: &[(u64, Source)], cpus: &[usize]) -> Result<BTreeMap<u64, Plugin>, String> {
     if !cpus.is_empty() {
+        let allowed = sched_getaffinity(None).unwrap_or_default();
+        let allowed = Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)));
         let mut set = CpuSet::new();
         for &cpu in cpus.iter().filter(|&&cpu| cpu < CpuSet::MAX_CPU) {
-            set.set(cpu);
+            let needs_stand_in = cpu < CPUS && !allowed.is_empty() && !allowed.contains(&cpu);
+            set.set(if needs_stand_in { allowed[cpu % allowed.len()] } else { cpu });
         }
         sched_setaffinity(None, &set)
             .map_err(|error| format!("it cannot run on the CPUs {cpus:?}: {error}"))?;
     }
     let open = |(id, source): &(u64, Source)| {
-        Plugin::open(source)
+        Plugin::open(*id, source)
             .map(|plugin| (*id, plugin))
             .map_err(|why| format!("the plugin {id:#x} cannot open: {why}"))
     };
     sources.iter().map(open).collect()
+}
+
+/// Serves a command that is for the worker itself, and gives the payload of the answer.
+fn answer(plugins: &mut BTreeMap<u64, Plugin>, request: &[u8]) -> serde_json::Result<Vec<u8>> {
+    match serde_json::from_slice(request)? {
+        WorkerRequest::Addresses => {
+            let addresses =
+                plugins.iter_mut().filter_map(|(id, plugin)| Some((id, plugin.address()?)));
+            return serde_json::to_vec(&BTreeMap::from_iter(addresses));
+        }
+        WorkerRequest::Address { member, plugin, address } => {
+            lookup::add_address(member, plugin, address)
+        }
+        WorkerRequest::Buffer { member, index, buffer } => {
+            lookup::add_buffer(member, index, buffer)
+        }
+    }
+    serde_json::to_vec(&())
 }
 
 pub(crate) fn run(control: Channel, sources: &[(u64, Source)], cpus: &[usize]) -> io::Result<()> {
@@ -107,6 +132,13 @@ pub(crate) fn run(control: Channel, sources: &[(u64, Source)], cpus: &[usize]) -
             Ok(Input::Opened(number, channel)) => {
                 channel.send(&Event::Started).ok();
                 channels.insert(number, channel);
+            }
+            Ok(Input::Command(channel, Command { plugin: WORKER_ITSELF, context, payload })) => {
+                unanswered.insert((channel, context));
+                let payload = answer(&mut plugins, &payload).ok();
+                let status =
+                    if payload.is_some() { c::DOCA_SUCCESS } else { c::DOCA_ERROR_NOT_FOUND };
+                notifications.push(Notification { channel, context, status, payload });
             }
             Ok(Input::Command(channel, command)) => {
                 let context = command.context;

@@ -19,6 +19,8 @@ enum Command {
     },
     /// Run a project's tests on the software device: by default, in strict mode, and under seeds
     Test(dpa_host::test::Options),
+    /// Build the software device's C SDK, for programs written in C or C++
+    Sdk(dpa_host::sdk::Options),
     /// Check the toolchain, the SDK, the devices and UCX, and say how to mend each problem
     Doctor {
         /// How to print the result
@@ -43,6 +45,7 @@ fn main() -> ExitCode {
     match program::parse_with(command, words.map(|(_, word)| word)) {
         Command::New { name, lang } => dpa_host::new::main(&name, lang),
         Command::Test(options) => dpa_host::test::main(&options),
+        Command::Sdk(options) => dpa_host::sdk::main(&options),
         Command::Doctor { format } => dpa_host::doctor::main(format),
         Command::Inspect { file, format } => dpa_host::inspect::main(&file, format),
     }

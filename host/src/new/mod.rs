@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use dpacc_build::tools::{self, Rustc};
 
-use self::origin::Origin;
+pub(crate) use self::origin::Origin;
 use crate::program;
 
 /// The language of a new project's kernel.

@@ -59,7 +59,13 @@ fn run(options: &Options, report: &mut Report) -> Result<(), Failure> {
     let results: Vec<Results> = match options.role {
         Some(role) => Vec::from_iter(side(role)),
         None => std::thread::scope(|scope| {
-            let responder = scope.spawn(|| side(Role::Responder));
+            let responder =
+                std::thread::Builder::new().spawn_scoped(scope, || side(Role::Responder));
+            let Ok(responder) =
+                responder.map_err(|error| record_failure(Failure::no_thread(&error)))
+            else {
+                return Vec::new();
+            };
             let requester = side(Role::Requester);
             let responder = responder.join().expect("the responder does not panic");
             requester.into_iter().chain(responder).collect()

@@ -131,10 +131,14 @@ pub fn start(
     let (sender, outcomes) = channel();
     for _ in 0..options.clients() {
         let (sender, host) = (sender.clone(), host.clone());
-        std::thread::spawn(move || match run(options, &host, port, deadline) {
-            Ok(outcome) => drop(sender.send(outcome)),
-            Err(failure) => drop(FIRST_FAILURE.set(failure.to_string())),
-        });
+        let started =
+            std::thread::Builder::new().spawn(move || match run(options, &host, port, deadline) {
+                Ok(outcome) => drop(sender.send(outcome)),
+                Err(failure) => drop(FIRST_FAILURE.set(failure.to_string())),
+            });
+        if let Err(error) = started {
+            FIRST_FAILURE.get_or_init(|| Failure::no_thread(&error).to_string());
+        }
     }
     Clients { outcomes, start: Instant::now() }
 }

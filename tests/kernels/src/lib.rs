@@ -8,6 +8,7 @@ pub mod compute;
 pub mod features;
 pub mod in_c;
 pub mod layouts;
+pub mod load;
 pub mod mistakes;
 pub mod rdma;
 pub mod services;

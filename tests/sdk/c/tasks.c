@@ -114,7 +114,11 @@ int main(int argc, char **argv)
 	OK(doca_task_submit(doca_rdma_task_send_as_task(send)));
 	if (argc > 1)
 		bytes[0] = argv[1][0];
-	CHECK(has_rung() && succeeded == 0 && doca_pe_progress(engine) && succeeded == 2);
+	CHECK(has_rung() && succeeded == 0);
+	OK(doca_pe_clear_notification(engine, 0));
+	while (doca_pe_progress(engine))
+		;
+	CHECK(succeeded == 2);
 	CHECK(memcmp(bytes + 16, "\0abf", 5) == 0 && memcmp(bytes + 32, "gh", 3) == 0);
 	OK(doca_buf_get_data_len(destination, &len));
 	CHECK(len == 4);

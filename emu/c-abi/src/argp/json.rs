@@ -4,7 +4,7 @@ use dpa_emu::ErrorKind::InvalidValue;
 use dpa_emu::Result;
 use serde_json::Value as Json;
 
-use super::flags::{Param, Parser, Value};
+use super::flags::{Param, Value};
 
 const SECTIONS: [&str; 2] = ["doca_general_flags", "doca_program_flags"];
 
@@ -42,7 +42,7 @@ fn to_plain_json(mut text: &str) -> String {
     plain
 }
 
-pub fn read<'a>(parser: &'a Parser, path: &str) -> Result<Vec<(&'a Param, Value)>> {
+pub fn read<'a>(params: &[&'a Param], path: &str) -> Result<Vec<(&'a Param, Value)>> {
     let refuse = |why: &dyn std::fmt::Display| InvalidValue.because(format!("{path}: {why}"));
     let text = std::fs::read_to_string(path).map_err(|error| refuse(&error))?;
     let plain = to_plain_json(text.trim_start_matches('\u{feff}'));
@@ -55,8 +55,10 @@ pub fn read<'a>(parser: &'a Parser, path: &str) -> Result<Vec<(&'a Param, Value)
             refuse(&format!("`{section}` is not an object called {}", SECTIONS.join(" or ")))
         })?;
         for (name, values) in flags {
-            let param =
-                parser.params.iter().find(|param| param.long == *name && !param.command_line_only);
+            let param = params
+                .iter()
+                .copied()
+                .rfind(|param| param.long == *name && !param.command_line_only);
             let param = param
                 .ok_or_else(|| refuse(&format!("`{name}` is not a flag that a file can give")))?;
             let values = values

@@ -1,43 +1,57 @@
 //! `doca_argp.h`: the one global parser of a C program's flags.
 
+mod command;
+mod device;
 mod flags;
 mod json;
+mod program;
 
 use std::collections::BTreeMap;
 use std::ffi::{c_char, c_void};
 use std::ptr::NonNull;
 
+use command::{Command, Parsed};
 use dpa_abi::bindings as c;
-use dpa_emu::ErrorKind::{BadState, InvalidValue, NotPermitted, NotSupported};
+use dpa_emu::ErrorKind::{AlreadyExists, BadState, InvalidValue, NotPermitted};
 use dpa_emu::{Id, Result};
-use flags::{Action, Param, Parser, Value};
+use flags::Param;
 use parking_lot::Mutex;
+use program::Program;
 
 use crate::argument::{Argument, Maybe, Out, opaque, plain};
-use crate::error::c_string;
 use crate::log::{LOGGER, print};
 
-opaque!(Param = doca_argp_param);
-plain!(c::doca_argp_param_cb_t, c::doca_argp_validation_cb_t);
+opaque!(Param = doca_argp_param, Command = doca_argp_cmd);
+// A command's callback has the type of the validation callback.
+plain!(c::doca_argp_param_cb_t, c::doca_argp_validation_cb_t, c::doca_argp_dpdk_cb_t);
+plain!(c::doca_argp_logger_cb_t, c::doca_argp_dev_open_cb_t);
 
 struct Argp {
-    /// Parameters that are made and not yet registered, by handle.
+    /// The parameters and the commands that are made and not yet registered, by handle.
     drafts: BTreeMap<u64, Param>,
+    commands: BTreeMap<u64, Command>,
     made: u64,
     program: Option<Program>,
 }
 
-#[derive(Clone, Default)]
-struct Program {
-    parser: Parser,
-    /// The address of the program's configuration.
-    config: usize,
-    version: c::doca_argp_param_cb_t,
-    validation: c::doca_argp_validation_cb_t,
+static ARGP: Mutex<Argp> = Mutex::new(Argp {
+    drafts: BTreeMap::new(),
+    commands: BTreeMap::new(),
+    made: 0xa4 << 56,
+    program: None,
+});
+
+fn no_command() -> dpa_emu::Error {
+    InvalidValue.because("this is no command, or it has been registered or destroyed")
 }
 
-static ARGP: Mutex<Argp> =
-    Mutex::new(Argp { drafts: BTreeMap::new(), made: 0xa4 << 56, program: None });
+fn edit_command<T>(command: Id<Command>, change: impl FnOnce(&mut Command) -> T) -> Result<T> {
+    ARGP.lock().commands.get_mut(&command.raw()).map(change).ok_or_else(no_command)
+}
+
+fn take_command(command: Id<Command>) -> Result<Command> {
+    ARGP.lock().commands.remove(&command.raw()).ok_or_else(no_command)
+}
 
 fn no_param() -> dpa_emu::Error {
     InvalidValue.because("this is no parameter, or it has been registered or destroyed")
@@ -59,74 +73,17 @@ fn program<T>(change: impl FnOnce(&mut Program) -> T) -> Result<T> {
         .ok_or_else(|| BadState.because("doca_argp_init has not been called"))
 }
 
-impl Program {
-    fn call(&self, callback: c::doca_argp_param_cb_t, value: &Value) -> c::doca_error_t {
-        let (text, mut number, mut on) = match value {
-            Value::Text(text) => (c_string(text), 0, false),
-            Value::Number(number) => (c_string(""), *number, false),
-            Value::Switch(on) => (c_string(""), 0, *on),
-        };
-        let pointer: *mut c_void = match value {
-            // Programs keep this pointer, as they may keep one into `argv`.
-            Value::Text(_) => text.into_raw().cast(),
-            Value::Number(_) => (&raw mut number).cast(),
-            Value::Switch(_) => (&raw mut on).cast(),
-        };
-        // SAFETY: the program vouches for its callback, and the value is of the type that it chose.
-        callback.map_or(c::DOCA_SUCCESS, |callback| unsafe { callback(pointer, self.config()) })
-    }
-
-    fn config(&self) -> *mut c_void {
-        std::ptr::with_exposed_provenance_mut(self.config)
-    }
-
-    /// Returns the code of a callback that refuses. No lock is held, since callbacks call back in.
-    fn start(&self, words: &[String]) -> Result<c::doca_error_t> {
-        for (param, value) in self.parser.parse(words)? {
-            match (param.action, &value) {
-                (Action::Help, _) => print(false, &self.parser.usage()),
-                (Action::Version, _) if self.version.is_some() => {
-                    self.call(self.version, &value);
-                }
-                (Action::Version, _) => {
-                    print(
-                        false,
-                        &format!(
-                            "DOCA {} on the dpa-rs software device\n",
-                            c::DOCA_VERSION_STRING.to_string_lossy()
-                        ),
-                    );
-                }
-                (Action::LogLevel, &Value::Number(level)) => {
-                    LOGGER.lock().set_lower(level as u32)?
-                }
-                (Action::SdkLogLevel, &Value::Number(level)) => {
-                    LOGGER.lock().set_sdk(level as u32)?
-                }
-                _ => match self.call(param.callback, &value) {
-                    c::DOCA_SUCCESS => {}
-                    refusal => return Ok(refusal),
-                },
-            }
-            if matches!(param.action, Action::Help | Action::Version) {
-                std::process::exit(0);
-            }
-        }
-        // SAFETY: the program vouches for its callback.
-        Ok(self.validation.map_or(c::DOCA_SUCCESS, |validate| unsafe { validate(self.config()) }))
-    }
-}
-
 export! {
     /// Sets the parser up. The name may be null. Each callback gets the configuration.
     fn doca_argp_init(name: Maybe<String>, config: *mut c_void) {
         let mut argp = ARGP.lock();
         NotPermitted.unless(argp.program.is_none(), "doca_argp_init has been called already")?;
-        argp.program = Some(Program { parser: Parser::new(name.0), config: config.expose_provenance(), ..Program::default() });
+        let root = Command { name: name.0.unwrap_or_default(), params: flags::general(), ..Command::default() };
+        argp.program = Some(Program { root, config: config.expose_provenance(), ..Program::default() });
         Ok(())
     }
 
-    /// Makes a parameter. It needs a long name, a description, a type and a callback.
+    /// Makes a parameter. It needs a name, a description, a type and a callback.
     fn doca_argp_param_create(param: Out<Id<Param>>) {
         let mut argp = ARGP.lock();
         argp.made += 1;
@@ -193,8 +150,7 @@ export! {
     /// Adds it to the parser, which owns it from now on, even if this fails.
     fn doca_argp_register_param(param: Id<Param>) {
         let param = take(param)?;
-        NotSupported.unless(param.kind != c::DOCA_ARGP_TYPE_JSON_OBJ, "the software device has no JSON objects as values")?;
-        program(|program| program.parser.add(param))?
+        program(|program| program.root.add_param(param))?
     }
 
     /// Sets the function that answers --version.
@@ -215,20 +171,19 @@ export! {
         let word = |index| unsafe { String::from_c(NonNull::from_c(argv, "argv")?.add(index).read(), "argv") };
         let started = (0..argc.max(0) as usize).map(word).collect::<Result<Vec<_>>>().and_then(|words| {
             program(|program| {
-                program.parser.name_after(words.first());
+                if program.root.name.is_empty() {
+                    program.root.name = words.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default().into();
+                }
                 program.clone()
-            })?
-            .start(words.get(1..).unwrap_or_default())
+            })
+            .map(|program| program.start(&words))
         });
-        Ok(started.unwrap_or_else(|error| {
-            print(true, &format!("error: {error}\n--help lists the flags.\n"));
-            crate::error::code(error.kind())
-        }))
+        Ok(started.unwrap_or_else(|error| Program::default().report(&error)))
     }
 
     /// Prints the help.
     fn doca_argp_usage() -> () {
-        program(|program| print(false, &program.parser.usage()))
+        program(|program| print(false, &Parsed::of(&program.root).usage()))
     }
 
     /// The level that --log-level chose.
@@ -245,5 +200,74 @@ export! {
     fn doca_argp_destroy() {
         ARGP.lock().program = None;
         Ok(())
+    }
+
+    fn doca_argp_param_set_singular(param: Id<Param>) -> () {
+        edit(param, |param| param.singular = true)
+    }
+
+    fn doca_argp_param_set_inherited(param: Id<Param>) -> () {
+        edit(param, |param| param.inherited = true)
+    }
+
+    fn doca_argp_cmd_create(command: Out<Id<Command>>) {
+        let argp = &mut *ARGP.lock();
+        argp.made += 1;
+        argp.commands.insert(argp.made, Command::default());
+        command.set(Id::from_raw(argp.made))
+    }
+
+    fn doca_argp_cmd_destroy(command: Id<Command>) {
+        take_command(command).map(drop)
+    }
+
+    fn doca_argp_cmd_set_name(command: Id<Command>, name: String) -> () {
+        edit_command(command, |command| command.name = name)
+    }
+
+    fn doca_argp_cmd_set_description(command: Id<Command>, text: String) -> () {
+        edit_command(command, |command| command.description = text)
+    }
+
+    fn doca_argp_cmd_set_callback(command: Id<Command>, callback: c::doca_argp_cmd_cb_t) -> () {
+        edit_command(command, |command| command.callback = callback)
+    }
+
+    fn doca_argp_cmd_set_hidden(command: Id<Command>) -> () {
+        edit_command(command, |command| command.hidden = true)
+    }
+
+    fn doca_argp_cmd_register_param(command: Id<Command>, param: Id<Param>) {
+        let param = take(param)?;
+        edit_command(command, |command| command.add_param(param))?
+    }
+
+    fn doca_argp_cmd_register_cmd(command: Id<Command>, below: Id<Command>) {
+        let below = take_command(below)?;
+        edit_command(command, |command| command.add_command(below))?
+    }
+
+    fn doca_argp_register_cmd(command: Id<Command>) {
+        let command = take_command(command)?;
+        program(|program| program.root.add_command(command))?
+    }
+
+    fn doca_argp_set_dpdk_program(callback: c::doca_argp_dpdk_cb_t) -> () {
+        program(|program| program.dpdk = callback)
+    }
+
+    fn doca_argp_register_logger_callback(callback: c::doca_argp_logger_cb_t) {
+        InvalidValue.unless(callback.is_some(), "`callback` is null")?;
+        AlreadyExists.unless(program(|program| program.logger.is_none())?, "the parser has a logger already")?;
+        program(|program| program.logger = callback)
+    }
+
+    fn doca_argp_disable_logger_callback() {
+        program(|program| program.logger = None)
+    }
+
+    fn doca_argp_register_dev_open_callback(callback: c::doca_argp_dev_open_cb_t, user: *mut c_void) {
+        InvalidValue.unless(callback.is_some(), "`callback` is null")?;
+        program(|program| program.opener = (callback, user.expose_provenance()))
     }
 }

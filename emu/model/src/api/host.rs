@@ -7,7 +7,9 @@ use crate::base::prelude::*;
 use crate::debug;
 use crate::device::{self, State};
 use crate::host::{Callback, Context, Engine, Operands, Task, TaskKind};
-use crate::memory::{Buf, Function, HostMemory, Inventory, Mmap, Permissions, Segment};
+use crate::memory::{
+    Buf, FreeCallback, Function, HostMemory, Inventory, Mmap, Permissions, Segment,
+};
 
 /// Starts a context. Gives whether it runs now, and a callback for the caller to make.
 pub fn start_context(id: Id<Context>) -> Result<(bool, Option<Callback>)> {
@@ -73,6 +75,10 @@ impl State {
         fn mmap_set_permissions(id: Id<Mmap>, permissions: Permissions) -> ();
         fn mmap_set_host_range(id: Id<Mmap>, memory: HostMemory) -> ();
         fn mmap_add_function[functions](id: Id<Mmap>, function: Function) -> ();
+        fn mmap_remove_function(id: Id<Mmap>, function: Function) -> ();
+        fn mmap_set_function_limit(id: Id<Mmap>, limit: u32) -> ();
+        fn mmap_set_free_callback(id: Id<Mmap>, callback: FreeCallback) -> ();
+        fn mmap_set_thread_safe(id: Id<Mmap>) -> ();
         fn mmap_start(id: Id<Mmap>) -> ();
         fn mmap_stop(id: Id<Mmap>) -> ();
         fn mmap_destroy(id: Id<Mmap>) -> ();
@@ -85,6 +91,7 @@ impl State {
         fn inventory_set_started(id: Id<Inventory>, started: bool) -> ();
         fn inventory_destroy(id: Id<Inventory>) -> ();
         fn buf(id: Id<Buf>) -> &mut Buf;
+        fn buf_move[mmaps](id: Id<Buf>, range: (u64, u64), data: (u64, u64)) -> ();
         fn buf_retain(id: Id<Buf>) -> u16;
         fn buf_release[mmaps](id: Id<Buf>) -> u16;
         fn buf_chain(first: Id<Buf>, second: Id<Buf>) -> ();

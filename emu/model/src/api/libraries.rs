@@ -11,7 +11,7 @@ use crate::fabric::{self, Greeting};
 use crate::host::Connection;
 use crate::memory::{Descriptor, DescriptorKind, Function, RemoteEvent};
 use crate::rdma::{Address, AddressKind, Frame, Peer, Rdma, RdmaLibrary, RdmaSettings};
-use crate::urom::{UromCommand, UromLibrary, UromService, UromWorker};
+use crate::urom::{UromCommand, UromDomain, UromLibrary, UromSearch, UromService, UromWorker};
 
 /// Points a connection at the peer that made `descriptor`. Unless it is dynamic, the peer must do the same.
 ///
@@ -37,6 +37,7 @@ impl State {
         fn rdma(id: Id<Rdma>) -> &Rdma;
         fn rdma_receive_queue(id: Id<Rdma>) -> u32;
         fn address(id: Id<Address>) -> &Address;
+        fn connection_address(id: Id<Connection>) -> Id<Address>;
     });
     forward!(&mut RdmaLibrary {
         fn rdma_create(function: Function) -> Id<Rdma>;
@@ -44,6 +45,7 @@ impl State {
         fn rdma_set_receive_queue(id: Id<Rdma>, size: u32) -> ();
         fn rdma_set_retry_count(id: Id<Rdma>, count: u8) -> ();
         fn rdma_set_mtu(id: Id<Rdma>, bytes: u32) -> ();
+        fn rdma_set_service_level(id: Id<Rdma>, level: u32) -> ();
         fn rdma_attach(id: Id<Rdma>, completion: Id<Completion>) -> ();
         fn rdma_handle(id: Id<Rdma>) -> u64;
         fn rdma_destroy(id: Id<Rdma>) -> ();
@@ -64,6 +66,7 @@ impl State {
         fn urom_service(id: Id<UromService>) -> &UromService;
         fn urom_plugins(id: Id<UromService>) -> &[PluginInfo];
         fn urom_worker(id: Id<UromWorker>) -> &UromWorker;
+        fn urom_domain(id: Id<UromDomain>) -> &UromDomain;
     });
     forward!(&mut UromLibrary {
         fn urom_service_create() -> Id<UromService>;
@@ -78,6 +81,12 @@ impl State {
         fn urom_worker_destroy(id: Id<UromWorker>) -> ();
         fn urom_command_create(id: Id<UromWorker>, plugin: u64) -> Id<UromCommand>;
         fn urom_command(id: Id<UromCommand>) -> &mut UromCommand;
+        fn urom_command_create_blank(id: Id<UromWorker>) -> Id<UromCommand>;
+        fn urom_search_create(id: Id<UromService>) -> Id<UromSearch>;
+        fn urom_search(id: Id<UromSearch>) -> &mut UromSearch;
+        fn urom_domain_create() -> Id<UromDomain>;
+        fn idle_urom_domain(id: Id<UromDomain>) -> &mut UromDomain;
+        fn urom_domain_destroy(id: Id<UromDomain>) -> ();
     });
 }
 

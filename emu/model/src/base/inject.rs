@@ -30,7 +30,7 @@ pub fn arm(plan: &str) -> Result<(), String> {
     let mut counts = [0; NAMES.len()];
     for item in plan.split(',').map(str::trim).filter(|item| !item.is_empty()) {
         let (name, count) = item.split_once(':').unwrap_or((item, "1"));
-        let fault = NAMES.iter().position(|&known| known == name);
+        let fault = NAMES.iter().position(|known| known.eq_ignore_ascii_case(name));
         let (Some(fault), Ok(count @ 1..)) = (fault, count.parse()) else {
             let kinds = NAMES.join(", ");
             return Err(format!("each item must be KIND:N, with N from 1 and KIND one of {kinds}"));

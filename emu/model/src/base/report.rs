@@ -90,6 +90,12 @@ pub fn warn(limit: &Mutex<RateLimit>, text: impl Display) {
     }
 }
 
+/// Prints a warning that the caller has not printed before.
+#[cold]
+pub fn warn_once(text: impl Display) {
+    print("warning", text);
+}
+
 /// In strict mode, prints why a call of the host's has failed. That does not fail the run.
 #[cold]
 pub fn explain_refusal(function: &str, why: &str) {

@@ -47,6 +47,13 @@ fn seconds(value: &str) -> Result<Duration, String> {
     seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds above 0".into())
 }
 
+/// The side that the C SDK was laid out for, if this code is its library.
+fn side_of_sdk() -> Side {
+    let library = if cfg!(miri) { None } else { dpa_os::own_library() };
+    let is_dpu = library.is_some_and(|library| library.with_file_name(dpa_abi::DPU_MARK).exists());
+    if is_dpu { Side::Dpu } else { Side::Host }
+}
+
 impl Settings {
     /// The interfaces by which other machines may connect.
     pub fn net(&self) -> Option<&str> {
@@ -60,7 +67,7 @@ impl Settings {
 
     fn read() -> Result<Self> {
         let mut settings = Self {
-            side: Side::Host,
+            side: side_of_sdk(),
             names: ["emu0", "emu1", "emu2"].map(String::from),
             workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)),
             rpc_timeout: Duration::from_secs(6),
@@ -94,10 +101,11 @@ impl Settings {
     }
 
     fn set(&mut self, name: &str, value: &str) -> Result<(), String> {
+        let word = value.to_lowercase();
         match name {
             "DEVICES" => self.rename(value)?,
-            "SIDE" if value == "host" => self.side = Side::Host,
-            "SIDE" if value == "dpu" => self.side = Side::Dpu,
+            "SIDE" if word == "host" => self.side = Side::Host,
+            "SIDE" if word == "dpu" => self.side = Side::Dpu,
             "SIDE" => return Err("it must be `host` or `dpu`".into()),
             "WORKERS" => {
                 let workers = value.parse().ok().filter(|workers| (1..=256).contains(workers));
@@ -105,13 +113,13 @@ impl Settings {
             }
             "ENGINE" => {
                 let names = Vec::from_iter(Engine::ALL.iter().map(|(name, _)| format!("`{name}`")));
-                let found = Engine::ALL.iter().find(|(name, _)| *name == value);
+                let found = Engine::ALL.iter().find(|(name, _)| *name == word);
                 self.engine = found.ok_or(format!("this build has only {}", names.join(", ")))?.1;
             }
             "RPC_TIMEOUT" => self.rpc_timeout = seconds(value)?,
             "WATCHDOG" => self.watchdog = Some(seconds(value)?),
             "STALL" => self.stall = seconds(value)?,
-            "CHECK" if matches!(value, "strict" | "default") => self.is_strict = value == "strict",
+            "CHECK" if word == "strict" || word == "default" => self.is_strict = word == "strict",
             "CHECK" => return Err("it must be `strict` or `default`".into()),
             "SEED" => self.seed = Some(value.parse().or(Err("it must be a whole number from 0"))?),
             "GDB" => {

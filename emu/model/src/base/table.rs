@@ -36,6 +36,8 @@ const KINDS: &[&str] = &[
     "UROM service",
     "UROM worker",
     "UROM command",
+    "UROM search",
+    "UROM domain",
 ];
 
 const INDEX_BITS: u32 = 24;

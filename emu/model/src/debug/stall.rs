@@ -15,6 +15,7 @@ use crate::host::Engine;
 const LONGEST_TICK: Duration = Duration::from_millis(250);
 /// A loop that only polls may change one variable, a counter. One that changes more is computing.
 const VALUES_OF_A_COMPUTATION: usize = 2;
+const LAUNCHES_FOR_A_QUIET_TICK: usize = 8;
 const MOST_VALUES_KEPT: usize = 1 << 20;
 /// The threads of the compiler and of UCX, which serve others as the device's own do.
 const SERVICE_THREADS: [&str; 2] = ["rv64-compiler\n", "async\n"];
@@ -134,6 +135,12 @@ impl Monitor {
 
     fn tick(&mut self, state: &mut Guard) {
         take_events(state);
+        let is_quiet = self.progress == progress(&state.core);
+        state.core.dpa.admit_launches_if_stuck(if is_quiet {
+            LAUNCHES_FOR_A_QUIET_TICK
+        } else {
+            1
+        });
         let before = std::mem::replace(&mut self.progress, progress(&state.core));
         let has_moved = before != self.progress || tools(state).debugger.halt.is_some();
         state.waits.age(has_moved, self.period.max(8));

@@ -7,7 +7,7 @@ use dpa_rv64::Protection;
 
 use crate::base::prelude::*;
 use crate::device::{Awaited, Core, State};
-use crate::dpa::{Accelerator, Completion, Condition, Event, Job, Program, STACKS, Waiter};
+use crate::dpa::{Accelerator, Completion, Condition, Event, Job, Program, STACKS, Waiter, window};
 use crate::host::Engine;
 
 /// The search for a cycle is among this many waiters.
@@ -57,10 +57,22 @@ fn name_waiter(dpa: &Accelerator, waiter: &Waiter) -> String {
     }
 }
 
+fn describe_spin(job: &Job, address: u64) -> String {
+    if window::contains(address) {
+        return "spins on host memory, whose changes it sees only after a window read invalidation"
+            .into();
+    }
+    let word = words(&job.program, address / 8 * 8, 8).next();
+    let value = word.map_or(String::new(), |word| format!(", whose word holds {word:#x}"));
+    format!("spins on the memory at {address:#x}{value}")
+}
+
 fn describe_poller(dpa: &Accelerator, job: &Job) -> String {
     let event = Id::from_raw(job.context.polled);
     let what = match job.context.polled {
-        0 => "only yields".into(),
+        0 => {
+            job.context.spins_on.map_or("only yields".into(), |address| describe_spin(job, address))
+        }
         _ if dpa.find_event(event).is_some() => describe_event_wait(dpa, event, None),
         raw => format!("polls {}, which is empty", Id::<Completion>::from_raw(raw)),
     };

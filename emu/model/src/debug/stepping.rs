@@ -2,6 +2,8 @@
 //!
 //! It is the only worker, and keeps the lock through each turn.
 
+use dpa_rv64::Verdict;
+
 use super::device_time::Activity;
 use super::step::Step;
 use super::strict::Run;
@@ -22,6 +24,8 @@ pub(super) struct Notes {
     since_poll: u64,
     /// A debugger has stopped at its fault, which takes effect in its next turn.
     pub is_fault_seen: bool,
+    /// Its spin detector has yet to give a verdict.
+    is_watched: bool,
 }
 
 pub(super) fn notes(job: &mut Job) -> &mut Notes {
@@ -105,7 +109,7 @@ fn take_turn(worker: &mut Worker, state: &mut Guard, mut job: Box<Job>, steps: u
     let mut stop = match worker.is_time_charged_outside {
         true => take_stepped_turn(worker, state, &mut job, steps),
         false => {
-            let stop = worker.run(&mut job, Some(state), SLICE);
+            let stop = worker.run_slice(state, &mut job);
             worker.apply_watchdog(&mut job, stop)
         }
     };
@@ -165,6 +169,17 @@ fn execute(Job { hart, context, program, .. }: &mut Job, held: Option<&mut Guard
     hart.step(&program.code, &program.memory, &mut env).map(|exit| env.stop(exit))
 }
 
+/// Shows the job's next instruction to its spin detector. The start and the end of a spin are progress.
+fn is_spinning(core: &mut Core, job: &mut Job) -> bool {
+    let was_spinning = job.context.spins_on.is_some();
+    let verdict = job.watch_for_spin();
+    notes(job).is_watched = verdict != Verdict::Works;
+    if was_spinning != job.context.spins_on.is_some() {
+        core.dpa.scheduler.note_progress();
+    }
+    matches!(verdict, Verdict::Spins(_))
+}
+
 /// Runs a job an instruction at a time, for at most so many `steps` that another job could see.
 fn step_through(
     state: &mut Guard,
@@ -177,10 +192,11 @@ fn step_through(
     let mut budget = SLICE / 8;
     while budget > 0 {
         let (Tools { strict, idioms, debugger, seed, .. }, core) = split(state);
+        let is_watched = notes(job).is_watched;
         let mut step = Step::of(job);
         budget -= 1;
         // Most instructions touch only the job's registers and its stack, and need nothing of the device.
-        while budget > 0 && step.is_private() && !debugger.is_attached {
+        while budget > 0 && step.is_private() && !debugger.is_attached && !is_watched {
             activity.observe(idioms, job, &step);
             if let Some(run) = &mut run {
                 strict.follow_taint(job, run);
@@ -198,8 +214,15 @@ fn step_through(
         {
             return Stop::Interrupted;
         }
+        if is_watched && is_spinning(core, job) {
+            return Stop::Polled;
+        }
         steps -= u32::from(step.is_visible());
         let rounds = activity.observe(idioms, job, &step);
+        if rounds > 0 && !is_watched && !debugger.is_attached {
+            job.spin.reset();
+            notes(job).is_watched = true;
+        }
         if let Some(run) = &mut run {
             strict.before_step(core, idioms, job, run, &step, rounds);
         }

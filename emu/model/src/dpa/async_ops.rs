@@ -244,6 +244,9 @@ impl Accelerator {
                 (ElementKind::SendError, super::syndrome::LOCAL_PROTECTION.into())
             }
         };
+        if self.keeps_details {
+            self.describe_next(completion, Details::default());
+        }
         self.complete(
             completion,
             Element { kind, syndrome, user_data, site, ..Element::default() },

@@ -110,6 +110,8 @@ pub struct Completion {
     /// The thread that the queue wakes.
     pub thread: Option<Id<Thread>>,
     queue: Queue,
+    /// By each element's number, modulo the size of the queue. Empty unless details are kept.
+    details: Vec<Details>,
     /// The address of the call that last took an element.
     taken_at: u32,
     _dpa_use: Option<Use>,
@@ -252,6 +254,26 @@ impl Accelerator {
             let at = self.at_line(*owner, queue.elements.get(queue.taken)?.site);
             Some(format!("the completion of the work posted{at} waits in {id}"))
         })
+    }
+
+    /// Records the details of the element that will be added next, and stamps them with the time.
+    #[cold]
+    pub(crate) fn describe_next(&mut self, id: Id<Completion>, details: Details) {
+        let Some(Completion { queue, details: all, started: true, .. }) =
+            self.completions.find_mut(id)
+        else {
+            return;
+        };
+        all.resize(queue.size as usize, Details::default());
+        let index = (queue.first as usize + queue.elements.len()) % all.len();
+        all[index] = Details { timestamp: clock::nanoseconds(), ..details };
+    }
+
+    pub(crate) fn element_details(&self, base: Id<Dpa>, handle: u64) -> Result<Details> {
+        self.element(base, handle)?;
+        let id = self.completions.id_at(((handle ^ ELEMENT_TAG) >> 32) as usize);
+        let Completion { queue, details, .. } = self.completions.get(id.unwrap_or_default())?;
+        Ok(details.get((handle as u32 % queue.size) as usize).copied().unwrap_or_default())
     }
 
     /// Adds an element. An overflow ends the queue's context.

@@ -36,6 +36,7 @@ pub(super) struct Process {
     pub program: Arc<Program>,
     pub heap: Heap,
     pub stacks: Stacks,
+    pub launches: super::launch::LaunchQueue,
     /// The address space, as mmaps and the host's copies reach it.
     pub backing: Arc<Backing>,
     pub threads: usize,
@@ -165,17 +166,20 @@ impl Accelerator {
             dpa.function.kind() == FunctionKind::Physical,
             "{name} is a scalable function: make the context on a physical function, and extend it to {name}"
         )?;
+        let reads_details = Details::are_read_by(&image);
         let program = Arc::new(Program::load(image, dpa.output.clone())?);
         dpa.process = Some(Process {
             backing: Arc::new(Backing::Heap { dpa: id.raw(), memory: program.memory.clone() }),
             program,
             heap: Heap::default(),
             stacks: Stacks::default(),
+            launches: Default::default(),
             threads: 0,
             extensions: 0,
             instructions: 0,
             fault: None,
         });
+        self.keeps_details |= reads_details;
         Ok(())
     }
 

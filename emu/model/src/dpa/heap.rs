@@ -16,6 +16,10 @@ pub const FRESH_BYTE: u8 = 0xa5;
 /// Left unmapped after each allocation, so that an overrun does not land in the next.
 const GAP: u64 = 1024;
 const FREES_KEPT: usize = 1024;
+/// Freed pages go back to the system in batches, each after this much address space has been freed.
+const RELEASE_BATCH: u64 = 1 << 20;
+/// How far from a freed allocation there may be a page, of memory or of bounds, that it shared with others.
+const RELEASE_REACH: u64 = 2 << 20;
 
 /// Hands out addresses in rotation, so that freed memory stays unmapped for as long as it can.
 #[derive(Default)]
@@ -25,6 +29,9 @@ pub(super) struct Heap {
     cursor: u64,
     /// The latest frees, kept to explain a use after one.
     freed: VecDeque<(u64, u64)>,
+    /// The frees since the last release, and the address space that they have given back.
+    unreleased: Vec<Range<u64>>,
+    unreleased_len: u64,
 }
 
 fn after(address: u64, len: u64) -> u64 {
@@ -71,7 +78,34 @@ impl Heap {
         memory.unmap(address, len);
         self.freed.truncate(FREES_KEPT - 1);
         self.freed.push_front((address, len));
+        self.unreleased.push(address..address + len);
+        self.unreleased_len += len + GAP;
+        if self.unreleased_len >= RELEASE_BATCH {
+            self.release(memory);
+        }
         Ok(len)
+    }
+
+    /// Returns to the system the pages around the latest frees that no allocation uses.
+    fn release(&mut self, memory: &Memory) {
+        self.unreleased.sort_unstable_by_key(|range| range.start);
+        let mut released_to = 0;
+        for Range { start, end } in self.unreleased.drain(..) {
+            if end <= released_to {
+                continue;
+            }
+            let before = self
+                .live
+                .range(..=start)
+                .next_back()
+                .map_or(HEAP.start, |(address, len)| address + len);
+            let next =
+                self.live.range(start + 1..).next().map_or(HEAP.end, |(&address, _)| address);
+            let unused = before.max(start - RELEASE_REACH)..next.min(end + RELEASE_REACH);
+            released_to = unused.end;
+            memory.release(unused);
+        }
+        self.unreleased_len = 0;
     }
 
     /// Says where an invalid range lies, relative to the nearest allocation.
@@ -197,6 +231,22 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_release_spares_the_live_neighbours_and_keeps_freed_memory_invalid() {
+        let (memory, mut heap) = (Memory::new().unwrap(), Heap::default());
+        let allocate = |_| heap.allocate(&memory, 100).unwrap();
+        let all = Vec::from_iter((0..20_000).map(allocate));
+        let bytes = |address| memory.bytes(address, 100, Protection::ReadWrite);
+        all.iter().for_each(|&address| bytes(address).unwrap().fill(7));
+        let (kept, freed): (Vec<_>, Vec<_>) =
+            all.iter().enumerate().partition(|(index, _)| index % 997 == 3);
+        freed.iter().for_each(|&(_, &address)| assert_eq!(heap.free(&memory, address), Ok(100)));
+        assert!(kept.iter().all(|&(_, &address)| bytes(address).unwrap().to_vec() == [7; 100]));
+        assert!(freed.iter().all(|&(_, &address)| bytes(address).is_none()));
+        // A page that has gone back reads as zeros.
+        assert_eq!(memory.map(all[500], 100, Protection::Read).to_vec(), [0; 100]);
     }
 
     #[test]

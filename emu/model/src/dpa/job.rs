@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dpa_linker::layout::STACK_SIZE;
-use dpa_rv64::{Hart, Protection, Registers, Trap};
+use dpa_rv64::{Hart, Protection, Registers, SpinDetector, Trap, Verdict};
 
 use super::context::Process;
 use super::window::Window;
@@ -53,7 +53,7 @@ pub enum Stop {
     Preempted,
     /// A seed or a debugger has cut the turn short.
     Interrupted,
-    /// The job polled a queue or an event, and may be waiting for a change.
+    /// The job polled a queue, an event or memory, and may be waiting for a change.
     Polled,
     Yielded,
     /// The job blocks on the sync event in [`JobContext::awaited`].
@@ -117,6 +117,10 @@ pub struct JobContext {
     /// The handle that the job last polled, and the scheduler's count of progress then.
     pub polled: u64,
     pub polled_at: u64,
+    /// The address that the job was spinning on at the end of its last turn.
+    pub spins_on: Option<u64>,
+    /// Whether it has spun in this run, and so is likely to again.
+    pub has_spun: bool,
     /// What `debug` keeps for this run.
     pub debug: Option<Box<dyn Any + Send + Sync>>,
 }
@@ -134,6 +138,7 @@ pub struct Job {
     pub context: JobContext,
     pub program: Arc<Program>,
     pub stack: Range<u64>,
+    pub spin: SpinDetector,
 }
 
 /// The stacks of a context. Only a job has one, so a sleeping thread costs next to nothing.
@@ -152,18 +157,38 @@ impl Stacks {
         self.made += 1;
         program.memory.map(stack.start, STACK_SIZE, Protection::ReadWrite).fill(FRESH_BYTE);
         let context = JobContext { base, ..JobContext::default() };
-        Some(Box::new(Job { hart: Hart::default(), context, program: program.clone(), stack }))
+        Some(Box::new(Job {
+            hart: Hart::default(),
+            context,
+            program: program.clone(),
+            stack,
+            spin: SpinDetector::default(),
+        }))
     }
 }
 
 impl Job {
+    /// Shows the next instruction to the job's spin detector, and notes a verdict.
+    pub fn watch_for_spin(&mut self) -> Verdict {
+        let Self { hart, context, program, stack, spin } = self;
+        let verdict = spin.observe(hart, &program.code, &program.memory, stack);
+        match verdict {
+            Verdict::Spins(address) => {
+                (context.spins_on, context.has_spun, context.polled) = (Some(address), true, 0)
+            }
+            Verdict::Works => context.spins_on = None,
+            Verdict::Undecided => {}
+        }
+        verdict
+    }
+
     pub(super) fn identity(&self) -> (Id<Dpa>, JobKind) {
         (self.context.base, self.context.start.kind)
     }
 
     #[inline(always)]
     fn enter(&mut self, sp: u64, in_registers: &[u64]) {
-        let Self { hart, program, stack, context } = self;
+        let Self { hart, program, stack, context, .. } = self;
         let entry = program.entries[context.start.entry];
         let entered = hart.enter(&program.code, entry, stack.start..sp);
         entered.expect("entries are checked when the image is loaded");
@@ -239,6 +264,9 @@ impl Accelerator {
     pub(super) fn recycle(&mut self, mut job: Box<Job>) {
         if job.context.debug.is_some() {
             (job.context.debug, job.context.failure) = (None, None);
+        }
+        if job.context.has_spun {
+            (job.context.has_spun, job.context.spins_on) = (false, None);
         }
         job.context.window.discard();
         // The context may have been stopped, and even started again, while the job ran.

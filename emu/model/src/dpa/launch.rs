@@ -6,6 +6,10 @@ use super::*;
 
 /// The most threads of one launch.
 pub const MAX_LAUNCH_THREADS: u32 = 128;
+/// While a context runs this many launched threads, further launches wait in order for some to end.
+const USUAL_THREADS: u32 = 1024;
+/// Never more than this many run, so that there are stacks left for RPCs and DPA threads.
+const MOST_THREADS: u32 = 45_056;
 const MAX_THRESHOLD: u64 = 254;
 
 /// A request to run a kernel on many threads.
@@ -25,7 +29,7 @@ pub struct Launch {
     pub then: Option<(Id<Event>, Update)>,
 }
 
-/// A launch that waits for its event, or is running.
+/// A launch that waits for its event or for room, or is running.
 pub struct PendingLaunch {
     pub launch: Launch,
     pub base: Id<Dpa>,
@@ -33,6 +37,16 @@ pub struct PendingLaunch {
     pub unfinished: u32,
     /// Higher for a later launch.
     pub serial: u64,
+}
+
+/// The launches of one context that are free to begin and have no room, and so no stacks yet.
+#[derive(Default)]
+pub(super) struct LaunchQueue {
+    waiting: VecDeque<Id<PendingLaunch>>,
+    /// How many launched threads have begun and not returned.
+    running: u32,
+    /// Whether one has returned since the last [`Accelerator::admit_launches_if_stuck`].
+    has_moved: bool,
 }
 
 pub struct Rpc {
@@ -73,24 +87,55 @@ impl Accelerator {
         Ok(())
     }
 
-    /// Begins a launch, or drops it if what it waited for will never be `met`.
+    /// Lets a launch begin when there is room, or drops it if what it waited for will never be `met`.
     pub(super) fn end_wait_of_launch(&mut self, id: Id<PendingLaunch>, met: bool) {
-        let Some(pending) = self.launches.find_mut(id) else { return };
-        if !met {
-            self.launches.remove(id).ok();
-            return;
+        let Some(&PendingLaunch { base, .. }) = self.launches.find(id) else { return };
+        match self.dpas.process_of(base).filter(|_| met) {
+            Some(process) => process.launches.waiting.push_back(id),
+            None => drop(self.launches.remove(id)),
         }
-        let arguments = std::mem::take(&mut pending.launch.arguments);
+        while self.begin_next_launch(base, USUAL_THREADS) {}
+    }
+
+    /// Begins a context's oldest waiting launch, if no more than `limit` threads run then.
+    fn begin_next_launch(&mut self, base: Id<Dpa>, limit: u32) -> bool {
+        let Some(queue) = self.dpas.process_of(base).map(|process| &mut process.launches) else {
+            return false;
+        };
+        let Some(&id) = queue.waiting.front() else { return false };
+        let Some(pending) = self.launches.find_mut(id) else {
+            return queue.waiting.pop_front().is_some();
+        };
         let Launch { dpa, entry, threads, .. } = pending.launch;
+        if queue.running + threads > limit {
+            return false;
+        }
+        queue.waiting.pop_front();
+        queue.running += threads;
+        let arguments = std::mem::take(&mut pending.launch.arguments);
         for index in 0..threads {
             let rank = Rank { index, count: threads };
             let start = Start { kind: JobKind::Launch(id), entry, rank, local_storage: 0 };
             self.start_job(dpa, start, &arguments);
         }
+        true
+    }
+
+    /// Begins up to `count` more launches in each context where no launched thread has returned since the last call.
+    ///
+    /// The threads that run may be waiting for a later launch.
+    pub fn admit_launches_if_stuck(&mut self, count: usize) {
+        for base in self.dpa_ids() {
+            let process = self.dpas.process_of(base);
+            if process.is_some_and(|process| !std::mem::take(&mut process.launches.has_moved)) {
+                (0..count).take_while(|_| self.begin_next_launch(base, MOST_THREADS)).count();
+            }
+        }
     }
 
     pub(super) fn launch_thread_returned(&mut self, id: Id<PendingLaunch>) {
         let Some(pending) = self.launches.find_mut(id) else { return };
+        let base = pending.base;
         pending.unfinished -= 1;
         if pending.unfinished == 0
             && let Ok(finished) = self.launches.remove(id)
@@ -99,6 +144,11 @@ impl Accelerator {
         {
             warn!("a kernel has finished, and its completion event cannot be updated: {error}");
         }
+        if let Some(process) = self.dpas.process_of(base) {
+            process.launches.running -= 1;
+            process.launches.has_moved = true;
+        }
+        while self.begin_next_launch(base, USUAL_THREADS) {}
     }
 
     pub fn pending_launch(&self, id: Id<PendingLaunch>) -> Option<&PendingLaunch> {

@@ -4,6 +4,7 @@ mod async_ops;
 mod buf_array;
 mod completion;
 mod context;
+mod element_details;
 mod event;
 mod hash_table;
 mod heap;
@@ -22,6 +23,7 @@ pub use async_ops::{AsyncOps, Operation};
 pub use buf_array::{BufArray, KernelBuffer};
 pub use completion::{Completion, Element, ElementKind};
 pub use context::{App, Dpa, Program};
+pub use element_details::Details;
 pub use event::{Condition, Event, Location, Update, Waiter};
 pub use hash_table::HashTable;
 pub use heap::{FRESH_BYTE, HEAP};
@@ -69,6 +71,8 @@ pub struct Accelerator {
     pub scheduler: Scheduler,
     /// Whether a completion queue's overflow is left to a debugger, which will end the context.
     pub debugger_takes_overflow: bool,
+    /// Whether each completion element needs its [`Details`].
+    pub keeps_details: bool,
 }
 
 impl Accelerator {

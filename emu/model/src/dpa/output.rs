@@ -36,6 +36,8 @@ struct Channels {
     sink: Option<LogSink>,
     /// For messages, then for traces.
     files: [Option<(PathBuf, Arc<File>)>; 2],
+    /// For each of those, whether a failed write has been reported.
+    has_warned: [bool; 2],
     traces: Vec<[u64; 5]>,
 }
 
@@ -81,11 +83,25 @@ impl Output {
         drop(channels);
         let text = text.strip_suffix('\n').unwrap_or(text);
         let line = || format!("[DPA][{}] {text}\n", level.name().unwrap_or("TRACE"));
-        // As on a card, a message that cannot be delivered is lost.
-        match (file, sink) {
-            (Some((_, file)), _) => drop((&*file).write_all(line().as_bytes())),
-            (None, Some(sink)) => sink(level, text),
-            (None, None) => drop(std::io::stdout().write_all(line().as_bytes())),
+        let (written, place) = match (&file, sink) {
+            (Some((path, file)), _) => ((&**file).write_all(line().as_bytes()), path.as_path()),
+            (None, Some(sink)) => return sink(level, text),
+            (None, None) => {
+                (std::io::stdout().write_all(line().as_bytes()), "standard output".as_ref())
+            }
+        };
+        // As on a card, a message that cannot be delivered is lost. Whoever has closed a pipe wants no more.
+        if let Err(error) = written
+            && error.kind() != std::io::ErrorKind::BrokenPipe
+            && !std::mem::replace(
+                &mut self.0.lock().has_warned[usize::from(level == LogLevel::TRACE)],
+                true,
+            )
+        {
+            report::warn_once(format_args!(
+                "the kernels' output is lost: cannot write to {}: {error}",
+                place.display()
+            ));
         }
     }
 
@@ -103,5 +119,18 @@ impl Output {
         for values in traces {
             self.write(LogLevel::TRACE, &values.map(|value| format!("{value:#x}")).join(" "));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_that_cannot_be_written_is_noted_apart_from_the_traces() {
+        let output = Output::default();
+        output.set_file(false, "/dev/full".as_ref()).unwrap();
+        output.write(LogLevel::INFO, "lost");
+        assert_eq!(output.0.lock().has_warned, [true, false]);
     }
 }

@@ -65,7 +65,10 @@ impl<'a> Source<'a> {
             let line = frame.location.and_then(|at| {
                 let file = at.file?.trim_start_matches("./");
                 // Line 0 is what the compiler leaves where it has merged two lines' code.
-                let line = at.line.filter(|&line| line > 0);
+                let line = at
+                    .line
+                    .filter(|&line| line > 0)
+                    .or_else(|| self.line_before(address, at.file?));
                 Some(line.map_or(file.into(), |line| format!("{file}:{line}")))
             });
             frames.push(Frame { address, function: name.unwrap_or_else(|| symbol.clone()), line });
@@ -74,6 +77,16 @@ impl<'a> Source<'a> {
             frames.push(Frame { address, function: symbol, line: None });
         }
         frames
+    }
+
+    /// The line of the nearest earlier instruction of the same function and file that has one.
+    fn line_before(&self, address: u64, file: &str) -> Option<u32> {
+        let (_, offset) = self.image.executable().function_at(address)?;
+        let places = self.lines.as_ref()?.find_location_range(address - offset, address).ok()?;
+        places
+            .filter(|(.., at)| at.file == Some(file))
+            .filter_map(|(.., at)| at.line.filter(|&line| line > 0))
+            .last()
     }
 
     /// Whether the instruction at `address` is one of Rust's atomic operations.

@@ -189,6 +189,9 @@ impl Calls<'_> {
             | ElementVendorSyndrome => {
                 field(call, dpa.element(self.context.base, first)?).unwrap_or(DONE)
             }
+            ElementQpn | ElementSrqn | ElementOpcode | ElementWqeCounter | ElementTimestamp => {
+                Ok(Some(dpa.element_details(self.context.base, first)?.field(call)))
+            }
             DeviceSet => self.select(dpa, Id::from_raw(first)),
             Notify => self.notify(dpa, args),
             MmapPointer | BufPointer => {

@@ -6,6 +6,7 @@ mod env;
 mod fault;
 mod posts;
 mod printf;
+mod spin;
 mod worker;
 
 pub use env::{CYCLES_PER_10_NS, KernelEnv};

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
 
+use super::spin::{self, SpinChecks};
 use super::{KernelEnv, explain_failure};
 use crate::base::WATCHDOG_WARNING;
 use crate::base::lock::yield_lock;
@@ -20,6 +21,8 @@ const SLICES_BEFORE_LONG: u32 = 8;
 const LONG_SLICE: u64 = 16 * SLICE;
 /// A job that was woken runs this many with the lock held, which spares each of its calls the lock.
 pub const SHORT_TURN: u64 = 1000;
+/// A job that has spun before is checked for a spin after this many instructions, and then at each doubling.
+const FIRST_SPIN_CHECK: u64 = 128;
 /// How long worker 0 sleeps while jobs only poll. They may be watching memory or the clock, which wake nobody.
 const POLL_SLEEP: Duration = Duration::from_millis(1);
 /// How long worker 0 polls the links before it sleeps.
@@ -39,6 +42,7 @@ pub struct Worker {
     pub is_time_charged_outside: bool,
     turns: u32,
     sampled_at: Duration,
+    spin_checks: SpinChecks,
 }
 
 impl Worker {
@@ -52,6 +56,7 @@ impl Worker {
                 is_time_charged_outside: false,
                 turns: 0,
                 sampled_at: os::thread_time(),
+                spin_checks: SpinChecks::new(),
             };
             let mut state = lock_state();
             // A bug here must end one context, and not hang the program.
@@ -73,6 +78,7 @@ impl Worker {
             };
             let before = job.hart.retired();
             let mut stop = match job.context.slices {
+                0 if job.context.has_spun => self.run_after_spin(state, &mut job),
                 0 => self.run(&mut job, Some(state), SHORT_TURN),
                 _ => Stop::Preempted,
             };
@@ -119,12 +125,64 @@ impl Worker {
         env.stop(exit)
     }
 
+    /// The short turn of a job that spins, or has spun before.
     #[inline(never)]
-    fn run_unlocked(&self, state: &mut Guard, job: &mut Job) -> Stop {
+    fn run_after_spin(&mut self, state: &mut Guard, job: &mut Job) -> Stop {
+        let was_spinning = job.context.spins_on.is_some();
+        let mut stop = Stop::Preempted;
+        if was_spinning {
+            stop = spin::check(job, self.index, Some(state));
+            if stop == Stop::Polled {
+                return stop;
+            }
+        }
+        let mut fuel = FIRST_SPIN_CHECK;
+        while stop == Stop::Preempted && fuel < SHORT_TURN {
+            stop = self.run_and_check(job, Some(state), fuel);
+            fuel *= 2;
+        }
+        if was_spinning || job.context.spins_on.is_some() {
+            state.core.dpa.scheduler.note_progress();
+        }
+        stop
+    }
+
+    /// As [`run`](Self::run), but a job that uses up its fuel in a spin has only polled.
+    pub fn run_and_check(
+        &mut self,
+        job: &mut Job,
+        mut held: Option<&mut Guard>,
+        fuel: u64,
+    ) -> Stop {
+        job.context.spins_on = None;
+        match self.run(job, held.as_deref_mut(), fuel) {
+            Stop::Preempted => self.spin_checks.check_if_due(job, self.index, held),
+            stop => stop,
+        }
+    }
+
+    #[inline(never)]
+    fn run_unlocked(&mut self, state: &mut Guard, job: &mut Job) -> Stop {
         let is_alone = state.core.dpa.scheduler.ready_len() == 0 && !state.core.fabric.is_in_use();
-        let fuel =
-            if is_alone && job.context.slices >= SLICES_BEFORE_LONG { LONG_SLICE } else { SLICE };
-        MutexGuard::unlocked(state, || self.run(job, None, fuel))
+        let fuel = match job.context.slices {
+            slices @ ..SLICES_BEFORE_LONG if job.context.has_spun => {
+                SLICE.min(SHORT_TURN << slices)
+            }
+            SLICES_BEFORE_LONG.. if is_alone => LONG_SLICE,
+            _ => SLICE,
+        };
+        MutexGuard::unlocked(state, || self.run_and_check(job, None, fuel))
+    }
+
+    /// A whole slice with the lock held. A job that still spins only polls.
+    pub fn run_slice(&mut self, state: &mut Guard, job: &mut Job) -> Stop {
+        if job.context.spins_on.is_some() {
+            match spin::check(job, self.index, Some(state)) {
+                Stop::Preempted => {}
+                stop => return stop,
+            }
+        }
+        self.run_and_check(job, Some(state), SLICE)
     }
 
     /// Waits for a job. Worker 0 first polls the links, since a thread that has just sent is likely to get a reply.

@@ -41,9 +41,10 @@ impl<'a> Handshake<'a> {
         let limit = settings()?.link_timeout;
         let second = Duration::from_secs(1);
         let probes = TcpKeepalive::new().with_time(second).with_interval(second);
-        let probes = probes.with_retries(limit.as_secs().clamp(2, 127) as u32 - 1);
+        // The silence counts from the last probe before an outage, until the first one after it.
+        let silence = limit + 2 * second + GRACE;
         socket.set_tcp_keepalive(&probes).map_err(aborted)?;
-        socket.set_tcp_user_timeout(Some(limit)).map_err(aborted)?;
+        socket.set_tcp_user_timeout(Some(silence)).map_err(aborted)?;
         stream.set_nodelay(true).map_err(aborted)?;
         Ok(Self { stream, deadline: Instant::now() + limit.max(5 * second) })
     }

@@ -33,7 +33,8 @@ pub struct Inventory {
     pub used: u32,
     /// The program's user data.
     pub user_data: u64,
-    started: bool,
+    /// `None` until its first start or stop.
+    started: Option<bool>,
 }
 
 objects!(Buf = "buffer", Inventory = "buffer inventory");
@@ -96,7 +97,7 @@ impl Bufs {
     pub fn inventory_create(&mut self, size: usize) -> Result<Id<Inventory>> {
         let size = u32::try_from(size).unwrap_or(0);
         require!(InvalidValue, size > 0, "an inventory has 1 to {} buffers", u32::MAX)?;
-        self.inventories.insert(Inventory { size, used: 0, user_data: 0, started: false })
+        self.inventories.insert(Inventory { size, used: 0, user_data: 0, started: None })
     }
 
     pub fn inventory(&mut self, id: Id<Inventory>) -> Result<&mut Inventory> {
@@ -104,7 +105,7 @@ impl Bufs {
     }
 
     pub fn inventory_set_started(&mut self, id: Id<Inventory>, started: bool) -> Result<()> {
-        self.inventories.get_mut(id).map(|inventory| inventory.started = started)
+        self.inventories.get_mut(id).map(|inventory| inventory.started = Some(started))
     }
 
     pub fn inventory_destroy(&mut self, id: Id<Inventory>) -> Result<()> {
@@ -123,7 +124,11 @@ impl Bufs {
     ) -> Result<Id<Buf>> {
         let inventory = self.inventories.get_mut(id)?;
         let memory = mmaps.mmap(range.mmap)?;
-        require!(NotPermitted, inventory.started, "{id} is not started")?;
+        require!(NotPermitted, inventory.started != Some(false), "{id} is not started")?;
+        // DOCA requires the start, but names no error for its lack, and published programs leave it out.
+        if inventory.started.is_none() && report::is_strict() {
+            finding!("a buffer is taken from {id}, which has never been started");
+        }
         require!(NotPermitted, memory.started, "{} is not started", range.mmap)?;
         memory.check_inside(range.mmap, range.address, range.len)?;
         let buf = Buf { data, data_len, ..Buf::new(id, range) };
@@ -134,6 +139,20 @@ impl Bufs {
         inventory.used += 1;
         memory.bufs += 1;
         Ok(made)
+    }
+
+    /// Moves a buffer within its mmap. Each pair is an address and a length.
+    pub fn buf_move(
+        &mut self,
+        mmaps: &mut Mmaps,
+        id: Id<Buf>,
+        (head, len): (u64, u64),
+        (data, data_len): (u64, u64),
+    ) -> Result<()> {
+        let buf = self.bufs.get_mut(id)?;
+        mmaps.get(buf.mmap)?.check_inside(buf.mmap, head, len)?;
+        let moved = Buf { head, len, data, data_len, ..*buf };
+        moved.check_data().map(|()| *buf = moved)
     }
 
     pub fn buf(&mut self, id: Id<Buf>) -> Result<&mut Buf> {
@@ -168,7 +187,10 @@ impl Bufs {
         while let Some(id) = next {
             let buf = self.bufs.remove(id)?;
             self.inventories.get_mut(buf.inventory)?.used -= 1;
-            mmaps.mmap(buf.mmap)?.bufs -= 1;
+            // A thread-safe mmap may be destroyed before its buffers.
+            if let Ok(mmap) = mmaps.mmap(buf.mmap) {
+                mmap.bufs -= 1;
+            }
             next = buf.next;
         }
         Ok(before)

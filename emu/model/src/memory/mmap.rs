@@ -4,10 +4,12 @@ use std::sync::{Arc, Weak};
 
 use super::descriptor::{Descriptor, DescriptorKind, Key};
 use super::lookup::{SLOT_BITS, kernel_handle};
+use super::registered::Registered;
 use super::{Backing, Function, Functions, HostMemory, Permissions};
 use crate::base::prelude::*;
 
 const HEAP_TAKES_NO_DEVICE: &str = "an mmap of the DPA's heap takes no device";
+const DEFAULT_FUNCTION_LIMIT: u32 = 64;
 
 #[derive(Default)]
 pub(super) enum Memory {
@@ -16,6 +18,9 @@ pub(super) enum Memory {
     Local(Arc<Backing>),
     Remote(Key),
 }
+
+/// The addresses of a C function that frees an mmap's memory, and of its argument.
+pub type FreeCallback = [usize; 2];
 
 /// A registration of memory (an MR in verbs).
 #[derive(Default)]
@@ -36,6 +41,15 @@ pub struct Mmap {
     users: Users,
     /// Its memory from before a stop, as long as a copy still uses that.
     pinned: Vec<Weak<Backing>>,
+    /// Keeps its host memory among the ranges that a segmentation fault is explained with.
+    registered: Option<Registered>,
+    function_limit: Option<u32>,
+    has_been_started: bool,
+    /// The callback that has been set, and the one that was set at the last start, unless it has been replaced.
+    next_free_callback: Option<FreeCallback>,
+    free_callback: Option<FreeCallback>,
+    /// Its buffers do not keep it from being stopped.
+    is_thread_safe: bool,
     /// The program's user data.
     pub user_data: u64,
     /// How many of the host's buffers lie in it.
@@ -59,6 +73,29 @@ impl Mmap {
     /// Whether it stands for a peer's memory.
     pub fn is_imported(&self) -> bool {
         matches!(self.memory, Memory::Remote(_))
+    }
+
+    /// How many functions it may be registered with.
+    pub fn function_limit(&self) -> u32 {
+        self.function_limit.unwrap_or(DEFAULT_FUNCTION_LIMIT)
+    }
+
+    /// What to call once it has been destroyed.
+    pub fn free_callback(&self) -> Option<FreeCallback> {
+        self.free_callback
+    }
+
+    /// Checks that the host itself may read its memory, or write it.
+    pub fn check_host_access(&self, is_written: bool) -> Result<()> {
+        let why = "the buffer is not in a started mmap of this process's memory";
+        InvalidValue.unless(self.started && self.is_host_memory(), why)?;
+        InvalidValue.unless(!is_written || self.is_writable(), "the buffer's mmap is read-only")
+    }
+
+    fn is_writable(&self) -> bool {
+        let remote =
+            Permissions::RDMA_WRITE | Permissions::RDMA_ATOMIC | Permissions::PCI_READ_WRITE;
+        self.permissions.intersects(Permissions::LOCAL_READ_WRITE | remote)
     }
 
     pub(crate) fn is_host_memory(&self) -> bool {
@@ -180,15 +217,62 @@ impl Mmaps {
         NotPermitted.unless(!is_heap, HEAP_TAKES_NO_DEVICE)?;
         let is_new = !mmap.functions.contains(&function);
         require!(AlreadyExists, is_new, "{id} has this device already")?;
+        let limit = mmap.function_limit();
+        require!(
+            NoMemory,
+            mmap.functions.len() < limit as usize,
+            "{id} has all of its {limit} devices"
+        )?;
         mmap.functions.push(function);
         mmap.parents.push(parent);
         Ok(())
     }
 
+    pub fn mmap_remove_function(&mut self, id: Id<Mmap>, function: Function) -> Result<()> {
+        require!(NotPermitted, !self.table.get(id)?.started, "{id} is already started")?;
+        let mmap = self.unstarted(id)?;
+        let is_heap = matches!(mmap.memory, Memory::Local(_)) && !mmap.is_host_memory();
+        NotPermitted.unless(!is_heap, HEAP_TAKES_NO_DEVICE)?;
+        let index = mmap.functions.iter().position(|&added| added == function);
+        let index = index
+            .ok_or_else(|| error!(NotFound, "{id} is not registered with {}", function.name()))?;
+        mmap.functions.remove(index);
+        mmap.parents.remove(index);
+        Ok(())
+    }
+
+    pub fn mmap_set_function_limit(&mut self, id: Id<Mmap>, limit: u32) -> Result<()> {
+        require!(NotPermitted, !self.table.get(id)?.has_been_started, "{id} has been started")?;
+        let mmap = self.unstarted(id)?;
+        let least = mmap.functions.len().max(1);
+        require!(InvalidValue, limit as usize >= least, "{id} needs room for {least} devices")?;
+        mmap.function_limit = Some(limit);
+        Ok(())
+    }
+
+    pub fn mmap_set_free_callback(&mut self, id: Id<Mmap>, callback: FreeCallback) -> Result<()> {
+        let mmap = self.unstarted(id)?;
+        (mmap.next_free_callback, mmap.free_callback) = (Some(callback), None);
+        Ok(())
+    }
+
+    pub fn mmap_set_thread_safe(&mut self, id: Id<Mmap>) -> Result<()> {
+        let mmap = self.table.get_mut(id)?;
+        require!(NotPermitted, !mmap.started, "{id} is already started")?;
+        mmap.is_thread_safe = true;
+        Ok(())
+    }
+
     pub fn mmap_start(&mut self, id: Id<Mmap>) -> Result<()> {
         let mmap = self.unstarted(id)?;
-        mmap.range()?;
-        (mmap.secret, mmap.started) = (Key::new_secret()?, true);
+        let (address, len) = mmap.range()?;
+        mmap.secret = Key::new_secret()?;
+        if mmap.is_host_memory() {
+            mmap.registered =
+                Some(Registered::new(id, address..address + len, mmap.is_writable())?);
+        }
+        (mmap.started, mmap.has_been_started) = (true, true);
+        mmap.free_callback = mmap.next_free_callback;
         Ok(())
     }
 
@@ -196,8 +280,12 @@ impl Mmaps {
     pub fn mmap_stop(&mut self, id: Id<Mmap>) -> Result<()> {
         let mmap = self.table.get_mut(id)?;
         let bufs = mmap.bufs;
-        require!(NotPermitted, bufs == 0, "{bufs} buffers still lie in {id}: release them first")?;
-        mmap.descriptor = None;
+        require!(
+            NotPermitted,
+            bufs == 0 || mmap.is_thread_safe,
+            "{bufs} buffers still lie in {id}: release them first"
+        )?;
+        (mmap.descriptor, mmap.registered) = (None, None);
         if std::mem::take(&mut mmap.started) {
             observe::emit(|| observe::Event::MmapStopped(id.raw()));
         }

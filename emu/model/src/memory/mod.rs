@@ -8,12 +8,13 @@ mod lookup;
 mod mmap;
 mod permissions;
 mod region;
+mod registered;
 
 pub use buf::{Buf, Bufs, Inventory};
 pub use copies::{Continuation, Copies, CopyHandle, LARGE_COPY};
 pub use descriptor::{Descriptor, DescriptorKind, Key, RemoteEvent};
 pub use function::{Function, FunctionKind, Functions};
 pub use lookup::{HANDLE_BITS, MemoryAccess, Segment, SgList};
-pub use mmap::{Mmap, Mmaps};
+pub use mmap::{FreeCallback, Mmap, Mmaps};
 pub use permissions::Permissions;
 pub use region::{Backing, HostMemory, Region, View};

@@ -91,11 +91,18 @@ impl RdmaLibrary {
         let socket = self.address(address)?.socket;
         let id = self.add_connection(rdma, Origin::Active, Peer::default())?;
         let Endpoint { attrs, qp } = self.connections.get_mut(id)?;
-        attrs.public.user_data = user_data;
+        (attrs.public.user_data, attrs.address) = (user_data, Some(address));
         attrs.address_use = self.addresses.find(address).map(|(_, users)| users.add(id));
         qp.set_state(QpState::Connecting, Some(clock::now() + limit));
         os::spawn("dpa-emu-cm".into(), move || request_connection(id, socket, limit))
             .or_else(|error| self.disconnect(core, id).and(Err(error)))
+    }
+
+    pub fn connection_address(&self, id: Qpn) -> Result<Id<Address>> {
+        let address = self.connections.get(id)?.attrs.address;
+        let address =
+            address.ok_or_else(|| error!(InvalidValue, "{id} was not connected to an address"))?;
+        self.address(address).map(|_| address)
     }
 
     pub(super) fn on_request(&mut self, core: &mut Core, peer: Peer, port: u16) -> Result<()> {

@@ -49,6 +49,8 @@ pub(super) struct Attributes {
     /// The peers that have connected to its descriptor before it has connected to any.
     pub early_peers: Vec<Peer>,
     secret: u128,
+    /// The address that the program has connected it to.
+    pub address: Option<Id<super::Address>>,
     /// Keeps the address that it is connecting to.
     pub address_use: Option<Use>,
     /// The copy that its next request waits for.

@@ -112,6 +112,8 @@ pub struct Rdma {
     pub(super) has_retry_count: bool,
     /// The path MTU in bytes. Recorded only.
     pub mtu: u32,
+    /// Recorded only.
+    pub service_level: u32,
     pub(super) function: Function,
     /// The context whose kernels drive it, and where their completions go. On the host both are null.
     pub(super) dpa: Id<Dpa>,
@@ -155,6 +157,7 @@ impl RdmaLibrary {
             is_running: false,
             has_retry_count: false,
             mtu: 1024,
+            service_level: 0,
             function,
             dpa: Id::NULL,
             completion: Id::NULL,
@@ -202,6 +205,16 @@ impl RdmaLibrary {
     pub fn rdma_set_retry_count(&mut self, core: &mut Core, id: Id<Rdma>, count: u8) -> Result<()> {
         self.rdma_configure(core, id, |settings| settings.rnr_retries = count)?;
         self.rdmas.get_mut(id).map(|rdma| rdma.has_retry_count = true)
+    }
+
+    pub fn rdma_set_service_level(
+        &mut self,
+        core: &mut Core,
+        id: Id<Rdma>,
+        level: u32,
+    ) -> Result<()> {
+        require!(InvalidValue, level < 16, "{level} is no service level: they are 0 to 15")?;
+        self.idle(core, id).map(|rdma| rdma.service_level = level)
     }
 
     pub fn rdma_set_mtu(&mut self, core: &mut Core, id: Id<Rdma>, bytes: u32) -> Result<()> {

@@ -6,7 +6,7 @@ use super::{Op, Opcode, Qpn, Rdma, RdmaLibrary, Receive, Signaling, Work, task};
 use crate::base::observe::{self, Event};
 use crate::base::prelude::*;
 use crate::device::Core;
-use crate::dpa::{Accelerator, Element, ElementKind, Update, syndrome};
+use crate::dpa::{Accelerator, Details, Element, ElementKind, Update, syndrome};
 use crate::fabric::Fabric;
 use crate::host::Host;
 use crate::memory::{Bufs, Copies, MemoryAccess, Mmaps, Permissions, View};
@@ -56,10 +56,24 @@ impl RdmaLibrary {
     }
 }
 
+/// What a completion element calls a queue pair or a shared receive queue. It is never 0.
+fn queue_number<T>(id: Id<T>) -> u32 {
+    id.index() as u32 + 1
+}
+
 impl Rdma {
     /// Gives a kernel the completion of a receive.
     #[inline(always)]
     fn push_receive_element(&mut self, dpa: &mut Accelerator, element: Element) {
+        if dpa.keeps_details {
+            let qp = self.peers.by_number.get(element.user_data as usize);
+            let (qpn, srqn) = (qp.map_or(0, |&id| queue_number(id)), queue_number(self.context));
+            let wqe_counter = element.work_index as u16;
+            dpa.describe_next(
+                self.completion,
+                Details { qpn, srqn, wqe_counter, ..Details::default() },
+            );
+        }
         self.srq.used = self.srq.used.wrapping_add(1);
         dpa.complete(self.completion, element);
     }
@@ -221,6 +235,14 @@ impl<'m> Resources<'m> for ContextResources<'_, '_, 'm> {
         let (user_data, site) = (self.attrs.public.number, work.site);
         let work_index = sequence & (self.rdma.settings.send_queue - 1);
         let element = Element { kind, syndrome, user_data, work_index, site, ..Element::default() };
+        if self.out.dpa.keeps_details {
+            let (qpn, opcode, wqe_counter) =
+                (queue_number(self.id), work.op.mlx5_opcode(), sequence as u16);
+            self.out.dpa.describe_next(
+                self.rdma.completion,
+                Details { qpn, opcode, wqe_counter, ..Details::default() },
+            );
+        }
         self.out.dpa.complete(self.rdma.completion, element);
     }
 

@@ -68,6 +68,17 @@ impl Op {
         InvalidValue.unless(self.len <= LONGEST_MESSAGE, "a message is at most 1 GiB")
     }
 
+    /// The opcode of its work queue entry on a ConnectX.
+    pub fn mlx5_opcode(&self) -> u8 {
+        match self.opcode {
+            Opcode::Write | Opcode::EventSet(_) => 0x08 + u8::from(self.immediate.is_some()),
+            Opcode::Send => 0x0a + u8::from(self.immediate.is_some()),
+            Opcode::Read | Opcode::EventGet => 0x10,
+            Opcode::CompareSwap(..) => 0x11,
+            Opcode::FetchAdd(_) | Opcode::EventAdd(_) => 0x12,
+        }
+    }
+
     /// How many bytes the responder sends back.
     #[inline(always)]
     pub fn response_len(&self) -> u64 {

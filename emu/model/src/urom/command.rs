@@ -28,7 +28,8 @@ pub struct UromCommand {
     pub response: Id<Buf>,
     /// The address of the function that is told of its end.
     pub callback: usize,
-    plugin: u64,
+    /// The ID of the plugin that it is for.
+    pub plugin: u64,
     storage: Box<Storage>,
 }
 
@@ -41,6 +42,13 @@ impl UromCommand {
     }
 }
 
+impl UromWorker {
+    fn check_plugin(&self, id: WorkerId, plugin: u64) -> Result<()> {
+        let has_plugin = plugin.is_power_of_two() && self.start.plugins & plugin != 0;
+        require!(InvalidValue, has_plugin, "{id} has no plugin {plugin:#x}")
+    }
+}
+
 impl UromLibrary {
     /// Makes a command for one of a running worker's plugins.
     pub fn urom_command_create(
@@ -49,18 +57,27 @@ impl UromLibrary {
         id: WorkerId,
         plugin: u64,
     ) -> Result<Id<UromCommand>> {
-        let UromWorker { context, failure, start, .. } = self.workers.get(id)?;
+        self.workers.get(id)?.check_plugin(id, plugin)?;
+        let command = self.urom_command_create_blank(core, id)?;
+        self.commands.get_mut(command).map(|blank| blank.plugin = plugin).map(|()| command)
+    }
+
+    /// Makes a command that has no plugin yet.
+    pub fn urom_command_create_blank(
+        &mut self,
+        core: &mut Core,
+        id: WorkerId,
+    ) -> Result<Id<UromCommand>> {
+        let UromWorker { context, failure, .. } = self.workers.get(id)?;
         if let Some(why) = failure {
             return Err(error!(BadState, "{id} has stopped, as {why}"));
         }
-        let has_plugin = plugin.is_power_of_two() && start.plugins & plugin != 0;
-        require!(InvalidValue, has_plugin, "{id} has no plugin {plugin:#x}")?;
         let task = core.host.task_create(*context, TaskKind::Command, Operands::default(), 0)?;
         let mut storage =
             Box::new(Storage { user_data: [0; _], payload: [0; _], response: [0; _] });
         let payload = core.bufs.lend(&mut storage.payload)?;
         let command =
-            UromCommand { task, payload, response: Id::NULL, callback: 0, plugin, storage };
+            UromCommand { task, payload, response: Id::NULL, callback: 0, plugin: 0, storage };
         let command = self.commands.insert(command)?;
         core.host.task(task)?.command = Some(command.raw());
         Ok(command)
@@ -79,7 +96,12 @@ impl UromLibrary {
         let command = self.commands.get_mut(Self::command_of(core, task)?)?;
         InvalidValue.unless(command.callback != 0, "the command has no callback")?;
         let Buf { head, data, data_len, .. } = *core.bufs.buf(command.payload)?;
-        let payload = &command.storage.payload[(data - head) as usize..][..data_len as usize];
+        worker.check_plugin(id, command.plugin)?;
+        let rest = command.storage.payload.get(data.wrapping_sub(head) as usize..);
+        let payload = rest.and_then(|rest| rest.get(..data_len as usize));
+        let payload = payload.ok_or_else(|| {
+            error!(InvalidValue, "the command's data is outside its payload buffer")
+        })?;
         let outbox =
             worker.commands.as_ref().ok_or_else(|| error!(BadState, "{id} has stopped"))?;
         core.bufs.take_back(std::mem::take(&mut command.response));

@@ -7,8 +7,10 @@ use dpa_abi::bindings::doca_urom_service_plugin_info as PluginInfo;
 use super::{ServiceId, UromLibrary};
 use crate::base::prelude::*;
 use crate::device::{Core, LibraryId, Start, with_library};
-use crate::host::Context;
+use crate::host::{Context, TaskKind};
 use crate::memory::Function;
+
+const MAX_SEARCHES: u32 = 64;
 
 /// The host's context for a UROM service.
 #[derive(Default)]
@@ -70,6 +72,7 @@ impl UromLibrary {
 
     pub fn urom_service_create(&mut self, core: &mut Core) -> Result<ServiceId> {
         let context = core.host.context_create(Self::ID, self.services.next_id())?;
+        core.host.task_configure(context, TaskKind::Command, [0; 2], MAX_SEARCHES)?;
         self.services.insert(UromService { context, max_workers: 64, ..UromService::default() })
     }
 

@@ -23,6 +23,10 @@ pub struct UromWorker {
     pub context: Id<Context>,
     /// What the service is asked for.
     pub start: Start,
+    /// The group that a new worker is put in.
+    pub group: u32,
+    /// The ID of its last start, which is made up if the program has chosen none.
+    last_id: Option<u64>,
     service: Option<(ServiceId, Use)>,
     /// Counts it among its service's running workers, from its start until the channel has closed.
     pub(super) process: Option<Use>,
@@ -47,8 +51,13 @@ fn write(channel: &Channel, outbox: &Receiver<Command>, has_ended: &Receiver<()>
 }
 
 /// Starts a worker's process, and passes on its notifications. Returns why the worker has ended.
-fn listen(id: WorkerId, service: Arc<dpa_urom::Service>, start: Start) -> Result<String> {
-    let started = service.start(start);
+fn listen(
+    id: WorkerId,
+    service: Arc<dpa_urom::Service>,
+    start: Start,
+    group: u32,
+) -> Result<String> {
+    let started = service.start_in_group(start, group);
     drop(service);
     let channel = match started {
         Ok(channel) => Arc::new(channel),
@@ -75,12 +84,17 @@ fn listen(id: WorkerId, service: Arc<dpa_urom::Service>, start: Start) -> Result
     }
 }
 
-fn run(id: WorkerId, service: Arc<dpa_urom::Service>, start: Start) -> Result<()> {
-    let why = listen(id, service, start)?;
+fn run(id: WorkerId, service: Arc<dpa_urom::Service>, start: Start, group: u32) -> Result<()> {
+    let why = listen(id, service, start, group)?;
     with_library(|urom: &mut UromLibrary, core| urom.workers.get_mut(id)?.on_ended(core, id, why))
 }
 
 impl UromWorker {
+    /// Its ID, unless none has been chosen and it has never started.
+    pub fn id(&self) -> Option<u64> {
+        self.start.id.or(self.last_id)
+    }
+
     fn on_started(&mut self, core: &mut Core, commands: Sender<Command>) -> Result<()> {
         if core.host.context(self.context)?.state == ContextState::Starting {
             self.commands = Some(commands);
@@ -162,13 +176,23 @@ impl UromLibrary {
         let running = service.running_workers.len();
         let has_room = running < service.max_workers as usize;
         require!(Full, has_room, "the service may have only {running} workers")?;
-        let start = worker.start.clone();
+        worker.last_id = Some(worker.start.id.unwrap_or(os::secret()? as u64 >> 1));
+        let (start, group) = (Start { id: worker.last_id, ..worker.start.clone() }, worker.group);
         os::spawn("dpa-urom".into(), move || {
-            run(id, link, start).unwrap_or_else(|error| warn!("{error}"))
+            run(id, link, start, group).unwrap_or_else(|error| warn!("{error}"))
         })?;
         worker.process = Some(service.running_workers.add(id));
         worker.failure = None;
         Ok(())
+    }
+
+    /// The service of a running worker, and what joins the worker there.
+    pub(super) fn route_to(&self, id: WorkerId) -> Result<(Arc<dpa_urom::Service>, Start)> {
+        let worker = self.workers.get(id)?;
+        let service = worker.service.as_ref().filter(|_| worker.commands.is_some());
+        let link = service.and_then(|(service, _)| self.services.find(*service)?.link.clone());
+        let link = link.ok_or_else(|| error!(BadState, "{id} is not running"))?;
+        Ok((link, Start { id: worker.last_id, ..worker.start.clone() }))
     }
 
     pub fn urom_worker_destroy(&mut self, core: &mut Core, id: WorkerId) -> Result<()> {

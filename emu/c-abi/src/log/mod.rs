@@ -1,5 +1,8 @@
 //! `doca_log.h`
 
+mod sink;
+
+use std::ffi::c_char;
 use std::ptr::NonNull;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -7,8 +10,9 @@ use dpa_abi::bindings as c;
 use dpa_emu::ErrorKind::InvalidValue;
 use dpa_emu::{Id, Result};
 use parking_lot::Mutex;
+use sink::Sink;
 
-use crate::argument::{Out, opaque};
+use crate::argument::{Maybe, Out, opaque, plain};
 
 const LEVELS: [(u32, &str); 7] = [
     (c::DOCA_LOG_LEVEL_DISABLE, "OFF"),
@@ -19,13 +23,6 @@ const LEVELS: [(u32, &str); 7] = [
     (c::DOCA_LOG_LEVEL_DEBUG, "DBG"),
     (c::DOCA_LOG_LEVEL_TRACE, "TRC"),
 ];
-
-#[derive(Clone, Copy)]
-enum Sink {
-    /// The address of a `FILE`.
-    File(usize),
-    Descriptor(i32),
-}
 
 /// A level, and whether the global setters must leave it alone.
 #[derive(Clone, Copy)]
@@ -43,6 +40,7 @@ pub(crate) struct Backend {
 }
 
 opaque!(Backend = doca_log_backend);
+plain!(c::log_flush_callback);
 
 pub(crate) struct Logger {
     backends: Vec<Backend>,
@@ -122,41 +120,14 @@ impl Logger {
         let takes = |it: &&Backend| {
             it.for_sdk == for_sdk && (it.upper.level..=it.lower.level).contains(&level)
         };
-        self.backends.iter().filter(takes).for_each(|backend| backend.sink.write(&line));
+        self.backends.iter().filter(takes).for_each(|backend| backend.sink.write(level, &line));
         Ok(())
-    }
-}
-
-impl Sink {
-    /// C's own streams, so that these lines keep their place among the program's.
-    fn standard(errors: bool) -> Self {
-        unsafe extern "C" {
-            static stdout: usize;
-            static stderr: usize;
-        }
-        // SAFETY: the C library sets both before `main`.
-        Self::File(unsafe { if errors { stderr } else { stdout } })
-    }
-
-    fn write(self, text: &str) {
-        let (bytes, len) = (text.as_ptr().cast(), text.len());
-        // SAFETY: the program keeps a backend's file open, and the bytes are `text`.
-        unsafe {
-            match self {
-                Self::Descriptor(descriptor) => drop(libc::write(descriptor, bytes, len)),
-                Self::File(address) => {
-                    let file = std::ptr::with_exposed_provenance_mut(address);
-                    libc::fwrite(bytes, 1, len, file);
-                    libc::fflush(file);
-                }
-            }
-        }
     }
 }
 
 /// Writes to the program's standard output, or its standard error.
 pub(crate) fn print(errors: bool, text: &str) {
-    Sink::standard(errors).write(text);
+    Sink::standard(errors).write(c::DOCA_LOG_LEVEL_INFO, text);
 }
 
 /// Tells the SDK's backends why a call failed. If there is none, strict mode tells the user.
@@ -178,6 +149,19 @@ fn add_descriptor(descriptor: i32, for_sdk: bool) -> Result<Id<Backend>> {
 
 fn add_file(file: NonNull<c::FILE>, for_sdk: bool) -> Id<Backend> {
     LOGGER.lock().add(Sink::File(file.as_ptr().expose_provenance()), for_sdk)
+}
+
+fn add_buffer(
+    buffer: NonNull<c_char>,
+    size: usize,
+    flush: c::log_flush_callback,
+    for_sdk: bool,
+) -> Result<Id<Backend>> {
+    InvalidValue.unless(size > 0, "the buffer is empty")?;
+    let flush = flush.ok_or_else(|| InvalidValue.because("`flush` is null"))?;
+    Ok(LOGGER
+        .lock()
+        .add(Sink::Buffer { address: buffer.as_ptr().expose_provenance(), size, flush }, for_sdk))
 }
 
 export_jump! {
@@ -291,5 +275,21 @@ export! {
     /// Gives what `doca_log_level_set_global_sdk_limit` has set, or the default.
     fn doca_log_level_get_global_sdk_limit() -> u32 {
         Ok(LOGGER.lock().sdk)
+    }
+
+    fn doca_log_backend_create_with_buf(buffer: NonNull<c_char>, size: usize, flush: c::log_flush_callback, backend: Out<Id<Backend>>) {
+        backend.set(add_buffer(buffer, size, flush, false)?)
+    }
+
+    fn doca_log_backend_create_with_syslog(name: Maybe<String>, backend: Out<Id<Backend>>) {
+        backend.set(LOGGER.lock().add(Sink::syslog(name.0), false))
+    }
+
+    fn doca_log_backend_create_with_buf_sdk(buffer: NonNull<c_char>, size: usize, flush: c::log_flush_callback, backend: Out<Id<Backend>>) {
+        backend.set(add_buffer(buffer, size, flush, true)?)
+    }
+
+    fn doca_log_backend_create_with_syslog_sdk(name: Maybe<String>, backend: Out<Id<Backend>>) {
+        backend.set(LOGGER.lock().add(Sink::syslog(name.0), true))
     }
 }
