@@ -12,7 +12,7 @@ const NO_START: u32 = u32::MAX;
 pub enum Engine {
     /// The interpreter, which is the reference for the other engines.
     Interpreter,
-    /// Starts in the interpreter, while a background thread compiles hot code.
+    /// Starts in the interpreter, and compiles the code that runs often.
     #[cfg(feature = "jit")]
     Jit,
     /// Compiles all code when it is first reached. This is for testing the compiler.
@@ -133,6 +133,20 @@ impl Code {
         // An odd offset rotates into a number that is far out of range.
         let half = usize::try_from(address.wrapping_sub(self.base).rotate_right(1)).ok()?;
         self.starts.get(half).filter(|&&index| index != NO_START).map(|&index| index as usize)
+    }
+
+    #[cfg(feature = "jit")]
+    pub(crate) fn len_in_halves(&self) -> usize {
+        self.starts.len()
+    }
+
+    /// The offset in half-words of the instruction at `index`. A `BadTarget` has none, or one at
+    /// which no instruction begins.
+    #[cfg(feature = "jit")]
+    #[inline(always)]
+    pub(crate) fn half_of(&self, index: usize) -> Option<usize> {
+        let half = self.addresses[index].wrapping_sub(self.base) as usize / 2;
+        (half < self.starts.len()).then_some(half)
     }
 
     /// Whether an instruction begins at `address`.

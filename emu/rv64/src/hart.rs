@@ -21,6 +21,8 @@ impl Registers {
     /// The number of argument registers.
     pub const ARGUMENTS: usize = 8;
     const A0: usize = 10;
+    #[cfg(feature = "jit")]
+    pub(crate) const ARGUMENT_SET: crate::op::RegisterSet = ((1 << Self::ARGUMENTS) - 1) << Self::A0;
 
     /// Registers `a0` to `a7`.
     #[inline]
@@ -84,8 +86,49 @@ pub trait Env {
         None
     }
 
+    /// Lends compiled code the line that holds `address`, whose top bit is set, in place of calls of
+    /// [`load`](Self::load) and [`store`](Self::store). A store gives the address of its instruction.
+    ///
+    /// The line is used for accesses of the same kind until another method is called, or the run
+    /// ends. Returning `None` leaves the access to those methods.
+    fn cached_line(&mut self, _address: u64, _store_site: Option<u64>) -> Option<CachedLine<'_>> {
+        None
+    }
+
     /// Called for a fence that orders device input, device output or both.
     fn device_fence(&mut self, _input: bool, _output: bool) {}
+}
+
+/// A line of memory outside [`Memory`] that an [`Env`] holds in a cache.
+#[derive(Debug)]
+pub struct CachedLine<'a> {
+    /// All the lines of the cache.
+    pub lines: &'a mut [[u8; CachedLine::LEN]],
+    /// The one that was asked for.
+    pub index: usize,
+    /// Whether lines that were lent earlier have been dropped, moved or written back to make room.
+    pub has_evicted: bool,
+}
+
+impl CachedLine<'_> {
+    /// The bytes of a line. Its address is a multiple of this.
+    pub const LEN: usize = 64;
+}
+
+/// A load or a store that [`Hart::run_observed`] is about to make. It is aligned, and [`Memory`] permits it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Observation {
+    /// The kind of access.
+    pub access: Access,
+    /// The address of the first byte.
+    pub address: u64,
+    /// The width in bytes.
+    pub size: u8,
+    /// The address of the instruction.
+    pub site: u64,
+    /// The address of the innermost call in progress.
+    pub caller: Option<u64>,
 }
 
 /// Why [`Hart::run`] returned.
@@ -155,14 +198,16 @@ pub enum Trap {
     Ebreak,
 }
 
-/// What compiled code shares with its caller, through the hart.
-#[cfg(feature = "jit")]
-#[derive(Debug, Default)]
-pub(crate) struct JitState {
-    /// The fuel that was left when compiled code returned.
-    pub fuel: i64,
-    /// The address of the `Frame` that the helpers need.
-    pub frame: usize,
+/// The address and the value of a load-reserved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Reservation {
+    pub address: u64,
+    pub value: u64,
+}
+
+impl Reservation {
+    /// No aligned access has this address.
+    pub const NONE: Self = Self { address: u64::MAX, value: 0 };
 }
 
 /// The state of one RISC-V hardware thread.
@@ -181,9 +226,8 @@ pub struct Hart {
     pub(crate) stack_limit: u64,
     pub(crate) retired: u64,
     #[cfg(feature = "jit")]
-    pub(crate) jit: JitState,
-    /// The address and value of the last load-reserved.
-    pub(crate) reservation: Option<(u64, u64)>,
+    pub(crate) jit: crate::jit::JitState,
+    pub(crate) reservation: Reservation,
     /// The index of each call in progress. A shadow stack keeps backtraces correct when the real
     /// stack is corrupt.
     pub(crate) shadow_stack: [u32; SHADOW_STACK_DEPTH],
@@ -202,8 +246,8 @@ impl Default for Hart {
             stack_limit: 0,
             retired: 0,
             #[cfg(feature = "jit")]
-            jit: JitState::default(),
-            reservation: None,
+            jit: Default::default(),
+            reservation: Reservation::NONE,
             shadow_stack: [0; SHADOW_STACK_DEPTH],
             depth: 0,
             last_jump: [u32::MAX; 2],
@@ -225,7 +269,7 @@ impl Hart {
         self.registers.0[RA as usize] = EXIT_ADDRESS;
         self.registers.0[SP as usize] = stack.end;
         self.stack_limit = stack.start;
-        self.reservation = None;
+        self.reservation = Reservation::NONE;
         self.depth = 0;
         self.tail_call = NO_TAIL_CALL;
         self.last_jump = [u32::MAX; 2];
@@ -233,8 +277,7 @@ impl Hart {
     }
 
     /// Runs about `fuel` instructions. The budget is checked only at loops and calls, so a run may
-    /// exceed it. After a trap or [`Exit::OutOfFuel`], a register that is about to be overwritten
-    /// may be stale.
+    /// exceed it.
     ///
     /// `code` must be the one given to [`enter`](Self::enter).
     #[inline(always)]
@@ -248,6 +291,24 @@ impl Hart {
             self.tail_call = NO_TAIL_CALL;
         }
         exit
+    }
+
+    /// Runs compiled code for about `fuel` instructions, and shows each load and store to `observer` first.
+    ///
+    /// It stops before an access for which that returns `false`, and before any instruction that needs
+    /// an [`Env`], orders memory, jumps to itself, traps or ends the run. It may stop anywhere else, and
+    /// runs nothing if the engine is the interpreter. So the caller goes on with a [`step`](Self::step).
+    #[inline]
+    #[cfg_attr(not(feature = "jit"), allow(unused_variables, reason = "there is no compiled code"))]
+    pub fn run_observed(&mut self, code: &Code, memory: &Memory, observer: &mut impl FnMut(Observation) -> bool, fuel: u64) {
+        #[cfg(feature = "jit")]
+        if let Some(jit) = &code.jit {
+            let before = self.retired;
+            jit.run_observed(self, code, memory, observer, fuel);
+            if self.retired != before {
+                self.tail_call = NO_TAIL_CALL;
+            }
+        }
     }
 
     /// Runs one instruction. Returns `None` if the hart can continue, and otherwise why not.
@@ -304,9 +365,13 @@ impl Hart {
         let [from, to] = std::mem::replace(&mut self.last_jump, [u32::MAX; 2]);
         let jump = (to as usize == index).then_some(from);
         self.tail_call = jump.unwrap_or(NO_TAIL_CALL);
-        let call =
-            self.depth.checked_sub(1).map(|depth| self.shadow_stack[depth % SHADOW_STACK_DEPTH]);
-        code.addresses[jump.or(call).map_or(index, |site| site as usize)]
+        code.addresses[jump.or(self.innermost_call()).map_or(index, |site| site as usize)]
+    }
+
+    /// The index of the innermost call in progress.
+    #[inline(always)]
+    pub(crate) fn innermost_call(&self) -> Option<u32> {
+        self.depth.checked_sub(1).map(|depth| self.shadow_stack[depth % SHADOW_STACK_DEPTH])
     }
 
     #[inline(always)]

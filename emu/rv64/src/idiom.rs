@@ -4,7 +4,7 @@
 //! fence next to them, or a branch on the value that was loaded.
 
 use crate::decode::amo;
-use crate::op::{DISCARD, Kind, Op, SP};
+use crate::op::{Kind, Op, SP, bit};
 use crate::{Access, Code, Hart};
 
 /// The bits of a fence's sets that stand for reads and for writes of memory.
@@ -49,35 +49,14 @@ pub struct Idiom {
     pub is_spin: bool,
 }
 
-fn bit(register: u8) -> u64 {
-    if register == 0 || register == DISCARD { 0 } else { 1 << register }
-}
-
 impl Op {
-    fn sources(&self) -> u64 {
-        match self.kind {
-            Kind::Lui | Kind::Auipc | Kind::Cycle | Kind::Time | Kind::Instret | Kind::Jal => 0,
-            _ if self.has_one_source_register() || self.is_load() => bit(self.rs1),
-            _ => bit(self.rs1) | bit(self.rs2),
-        }
-    }
-
-    fn destination(&self) -> u64 {
-        let is_store = matches!(self.access(), Some((Access::Store, _)));
-        if is_store || self.is_branch() || self.kind == Kind::Fence { 0 } else { bit(self.rd) }
-    }
-
-    fn is_load(&self) -> bool {
-        matches!(self.access(), Some((Access::Load, _)))
-    }
-
     /// Whether it may change memory that another thread sees.
     fn may_write_shared(&self) -> bool {
         self.access().is_some() && !self.is_load() && !matches!(self.rs1, SP | FRAME_POINTER)
     }
 
-    fn is_call(&self) -> bool {
-        matches!(self.kind, Kind::Call | Kind::CallRegister | Kind::HostCall)
+    fn calls_out(&self) -> bool {
+        self.is_call() || self.kind == Kind::HostCall
     }
 }
 
@@ -138,7 +117,7 @@ impl Code {
     fn fence_before(&self, index: usize) -> Option<Op> {
         let before = self.slots[..index].iter().rev().map(|slot| slot.op).take(NEAR);
         let mut straight = before.take_while(|op| {
-            !op.may_write_shared() && !op.is_call() && !matches!(op.kind, Kind::Return | Kind::Jal)
+            !op.may_write_shared() && !op.calls_out() && !matches!(op.kind, Kind::Return | Kind::Jal)
         });
         straight.find(|op| op.kind == Kind::Fence && op.imm >> 4 & WRITES != 0)
     }
@@ -205,7 +184,7 @@ impl Code {
     pub(crate) fn only_borrows_sp(&self, index: usize) -> bool {
         let after = self.slots[index + 1..].iter().map(|slot| slot.op).take(LONGEST_BORROWING);
         let is_end = |op: &Op| {
-            let leaves = op.is_call() || matches!(op.kind, Kind::Jal | Kind::Jalr | Kind::Return);
+            let leaves = op.calls_out() || matches!(op.kind, Kind::Jal | Kind::Jalr | Kind::Return);
             leaves || op.access().is_some() || op.destination() == bit(SP)
         };
         let end = after.into_iter().find(is_end);

@@ -7,6 +7,14 @@ pub(crate) const DISCARD: u8 = 32;
 pub(crate) const RA: u8 = 1;
 pub(crate) const SP: u8 = 2;
 
+/// A set of registers, with a bit for each.
+pub(crate) type RegisterSet = u64;
+
+/// The set of one register, or for `x0` the empty set.
+pub(crate) fn bit(register: u8) -> RegisterSet {
+    if register == 0 || register == DISCARD { 0 } else { 1 << register }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C, align(8))]
 pub(crate) struct Op {
@@ -138,6 +146,36 @@ impl Op {
     /// Whether this instruction and `next` are a stub: a host call and a return.
     pub fn begins_stub(&self, next: &Self) -> bool {
         (self.kind, next.kind, next.imm) == (Kind::HostCall, Kind::Return, 0)
+    }
+
+    /// The registers that it reads.
+    pub fn sources(&self) -> RegisterSet {
+        use Kind::*;
+        match self.kind {
+            Lui | Auipc | Cycle | Time | Instret | Jal | Call | Fence => 0,
+            Jalr | CallRegister | Return => bit(self.rs1),
+            _ if self.has_one_source_register() || self.is_load() => bit(self.rs1),
+            _ => bit(self.rs1) | bit(self.rs2),
+        }
+    }
+
+    /// The register that it writes.
+    pub fn destination(&self) -> RegisterSet {
+        let is_store = matches!(self.access(), Some((Access::Store, _)));
+        if is_store || self.is_branch() || self.kind == Kind::Fence { 0 } else { bit(self.rd) }
+    }
+
+    pub fn is_load(&self) -> bool {
+        matches!(self.access(), Some((Access::Load, _)))
+    }
+
+    pub fn is_call(&self) -> bool {
+        matches!(self.kind, Kind::Call | Kind::CallRegister)
+    }
+
+    #[cfg(feature = "jit")]
+    pub fn jumps(&self) -> bool {
+        self.jumps_directly() || matches!(self.kind, Kind::Jalr | Kind::CallRegister | Kind::Return)
     }
 
     pub fn is_branch(&self) -> bool {

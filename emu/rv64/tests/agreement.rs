@@ -4,14 +4,14 @@
 mod support;
 
 use dpa_rv64::{
-    Code, Counter, Engine, Env, Exit, Flow, Hart, Memory, Protection, Registers, host_call,
+    CachedLine, Code, Counter, Effect, Engine, Env, Exit, Flow, Hart, Memory, Observation, Protection, Registers, host_call,
 };
 use fastrand::Rng;
 use support::encode::{addi, branch, jal, store_offset, with};
 use support::isa::{Needs, Pattern, patterns};
 use support::{DATA, RET, TEXT, assemble};
 
-const PROGRAMS: u64 = if cfg!(debug_assertions) { 40 } else { 3000 };
+const PROGRAMS: u64 = if cfg!(debug_assertions) { 300 } else { 3000 };
 const INSTRUCTIONS: u64 = 3000;
 const FUNCTIONS: usize = 6;
 const STUBS: usize = 2;
@@ -22,14 +22,29 @@ const AREAS: [(u64, u64, Protection, u32); 3] = [
     (DATA + 4096, 512, Protection::ReadWrite, 2),
 ];
 
-/// Records every callback, and serves a few bytes past the first area as a device would.
-#[derive(Default, PartialEq, Debug)]
-struct Recorder(Vec<[u64; 4]>);
+/// Memory that the `Env` lends by lines, and the register that points into it.
+const EXTERNAL: u64 = 1 << 63;
+const EXTERNAL_BASE: u32 = 3;
+const LINES: usize = 4;
+
+/// Records every callback, serves a few bytes past the first area as a device would, and holds the
+/// external memory.
+#[derive(PartialEq, Debug)]
+struct Recorder(Vec<[u64; 4]>, Vec<[u8; CachedLine::LEN]>);
+
+impl Recorder {
+    fn external(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
+        let offset = address.checked_sub(EXTERNAL)? as usize;
+        self.1.as_flattened_mut().get_mut(offset..offset + size)
+    }
+}
 
 impl Env for Recorder {
     fn call(&mut self, number: u16, site: u64, registers: &mut Registers) -> Flow {
         self.0.push([number.into(), site, registers.sp(), registers.arguments()[1]]);
         registers.arguments()[0] = self.0.len() as u64;
+        // A loan of a line has ended.
+        self.1.rotate_left(1);
         if self.0.len().is_multiple_of(3) { Flow::Pause } else { Flow::Continue }
     }
 
@@ -37,12 +52,24 @@ impl Env for Recorder {
         self.0.len() as u64
     }
 
-    fn load(&mut self, address: u64, _: usize) -> Option<u64> {
-        (DATA + 320..DATA + 352).contains(&address).then_some(0x80)
+    fn load(&mut self, address: u64, size: usize) -> Option<u64> {
+        let from_bytes = |bytes: &mut [u8]| bytes.iter().rfold(0, |all, &byte| all << 8 | u64::from(byte));
+        let external = self.external(address, size).map(from_bytes);
+        external.or((DATA + 320..DATA + 352).contains(&address).then_some(0x80))
     }
 
     fn store(&mut self, address: u64, size: usize, value: u64, site: u64) -> Option<()> {
+        if let Some(bytes) = self.external(address, size) {
+            bytes.copy_from_slice(&value.to_le_bytes()[..size]);
+            return Some(());
+        }
         self.load(address, size).map(|_| self.0.push([address, size as u64, value, site]))
+    }
+
+    fn cached_line(&mut self, address: u64, _: Option<u64>) -> Option<CachedLine<'_>> {
+        let index = (address - EXTERNAL) as usize / CachedLine::LEN;
+        // The last line is left to `load` and `store`.
+        (index < LINES - 1).then_some(CachedLine { lines: &mut self.1, index, has_evicted: false })
     }
 }
 
@@ -85,10 +112,11 @@ fn instruction(rng: &mut Rng, patterns: &[Pattern], near: i32) -> u32 {
         pattern.bits & 3 == 3 && (pattern.needs == Needs::Nothing) == wants_arithmetic
     };
     let pattern = rng.choice(patterns.iter().filter(fits).collect::<Vec<_>>()).unwrap();
-    let fields =
-        rng.u32(10..18) << 7 | rng.u32(10..18) << 15 | rng.u32(10..18) << 20 | rng.u32(..) << 25;
+    // Some are in host registers and some are not, and an instruction often has one twice.
+    let mut register = || [0, 6, 10, 10, 10, 11, 11, 12, 16, 17, 18, 28, 28, 29, 30, 31][rng.usize(..16)];
+    let fields = register() << 7 | register() << 15 | register() << 20 | rng.u32(..) << 25;
     let word = fields & !pattern.mask | pattern.bits;
-    let based = with(word, 15, 5, AREAS[rng.usize(..3)].3);
+    let based = with(word, 15, 5, AREAS.get(rng.usize(..4)).map_or(EXTERNAL_BASE, |area| area.3));
     let mut offset =
         |size: u32| (rng.i32(-40..80) & -(size as i32) | i32::from(rng.u8(..30) == 0)) as u32;
     match pattern.needs {
@@ -115,13 +143,16 @@ impl Machine {
         for (address, len, protection, _) in AREAS {
             memory.map(address, len, protection).fill(0xc3);
         }
-        Self { code, memory, hart: Hart::default(), env: Recorder::default() }
+        Self { code, memory, hart: Hart::default(), env: Recorder(Vec::new(), vec![[0x96; _]; LINES]) }
     }
 
     fn enter(&mut self, address: u64, mut registers: [u64; 32]) {
         self.hart.enter(&self.code, address, AREAS[2].0..AREAS[2].0 + 448).unwrap();
         registers[1..3].copy_from_slice(&self.hart.registers.all()[1..3]);
         (registers[8], registers[9]) = (DATA + 256, AREAS[1].0 + 32);
+        // One instruction may meet both kinds of memory.
+        let is_external = !registers[31].is_multiple_of(4);
+        registers[EXTERNAL_BASE as usize] = if is_external { EXTERNAL } else { DATA } + 128;
         self.hart.registers.set_all(&registers);
     }
 
@@ -132,6 +163,7 @@ impl Machine {
         (
             self.hart.pc(&self.code),
             self.hart.retired(),
+            self.hart.registers.all(),
             // Past the depth that a stack allows, the oldest records are overwritten.
             self.hart.callers(&self.code).take(256).collect::<Vec<_>>(),
             &self.env,
@@ -170,10 +202,6 @@ fn compare(seed: u64, engine: Engine, patterns: &[Pattern]) -> (usize, [usize; 3
         exit = tested.hart.run(&tested.code, &tested.memory, &mut tested.env, rng.u64(1..200));
         assert_eq!(reference.catch_up(tested.hart.retired(), exit), exit, "seed {seed}");
         assert_eq!(tested.state(), reference.state(), "seed {seed}");
-        // Elsewhere, a register that is about to be overwritten may differ.
-        if matches!(exit, Exit::Returned | Exit::Paused) {
-            assert_eq!(tested.hart.registers.all(), reference.hart.registers.all(), "seed {seed}");
-        }
         exits[[Exit::Returned, Exit::Paused].iter().position(|kind| *kind == exit).unwrap_or(2)] +=
             1;
     }
@@ -188,6 +216,53 @@ fn the_engines_agree_on_results_traps_calls_and_counts() {
         assert!((0..3).all(|kind| runs.iter().any(|(_, exits)| exits[kind] > 0)));
         assert!(name != "eager" || runs.iter().all(|&(compiled, _)| compiled > 0));
     }
+}
+
+/// Returns how many accesses were observed.
+#[cfg(feature = "jit")]
+fn compare_observed(seed: u64, patterns: &[Pattern]) -> usize {
+    let rng = &mut Rng::with_seed(seed);
+    let text = generate(rng, patterns);
+    let (mut tested, mut reference) = (Machine::new(&text, Engine::Eager), Machine::new(&text, Engine::Interpreter));
+    let (mut has_ended, mut count) = (true, 0);
+    for _ in 0..INSTRUCTIONS / 10 {
+        if has_ended {
+            let registers = std::array::from_fn(|_| (rng.i64(..) >> rng.u32(..64)) as u64);
+            let entry = TEXT + 4 * rng.u64(4..text.len() as u64);
+            tested.enter(entry, registers);
+            reference.enter(entry, registers);
+        }
+        let (mut seen, mut expected, fuel) = (Vec::new(), Vec::new(), rng.u64(1..200));
+        let mut observer = |Observation { access, address, size, site, caller, .. }| {
+            let accepts = rng.u8(..8) != 0;
+            seen.extend(accepts.then_some((access, address, size, site, caller)));
+            accepts
+        };
+        tested.hart.run_observed(&tested.code, &tested.memory, &mut observer, fuel);
+        let Machine { code, memory, hart, env } = &mut reference;
+        while hart.retired() < tested.hart.retired() {
+            assert_eq!(hart.ordering(code), None, "seed {seed}");
+            let (site, effect) = (hart.pc(code), hart.effect(code));
+            assert_eq!(hart.step(code, memory, env), None, "seed {seed}");
+            if let Some(Effect::Memory { access, address, size, .. }) = effect {
+                expected.push((access, address, size, site, hart.callers(code).next()));
+            }
+        }
+        assert_eq!((&seen, tested.state()), (&expected, reference.state()), "seed {seed}");
+        count += seen.len();
+        let [exit, other] = [&mut tested, &mut reference].map(|it| it.hart.step(&it.code, &it.memory, &mut it.env));
+        assert_eq!(exit, other, "seed {seed}");
+        has_ended = !matches!(exit, None | Some(Exit::Paused)) || rng.u8(..32) == 0;
+    }
+    count
+}
+
+#[test]
+#[cfg(feature = "jit")]
+fn an_observed_run_shows_each_access_that_stepping_makes() {
+    let patterns = patterns();
+    let count: usize = (0..PROGRAMS).map(|seed| compare_observed(seed, &patterns)).sum();
+    assert!(count > 10 * PROGRAMS as usize, "{count}");
 }
 
 #[test]
@@ -206,6 +281,6 @@ fn a_hot_loop_is_compiled_while_it_runs_and_a_cold_one_is_not() {
         machine.code.compiled()
     };
     assert_eq!(count_down(1000), 0);
-    assert!((0..10_000).any(|_| count_down(1_000_000) > 0));
+    assert_eq!(count_down(1_000_000), 1);
     count_down(1_000_000);
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use super::arithmetic::word;
 use crate::decode::amo;
+use crate::hart::Reservation;
 use crate::op::{Kind, Op};
 use crate::{Access, Hart, Memory, Protection, Trap};
 
@@ -17,8 +18,8 @@ pub(super) fn execute(hart: &mut Hart, memory: &Memory, op: &Op) -> Result<u64, 
     let is_load_reserved = op.imm == amo::LOAD_RESERVED;
     let protection = if is_load_reserved { Protection::Read } else { Protection::ReadWrite };
     let reserved = match op.imm {
-        amo::STORE_CONDITIONAL => hart.reservation.take(),
-        _ => None,
+        amo::STORE_CONDITIONAL => std::mem::replace(&mut hart.reservation, Reservation::NONE),
+        _ => Reservation::NONE,
     };
 
     // Sign extension keeps both the signed and the unsigned order, so one rule serves both widths.
@@ -26,7 +27,7 @@ pub(super) fn execute(hart: &mut Hart, memory: &Memory, op: &Op) -> Result<u64, 
     let change = |old: u64| match op.imm {
         amo::LOAD_RESERVED => None,
         // Store-conditional is a compare-and-swap against the value that was loaded.
-        amo::STORE_CONDITIONAL => (reserved == Some((address, old))).then_some(operand),
+        amo::STORE_CONDITIONAL => (reserved == Reservation { address, value: old }).then_some(operand),
         amo::ADD => Some(old.wrapping_add(operand)),
         amo::XOR => Some(old ^ operand),
         amo::OR => Some(old | operand),
@@ -50,7 +51,7 @@ pub(super) fn execute(hart: &mut Hart, memory: &Memory, op: &Op) -> Result<u64, 
 
     let (Ok(old) | Err(old)) = outcome;
     if is_load_reserved {
-        hart.reservation = Some((address, old));
+        hart.reservation = Reservation { address, value: old };
     }
     Ok(if op.imm == amo::STORE_CONDITIONAL { outcome.is_err().into() } else { old })
 }

@@ -216,6 +216,10 @@ impl<'a> Cpu<'a, '_, '_> {
     /// Passes an access that `Memory` has refused to the `Env`, and returns the value for `rd`.
     fn env_access(&mut self, op: Ip<'a>, access: Access, size: u8) -> Result<u64, Trap> {
         let (address, value) = (self.effective_address(op), self.get(op.rs2));
+        #[cfg(feature = "jit")]
+        if let Some(jit) = self.run.code.jit.as_ref().filter(|_| (address as i64) < 0) {
+            jit.note_external_access(op.index(self.run.code));
+        }
         let outcome = match access {
             _ if !address.is_multiple_of(size.into()) => None,
             Access::Load => self.run.env.load(address, size.into()),

@@ -3,76 +3,129 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::{Code, Counter, Env, Flow, Hart, Memory, interpret};
+use crate::{Access, Code, Counter, Env, Flow, Hart, Memory, Observation, interpret};
 
-pub(super) struct Frame<'a> {
+/// What the helpers need while compiled code runs. `E` is the `Env`, or an observer.
+pub(super) struct Frame<'a, E: ?Sized> {
     pub code: &'a Code,
     pub memory: &'a Memory,
-    pub env: &'a mut dyn Env,
+    pub env: &'a mut E,
     /// A helper's panic. It cannot unwind through compiled code, so `enter` resumes it.
     pub panic: Option<Box<dyn Any + Send>>,
 }
 
 pub(super) type Helper = unsafe extern "C" fn(&mut Hart, u64, u64) -> u64;
 
+/// What is known of a load or a store when it is compiled.
+#[derive(Clone, Copy)]
+pub(super) struct AccessSite {
+    pub index: u32,
+    pub size: u8,
+    pub is_store: bool,
+    pub tlb_entry: u8,
+}
+
+impl AccessSite {
+    pub fn pack(self) -> u64 {
+        let small = [self.size, self.is_store.into(), self.tlb_entry, 0];
+        u64::from(u32::from_le_bytes(small)) << 32 | u64::from(self.index)
+    }
+
+    #[inline(always)]
+    fn unpack(packed: u64) -> Self {
+        let [.., size, is_store, tlb_entry, _] = packed.to_le_bytes();
+        Self { index: packed as u32, size, is_store: is_store != 0, tlb_entry }
+    }
+}
+
 /// # Safety
-/// The hart must be in compiled code that `enter` has called.
+/// The hart must be in compiled code that `enter` has called with a `Frame<E>`.
 #[inline(always)]
-unsafe fn with_frame(hart: &mut Hart, help: impl FnOnce(&mut Hart, &mut Frame<'_>) -> bool) -> u64 {
+unsafe fn with_frame<E: ?Sized>(hart: &mut Hart, help: impl FnOnce(&mut Hart, &mut Frame<'_, E>) -> bool) -> u64 {
     // SAFETY: `enter` has stored the address of its frame in the hart, and does not use the frame
     // while compiled code runs.
-    let frame = unsafe { &mut *std::ptr::with_exposed_provenance_mut::<Frame<'_>>(hart.jit.frame) };
+    let frame = unsafe { &mut *std::ptr::with_exposed_provenance_mut::<Frame<'_, E>>(hart.jit.frame) };
     let outcome = catch_unwind(AssertUnwindSafe(|| help(hart, frame)));
     outcome.map_err(|panic| frame.panic = Some(panic)).unwrap_or(false).into()
 }
 
 /// # Safety
-/// The hart must be in compiled code that `enter` has called.
+/// The hart must be in compiled code that `enter` has called with an `Env`.
 pub(super) unsafe extern "C" fn host_call(hart: &mut Hart, number: u64, site: u64) -> u64 {
+    hart.jit.tlb.flush();
     // SAFETY: the caller guarantees what `with_frame` requires.
     unsafe {
-        with_frame(hart, |hart, frame| {
+        with_frame::<dyn Env>(hart, |hart, frame| {
             frame.env.call(number as u16, site, &mut hart.registers) == Flow::Continue
         })
     }
 }
 
 /// # Safety
-/// The hart must be in compiled code that `enter` has called.
+/// The hart must be in compiled code that `enter` has called with an `Env`.
 pub(super) unsafe extern "C" fn read_cycles(hart: &mut Hart, register: u64, _: u64) -> u64 {
-    let read = |hart: &mut Hart, frame: &mut Frame<'_>| {
-        hart.registers.0[usize::from(register as u8)] = frame.env.counter(Counter::Cycle);
-        true
-    };
+    hart.jit.tlb.flush();
     // SAFETY: the caller guarantees what `with_frame` requires.
-    unsafe { with_frame(hart, read) }
-}
-
-/// An acquire-release fence, for a guest fence that orders neither I/O nor a load after a store.
-pub(super) extern "C" fn light_fence(_: &mut Hart, _: u64, _: u64) -> u64 {
-    std::sync::atomic::fence(std::sync::atomic::Ordering::AcqRel);
-    1
-}
-
-/// A sequentially consistent fence, for a guest fence that orders a load after a store, and no I/O.
-pub(super) extern "C" fn full_fence(_: &mut Hart, _: u64, _: u64) -> u64 {
-    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
-    1
+    unsafe {
+        with_frame::<dyn Env>(hart, |hart, frame| {
+            hart.registers.0[usize::from(register as u8)] = frame.env.counter(Counter::Cycle);
+            true
+        })
+    }
 }
 
 /// Interprets the instruction at `index`, which must not jump. One that would trap changes nothing.
 ///
 /// # Safety
-/// The hart must be in compiled code that `enter` has called.
+/// The hart must be in compiled code that `enter` has called with an `Env`.
 pub(super) unsafe extern "C" fn interpret_one(hart: &mut Hart, index: u64, _: u64) -> u64 {
-    let step = |hart: &mut Hart, frame: &mut Frame<'_>| {
-        // Compiled code counts this instruction itself.
-        let retired = hart.retired;
-        hart.next = index as usize;
-        let exit = interpret::step(hart, frame.code, frame.memory, frame.env);
-        hart.retired = retired;
-        exit.is_none()
-    };
+    hart.jit.tlb.flush();
     // SAFETY: the caller guarantees what `with_frame` requires.
-    unsafe { with_frame(hart, step) }
+    unsafe {
+        with_frame::<dyn Env>(hart, |hart, frame| {
+            // Compiled code counts this instruction itself.
+            let retired = hart.retired;
+            hart.next = index as usize;
+            let exit = interpret::step(hart, frame.code, frame.memory, frame.env);
+            hart.retired = retired;
+            exit.is_none()
+        })
+    }
+}
+
+/// Puts the `Env`'s line of `address` in the TLB.
+///
+/// # Safety
+/// The hart must be in compiled code that `enter` has called with an `Env`.
+pub(super) unsafe extern "C" fn cache_line(hart: &mut Hart, address: u64, site: u64) -> u64 {
+    let AccessSite { index, size, is_store, tlb_entry } = AccessSite::unpack(site);
+    if address & (u64::from(size) - 1) != 0 {
+        return 0;
+    }
+    // SAFETY: the caller guarantees what `with_frame` requires. If this fails, compiled code exits
+    // before it uses the TLB again, and `enter` flushes that.
+    unsafe {
+        with_frame::<dyn Env>(hart, |hart, frame| {
+            let store_site = is_store.then(|| frame.code.addresses[index as usize]);
+            let cached = frame.env.cached_line(address, store_site);
+            cached.map(|cached| hart.jit.tlb.insert(tlb_entry, address, cached)).is_some()
+        })
+    }
+}
+
+/// Shows an access to the observer.
+///
+/// # Safety
+/// The hart must be in compiled code that `enter` has called with an `O`.
+pub(super) unsafe extern "C" fn observe<O: FnMut(Observation) -> bool>(hart: &mut Hart, address: u64, site: u64) -> u64 {
+    let AccessSite { index, size, is_store, .. } = AccessSite::unpack(site);
+    let access = if is_store { Access::Store } else { Access::Load };
+    // SAFETY: the caller guarantees what `with_frame` requires.
+    unsafe {
+        with_frame::<O>(hart, #[inline(always)] |hart, frame| {
+            let address_of = |index: u32| frame.code.addresses[index as usize];
+            let (site, caller) = (address_of(index), hart.innermost_call().map(address_of));
+            (frame.env)(Observation { access, address, size, site, caller })
+        })
+    }
 }

@@ -1,67 +1,101 @@
-//! Compiles hot code with Cranelift.
+//! Compiles code to the host's instructions, a function at a time.
 //!
 //! Compiled code handles only the cases that succeed. For anything else, such as an access that
 //! fails its bounds check, it takes a side exit just before that instruction, and the interpreter
 //! takes over. So every trap is raised by the interpreter.
+//!
+//! A RISC-V compiler has optimised the code already, so this one only allocates registers. It is
+//! quick enough to run on the thread that needs its output, and small enough to build in seconds.
 #![allow(unsafe_code, reason = "running machine code that was made here")]
 
-mod arithmetic;
+mod allocate;
+mod assembler;
+mod cache;
 mod emit;
+mod executable;
 mod helpers;
-mod machine;
+mod listing;
+mod loops;
 mod region;
+mod tlb;
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use self::helpers::Frame;
-use self::machine::{ExecutableCode, Machine};
-use self::region::{Listing, Region};
-use crate::{Code, Env, Exit, Hart, Memory, interpret};
+use self::cache::CodeCache;
+use self::helpers::{Frame, Helper};
+use crate::memory::TABLE_SIZE;
+use crate::{Code, Env, Exit, Hart, Memory, Observation, interpret};
 
-/// The interpreter checks for compiled code after this many instructions. Each check is also a
-/// profiling sample, which adds to the hotness of the current instruction.
-const SAMPLE_INTERVAL: u64 = 1024;
-/// The sampling interval just after compiled code has exited, when more compiled code is likely to
-/// be near.
-const SHORT_SAMPLE_INTERVAL: u64 = 32;
-/// Starting a run adds this much hotness to its first instruction.
-const RUN_START_WEIGHT: u32 = 64;
-/// Compiling costs as much as interpreting a few hundred thousand instructions.
-const HOT_THRESHOLD: u32 = 1 << 17;
-/// At a page or two each, this bounds the memory for machine code.
-const MAX_REGIONS: usize = 1 << 14;
+/// Nothing is compiled until so many instructions have been interpreted, so that a short program pays nothing.
+const WARM_UP: u64 = 1 << 17;
+/// Starting a run counts as so many instructions.
+const RUN_START_WEIGHT: u64 = 64;
+/// After the warm-up, code is compiled when it has been reached this often.
+const PATIENCE: u8 = 8;
 
-/// Why compiled code has returned. The hart is at the next instruction to run.
-#[derive(Clone, Copy)]
-enum Status {
-    /// The next instruction has no compiled code, or the fuel has run out.
-    Dispatch = 0,
-    /// The next instruction must be interpreted.
-    SideExit = 1,
-    /// A host call has returned `Flow::Pause`.
-    Paused = 2,
-    /// The outermost function has returned.
-    Returned = 3,
+/// Takes the hart, the host's address of the guest's address 0, the fuel and an entry point. Returns a
+/// packed `Status`.
+type Trampoline = unsafe extern "C" fn(*mut Hart, *mut u8, i64, usize) -> u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Mode {
+    /// For [`Hart::run`].
+    Plain,
+    /// For [`Hart::run_observed`].
+    Observed,
 }
 
-/// What the compiling thread shares with the harts.
-struct Shared {
-    listing: Listing,
-    /// For each half-word, the machine code that begins there, or 0.
-    entries: Box<[AtomicUsize]>,
-    regions: Mutex<Vec<ExecutableCode>>,
-    /// One region is compiled at a time, since it may cover the next hot instruction too.
-    is_compiling: AtomicBool,
+/// Why compiled code has returned.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    /// The next instruction has no compiled code, or the fuel has run out.
+    Dispatch,
+    /// The next instruction must be interpreted.
+    SideExit,
+    /// A host call has returned `Flow::Pause`.
+    Paused,
+    /// The outermost function has returned.
+    Returned,
+}
+
+impl Status {
+    /// One word, with the index of the next instruction.
+    fn pack(self, next: usize) -> u64 {
+        (next as u64) << 2 | self as u64
+    }
+
+    #[inline(always)]
+    fn unpack(packed: u64) -> (Self, usize) {
+        let all = [Self::Dispatch, Self::SideExit, Self::Paused, Self::Returned];
+        (all[packed as usize & 3], packed as usize >> 2)
+    }
+}
+
+/// What compiled code shares with its caller, through the hart.
+#[derive(Debug, Default)]
+pub(crate) struct JitState {
+    /// The fuel that was left when compiled code returned.
+    fuel: i64,
+    /// The address of the `Frame` that the helpers need.
+    frame: usize,
+    /// The helper that shows an access to the observer.
+    observe: Option<Helper>,
+    /// Holds a scratch register for a few instructions.
+    saved: u64,
+    tlb: tlb::Tlb,
 }
 
 pub(crate) struct Jit {
-    shared: Arc<Shared>,
-    hotness: Box<[AtomicU32]>,
-    /// A cache of `Shared::entries` by instruction index, which saves two look-ups in each run.
-    entry_cache: Box<[AtomicUsize]>,
-    is_eager: bool,
+    /// Each is made when it is first needed.
+    plain: OnceLock<Option<CodeCache>>,
+    observed: OnceLock<Option<CodeCache>>,
+    /// How much of the warm-up is left.
+    warm_up: AtomicU64,
+    patience: u8,
+    /// For each instruction, whether it has accessed an address with the top bit set.
+    is_external: Box<[AtomicBool]>,
 }
 
 impl std::fmt::Debug for Jit {
@@ -70,183 +104,114 @@ impl std::fmt::Debug for Jit {
     }
 }
 
-impl Shared {
-    /// Compiles the region at `start`. If the system forbids executable memory, or there are too
-    /// many regions, `is_compiling` stays set, which turns the compiler off for good.
-    fn compile(&self, start: usize) -> Option<()> {
-        let machine = Machine::get()?;
-        self.regions.lock().ok().filter(|regions| regions.len() < MAX_REGIONS).map(drop)?;
-        let region = Region::find(&self.listing, start);
-        let outcome = region.map_or(Some(()), |region| {
-            let text = machine.compile(|builder| emit::region(builder, machine, self, &region))?;
-            let address = text.address();
-            self.regions.lock().ok()?.push(text);
-            self.entry(start).map(|entry| entry.store(address, Release))
-        });
-        self.is_compiling.store(false, Release);
-        outcome
-    }
-
-    #[inline(always)]
-    fn entry(&self, index: usize) -> Option<&AtomicUsize> {
-        self.entries.get(*self.listing.halves.get(index)? as usize)
-    }
-}
-
 impl Jit {
     pub fn new(code: &Code, is_eager: bool) -> Self {
-        let listing = Listing::of(code);
-        let entries = (0..listing.len_in_halves).map(|_| AtomicUsize::new(0)).collect();
-        let shared = Arc::new(Shared {
-            listing,
-            entries,
-            regions: Mutex::default(),
-            is_compiling: AtomicBool::new(false),
-        });
         Self {
-            shared,
-            entry_cache: code.slots.iter().map(|_| AtomicUsize::new(0)).collect(),
-            hotness: code.slots.iter().map(|_| AtomicU32::new(0)).collect(),
-            is_eager,
+            plain: OnceLock::new(),
+            observed: OnceLock::new(),
+            warm_up: AtomicU64::new(if is_eager { 0 } else { WARM_UP }),
+            patience: if is_eager { 0 } else { PATIENCE },
+            is_external: code.slots.iter().map(|_| AtomicBool::new(false)).collect(),
         }
     }
 
     pub fn compiled(&self) -> usize {
-        self.shared.regions.lock().map_or(0, |regions| regions.len())
+        [&self.plain, &self.observed].into_iter().flat_map(OnceLock::get).flatten().map(CodeCache::len).sum()
     }
 
-    /// Adds `work` to the hotness of the instruction at `index`, and starts to compile once it is
-    /// hot.
+    /// Has the instruction at `index` compiled with a look-up in the TLB from now on.
     #[inline]
-    fn profile(&self, index: usize, work: u32) {
-        // Counts that are lost to a race only delay the compiler.
-        let hotness = self.hotness[index].load(Relaxed);
-        if hotness < HOT_THRESHOLD && !self.is_eager {
-            self.hotness[index].store(hotness + work, Relaxed);
-        } else if hotness != u32::MAX && !self.shared.is_compiling.load(Relaxed) {
-            self.begin_compiling(index);
-        }
-    }
-
-    #[cold]
-    fn begin_compiling(&self, index: usize) {
-        if self.shared.is_compiling.swap(true, Acquire) {
-            return;
-        }
-        self.hotness[index].store(u32::MAX, Relaxed);
-        let shared = self.shared.clone();
-        if self.is_eager {
-            shared.compile(index).expect("the eager engine must be able to compile");
-        } else {
-            // If no thread can be started, the interpreter keeps running everything.
-            std::thread::Builder::new()
-                .name("rv64-compiler".into())
-                .spawn(move || shared.compile(index))
-                .ok();
+    pub fn note_external_access(&self, index: usize) {
+        if !self.is_external[index].load(Relaxed) {
+            self.is_external[index].store(true, Relaxed);
+            self.plain.get().into_iter().flatten().for_each(|cache| cache.invalidate(index));
         }
     }
 
     #[inline(always)]
-    fn code_at(&self, index: usize) -> usize {
-        let cached = self.entry_cache[index].load(Acquire);
-        if cached != 0 {
-            return cached;
-        }
-        let found = self.shared.entry(index).map_or(0, |entry| entry.load(Acquire));
-        if found != 0 {
-            self.entry_cache[index].store(found, Release);
-        }
-        found
-    }
-
-    #[inline(always)]
-    pub fn run(
-        &self,
-        hart: &mut Hart,
-        code: &Code,
-        memory: &Memory,
-        env: &mut dyn Env,
-        fuel: u64,
-    ) -> Exit {
-        let fuel = fuel.clamp(1, i64::MAX as u64);
+    pub fn run(&self, hart: &mut Hart, code: &Code, memory: &Memory, env: &mut dyn Env, fuel: u64) -> Exit {
+        let fuel = fuel.clamp(1, i64::MAX as u64 / 2);
         let end = hart.retired.saturating_add(fuel);
         let mut frame = Frame { code, memory, env, panic: None };
-        let status = match self.code_at(hart.next) {
-            0 => None,
-            entry => Some(enter(entry, hart, &mut frame, fuel as i64)),
-        };
+        let mut status = Status::Dispatch;
+        if let Some(Some(cache)) = self.plain.get()
+            && let Some(entry) = cache.entry(code, hart.next)
+        {
+            status = enter(cache, entry, hart, &mut frame, fuel);
+        }
         match status {
             // The fast path: a short run that ends in a host call.
-            Some(Status::Paused) => Exit::Paused,
+            Status::Paused => Exit::Paused,
             _ => self.run_loop(hart, &mut frame, end, status),
         }
     }
 
     /// Alternates between compiled code and the interpreter until `hart.retired` reaches `end`.
-    /// `status` is how compiled code last exited, if any has run.
+    /// `status` is how compiled code last exited.
     #[inline(never)]
-    fn run_loop(
-        &self,
-        hart: &mut Hart,
-        frame: &mut Frame<'_>,
-        end: u64,
-        mut status: Option<Status>,
-    ) -> Exit {
-        let interpret = |hart: &mut Hart, frame: &mut Frame<'_>, fuel| {
-            interpret::run(hart, frame.code, frame.memory, frame.env, fuel)
-        };
-        let mut work = RUN_START_WEIGHT;
-        loop {
-            let exit = match status {
-                Some(Status::Paused) => Exit::Paused,
-                Some(Status::Returned) => Exit::Returned,
-                // Interpret up to the next taken jump, whose target is a good start for a region.
-                Some(Status::SideExit) => interpret(hart, frame, 1),
-                Some(Status::Dispatch) | None => Exit::OutOfFuel,
-            };
+    fn run_loop(&self, hart: &mut Hart, frame: &mut Frame<'_, dyn Env + '_>, end: u64, mut status: Status) -> Exit {
+        let Frame { code, memory, .. } = *frame;
+        if let warm_up @ 1.. = self.warm_up.load(Relaxed) {
+            let before = hart.retired;
+            let exit = interpret::run(hart, code, memory, frame.env, warm_up.min(end - before));
+            // A count that is lost to a race only delays the compiler.
+            let work = hart.retired - before + RUN_START_WEIGHT;
+            self.warm_up.fetch_min(warm_up.saturating_sub(work), Relaxed);
             if exit != Exit::OutOfFuel || hart.retired >= end {
                 return exit;
             }
-            let sample = if self.is_eager {
-                1
-            } else if status.is_some() {
-                SHORT_SAMPLE_INTERVAL
-            } else {
-                SAMPLE_INTERVAL
+        }
+        let Some(cache) = self.plain.get_or_init(|| CodeCache::new(code, Mode::Plain)) else {
+            return interpret::run(hart, code, memory, frame.env, end - hart.retired);
+        };
+        let is_external = &|index: usize| self.is_external[index].load(Relaxed);
+        loop {
+            let entry = match status {
+                Status::Paused => return Exit::Paused,
+                Status::Returned => return Exit::Returned,
+                Status::SideExit => None,
+                Status::Dispatch if hart.retired >= end => return Exit::OutOfFuel,
+                Status::Dispatch => cache.entry(code, hart.next).or_else(|| cache.miss(code, hart.next, self.patience, is_external)),
             };
-            if self.code_at(hart.next) == 0 {
-                self.profile(hart.next, work);
-            }
-            let left = end - hart.retired;
-            (work, status) = match self.code_at(hart.next) {
-                0 => match interpret(hart, frame, sample.min(left)) {
-                    Exit::OutOfFuel => (sample as u32, None),
+            status = match entry {
+                Some(entry) => enter(cache, entry, hart, frame, end - hart.retired),
+                // Interpret up to the next taken jump, whose target is a good place for an entry point.
+                None => match interpret::run(hart, code, memory, frame.env, 1) {
+                    Exit::OutOfFuel => Status::Dispatch,
                     exit => return exit,
                 },
-                entry => (SAMPLE_INTERVAL as u32, Some(enter(entry, hart, frame, left as i64))),
             };
         }
     }
+
+    /// See [`Hart::run_observed`].
+    #[inline]
+    pub fn run_observed<O: FnMut(Observation) -> bool>(&self, hart: &mut Hart, code: &Code, memory: &Memory, observer: &mut O, fuel: u64) {
+        let Some(cache) = self.observed.get_or_init(|| CodeCache::new(code, Mode::Observed)) else { return };
+        let end = hart.retired.saturating_add(fuel.min(i64::MAX as u64 / 2));
+        let mut frame = Frame { code, memory, env: observer, panic: None };
+        hart.jit.observe = Some(helpers::observe::<O>);
+        while hart.retired < end
+            && let Some(entry) = cache.entry(code, hart.next).or_else(|| cache.miss(code, hart.next, self.patience, &|_| false))
+            && enter(cache, entry, hart, &mut frame, end - hart.retired) == Status::Dispatch
+        {}
+    }
 }
 
-/// Runs the machine code at `entry`, which must be the start of a region compiled for `frame.code`.
+/// Runs the machine code at `entry`. `cache` must be that of `frame.code`, in the mode that suits `E`.
 #[inline(always)]
-fn enter(entry: usize, hart: &mut Hart, frame: &mut Frame<'_>, fuel: i64) -> Status {
-    let trampoline = Machine::get().expect("it has compiled the entry").trampoline;
-    let memory = frame.memory.view().start();
+fn enter<E: ?Sized>(cache: &CodeCache, entry: usize, hart: &mut Hart, frame: &mut Frame<'_, E>, fuel: u64) -> Status {
+    let memory = frame.memory.view().start().wrapping_add(2 * TABLE_SIZE);
     hart.jit.frame = std::ptr::from_mut(frame).expose_provenance();
-    // SAFETY: the code was made for this `Code`, and lives as long. It touches the hart, and guest
-    // memory only where the tables allow. Its helpers find the frame, which outlives the call.
-    let status = unsafe { trampoline(hart, memory, fuel, entry) };
-    hart.retired += (fuel - hart.jit.fuel) as u64;
+    // SAFETY: the code was made for this `Code`, and lives as long. It touches the hart, guest memory
+    // where the tables allow, and the lines in the TLB. Its helpers find the frame, which outlives the call.
+    let packed = unsafe { (cache.trampoline)(hart, memory, fuel as i64, entry) };
+    hart.jit.tlb.flush();
+    let status;
+    (status, hart.next) = Status::unpack(packed);
+    hart.retired += (fuel as i64 - hart.jit.fuel) as u64;
     if let Some(panic) = frame.panic.take() {
         std::panic::resume_unwind(panic);
     }
-    match status {
-        0 => Status::Dispatch,
-        1 => Status::SideExit,
-        2 => Status::Paused,
-        3 => Status::Returned,
-        _ => unreachable!("compiled code has returned the unknown status {status}"),
-    }
+    status
 }

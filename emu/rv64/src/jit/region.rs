@@ -1,344 +1,195 @@
-//! Selects a region: the basic blocks that are compiled as one function, with small callees
-//! inlined.
+//! Selects a region: the basic blocks that are compiled together. As a rule that is one function,
+//! with its small callees inlined.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, VecDeque};
 
-use crate::op::{DISCARD, Kind, Op, RA};
-use crate::{Access, Code};
+use super::Mode;
+use super::listing::Marks;
+use crate::Code;
+use crate::op::{Kind, Op, RA};
 
 /// No new block is begun once a region has this many instructions.
-const MAX_REGION_LEN: usize = 600;
+const MAX_REGION_LEN: usize = 2000;
 const MAX_BLOCK_LEN: usize = 200;
-/// A callee is inlined if it has at most this many instructions, and makes only host calls.
-const MAX_INLINED_LEN: usize = 96;
-
-/// A copy of a `Code`'s instructions, for the compiling thread.
-pub(super) struct Listing {
-    pub ops: Vec<Op>,
-    pub addresses: Vec<u64>,
-    /// Each instruction's offset in half-words, or `u32::MAX` for a `BadTarget`.
-    pub halves: Vec<u32>,
-    pub len_in_halves: usize,
-}
-
-impl Listing {
-    pub fn of(code: &Code) -> Self {
-        let mut ops: Vec<_> = code.slots.iter().map(|slot| slot.op).collect();
-        let addresses = code.addresses.clone();
-        let half = |(op, address): (&Op, &u64)| match op.kind {
-            Kind::BadTarget => u32::MAX,
-            _ => ((address - addresses[0]) / 2) as u32,
-        };
-        let halves: Vec<_> = ops.iter().zip(&addresses).map(half).collect();
-        let len_in_halves =
-            halves.iter().rfind(|&&half| half != u32::MAX).map_or(0, |&last| last as usize + 1);
-        for (index, op) in ops.iter_mut().enumerate().filter(|(_, op)| op.jumps_directly()) {
-            op.imm += index as i32;
-        }
-        Self { ops, addresses, halves, len_in_halves }
-    }
-
-    /// Whether the function at `index` is only a host call and a return.
-    fn is_stub(&self, index: usize) -> bool {
-        matches!(self.ops[index..], [call, ret, ..] if call.begins_stub(&ret))
-    }
-
-    /// The target of the jump at `index`, if the jump is direct or follows an `auipc` that fixes
-    /// it.
-    fn target(&self, index: usize, block_start: usize) -> Option<usize> {
-        let op = self.ops[index];
-        if op.jumps_directly() {
-            return Some(op.imm as usize);
-        }
-        let before = self.ops[block_start..index]
-            .last()
-            .filter(|previous| previous.kind == Kind::Auipc && previous.rd == op.rs1)?;
-        let address = self.addresses[index - 1]
-            .wrapping_add_signed(i64::from(before.imm) + i64::from(op.imm));
-        let half = u32::try_from(address.checked_sub(self.addresses[0])? / 2).ok()?;
-        self.halves
-            .binary_search(&half)
-            .ok()
-            .filter(|_| half != u32::MAX && op.kind != Kind::Return)
-    }
-
-    fn is_small_leaf(&self, start: usize) -> bool {
-        let (mut seen, mut pending) = (Vec::new(), vec![start]);
-        while let Some(index) = pending.pop() {
-            if seen.contains(&index) {
-                continue;
-            }
-            seen.push(index);
-            let op = self.ops[index];
-            match op.kind {
-                _ if seen.len() > MAX_INLINED_LEN => return false,
-                Kind::Return | Kind::BadTarget | Kind::Illegal | Kind::Ebreak => {}
-                Kind::Call | Kind::CallRegister => match self.target(index, 0) {
-                    Some(callee) if self.is_stub(callee) => pending.push(index + 1),
-                    _ => return false,
-                },
-                Kind::Jal | Kind::Jalr => match self.target(index, 0) {
-                    Some(target) => pending.push(target),
-                    None => return false,
-                },
-                _ if op.is_branch() => pending.extend([index + 1, op.imm as usize]),
-                _ => pending.push(index + 1),
-            }
-        }
-        true
-    }
-}
 
 /// An instruction's index, and if it is inlined, the index of the call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Location {
     pub index: usize,
     pub caller: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Edge {
-    pub to: Location,
-    /// The target's block, or `None` if it lies outside the region.
-    pub block: Option<usize>,
-    /// Every loop has a back edge, so fuel is checked there.
-    pub is_back_edge: bool,
+impl Location {
+    pub fn at(index: usize) -> Self {
+        Self { index, caller: None }
+    }
+
+    /// Sorts by address, with an inlined function just after its call.
+    fn sort_key(self) -> (usize, Option<usize>) {
+        self.caller.map_or((self.index, None), |caller| (caller, Some(self.index)))
+    }
 }
 
-/// A block's terminator. With `SideExit` and `FallThrough`, no instruction is executed for it.
+/// A block's terminator.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum End {
-    /// The instruction is left to the interpreter.
-    SideExit,
-    /// The block was split because of its length.
-    FallThrough(Edge),
+    /// The instruction is left to the interpreter, which may then come to this location.
+    SideExit(Option<Location>),
+    /// No instruction: the block was split at a jump's target, or because of its length.
+    FallThrough(Location),
     /// A direct jump, or a call of an inlined function.
-    Jump(Edge),
-    Branch {
-        taken: Edge,
-        not_taken: Edge,
-    },
-    /// A call of any other known function.
-    Call(usize),
+    Jump(Location),
+    Branch { taken: Location, not_taken: Location },
+    /// A call of any other known function, and where that returns to.
+    Call(usize, Option<Location>),
     /// A call or a jump to the stub at this index. After a jump, the stub's return is next.
-    HostCall(usize, Edge),
+    HostCall(usize, Location),
     /// The return of an inlined function.
-    Return(Edge),
-    /// Any other jump through a register.
-    Indirect,
+    Return(Location),
+    /// Any other jump through a register, and where it returns to if it is a call.
+    Indirect(Option<Location>),
 }
 
-/// A set of registers, with a bit for each.
-pub(super) type RegisterSet = u64;
-pub(super) const ALL: RegisterSet = 0xffff_fffe;
+impl End {
+    /// Where execution goes next within the function.
+    pub fn successors(self) -> impl Iterator<Item = Location> {
+        let pair = match self {
+            Self::Branch { taken, not_taken } => [Some(not_taken), Some(taken)],
+            Self::FallThrough(to) | Self::Jump(to) | Self::HostCall(_, to) | Self::Return(to) => {
+                [Some(to), None]
+            }
+            Self::SideExit(to) | Self::Call(_, to) | Self::Indirect(to) => [to, None],
+        };
+        pair.into_iter().flatten()
+    }
+
+    /// Whether execution leaves the region here, and comes back to the successor through an entry point.
+    pub fn leaves(self) -> bool {
+        matches!(self, Self::SideExit(_) | Self::Call(..) | Self::Indirect(_))
+    }
+}
 
 pub(super) struct Block {
     pub start: Location,
     /// The index of the instruction that `end` describes. All before it are straight-line code.
     pub last: usize,
     pub end: End,
-    /// The registers that are live at the start of the block.
-    pub live: RegisterSet,
-    /// The live registers that the block's innermost loop reads. They are passed to the block in
-    /// variables. Passing all live registers would not fit in the host's registers.
-    pub loop_registers: RegisterSet,
-}
-
-pub(super) struct Region {
-    pub blocks: Vec<Block>,
 }
 
 impl Block {
-    fn ops<'a>(&self, listing: &'a Listing) -> &'a [Op] {
-        &listing.ops[self.start.index
-            ..self.last + usize::from(!matches!(self.end, End::FallThrough(_) | End::SideExit))]
+    pub fn ops(&self, code: &Code) -> impl Iterator<Item = Op> {
+        let has_terminator = !matches!(self.end, End::FallThrough(_) | End::SideExit(_));
+        (self.start.index..self.last + usize::from(has_terminator)).map(|index| code.op(index))
     }
 
-    /// Whether this block is in the loop whose back edge goes from the block `tail` to `head`.
-    fn is_in_loop(&self, head: Location, tail: &Self) -> bool {
-        let index = if self.start.caller == head.caller {
-            Some(self.last)
-        } else {
-            self.start.caller.filter(|_| head.caller.is_none())
-        };
-        index.is_some_and(|index| (head.index..=tail.last).contains(&index))
+    /// Whether other code could begin to run here, and would get anywhere.
+    pub fn can_be_entry(&self) -> bool {
+        let is_only_exit = self.last == self.start.index && matches!(self.end, End::SideExit(_));
+        self.start.caller.is_none() && !is_only_exit
     }
 }
 
-impl End {
-    fn edges(self) -> impl Iterator<Item = Edge> {
-        match self {
-            Self::FallThrough(edge)
-            | Self::Jump(edge)
-            | Self::HostCall(_, edge)
-            | Self::Return(edge) => [Some(edge), None],
-            Self::Branch { taken, not_taken } => [Some(taken), Some(not_taken)],
-            Self::SideExit | Self::Call(_) | Self::Indirect => [None, None],
-        }
-        .into_iter()
-        .flatten()
-    }
+pub(super) struct Region {
+    /// In the order of their addresses.
+    pub blocks: Vec<Block>,
+    /// The numbers of the blocks that the search began at, the function's start first.
+    pub roots: Vec<usize>,
 }
 
-/// The registers that `op` reads, and those that it writes.
-fn uses(op: &Op) -> (RegisterSet, RegisterSet) {
-    let [rd, rs1, rs2] = [op.rd, op.rs1, op.rs2].map(|register| (1 << register) & ALL);
-    match op.kind {
-        Kind::Lui | Kind::Auipc | Kind::Jal | Kind::Call | Kind::Cycle | Kind::Time => (0, rd),
-        Kind::Fence => (0, 0),
-        Kind::Jalr | Kind::CallRegister | Kind::Return => (rs1, rd),
-        _ if op.is_branch() || matches!(op.access(), Some((Access::Store, _))) => (rs1 | rs2, 0),
-        _ if op.has_one_source_register() || matches!(op.access(), Some((Access::Load, _))) => {
-            (rs1, rd)
-        }
-        _ => (rs1 | rs2, rd),
-    }
-}
-
-/// The register that `op` writes.
-pub(super) fn written(op: &Op) -> Option<u8> {
-    (uses(op).1 != 0 && op.rd != DISCARD).then_some(op.rd)
-}
-
-struct Search<'a> {
-    listing: &'a Listing,
-    locations: Vec<Location>,
-    numbers: HashMap<Location, usize>,
-    size: usize,
+pub(super) struct Search<'a> {
+    pub code: &'a Code,
+    pub marks: &'a [Marks],
+    pub mode: Mode,
+    /// Whether compiled code for the instruction at an index exists already. The region stops there.
+    pub is_compiled: &'a dyn Fn(usize) -> bool,
 }
 
 impl Search<'_> {
-    fn edge(&mut self, to: Location, is_back_edge: bool) -> Edge {
-        if self.size < MAX_REGION_LEN && !self.numbers.contains_key(&to) {
-            self.numbers.insert(to, self.locations.len());
-            self.locations.push(to);
-        }
-        Edge { to, block: self.numbers.get(&to).copied(), is_back_edge }
+    /// Whether compiled code leaves `op` to the interpreter, whatever its operands are.
+    fn is_interpreted(&self, op: Op) -> bool {
+        use Kind::*;
+        let synchronises = matches!(op.kind, AtomicW | AtomicD | Fence | Cycle | Time);
+        let jumps_to_itself = op.jumps_directly() && op.imm == 0;
+        matches!(op.kind, HostCall | Instret | Ecall | Ebreak | Illegal | BadTarget)
+            || self.mode == Mode::Observed && (synchronises || jumps_to_itself)
     }
 
-    fn block(&mut self, start: Location) -> Block {
-        use Kind::*;
-        let listing = self.listing;
-        let caller = start.caller;
-        let ends = |op: &Op| {
-            op.jumps_directly()
-                || matches!(
-                    op.kind,
-                    Jalr | CallRegister
-                        | Return
-                        | HostCall
-                        | Instret
-                        | Ecall
-                        | Ebreak
-                        | Illegal
-                        | BadTarget
-                )
-        };
-        let len = listing.ops[start.index..]
-            .iter()
-            .take(MAX_BLOCK_LEN)
-            .take_while(|op| !ends(op))
-            .count();
-        let last = start.index + len;
+    pub fn block(&self, start: Location) -> Block {
+        let (code, caller) = (self.code, start.caller);
         let here = |index| Location { index, caller };
-        self.size += len + 1;
-        let op = listing.ops[last];
-        let target = matches!(op.kind, Jal | Call | Jalr | CallRegister)
-            .then(|| listing.target(last, start.index))
-            .flatten();
-        let is_call = matches!(op.kind, Call | CallRegister);
-        let end = match (target, caller) {
-            _ if !ends(&op) => End::FallThrough(self.edge(here(last), false)),
-            _ if op.is_branch() => End::Branch {
-                not_taken: self.edge(here(last + 1), false),
-                taken: self.edge(here(op.imm as usize), op.imm as usize <= last),
-            },
-            (Some(stub), _) if listing.is_stub(stub) => {
-                End::HostCall(stub, self.edge(here(if is_call { last } else { stub } + 1), false))
+        let mut last = start.index;
+        while !self.is_interpreted(code.op(last)) && !code.op(last).jumps() {
+            last += 1;
+            if self.marks[last].is_jump_target || last - start.index == MAX_BLOCK_LEN {
+                return Block { start, last, end: End::FallThrough(here(last)) };
             }
-            // Only the interpreter can find the call site of a host call that is not in a stub.
-            (Some(target), _) if listing.ops[target].kind == HostCall => End::SideExit,
-            (Some(callee), None) if is_call && listing.is_small_leaf(callee) => {
-                End::Jump(self.edge(Location { index: callee, caller: Some(last) }, false))
+        }
+        let (op, may_inline) = (code.op(last), self.mode == Mode::Plain);
+        // What follows a call that never returns is another function.
+        let continues = (op.is_call() || !op.jumps()) && op.kind != Kind::BadTarget;
+        let following = (continues && !self.marks[last + 1].begins_function && caller.is_none())
+            .then(|| here(last + 1));
+        let end = match (code.target(last, start.index), caller) {
+            _ if self.is_interpreted(op) => End::SideExit(following),
+            (Some(stub), _) if may_inline && !op.is_branch() && code.is_stub(stub) => {
+                End::HostCall(stub, here(if op.is_call() { last } else { stub } + 1))
             }
-            (Some(callee), _) if is_call => End::Call(callee),
-            (Some(target), _) => End::Jump(self.edge(here(target), target <= last)),
-            (_, Some(caller)) if op.kind == Return && (op.rs1, op.imm) == (RA, 0) => {
-                End::Return(self.edge(Location { index: caller + 1, caller: None }, false))
+            (Some(taken), _) if op.is_branch() => {
+                End::Branch { taken: here(taken), not_taken: here(last + 1) }
             }
-            _ if matches!(op.kind, Jalr | CallRegister | Return) => End::Indirect,
-            _ => End::SideExit,
+            // Only the interpreter can find the call site of a host call that is not inlined.
+            (Some(target), _) if code.op(target).kind == Kind::HostCall && !op.is_call() => {
+                End::SideExit(None)
+            }
+            (Some(callee), None) if may_inline && op.is_call() && code.is_small_leaf(callee) => {
+                End::Jump(Location { index: callee, caller: Some(last) })
+            }
+            (Some(callee), _) if op.is_call() => End::Call(callee, following),
+            (Some(target), _) => End::Jump(here(target)),
+            (None, Some(caller)) if op.kind == Kind::Return && (op.rs1, op.imm) == (RA, 0) => {
+                End::Return(Location::at(caller + 1))
+            }
+            (None, _) => End::Indirect(following),
         };
-        Block { start, last, end, live: 0, loop_registers: 0 }
+        Block { start, last, end }
+    }
+
+    /// The region that holds the instruction at `start`.
+    pub fn region(&self, start: usize) -> Region {
+        // Loops are told from each other better when they are reached from the function's start.
+        let mut before = (0..start).rev().take(MAX_REGION_LEN / 2);
+        let function = match self.marks[start].begins_function {
+            true => None,
+            false => before.find(|&index| self.marks[index].begins_function),
+        };
+        let function = function.filter(|&index| !(self.is_compiled)(index));
+        let roots = Vec::from_iter(function.into_iter().chain([start]).map(Location::at));
+        let (mut pending, mut blocks, mut len) = (VecDeque::from(roots.clone()), BTreeMap::new(), 0);
+        while let Some(location) = pending.pop_front().filter(|_| len < MAX_REGION_LEN) {
+            // A lone return costs less than a jump to its compiled code.
+            let is_own = location.caller.is_some() || self.code.op(location.index).kind == Kind::Return;
+            let is_compiled = !is_own && (self.is_compiled)(location.index);
+            if !is_compiled && !blocks.contains_key(&location.sort_key()) {
+                let block = self.block(location);
+                len += block.last - location.index + 1;
+                pending.extend(block.end.successors());
+                blocks.insert(location.sort_key(), block);
+            }
+        }
+        let mut region = Region { blocks: blocks.into_values().collect(), roots: Vec::new() };
+        region.roots = roots.into_iter().filter_map(|root| region.block_at(root)).collect();
+        region
     }
 }
 
 impl Region {
-    /// Returns `None` if the region would take a side exit before its first instruction.
-    pub fn find(listing: &Listing, start: usize) -> Option<Self> {
-        let mut search =
-            Search { listing, locations: Vec::new(), numbers: HashMap::new(), size: 0 };
-        search.edge(Location { index: start, caller: None }, false);
-        let mut region = Self { blocks: Vec::new() };
-        while let Some(&location) = search.locations.get(region.blocks.len()) {
-            region.blocks.push(search.block(location));
-        }
-        while region.propagate_liveness(listing) {}
-        region.choose_loop_registers(listing);
-        let first = &region.blocks[0];
-        (first.last > start || !matches!(first.end, End::SideExit)).then_some(region)
+    /// The number of the block that begins at `location`, if the region has one.
+    pub fn block_at(&self, location: Location) -> Option<usize> {
+        self.blocks.binary_search_by_key(&location.sort_key(), |it| it.start.sort_key()).ok()
     }
 
-    /// The registers that are live after `edge`.
-    pub fn live_after(&self, edge: Edge) -> RegisterSet {
-        edge.block.map_or(ALL, |block| self.blocks[block].live)
-    }
-
-    fn choose_loop_registers(&mut self, listing: &Listing) {
-        let back_edges = self.blocks.iter().flat_map(|tail| {
-            tail.end.edges().filter(|edge| edge.is_back_edge).map(move |edge| (edge.to, tail))
-        });
-        let mut loops: Vec<_> = back_edges.collect();
-        loops.sort_by_key(|(head, tail)| (head.caller.is_none(), tail.last - head.index));
-        let innermost = |block: &Block| {
-            loops.iter().find(|(head, tail)| block.is_in_loop(*head, tail)).map(|(head, _)| *head)
-        };
-        let heads: Vec<_> = self.blocks.iter().map(innermost).collect();
-        let mut reads = HashMap::<_, RegisterSet>::new();
-        for (block, head) in self.blocks.iter().zip(&heads) {
-            *reads.entry(head).or_default() |=
-                block.ops(listing).iter().fold(0, |all, op| all | uses(op).0);
-        }
-        // Loading costs less than keeping a value across a call.
-        for (_, head) in self
-            .blocks
-            .iter()
-            .zip(&heads)
-            .filter(|(block, head)| head.is_none() || matches!(block.end, End::HostCall(..)))
-        {
-            reads.insert(head, 0);
-        }
-        for (block, head) in self.blocks.iter_mut().zip(&heads) {
-            block.loop_registers = block.live & reads[head];
-        }
-    }
-
-    /// Makes one backward pass of liveness analysis, and returns whether it has changed anything.
-    fn propagate_liveness(&mut self, listing: &Listing) -> bool {
-        let mut has_changed = false;
-        for number in (0..self.blocks.len()).rev() {
-            let end = self.blocks[number].end;
-            let mut live = match end {
-                End::FallThrough(_) | End::Jump(_) | End::Branch { .. } => {
-                    end.edges().fold(0, |all, edge| all | self.live_after(edge))
-                }
-                _ => ALL,
-            };
-            for (reads, writes) in self.blocks[number].ops(listing).iter().rev().map(uses) {
-                live = live & !writes | reads;
-            }
-            has_changed |= std::mem::replace(&mut self.blocks[number].live, live) != live;
-        }
-        has_changed
+    /// The numbers of the blocks that may follow the block `number`.
+    pub fn successors(&self, number: usize) -> impl Iterator<Item = usize> {
+        self.blocks[number].end.successors().filter_map(|location| self.block_at(location))
     }
 }

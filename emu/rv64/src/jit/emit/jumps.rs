@@ -2,199 +2,225 @@
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{InstBuilder, Value};
-
-use super::{Emitter, TRUSTED};
-use crate::Hart;
+use super::Emitter;
+use super::registers::{HART_BIAS, field};
 use crate::hart::{EXIT_ADDRESS, NO_TAIL_CALL, SHADOW_STACK_DEPTH};
-use crate::jit::region::{Edge, End};
-use crate::jit::{Status, helpers};
-use crate::op::{Kind, Op};
+use crate::jit::allocate::Expected;
+use crate::jit::assembler::Width::{Double, Word};
+use crate::jit::assembler::{Alu, Condition, FUEL, HART, Mem, Operand, Reg, T0, T1};
+use crate::jit::helpers::{self, Helper};
+use crate::jit::region::{End, Location};
+use crate::jit::{Mode, Status};
+use crate::op::{Kind, Op, RegisterSet};
+use crate::{Hart, Registers};
 
-impl Emitter<'_, '_> {
+impl Emitter<'_> {
     pub(super) fn end(&mut self, end: End) {
-        let listing = &self.shared.listing;
         let index = self.state.location.index;
-        let op = &listing.ops[index];
+        let op = self.code.op(index);
         match end {
-            End::SideExit => self.exit_region(Status::SideExit),
-            End::FallThrough(edge) => self.follow(edge),
-            End::Jump(edge) => {
-                self.link(op);
-                self.follow(edge);
+            End::SideExit(_) => self.exit(Status::SideExit),
+            End::FallThrough(to) => self.follow(to),
+            End::Jump(to) => {
+                self.link(op, T0);
+                self.follow(to);
             }
             End::Branch { taken, not_taken } => self.branch(op, taken, not_taken),
-            End::Call(callee) => {
-                self.link(op);
-                self.sync_hart();
+            End::Call(callee, _) => {
+                self.link(op, T0);
+                self.leave_inlined();
                 self.push_call(index);
                 self.jump_out_of_region(callee);
             }
-            End::HostCall(stub, edge) => self.host_call(op, stub, edge),
-            End::Return(edge) => {
-                let found = self.get(op.rs1);
-                let expected = self.constant(listing.addresses[edge.to.index]);
-                let is_intact = self.f.ins().icmp(IntCC::Equal, found, expected);
-                self.guard(is_intact, |emitter| emitter.exit_region(Status::SideExit));
-                self.state.executed += 1;
-                self.follow(edge);
+            End::HostCall(stub, to) => self.host_call(op, stub, to),
+            End::Return(to) => {
+                let (found, changed) = (self.read(op.rs1, T0), self.exit_later(Status::SideExit));
+                let expected = self.constant(self.code.addresses[to.index]);
+                self.asm.branch(Condition::NotEqual, found, expected, changed);
+                self.state.uncharged += 1;
+                self.follow(to);
             }
-            End::Indirect => self.indirect(op),
+            End::Indirect(_) => self.indirect(op),
         }
     }
 
     /// Writes the link register of the jump `op` and counts it, without emitting the jump itself.
-    fn link(&mut self, op: &Op) {
-        let following = self.constant(self.shared.listing.addresses[self.state.location.index + 1]);
-        self.set(op, following);
-        self.state.executed += 1;
+    fn link(&mut self, op: Op, scratch: Reg) {
+        let following = self.code.addresses[self.state.location.index + 1];
+        self.assign(op.rd, following as i64, scratch);
+        self.state.uncharged += 1;
     }
 
-    fn follow(&mut self, edge: Edge) {
-        self.store_registers(self.region.live_after(edge));
-        self.state.location = edge.to;
-        self.state.dirty = 0;
-        let Some(block) = edge.block else {
-            self.sync_hart();
-            return self.jump_out_of_region(edge.to.index);
+    fn is_back_edge(&self, to: usize) -> bool {
+        self.starts[to].latches.contains(&self.block)
+    }
+
+    /// Goes on at `to`, in this region if it has that block. A back edge checks the fuel.
+    fn follow(&mut self, to: Location) {
+        self.state.location = to;
+        let Some(block) = self.region.block_at(to) else {
+            self.leave_inlined();
+            return self.jump_out_of_region(to.index);
         };
-        if edge.is_back_edge {
-            self.check_fuel();
-        } else {
-            self.charge_fuel();
+        if self.is_back_edge(block) {
+            let due = std::mem::take(&mut self.state.uncharged);
+            let out_of_fuel = self.exit_later(Status::Dispatch);
+            self.asm.subtract_and_branch(FUEL, due, Condition::LessOrEqual, out_of_fuel);
         }
-        self.load_registers(self.region.blocks[block].loop_registers);
-        self.f.ins().jump(self.blocks[block], &[]);
+        self.enter_block(block);
     }
 
-    fn branch(&mut self, op: &Op, taken: Edge, not_taken: Edge) {
+    /// Makes the state what `block` expects, and goes there.
+    pub(super) fn enter_block(&mut self, block: usize) {
+        self.charge_fuel_for(block);
+        self.arrange_registers(self.starts[block].expected);
+        self.falls_through = self.following == Some(block);
+        if !self.falls_through {
+            self.asm.jump(self.starts[block].label);
+        }
+    }
+
+    fn charge_fuel_for(&mut self, block: usize) {
+        let uncharged = *self.starts[block].uncharged.get_or_insert(self.state.uncharged);
+        self.charge_fuel(uncharged);
+    }
+
+    fn branch(&mut self, op: Op, taken: Location, not_taken: Location) {
         let condition = match op.kind {
-            Kind::Beq => IntCC::Equal,
-            Kind::Bne => IntCC::NotEqual,
-            Kind::Blt => IntCC::SignedLessThan,
-            Kind::Bge => IntCC::SignedGreaterThanOrEqual,
-            Kind::Bltu => IntCC::UnsignedLessThan,
-            Kind::Bgeu => IntCC::UnsignedGreaterThanOrEqual,
+            Kind::Beq => Condition::Equal,
+            Kind::Bne => Condition::NotEqual,
+            Kind::Blt => Condition::Less,
+            Kind::Bge => Condition::GreaterOrEqual,
+            Kind::Bltu => Condition::Below,
+            Kind::Bgeu => Condition::AboveOrEqual,
             kind => unreachable!("{kind:?} is not a branch"),
         };
-        self.state.executed += 1;
-        self.charge_fuel();
-        self.store_registers(self.region.live_after(taken) & self.region.live_after(not_taken));
-        let (a, b) = (self.get(op.rs1), self.get(op.rs2));
-        let is_taken = self.f.ins().icmp(condition, a, b);
-        let state = self.state;
-        let not_taken_block = self.f.create_block();
-        let taken_block = self.f.create_block();
-        self.f.ins().brif(is_taken, taken_block, &[], not_taken_block, &[]);
-        for (block, edge) in [(not_taken_block, not_taken), (taken_block, taken)] {
-            self.f.seal_block(block);
-            self.f.switch_to_block(block);
-            self.state = state;
-            self.follow(edge);
-        }
-    }
-
-    fn host_call(&mut self, op: &Op, stub: usize, edge: Edge) {
-        let listing = &self.shared.listing;
-        let index = self.state.location.index;
-        let is_call = matches!(op.kind, Kind::Call | Kind::CallRegister);
-        self.link(op);
-        let continues =
-            self.call(helpers::host_call, [listing.ops[stub].imm as u64, listing.addresses[index]]);
-        self.guard(continues, |emitter| {
-            emitter.sync_hart();
-            if is_call {
-                emitter.push_call(index);
+        self.state.uncharged += 1;
+        let direct = self.region.block_at(taken);
+        let label = match direct.filter(|&block| self.has_registers(self.starts[block].expected)) {
+            Some(block) if self.is_back_edge(block) => {
+                // The exit comes before the branch, which has been counted already.
+                let due = std::mem::replace(&mut self.state.uncharged, -1);
+                let out_of_fuel = self.exit_later(Status::Dispatch);
+                self.asm.subtract_and_branch(FUEL, due, Condition::Less, out_of_fuel);
+                self.state.uncharged = 0;
+                self.starts[block].label
             }
-            let tail_call = emitter.constant(if is_call { NO_TAIL_CALL } else { index as u32 });
-            emitter.f.ins().istore32(
-                TRUSTED,
-                tail_call,
-                emitter.hart,
-                offset_of!(Hart, tail_call) as i32,
-            );
-            emitter.state.location.index = stub + 1;
-            emitter.state.executed += 1;
-            emitter.exit_region(Status::Paused);
-        });
-        self.state.executed += 1 + i64::from(is_call);
-        self.follow(edge);
+            Some(block) => {
+                self.charge_fuel_for(block);
+                self.starts[block].label
+            }
+            None => self.defer(move |this| this.follow(taken)),
+        };
+        let a = self.read(op.rs1, T0);
+        self.asm.branch(condition, a, self.operand(op.rs2), label);
+        self.follow(not_taken);
     }
 
-    /// Emits an indirect jump. It chains to a compiled target, and leaves any other to the
-    /// interpreter.
-    fn indirect(&mut self, op: &Op) {
-        let shared = self.shared;
+    fn host_call(&mut self, op: Op, stub: usize, to: Location) {
         let index = self.state.location.index;
-        let base = self.get(op.rs1);
-        let offset =
-            self.add(base, i64::from(op.imm).wrapping_sub_unsigned(shared.listing.addresses[0]));
-        let one = self.constant(1);
-        let half = self.f.ins().ushr(offset, one);
-        let len = self.constant(shared.entries.len() as u64);
-        let is_inside = self.f.ins().icmp(IntCC::UnsignedLessThan, half, len);
-        self.guard(is_inside, |emitter| {
-            let target = emitter.add(base, op.imm.into());
-            let exit_address = emitter.constant(EXIT_ADDRESS);
-            let is_done = emitter.f.ins().icmp(IntCC::Equal, target, exit_address);
-            emitter.guard(is_done, |emitter| emitter.exit_region(Status::SideExit));
-            emitter.state.executed += 1;
-            emitter.exit_region(Status::Returned);
+        self.link(op, T0);
+        self.store_registers(RegisterSet::MAX);
+        let arguments = [self.code.op(stub).imm.into(), self.code.addresses[index] as i64];
+        let helper = helpers::host_call as Helper as usize as i64;
+        self.call(helper, arguments.map(Operand::Imm), Registers::ARGUMENT_SET);
+        self.state.uncharged += 1;
+        let paused = self.defer(move |this| {
+            this.leave_inlined();
+            if op.is_call() {
+                this.push_call(index);
+            }
+            this.asm.mov(T0, i64::from(if op.is_call() { NO_TAIL_CALL } else { index as u32 }));
+            this.asm.store(field(offset_of!(Hart, tail_call)), 4, T0);
+            this.state.location.index = stub + 1;
+            this.exit(Status::Paused);
         });
-        let table = self.constant(shared.entries.as_ptr().expose_provenance() as u64);
-        let three = self.constant(3);
-        let offset = self.f.ins().ishl(half, three);
-        let entry = self.f.ins().iadd(table, offset);
-        let code = self.f.ins().load(I64, TRUSTED, entry, 0);
-        self.guard(code, |emitter| emitter.exit_region(Status::SideExit));
-        self.link(op);
-        self.sync_hart();
-        match op.kind {
-            Kind::CallRegister => self.push_call(index),
-            Kind::Return => self.pop_call(),
-            _ => {}
-        }
-        self.chain(code);
+        self.asm.branch(Condition::Equal, T0, 0, paused);
+        // After a call, the stub's return is skipped.
+        self.state.uncharged += i64::from(op.is_call());
+        self.follow(to);
     }
 
-    /// Emits a jump to an instruction outside the region. The hart must be up to date.
+    /// Emits an indirect jump. It chains to a compiled target, and leaves any other to the interpreter.
+    fn indirect(&mut self, op: Op) {
+        let index = self.state.location.index;
+        let not_compiled = self.exit_later(Status::SideExit);
+        let outside = match self.target.mode {
+            Mode::Observed => not_compiled,
+            Mode::Plain => self.defer(move |this| {
+                let base = this.read(op.rs1, T0);
+                this.asm.alu(Alu::Add, Double, T0, base, i64::from(op.imm));
+                this.asm.branch(Condition::NotEqual, T0, EXIT_ADDRESS as i64, not_compiled);
+                this.state.uncharged += 1;
+                this.exit(Status::Returned);
+            }),
+        };
+        let base = self.read(op.rs1, T0);
+        let to_offset = self.constant((op.imm as u64).wrapping_sub(self.code.addresses[0]));
+        self.asm.alu(Alu::Add, Double, T0, base, to_offset);
+        self.asm.alu(Alu::ShiftRight, Double, T0, T0, 1);
+        self.asm.branch(Condition::AboveOrEqual, T0, self.code.len_in_halves() as i64, outside);
+        self.asm.mov(T1, self.target.entry_table as i64);
+        self.asm.mov(T0, Mem::indexed(T1, T0, 3, 0));
+        self.asm.branch(Condition::Equal, T0, 0, not_compiled);
+        self.link(op, T1);
+        if self.state.location.caller.is_some() || op.is_call() {
+            let saved = field(offset_of!(Hart, jit.saved));
+            self.asm.store(saved, 8, T0);
+            self.leave_inlined();
+            if op.is_call() {
+                self.push_call(index);
+            }
+            self.asm.mov(T0, saved);
+        }
+        if op.kind == Kind::Return {
+            self.pop_call();
+        }
+        self.chain();
+    }
+
+    /// Emits a jump to an instruction outside the region. No inlined call may be in progress.
     fn jump_out_of_region(&mut self, index: usize) {
         self.state.location.index = index;
-        let Some(entry) = self.shared.entry(index) else {
-            return self.exit_region(Status::Dispatch);
-        };
-        let entry = self.constant(entry.as_ptr().expose_provenance() as u64);
-        let code = self.f.ins().load(I64, TRUSTED, entry, 0);
-        self.guard(code, |emitter| emitter.exit_region(Status::Dispatch));
-        self.chain(code);
+        let Some(half) = self.code.half_of(index) else { return self.exit(Status::Dispatch) };
+        let not_compiled = self.exit_later(Status::Dispatch);
+        self.asm.mov(T0, (self.target.entry_table + half * size_of::<usize>()) as i64);
+        self.asm.mov(T0, Mem::at(T0, 0));
+        self.asm.branch(Condition::Equal, T0, 0, not_compiled);
+        self.chain();
     }
 
-    /// Emits a tail call to another region.
-    fn chain(&mut self, code: Value) {
-        let fuel = self.charge_fuel();
-        self.f.ins().return_call_indirect(self.next_region, code, &[self.hart, self.memory, fuel]);
+    /// Emits a jump to the entry point in `T0`.
+    fn chain(&mut self) {
+        self.charge_fuel(0);
+        self.arrange_registers(Expected::AT_ENTRY);
+        self.asm.jump_to(T0);
     }
 
-    pub(super) fn push_call(&mut self, index: usize) {
-        let depth = self.field(offset_of!(Hart, depth));
-        let mask = self.constant(SHADOW_STACK_DEPTH as u64 - 1);
-        let two = self.constant(2);
-        let slot = self.f.ins().band(depth, mask);
-        let offset = self.f.ins().ishl(slot, two);
-        let address = self.f.ins().iadd(self.hart, offset);
-        let index = self.constant(index as u64);
-        self.f.ins().istore32(TRUSTED, index, address, offset_of!(Hart, shadow_stack) as i32);
-        let depth = self.add(depth, 1);
-        self.set_field(offset_of!(Hart, depth), depth);
+    /// Inside an inlined function, pushes its call on the shadow stack.
+    pub(super) fn leave_inlined(&mut self) {
+        if let Some(caller) = self.state.location.caller.take() {
+            self.push_call(caller);
+        }
     }
 
+    fn push_call(&mut self, index: usize) {
+        let depth = field(offset_of!(Hart, depth));
+        self.asm.mov(T0, depth);
+        self.asm.alu(Alu::Add, Double, T1, T0, 1);
+        self.asm.store(depth, 8, T1);
+        self.asm.alu(Alu::And, Word, T0, T0, SHADOW_STACK_DEPTH as i64 - 1);
+        self.asm.mov(T1, index as i64);
+        let stack = offset_of!(Hart, shadow_stack) as i64 - HART_BIAS;
+        self.asm.store(Mem::indexed(HART, T0, 2, stack as i32), 4, T1);
+    }
+
+    /// It keeps `T0`.
     fn pop_call(&mut self) {
-        let depth = self.field(offset_of!(Hart, depth));
-        let one = self.constant(1);
-        let depth = self.f.ins().umax(depth, one);
-        let depth = self.add(depth, -1);
-        self.set_field(offset_of!(Hart, depth), depth);
+        let (depth, done) = (field(offset_of!(Hart, depth)), self.asm.label());
+        self.asm.mov(T1, depth);
+        self.asm.subtract_and_branch(T1, 1, Condition::Less, done);
+        self.asm.store(depth, 8, T1);
+        self.asm.bind(done);
     }
 }

@@ -1,300 +1,283 @@
-//! Translates a region to Cranelift IR.
+//! Translates a region to machine code, in one pass over its blocks.
 //!
-//! Guest registers live in the `Hart`. A block receives its `loop_registers` in Cranelift
-//! variables, and loads other registers on first use. When it ends it stores the live registers
-//! that it has changed, so a side exit has to store only the current block's.
+//! The code of the cases that seldom happen, such as side exits, is put after all the blocks.
 
 mod access;
+mod arithmetic;
+mod atomic;
 mod jumps;
+mod registers;
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, SigRef, Value};
-use cranelift_frontend::{FunctionBuilder, Variable};
-
+use self::registers::{HART_BIAS, field};
+use super::allocate::{self, Allocation, Expected};
+use super::assembler::Width::Double;
+use super::assembler::{
+    ARGUMENTS, Alu, Assembler, Condition, FUEL, HART, Label, MEMORY, Operand, T0, T1,
+};
 use super::helpers::{self, Helper};
-use super::machine::{Machine, region_signature};
-use super::region::{Block, Location, Region, RegisterSet, written};
-use super::{Shared, Status, arithmetic};
-use crate::op::{Kind, Op};
-use crate::{Hart, interpret};
+use super::loops::{self, Loop};
+use super::region::{Location, Region};
+use super::{Mode, Status};
+use crate::op::{Kind, Op, RegisterSet};
+use crate::{Code, Hart, interpret};
 
-const TRUSTED: MemFlagsData = MemFlagsData::trusted();
+/// What a region is compiled for.
+pub(super) struct Target<'a> {
+    pub code: &'a Code,
+    pub mode: Mode,
+    /// The address of the table of entry points, which has one for each half-word of the code.
+    pub entry_table: usize,
+    /// Whether the instruction at an index has accessed memory through the `Env`.
+    pub is_external: &'a dyn Fn(usize) -> bool,
+}
+
+pub(super) struct Output {
+    pub code: Vec<u8>,
+    /// The index of each instruction that has an entry point, and the offset of that in `code`.
+    pub entries: Vec<(usize, usize)>,
+}
 
 /// The emitter's state at one point in a block.
 #[derive(Clone, Copy)]
-struct EmitState {
+struct State {
     location: Location,
-    /// The number of instructions that have not been charged to the fuel yet.
-    executed: i64,
-    /// The registers that have been changed and not yet stored to the hart.
+    /// The number of instructions that have run, and have not been subtracted from the fuel yet.
+    uncharged: i64,
+    allocation: Allocation,
+    /// The guest registers that are newer in their host registers than in the hart.
     dirty: RegisterSet,
-    /// The registers whose Cranelift variables hold their current values.
-    loaded: RegisterSet,
 }
 
-struct Emitter<'a, 'b> {
-    f: &'a mut FunctionBuilder<'b>,
-    shared: &'a Shared,
+/// What a jump to a block needs to know.
+struct BlockStart {
+    label: Label,
+    expected: Expected,
+    /// The first jump to the block chooses this, and so needs no instruction to meet it.
+    uncharged: Option<i64>,
+    /// The blocks that have a back edge to this one.
+    latches: Vec<usize>,
+}
+
+type Deferred<'a> = Box<dyn FnOnce(&mut Emitter<'a>) + 'a>;
+
+struct Emitter<'a> {
+    asm: Assembler,
+    target: &'a Target<'a>,
+    code: &'a Code,
     region: &'a Region,
-    blocks: Vec<ir::Block>,
-    registers: [Variable; 32],
-    fuel: Variable,
-    hart: Value,
-    /// The start of the memory's reservation.
-    memory: Value,
-    helper: SigRef,
-    next_region: SigRef,
-    /// The shared exit block. Its parameters are the next instruction's index, the fuel and the
-    /// status.
-    exit: ir::Block,
-    state: EmitState,
+    starts: Vec<BlockStart>,
+    /// The number of the current block.
+    block: usize,
+    /// The block whose code comes next, so that a jump to it can be left out.
+    following: Option<usize>,
+    /// The code so far runs on into what comes next.
+    falls_through: bool,
+    state: State,
+    /// The code that goes after the blocks, each piece with its label, block and state.
+    deferred: Vec<(Label, usize, State, Deferred<'a>)>,
+    /// For each allocation, the code that stores its registers and returns.
+    exits: Vec<(Allocation, Label)>,
     /// The indices of the block's later accesses that an earlier bounds check already covers.
     checked: Vec<usize>,
 }
 
-fn members(set: RegisterSet) -> impl Iterator<Item = u8> {
-    (1..32).filter(move |register| set >> register & 1 != 0)
+/// The code of a `Trampoline`.
+pub(super) fn trampoline() -> Option<Vec<u8>> {
+    let mut asm = Assembler::default();
+    asm.enter();
+    asm.alu(Alu::Add, Double, HART, ARGUMENTS[0], HART_BIAS);
+    for (register, argument) in [MEMORY, FUEL, T0].into_iter().zip(&ARGUMENTS[1..]) {
+        asm.mov(register, *argument);
+    }
+    registers::load(&mut asm, &Allocation::FIXED, RegisterSet::MAX);
+    asm.jump_to(T0);
+    asm.finish()
 }
 
-fn offset_of_register(register: u8) -> i32 {
-    (offset_of!(Hart, registers) + 8 * usize::from(register)) as i32
-}
-
-pub(super) fn region(
-    f: &mut FunctionBuilder<'_>,
-    machine: &Machine,
-    shared: &Shared,
-    region: &Region,
-) {
-    let &[hart, memory, fuel] = f.block_params(f.current_block().expect("the entry")) else {
-        unreachable!()
-    };
+pub(super) fn region(target: &Target<'_>, region: &Region) -> Option<Output> {
+    let (mut asm, loops) = (Assembler::default(), loops::find(region));
+    let leaving = (0..region.blocks.len()).filter(|&block| region.blocks[block].end.leaves());
+    let mut entries = Vec::from_iter(leaving.flat_map(|block| region.successors(block)));
+    entries.extend(&region.roots);
+    let expected = allocate::allocate(target.code, region, &loops, &entries);
+    let start = |expected| BlockStart { label: asm.label(), expected, uncharged: None, latches: Vec::new() };
+    let mut starts = Vec::from_iter(expected.into_iter().map(start));
+    for Loop { head, latches, .. } in loops {
+        // A run that is out of fuel resumes here.
+        entries.push(head);
+        starts[head].latches = latches;
+    }
+    entries.iter().for_each(|&block| starts[block].uncharged = Some(0));
     let mut emitter = Emitter {
-        blocks: region.blocks.iter().map(|_| f.create_block()).collect(),
-        registers: std::array::from_fn(|_| f.declare_var(I64)),
-        fuel: f.declare_var(I64),
-        helper: f.import_signature(machine.helper_signature()),
-        next_region: f.import_signature(region_signature()),
-        exit: f.create_block(),
-        state: EmitState { location: region.blocks[0].start, executed: 0, dirty: 0, loaded: 0 },
-        checked: Vec::new(),
-        f,
-        shared,
+        asm,
+        target,
+        code: target.code,
         region,
-        hart,
-        memory,
+        starts,
+        block: 0,
+        following: None,
+        falls_through: false,
+        state: State::expecting(Location::at(0), Expected::AT_ENTRY, 0),
+        deferred: Vec::new(),
+        exits: Vec::new(),
+        checked: Vec::new(),
     };
-    emitter.f.def_var(emitter.fuel, fuel);
-    emitter.check_fuel();
-    emitter.load_registers(region.blocks[0].loop_registers);
-    emitter.f.ins().jump(emitter.blocks[0], &[]);
+    let mut labels = Vec::new();
     for (number, block) in region.blocks.iter().enumerate() {
-        emitter.block(number, block);
+        (emitter.block, emitter.following) = (number, Some(number));
+        if entries.contains(&number) && block.can_be_entry() {
+            labels.push((block.start.index, emitter.entry_point()));
+        }
+        emitter.block();
     }
-    emitter.exit_block();
+    emitter.finish();
+    let offset = |(index, label)| (index, emitter.asm.offset_of(label));
+    Some(Output { entries: labels.into_iter().map(offset).collect(), code: emitter.asm.finish()? })
 }
 
-impl Emitter<'_, '_> {
-    fn constant(&mut self, value: impl Into<i128>) -> Value {
-        self.f.ins().iconst(I64, value.into() as i64)
+impl State {
+    fn expecting(location: Location, Expected { allocation, dirty }: Expected, uncharged: i64) -> Self {
+        Self { location, uncharged, allocation, dirty }
+    }
+}
+
+impl<'a> Emitter<'a> {
+    /// Returns the label of code that `emit` makes after the blocks, in the present state.
+    fn defer(&mut self, emit: impl FnOnce(&mut Self) + 'a) -> Label {
+        let label = self.asm.label();
+        self.deferred.push((label, self.block, self.state, Box::new(emit)));
+        label
     }
 
-    fn add(&mut self, value: Value, constant: i64) -> Value {
-        let constant = self.constant(constant);
-        self.f.ins().iadd(value, constant)
-    }
-
-    fn get(&mut self, register: u8) -> Value {
-        if register == 0 {
-            return self.constant(0);
+    fn finish(&mut self) {
+        self.following = None;
+        while let Some((label, block, state, emit)) = self.deferred.pop() {
+            self.asm.bind(label);
+            (self.block, self.state) = (block, state);
+            emit(self);
         }
-        self.load_registers(1 << register);
-        self.f.use_var(self.registers[usize::from(register)])
-    }
-
-    /// Writes `value` to the destination register of `op`.
-    fn set(&mut self, op: &Op, value: Value) {
-        if let Some(register) = written(op) {
-            self.f.def_var(self.registers[usize::from(register)], value);
-            self.state.dirty |= 1 << register;
-            self.state.loaded |= 1 << register;
-        }
-    }
-
-    fn field(&mut self, offset: usize) -> Value {
-        self.f.ins().load(I64, TRUSTED, self.hart, offset as i32)
-    }
-
-    fn set_field(&mut self, offset: usize, value: Value) {
-        self.f.ins().store(TRUSTED, value, self.hart, offset as i32);
-    }
-
-    /// Stores the dirty registers in `set` to the hart.
-    fn store_registers(&mut self, set: RegisterSet) {
-        for register in members(self.state.dirty & set) {
-            let value = self.get(register);
-            self.f.ins().store(TRUSTED, value, self.hart, offset_of_register(register));
-        }
-        self.state.dirty &= !set;
-    }
-
-    /// Loads the registers in `set` that are not in their variables yet.
-    fn load_registers(&mut self, set: RegisterSet) {
-        for register in members(set & !self.state.loaded) {
-            self.state.loaded |= 1 << register;
-            let value = self.f.ins().load(I64, TRUSTED, self.hart, offset_of_register(register));
-            self.f.def_var(self.registers[usize::from(register)], value);
+        for (allocation, label) in std::mem::take(&mut self.exits) {
+            self.asm.bind(label);
+            registers::store(&mut self.asm, &allocation, RegisterSet::MAX);
+            self.asm.store(field(offset_of!(Hart, jit.fuel)), 8, FUEL);
+            self.asm.leave();
         }
     }
 
-    /// Subtracts the instructions executed so far from the fuel, and returns what is left.
-    fn charge_fuel(&mut self) -> Value {
-        let fuel = self.f.use_var(self.fuel);
-        let executed = std::mem::take(&mut self.state.executed);
-        let fuel = self.add(fuel, -executed);
-        self.f.def_var(self.fuel, fuel);
-        fuel
-    }
-
-    /// Continues if `condition` holds. Otherwise it branches to a cold block, which `on_failure`
-    /// emits.
-    fn guard(&mut self, condition: Value, on_failure: impl FnOnce(&mut Self)) {
-        self.guard_all(&[condition], on_failure);
-    }
-
-    fn guard_all(&mut self, conditions: &[Value], on_failure: impl FnOnce(&mut Self)) {
-        let failed = self.f.create_block();
-        let state = self.state;
-        self.f.set_cold_block(failed);
-        let mut passed = failed;
-        for (index, &condition) in conditions.iter().enumerate() {
-            if index > 0 {
-                self.f.switch_to_block(passed);
-            }
-            passed = self.f.create_block();
-            self.f.ins().brif(condition, passed, &[], failed, &[]);
-            self.f.seal_block(passed);
-        }
-        self.f.seal_block(failed);
-        self.f.switch_to_block(failed);
-        on_failure(self);
-        self.state = state;
-        self.f.switch_to_block(passed);
-    }
-
-    /// Ends the region, with the hart as the interpreter would have it at this point.
-    fn exit_region(&mut self, status: Status) {
-        self.sync_hart();
-        let values = [
-            self.constant(self.state.location.index as u64),
-            self.charge_fuel(),
-            self.constant(status as u8),
-        ];
-        self.f.ins().jump(self.exit, &values.map(Into::into));
-    }
-
-    /// Stores all dirty registers. Inside an inlined function, it also pushes the call on the
-    /// shadow stack.
-    fn sync_hart(&mut self) {
-        self.store_registers(RegisterSet::MAX);
-        if let Some(caller) = self.state.location.caller.take() {
-            self.push_call(caller);
-        }
-    }
-
-    fn exit_block(&mut self) {
-        self.f.switch_to_block(self.exit);
-        self.f.set_cold_block(self.exit);
-        let [index, fuel, status] = [(); 3].map(|()| self.f.append_block_param(self.exit, I64));
-        self.set_field(offset_of!(Hart, next), index);
-        self.set_field(offset_of!(Hart, jit.fuel), fuel);
-        self.f.ins().return_(&[status]);
-    }
-
-    fn check_fuel(&mut self) {
-        let fuel = self.charge_fuel();
-        let zero = self.constant(0);
-        let has_fuel = self.f.ins().icmp(IntCC::SignedGreaterThan, fuel, zero);
-        self.guard(has_fuel, |emitter| emitter.exit_region(Status::Dispatch));
-    }
-
-    /// Stores the dirty registers and calls a helper. The result is non-zero if execution may
-    /// continue.
-    fn call(&mut self, helper: Helper, arguments: [u64; 2]) -> Value {
-        self.store_registers(RegisterSet::MAX);
-        let [address, first, second] =
-            [helper as usize as u64, arguments[0], arguments[1]].map(|value| self.constant(value));
-        self.state.loaded = 0;
-        let call = self.f.ins().call_indirect(self.helper, address, &[self.hart, first, second]);
-        self.f.inst_results(call)[0]
-    }
-
-    fn block(&mut self, number: usize, block: &Block) {
-        self.f.switch_to_block(self.blocks[number]);
-        self.state = EmitState {
-            location: block.start,
-            executed: 0,
-            dirty: 0,
-            loaded: block.loop_registers,
+    /// Emits the code by which other regions, and the dispatcher, reach the current block.
+    fn entry_point(&mut self) -> Label {
+        let start = self.region.blocks[self.block].start;
+        self.state = State::expecting(start, Expected::AT_ENTRY, 0);
+        let emit = |this: &mut Self| {
+            let out_of_fuel = this.exit_later(Status::Dispatch);
+            this.asm.branch(Condition::LessOrEqual, FUEL, 0, out_of_fuel);
+            this.enter_block(this.block);
         };
+        if self.falls_through {
+            return self.defer(emit);
+        }
+        let label = self.asm.label();
+        self.asm.bind(label);
+        emit(self);
+        label
+    }
+
+    fn block(&mut self) {
+        let (block, start) = (&self.region.blocks[self.block], &mut self.starts[self.block]);
+        if !start.latches.is_empty() {
+            self.asm.align_loop();
+        }
+        self.asm.bind(start.label);
+        self.state = State::expecting(block.start, start.expected, *start.uncharged.get_or_insert(0));
+        (self.following, self.falls_through) = (Some(self.block + 1), false);
         self.checked.clear();
         while self.state.location.index < block.last {
-            self.instruction(block.last);
+            self.instruction(self.code.op(self.state.location.index), block.last);
             self.state.location.index += 1;
-            self.state.executed += 1;
+            self.state.uncharged += 1;
         }
         self.end(block.end);
     }
 
     /// Emits an instruction that does not jump. The block's straight-line code ends at the index `last`.
-    fn instruction(&mut self, last: usize) {
-        let listing = &self.shared.listing;
-        let index = self.state.location.index;
-        let op = &listing.ops[index];
-        let value = match op.kind {
-            Kind::Lui => self.constant(op.imm),
-            Kind::Auipc => {
-                self.constant(listing.addresses[index].wrapping_add_signed(op.imm.into()))
-            }
-            Kind::Fence if !interpret::is_device_fence(op.imm) => {
-                // These helpers use no guest register, so none is stored or loaded again.
-                let helper = match interpret::is_full_fence(op.imm) {
-                    true => helpers::full_fence,
-                    false => helpers::light_fence,
-                };
-                let address = self.constant(helper as usize as u64);
-                self.f.ins().call_indirect(self.helper, address, &[self.hart, address, address]);
-                return self.checked.clear();
-            }
-            Kind::AtomicW | Kind::AtomicD | Kind::Fence | Kind::Cycle | Kind::Time => {
-                let is_done = match op.kind {
-                    Kind::Cycle => self.call(helpers::read_cycles, [op.rd.into(), 0]),
-                    _ => self.call(helpers::interpret_one, [index as u64, 0]),
-                };
-                self.guard(is_done, |emitter| emitter.exit_region(Status::SideExit));
-                // Earlier bounds checks no longer count: another thread may have freed memory, and
-                // signalled that through an atomic.
-                return self.checked.clear();
+    fn instruction(&mut self, op: Op, last: usize) {
+        match op.kind {
+            Kind::Fence if interpret::is_device_fence(op.imm) => self.interpret(op),
+            Kind::Fence => self.asm.fence(interpret::is_full_fence(op.imm)),
+            Kind::AtomicW | Kind::AtomicD => self.atomic(op),
+            Kind::Time => self.interpret(op),
+            Kind::Cycle => {
+                self.call_or_exit(helpers::read_cycles, [op.rd.into(), 0], op.destination());
             }
             _ if op.access().is_some() => return self.access(op, last),
-            kind => {
-                let a = self.get(op.rs1);
-                let b = if op.has_one_source_register() {
-                    self.constant(op.imm)
-                } else {
-                    self.get(op.rs2)
-                };
-                arithmetic::compute(self.f, kind, a, b)
-            }
-        };
-        if matches!(op.kind, Kind::AddiSp | Kind::AddSp | Kind::SubSp) {
-            let limit = self.field(offset_of!(Hart, stack_limit));
-            let fits = self.f.ins().icmp(IntCC::SignedGreaterThanOrEqual, value, limit);
-            self.guard(fits, |emitter| emitter.exit_region(Status::SideExit));
+            _ => return self.arithmetic(op),
         }
-        self.set(op, value);
+        // Earlier bounds checks no longer count: another thread may have freed memory, and said so.
+        self.checked.clear();
+    }
+
+    /// Emits a call of the interpreter for the current instruction, which is `op`.
+    fn interpret(&mut self, op: Op) {
+        let index = self.state.location.index as i64;
+        self.call_or_exit(helpers::interpret_one, [index, 0], op.destination());
+    }
+
+    /// Emits a call of a helper that may read any guest register and change those in `changed`, and a
+    /// side exit if it returns 0.
+    fn call_or_exit(&mut self, helper: Helper, arguments: [i64; 2], changed: RegisterSet) {
+        self.store_registers(RegisterSet::MAX);
+        self.call(helper as usize as i64, arguments.map(Operand::Imm), changed);
+        let refused = self.exit_later(Status::SideExit);
+        self.asm.branch(Condition::Equal, T0, 0, refused);
+    }
+
+    /// Emits a call of a [`Helper`], whose result is left in `T0`. Only its first argument may be a
+    /// register. The guest registers in `changed` are loaded again afterwards.
+    fn call(&mut self, helper: impl Into<Operand>, arguments: [Operand; 2], changed: RegisterSet) {
+        let clobbered = registers::clobbered_by_calls(&self.state.allocation);
+        self.store_registers(clobbered);
+        self.asm.mov(ARGUMENTS[1], arguments[0]);
+        self.asm.mov(ARGUMENTS[2], arguments[1]);
+        self.asm.alu(Alu::Add, Double, ARGUMENTS[0], HART, -HART_BIAS);
+        self.asm.call(helper);
+        registers::load(&mut self.asm, &self.state.allocation, clobbered | changed);
+    }
+
+    /// Subtracts from the fuel, so that `uncharged` instructions are left to subtract.
+    fn charge_fuel(&mut self, uncharged: i64) {
+        let due = std::mem::replace(&mut self.state.uncharged, uncharged) - uncharged;
+        if due != 0 {
+            self.asm.alu(Alu::Sub, Double, FUEL, FUEL, due);
+        }
+    }
+
+    /// The label of an exit from compiled code in the present state.
+    fn exit_later(&mut self, status: Status) -> Label {
+        self.defer(move |this| this.exit(status))
+    }
+
+    /// Returns from compiled code, with the hart as the interpreter would have it at this point.
+    fn exit(&mut self, status: Status) {
+        self.leave_inlined();
+        self.charge_fuel(0);
+        self.asm.mov(T0, status.pack(self.state.location.index) as i64);
+        let allocation = self.state.allocation;
+        let known = self.exits.iter().find(|(other, _)| *other == allocation).copied();
+        let (_, label) = known.unwrap_or_else(|| {
+            self.exits.push((allocation, self.asm.label()));
+            self.exits[self.exits.len() - 1]
+        });
+        self.asm.jump(label);
+    }
+
+    /// An operand for any constant, which takes `T1` if it is large.
+    fn constant(&mut self, value: u64) -> Operand {
+        if i32::try_from(value as i64).is_ok() {
+            return Operand::Imm(value as i64);
+        }
+        self.asm.mov(T1, value as i64);
+        T1.into()
     }
 }
