@@ -10,6 +10,7 @@ mod compute;
 #[path = "../emu/rv64/tests/support/elf.rs"]
 mod elf;
 mod load;
+mod memory;
 mod messages;
 mod run;
 mod scale;
@@ -21,6 +22,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use clap::Parser;
 
+use crate::memory::Route;
 use crate::table::Table;
 
 #[derive(Parser)]
@@ -40,8 +42,10 @@ struct Options {
 
 type Group = fn(&mut Table) -> Result<()>;
 
-const GROUPS: [(&str, Group); 6] = [
+const GROUPS: [(&str, Group); 8] = [
     ("compute", compute::rows),
+    ("memory", memory::rows),
+    ("strict", |table| messages::strict_row(table).and_then(|()| compute::strict_rows(table))),
     ("ping-pong", messages::in_one_process),
     ("wire", messages::between_processes),
     ("api", api::rows),
@@ -52,6 +56,9 @@ const GROUPS: [(&str, Group); 6] = [
 fn part(name: &str, numbers: &[u64]) -> Result<String> {
     Ok(match (name, numbers) {
         ("compute", &[which, rounds]) => compute::on_the_device(which, rounds)?.to_string(),
+        ("copy-in-heap", []) => memory::copy_time(Route::InHeap)?.to_string(),
+        ("copy-from-host", []) => memory::copy_time(Route::FromHost)?.to_string(),
+        ("copy-to-host", []) => memory::copy_time(Route::ToHost)?.to_string(),
         ("safe-time", []) => api::safe_write_cost()?.nanoseconds.to_string(),
         ("safe-allocations", []) => api::safe_write_cost()?.allocations.to_string(),
         ("c", []) => c_api::write_time(api::OPERATIONS)?.to_string(),

@@ -94,6 +94,26 @@ pub fn in_one_process(table: &mut Table) -> Result<()> {
     )
 }
 
+pub fn strict_row(table: &mut Table) -> Result<()> {
+    let in_mode = |mode, iterations| {
+        move || {
+            Ok(1e9
+                / reported(
+                    ping_pong(iterations).env("DPA_EMU_CHECK", mode),
+                    "/round_trips_per_sec",
+                )?)
+        }
+    };
+    let work = "Round trip of 8 B, strict mode against the default";
+    table.compare(
+        work,
+        "ns",
+        AtMost(8.0),
+        in_mode("strict", 200_000),
+        in_mode("default", 2_000_000),
+    )
+}
+
 /// Half a round trip between DPA threads of two processes, in nanoseconds.
 fn send_time(transport: &str, iterations: u64) -> Result<f64> {
     let address = format!("127.0.0.1:{}", free_port()?);

@@ -98,6 +98,15 @@ impl Code {
         }
     }
 
+    /// Whether its engine compiles any of it.
+    #[inline]
+    pub fn has_compiler(&self) -> bool {
+        #[cfg(feature = "jit")]
+        return self.jit.is_some();
+        #[cfg(not(feature = "jit"))]
+        false
+    }
+
     /// The number of regions that the JIT has compiled so far.
     pub fn compiled(&self) -> usize {
         #[cfg(feature = "jit")]

@@ -22,7 +22,8 @@ impl Registers {
     pub const ARGUMENTS: usize = 8;
     const A0: usize = 10;
     #[cfg(feature = "jit")]
-    pub(crate) const ARGUMENT_SET: crate::op::RegisterSet = ((1 << Self::ARGUMENTS) - 1) << Self::A0;
+    pub(crate) const ARGUMENT_SET: crate::op::RegisterSet =
+        ((1 << Self::ARGUMENTS) - 1) << Self::A0;
 
     /// Registers `a0` to `a7`.
     #[inline]
@@ -300,7 +301,13 @@ impl Hart {
     /// runs nothing if the engine is the interpreter. So the caller goes on with a [`step`](Self::step).
     #[inline]
     #[cfg_attr(not(feature = "jit"), allow(unused_variables, reason = "there is no compiled code"))]
-    pub fn run_observed(&mut self, code: &Code, memory: &Memory, observer: &mut impl FnMut(Observation) -> bool, fuel: u64) {
+    pub fn run_observed(
+        &mut self,
+        code: &Code,
+        memory: &Memory,
+        observer: &mut impl FnMut(Observation) -> bool,
+        fuel: u64,
+    ) {
         #[cfg(feature = "jit")]
         if let Some(jit) = &code.jit {
             let before = self.retired;

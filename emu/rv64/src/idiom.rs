@@ -117,7 +117,9 @@ impl Code {
     fn fence_before(&self, index: usize) -> Option<Op> {
         let before = self.slots[..index].iter().rev().map(|slot| slot.op).take(NEAR);
         let mut straight = before.take_while(|op| {
-            !op.may_write_shared() && !op.calls_out() && !matches!(op.kind, Kind::Return | Kind::Jal)
+            !op.may_write_shared()
+                && !op.calls_out()
+                && !matches!(op.kind, Kind::Return | Kind::Jal)
         });
         straight.find(|op| op.kind == Kind::Fence && op.imm >> 4 & WRITES != 0)
     }

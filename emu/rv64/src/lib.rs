@@ -46,7 +46,9 @@ mod unwritten;
 
 pub use code::{Code, Engine};
 pub use decode::host_call;
-pub use hart::{Access, CachedLine, Counter, Effect, Env, Exit, Flow, Hart, Observation, Registers, Trap};
+pub use hart::{
+    Access, CachedLine, Counter, Effect, Env, Exit, Flow, Hart, Observation, Registers, Trap,
+};
 pub use idiom::{Idiom, Ordering};
 pub use memory::{GRANULE, Memory, Protection};
 pub use shared::Shared;

@@ -47,6 +47,13 @@ impl Unwritten {
         !range.is_empty() && self.0.gaps(&range).next().is_none()
     }
 
+    /// The longest range of initialised bytes that holds `address`. It is empty if that byte is uninitialised.
+    pub fn written_around(&self, address: u64) -> Range<u64> {
+        let before = self.0.overlapping(0..address.saturating_add(1)).next_back();
+        let after = self.0.overlapping(address..u64::MAX).next();
+        before.map_or(0, |(range, _)| range.end)..after.map_or(u64::MAX, |(range, _)| range.start)
+    }
+
     fn load(&self, range: Range<u64>, read_at: u64) -> Unknown {
         let mut unknown = Unknown::default();
         for (part, origin) in self.0.overlapping(&range) {
@@ -104,6 +111,12 @@ impl Default for Taint {
 }
 
 impl Taint {
+    /// Whether no register has bits that come from uninitialised bytes.
+    #[inline]
+    pub fn is_clean(&self) -> bool {
+        self.0[1..32].iter().fold(0, |all, register| all | register.bits) == 0
+    }
+
     /// Clears the taint of all argument registers. Returns a use if any of the first `count` was
     /// tainted.
     pub fn use_arguments(&mut self, count: usize, what: &'static str) -> Option<Use> {

@@ -4,7 +4,8 @@
 mod support;
 
 use dpa_rv64::{
-    CachedLine, Code, Counter, Effect, Engine, Env, Exit, Flow, Hart, Memory, Observation, Protection, Registers, host_call,
+    CachedLine, Code, Counter, Effect, Engine, Env, Exit, Flow, Hart, Memory, Observation,
+    Protection, Registers, host_call,
 };
 use fastrand::Rng;
 use support::encode::{addi, branch, jal, store_offset, with};
@@ -53,7 +54,8 @@ impl Env for Recorder {
     }
 
     fn load(&mut self, address: u64, size: usize) -> Option<u64> {
-        let from_bytes = |bytes: &mut [u8]| bytes.iter().rfold(0, |all, &byte| all << 8 | u64::from(byte));
+        let from_bytes =
+            |bytes: &mut [u8]| bytes.iter().rfold(0, |all, &byte| all << 8 | u64::from(byte));
         let external = self.external(address, size).map(from_bytes);
         external.or((DATA + 320..DATA + 352).contains(&address).then_some(0x80))
     }
@@ -113,7 +115,8 @@ fn instruction(rng: &mut Rng, patterns: &[Pattern], near: i32) -> u32 {
     };
     let pattern = rng.choice(patterns.iter().filter(fits).collect::<Vec<_>>()).unwrap();
     // Some are in host registers and some are not, and an instruction often has one twice.
-    let mut register = || [0, 6, 10, 10, 10, 11, 11, 12, 16, 17, 18, 28, 28, 29, 30, 31][rng.usize(..16)];
+    let mut register =
+        || [0, 6, 10, 10, 10, 11, 11, 12, 16, 17, 18, 28, 28, 29, 30, 31][rng.usize(..16)];
     let fields = register() << 7 | register() << 15 | register() << 20 | rng.u32(..) << 25;
     let word = fields & !pattern.mask | pattern.bits;
     let based = with(word, 15, 5, AREAS.get(rng.usize(..4)).map_or(EXTERNAL_BASE, |area| area.3));
@@ -143,7 +146,12 @@ impl Machine {
         for (address, len, protection, _) in AREAS {
             memory.map(address, len, protection).fill(0xc3);
         }
-        Self { code, memory, hart: Hart::default(), env: Recorder(Vec::new(), vec![[0x96; _]; LINES]) }
+        Self {
+            code,
+            memory,
+            hart: Hart::default(),
+            env: Recorder(Vec::new(), vec![[0x96; _]; LINES]),
+        }
     }
 
     fn enter(&mut self, address: u64, mut registers: [u64; 32]) {
@@ -223,7 +231,8 @@ fn the_engines_agree_on_results_traps_calls_and_counts() {
 fn compare_observed(seed: u64, patterns: &[Pattern]) -> usize {
     let rng = &mut Rng::with_seed(seed);
     let text = generate(rng, patterns);
-    let (mut tested, mut reference) = (Machine::new(&text, Engine::Eager), Machine::new(&text, Engine::Interpreter));
+    let (mut tested, mut reference) =
+        (Machine::new(&text, Engine::Eager), Machine::new(&text, Engine::Interpreter));
     let (mut has_ended, mut count) = (true, 0);
     for _ in 0..INSTRUCTIONS / 10 {
         if has_ended {
@@ -250,7 +259,8 @@ fn compare_observed(seed: u64, patterns: &[Pattern]) -> usize {
         }
         assert_eq!((&seen, tested.state()), (&expected, reference.state()), "seed {seed}");
         count += seen.len();
-        let [exit, other] = [&mut tested, &mut reference].map(|it| it.hart.step(&it.code, &it.memory, &mut it.env));
+        let [exit, other] =
+            [&mut tested, &mut reference].map(|it| it.hart.step(&it.code, &it.memory, &mut it.env));
         assert_eq!(exit, other, "seed {seed}");
         has_ended = !matches!(exit, None | Some(Exit::Paused)) || rng.u8(..32) == 0;
     }

@@ -78,7 +78,8 @@ __dpa_rpc__ uint64_t no_device_set(struct rig *rig)
 __dpa_rpc__ uint64_t watchdog(struct rig *rig)
 {
 	rig->is_pending = !WRONG;
-	while (!rig->is_pending) ; /* <- watchdog */
+	/* It waits by the clock, so this is no stall. */
+	while (!rig->is_pending) __dpa_thread_time(); /* <- watchdog */
 	return 0;
 }
 

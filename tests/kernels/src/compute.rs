@@ -10,12 +10,13 @@ pub const WORDS: usize = 1 << 16;
 pub type Memory = [u64; WORDS];
 pub type Work = fn(&mut Memory, u64) -> u64;
 
-pub const ALL: [(&str, Work); 5] = [
+pub const ALL: [(&str, Work); 6] = [
     ("checksum", checksum),
     ("hash table", hash_table),
     ("reduction", reduction),
     ("sort", sort),
     ("parser", parser),
+    ("flat profile", flat),
 ];
 
 /// Runs number `which` of [`ALL`] with so many seeds.
@@ -179,4 +180,37 @@ fn term(text: &mut &[u8]) -> u64 {
         value = 10 * value + u64::from(byte - b'0');
     }
     value
+}
+
+/// One of a hundred functions of some 700 bytes, with branches and accesses and no loop.
+#[inline(never)]
+fn stage<const N: u64>(memory: &mut Memory, mut value: u64) -> u64 {
+    macro_rules! steps {
+        ($($step:literal)*) => {$(
+            // Only operators, since the debug information of so many inlined calls would be a megabyte.
+            let word = &mut memory[(N * 16 + $step) as usize];
+            value ^= *word;
+            value = value << ((N + $step) % 61 + 1) | value >> (63 - (N + $step) % 61);
+            if value & 0xff == (N + $step) & 0xff {
+                *word = value >> 3;
+            }
+            value ^= (value >> ($step + 7)) + N;
+        )*};
+    }
+    steps!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14);
+    value
+}
+
+/// Calls the hundred stages in turn, so that no instruction is hotter than another.
+fn flat(memory: &mut Memory, seed: u64) -> u64 {
+    macro_rules! stages {
+        ($value:ident, $($ten:literal)*) => {$(stages!(@ten $value, $ten, 0 1 2 3 4 5 6 7 8 9);)*};
+        (@ten $value:ident, $ten:literal, $($one:literal)*) => {
+            $($value = stage::<{ 10 * $ten + $one }>(memory, $value);)*
+        };
+    }
+    (0..100).fold(seed, |mut value, _| {
+        stages!(value, 0 1 2 3 4 5 6 7 8 9);
+        value
+    })
 }

@@ -12,6 +12,7 @@ pub mod load;
 pub mod mistakes;
 pub mod rdma;
 pub mod services;
+pub mod speed;
 
 dpa_device::app!();
 dpa_device::arena!();

@@ -74,7 +74,8 @@ fn with_guard<T>(call: impl FnOnce(&mut Guard) -> Result<T>) -> Result<T> {
         debug::take_events(&mut state);
         debug::begin_burst(&mut state, false);
     }
-    // A worker checks for cancellation within one time slice, and a copy ends by itself, so this wait is short.
+    // A worker sees a cancellation, and drops its pins, within one time slice. A copy ends by itself. So
+    // this wait is short.
     while state.core.dpa.scheduler.is_cancelling()
         || pinned.iter().any(|memory| memory.strong_count() > 0)
     {

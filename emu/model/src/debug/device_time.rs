@@ -1,18 +1,19 @@
-//! The time that a job would have taken on a card, while it runs here an instruction at a time.
+//! The time that a job would have taken on a card, while its instructions are checked here.
 //!
 //! A job that computes is charged one cycle for each instruction, and the rest of its turn is left out
 //! of the device's clock. A job that waits would wait just as long on a card, with an execution unit of
 //! its own, so it is charged all the time since its last turn. While another job computes, that job sets
 //! the pace, and the turns of those that wait are left out too.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use dpa_rv64::{Access, Ordering};
+use dpa_rv64::{Access, Observation, Ordering};
 
 use super::idioms::Idioms;
 use super::step::Step;
 use crate::base::clock;
-use crate::dpa::{Job, Stop};
+use crate::dpa::{Job, Program, Stop};
 use crate::exec::CYCLES_PER_10_NS;
 
 /// A job counts as waiting for so many instructions after a sign of that.
@@ -28,9 +29,9 @@ struct Spin {
     address: u64,
     /// How often in a row it has come round with nothing done.
     rounds: u32,
-    /// The job's registers and its count of stores when the load last ran.
-    registers: [u64; 32],
+    /// The job's count of stores when the load last ran, and its registers if that was a repetition.
     stores: u64,
+    registers: Option<[u64; 32]>,
 }
 
 #[derive(Default)]
@@ -69,20 +70,56 @@ impl Activity {
         rounds
     }
 
-    /// A wait may change one variable, a counter. A loop that changes more is computing.
-    fn come_round(&mut self, job: &Job, site: u64, address: u64) -> u32 {
+    /// Follows an access of compiled code. Returns `false` for a load that may have come round with
+    /// nothing done, which needs [`observe`](Self::observe).
+    #[inline(always)]
+    pub fn observe_compiled(
+        &mut self,
+        idioms: &mut Idioms,
+        program: &Arc<Program>,
+        seen: &Observation,
+        is_on_stack: bool,
+    ) -> bool {
+        if seen.access == Access::Store {
+            self.stores += if is_on_stack { 1 } else { 2 };
+            return true;
+        }
+        is_on_stack
+            || !idioms.at(program, seen.site).is_spin
+            || self.repetition(seen.site, seen.address).is_none()
+    }
+
+    /// The record of the load at `site`, if that repeats itself with at most one store between.
+    /// Otherwise it starts the record anew.
+    fn repetition(&mut self, site: u64, address: u64) -> Option<&mut Spin> {
         let place = self.spins.iter().position(|spin| spin.site == site).unwrap_or_else(|| {
             self.spins.truncate(MOST_SPINS - 1);
             self.spins.insert(0, Spin { site, ..Spin::default() });
             0
         });
-        let (spin, registers) = (&mut self.spins[place], job.hart.registers.all());
-        let changes = spin.registers.iter().zip(registers).filter(|(old, new)| old != new).count();
-        let is_idle = spin.address == address && changes <= 1 && self.stores - spin.stores <= 1;
+        let spin = &mut self.spins[place];
+        if spin.address == address && self.stores - spin.stores <= 1 {
+            return Some(spin);
+        }
+        (spin.address, spin.stores, spin.registers, spin.rounds) = (address, self.stores, None, 0);
+        None
+    }
+
+    /// A wait may change one variable, a counter. A loop that changes more is computing.
+    fn come_round(&mut self, job: &Job, site: u64, address: u64) -> u32 {
+        let (stores, registers) = (self.stores, job.hart.registers.all());
+        let Some(spin) = self.repetition(site, address) else { return 0 };
+        let changes =
+            |old: &[u64; 32]| old.iter().zip(registers).filter(|(old, new)| old != new).count();
+        let is_idle = spin.registers.as_ref().is_some_and(|old| changes(old) <= 1);
         spin.rounds = if is_idle { spin.rounds.saturating_add(1) } else { 0 };
-        (spin.address, spin.stores) = (address, self.stores);
-        spin.registers.copy_from_slice(registers);
+        (spin.stores, spin.registers) = (stores, registers.first_chunk().copied());
         spin.rounds
+    }
+
+    /// Notes that compiled code has run since the last step.
+    pub fn forget_last_step(&mut self) {
+        self.last_pc = 0;
     }
 
     /// Ends a turn of `instructions` that began at `began`. Returns what the job is to be charged, and

@@ -77,6 +77,12 @@ fn is_not_after(sequence: u32, other: u32) -> bool {
 }
 
 impl Ownership {
+    /// Whether any work owns any of these bytes.
+    #[inline(always)]
+    pub fn is_owned(&self, extent: &Extent) -> bool {
+        !self.owners.is_empty() && self.owners_of(extent).next().is_some()
+    }
+
     /// All work that owns any of these bytes, each with whether it has been carried out.
     #[inline]
     pub fn owners_of(

@@ -17,8 +17,8 @@ const LONGEST_TICK: Duration = Duration::from_millis(250);
 const VALUES_OF_A_COMPUTATION: usize = 2;
 const LAUNCHES_FOR_A_QUIET_TICK: usize = 8;
 const MOST_VALUES_KEPT: usize = 1 << 20;
-/// The threads of the compiler and of UCX, which serve others as the device's own do.
-const SERVICE_THREADS: [&str; 2] = ["rv64-compiler\n", "async\n"];
+/// The name of UCX's thread, which serves others as the device's own do.
+const UCX_THREAD: &str = "async\n";
 
 #[derive(Default)]
 pub(super) struct Stall {
@@ -101,7 +101,7 @@ fn has_active_thread(state: &mut Guard) -> bool {
     let may_act = |thread: i32| {
         let read = |file| fs::read_to_string(format!("/proc/self/task/{thread}/{file}"));
         let (name, call) = (read("comm").unwrap_or_default(), read("syscall").unwrap_or_default());
-        let is_service = os::is_service_thread(thread) || SERVICE_THREADS.contains(&name.as_str());
+        let is_service = os::is_service_thread(thread) || name == UCX_THREAD;
         let is_harness = thread as u32 == std::process::id() && !main_uses_device;
         let call: Vec<_> = call.split(' ').collect();
         match call[0].parse() {

@@ -26,7 +26,14 @@ pub(super) struct Notes {
     pub is_fault_seen: bool,
     /// Its spin detector has yet to give a verdict.
     is_watched: bool,
+    /// The instructions of this run, and their count when the detector was last started for no other reason.
+    instructions: u64,
+    watched_at: u64,
 }
+
+/// A job is watched for a spin that its code does not show, such as an unoptimised one, whenever its
+/// count of instructions has doubled, and within these bounds on the interval.
+const WATCH_INTERVALS: (u64, u64) = (1 << 12, 1 << 20);
 
 pub(super) fn notes(job: &mut Job) -> &mut Notes {
     in_slot(&mut job.context.debug)
@@ -142,7 +149,7 @@ fn take_turn(worker: &mut Worker, state: &mut Guard, mut job: Box<Job>, steps: u
     worker.end_turn(state, job, stop, before);
 }
 
-/// Gives a job a turn an instruction at a time, and charges it the time that a card would have taken.
+/// Gives a job a turn in which the tools see each instruction that concerns them, and charges it the time that a card would have taken.
 fn take_stepped_turn(worker: &Worker, state: &mut Guard, job: &mut Job, steps: u32) -> Stop {
     if notes(job).is_fault_seen {
         return Stop::Failed;
@@ -160,6 +167,15 @@ fn take_stepped_turn(worker: &Worker, state: &mut Guard, job: &mut Job, steps: u
     }
     let notes = notes(job);
     (notes.strict, notes.activity) = (run, activity);
+    notes.instructions += instructions;
+    let interval = notes.watched_at.clamp(WATCH_INTERVALS.0, WATCH_INTERVALS.1);
+    if notes.instructions >= notes.watched_at + interval
+        && !notes.is_watched
+        && !split(state).0.debugger.is_attached
+    {
+        (notes.watched_at, notes.is_watched) = (notes.instructions, true);
+        job.spin.reset();
+    }
     worker.charge(job, time, stop)
 }
 
@@ -193,10 +209,24 @@ fn step_through(
     while budget > 0 {
         let (Tools { strict, idioms, debugger, seed, .. }, core) = split(state);
         let is_watched = notes(job).is_watched;
+        let is_unattended = !debugger.is_attached && !is_watched;
+        // A seed must cut a turn at the same instruction each time, whatever has been compiled.
+        let compiled = run
+            .as_deref()
+            .filter(|run| is_unattended && seed.is_none() && run.can_run_compiled(job));
+        let steps_all = compiled.is_none();
+        if let Some(run) = compiled {
+            let before = job.hart.retired();
+            strict.run_compiled(idioms, job, run, activity, budget);
+            match budget.checked_sub(job.hart.retired() - before) {
+                Some(left @ 1..) => budget = left,
+                _ => break,
+            }
+        }
         let mut step = Step::of(job);
         budget -= 1;
         // Most instructions touch only the job's registers and its stack, and need nothing of the device.
-        while budget > 0 && step.is_private() && !debugger.is_attached && !is_watched {
+        while steps_all && is_unattended && budget > 0 && step.is_private() {
             activity.observe(idioms, job, &step);
             if let Some(run) = &mut run {
                 strict.follow_taint(job, run);

@@ -268,7 +268,7 @@ impl Accelerator {
         if job.context.has_spun {
             (job.context.has_spun, job.context.spins_on) = (false, None);
         }
-        job.context.window.discard();
+        job.context.window.reset();
         // The context may have been stopped, and even started again, while the job ran.
         if let Some(process) = self.dpas.process_of(job.context.base)
             && Arc::ptr_eq(&process.program, &job.program)

@@ -10,6 +10,7 @@ mod hash_table;
 mod heap;
 mod job;
 mod launch;
+mod line_table;
 mod notification;
 mod output;
 mod placement;

@@ -3,37 +3,35 @@
 //! A store reaches the host only at a write-back, a whole line at a time, and a load sees the
 //! host's later stores only after an invalidation.
 
-use std::collections::BTreeMap;
+use dpa_rv64::{Access, CachedLine};
 
-use dpa_rv64::Access;
-
+use super::line_table::{self, Line, LineTable};
 use crate::base::prelude::*;
-use crate::memory::{HANDLE_BITS, MemoryAccess, Permissions, Segment, View};
+use crate::memory::{HANDLE_BITS, MemoryAccess, Permissions, Region, Segment, View};
 
-const LINE: u64 = 64;
-/// When a job has cached this many lines, they are all written back and dropped.
-const MOST_LINES: usize = 4096;
+const LINE: u64 = line_table::LINE as u64;
+/// A job that ends keeps room for so many lines, for the next one.
+const LINES_WORTH_KEEPING: usize = 256;
 
 /// A window address is this bit, an mmap's handle, and an offset in the mmap.
 const TAG: u64 = 1 << 63;
 const OFFSET_BITS: u32 = 63 - HANDLE_BITS;
 
-struct Line {
-    bytes: [u8; LINE as usize],
-    /// Less than a whole line at the end of an mmap.
-    len: usize,
-    /// The address of the first store since its last write-back.
-    stored_at: Option<u32>,
-    /// For strict mode: a bit for each byte whose next load should see the host's current value.
-    ///
-    /// Two loads that race with the host may fairly see one snapshot. A kernel that reads a byte
-    /// again, or after a call to the device, expects to see changes.
-    expects_fresh: u64,
+/// An mmap that lines can be fetched from without the device's lock.
+struct Pinned {
+    handle: u32,
+    is_writable: bool,
+    region: Region,
 }
 
 #[derive(Default)]
 pub struct Window {
-    lines: BTreeMap<u64, Line>,
+    /// When it is full, all lines are written back and dropped.
+    table: LineTable,
+    /// How many lines have had a store since their last write-back.
+    dirty: usize,
+    /// The mmaps that the job has used in this turn.
+    pinned: Vec<Pinned>,
 }
 
 pub fn contains(address: u64) -> bool {
@@ -46,10 +44,14 @@ pub fn handle_of(address: u64) -> u32 {
     ((address ^ TAG) >> OFFSET_BITS) as u32
 }
 
+fn offset_of(address: u64) -> u64 {
+    address % (1 << OFFSET_BITS)
+}
+
 /// The host's address behind a window address.
 pub fn host_address(memory: MemoryAccess<'_>, at: u64) -> Result<u64> {
     let (start, _) = memory.mmaps.get(memory.mmaps.by_handle(handle_of(at))?)?.range()?;
-    Ok(start.wrapping_add(at % (1 << OFFSET_BITS)))
+    Ok(start.wrapping_add(offset_of(at)))
 }
 
 /// The window address of `address` in an mmap. Only a base context's own function has a window.
@@ -64,14 +66,13 @@ pub fn open(memory: MemoryAccess<'_>, handle: u32, address: u64) -> Result<u64> 
     Ok(TAG | u64::from(handle) << OFFSET_BITS | (address - start))
 }
 
-/// The host's bytes behind the window address `at`: at least `least` of them, and at most a line.
+/// The host's bytes behind the window address `at`: at least `least` of them, and all up to the mmap's end.
 fn host_bytes(memory: MemoryAccess<'_>, at: u64, least: u64, is_store: bool) -> Result<View<'_>> {
     let mmap = memory.mmaps.by_handle(handle_of(at))?;
     let (start, len) = memory.mmaps.get(mmap)?.range()?;
-    let offset = at % (1 << OFFSET_BITS);
-    let len = len.saturating_sub(offset).clamp(least, LINE);
+    let len = len.saturating_sub(offset_of(at)).max(least);
     let needed = if is_store { Permissions::LOCAL_READ_WRITE } else { Permissions::LOCAL_READ };
-    memory.view(Segment { mmap, address: start + offset, len }, needed)
+    memory.view(Segment { mmap, address: start + offset_of(at), len }, needed)
 }
 
 /// Says why an access through a window has trapped.
@@ -83,92 +84,165 @@ pub fn explain(memory: MemoryAccess<'_>, access: Access, address: u64, size: u64
 }
 
 impl Window {
-    /// The cached bytes at `address`. A store finds them only in a line that is dirty already.
+    /// The place of the line of `address`, which it fetches if need be, and makes dirty for a `store`,
+    /// which gives its own address. `None` means that [`prepare`](Self::prepare) must come first.
     #[inline]
-    pub fn cached(&mut self, address: u64, size: usize, stores: bool) -> Option<&mut [u8]> {
-        let line = self.lines.get_mut(&(address / LINE * LINE));
-        let line = line.filter(|line| line.stored_at.is_some() || !stores)?;
-        let offset = (address % LINE) as usize;
-        line.bytes[..line.len].get_mut(offset..offset + size)
+    pub fn place(&mut self, address: u64, store: Option<u32>) -> Option<usize> {
+        let start = address / LINE * LINE;
+        let found = self.table.find(start);
+        if found.is_some_and(|place| store.is_none() || self.table.lines[place].stored_at.is_some())
+        {
+            return found;
+        }
+        let permits = |pinned: &&Pinned| {
+            pinned.handle == handle_of(address) && (pinned.is_writable || store.is_none())
+        };
+        let whole = self.pinned.iter().find(permits)?.region.bytes()?;
+        let place = match found {
+            Some(place) => place,
+            None if self.table.is_full() => return None,
+            None => {
+                let offset = offset_of(start) as usize;
+                let host = whole
+                    .part(offset, whole.len().saturating_sub(offset).clamp(1, line_table::LINE))?;
+                let place = self.table.insert(start, host.len() as u8);
+                host.read(&mut self.table.data[place][..host.len()]);
+                place
+            }
+        };
+        self.table.lines[place].stored_at = store;
+        self.dirty += usize::from(store.is_some());
+        Some(place)
     }
 
-    /// Brings in the line of `address`, and makes it dirty for a `store`, which gives its own address.
-    pub fn fetch(&mut self, memory: MemoryAccess, address: u64, store: Option<u32>) -> Result<()> {
-        if self.lines.len() >= MOST_LINES {
+    /// Makes room for the line of `address`, and pins its mmap until [`unpin`](Self::unpin).
+    pub fn prepare(&mut self, memory: MemoryAccess, address: u64, is_store: bool) -> Result<()> {
+        if self.table.is_full() {
             self.write_back(memory)?;
             self.discard();
         }
-        let start = address / LINE * LINE;
-        let host = host_bytes(memory, start, 1, store.is_some())?.bytes();
-        let line = self.lines.entry(start).or_insert_with(|| {
-            let mut bytes = [0; LINE as usize];
-            host.read(&mut bytes[..host.len()]);
-            Line { bytes, len: host.len(), stored_at: None, expects_fresh: 0 }
-        });
-        line.stored_at = line.stored_at.or(store);
+        let handle = handle_of(address);
+        let region = host_bytes(memory, address - offset_of(address), 1, is_store)?.pin();
+        self.pinned.retain(|other| other.handle != handle);
+        self.pinned.push(Pinned { handle, is_writable: is_store, region });
         Ok(())
     }
 
+    /// Lets its mmaps be stopped. Returns whether it had any, in which case a host thread may be waiting.
+    #[inline]
+    pub fn unpin(&mut self) -> bool {
+        let has_pins = !self.pinned.is_empty();
+        if has_pins {
+            self.pinned.clear();
+        }
+        has_pins
+    }
+
+    /// The `size` bytes at `address`, in the line at `place`.
+    #[inline]
+    pub fn bytes(&mut self, place: usize, address: u64, size: usize) -> Option<&mut [u8]> {
+        let (offset, len) = ((address % LINE) as usize, self.table.lines[place].len.into());
+        self.table.data[place][..len].get_mut(offset..offset + size)
+    }
+
+    /// Lends the line at `place` to compiled code, unless its mmap ends inside it.
+    #[inline]
+    pub fn lend(&mut self, place: usize, has_evicted: bool) -> Option<CachedLine<'_>> {
+        let is_whole = u64::from(self.table.lines[place].len) == LINE;
+        is_whole.then_some(CachedLine { lines: &mut self.table.data, index: place, has_evicted })
+    }
+
+    /// Writes the dirty lines to the host, in the order of their addresses.
     pub fn write_back(&mut self, memory: MemoryAccess<'_>) -> Result<()> {
-        for (&address, line) in self.lines.iter_mut().filter(|(_, line)| line.stored_at.is_some()) {
-            let host = host_bytes(memory, address, line.len as u64, true)?;
-            host.bytes_to_write().write(&line.bytes[..line.len]);
-            line.stored_at = None;
+        let LineTable { lines, data, .. } = &mut self.table;
+        let mut dirty = Vec::with_capacity(self.dirty);
+        dirty.extend(lines.iter_mut().zip(&*data).filter(|(line, _)| line.stored_at.is_some()));
+        dirty.sort_unstable_by_key(|(line, _)| line.address);
+        for of_one_mmap in
+            dirty.chunk_by_mut(|a, b| handle_of(a.0.address) == handle_of(b.0.address))
+        {
+            let first = of_one_mmap[0].0.address;
+            let last = &of_one_mmap[of_one_mmap.len() - 1].0;
+            let host = host_bytes(memory, first, last.address - first + u64::from(last.len), true)?;
+            for (line, bytes) in of_one_mmap {
+                let to = host.part(line.address - first, line.len.into()).bytes_to_write();
+                to.write(&bytes[..line.len.into()]);
+                line.stored_at = None;
+                self.dirty -= 1;
+            }
         }
         Ok(())
     }
 
     pub fn invalidate(&mut self) {
-        self.lines.retain(|_, line| line.stored_at.is_some());
+        self.table.retain(|line| line.stored_at.is_some());
     }
 
     /// The address of a store instruction that has had no write-back.
     #[inline]
     pub fn dirty_store(&self) -> Option<u32> {
-        if self.lines.is_empty() {
-            None
-        } else {
-            self.lines.values().find_map(|line| line.stored_at)
-        }
+        if self.dirty == 0 { None } else { self.table.lines.iter().find_map(|line| line.stored_at) }
     }
 
     /// Notes that time has passed since the lines were fetched.
     pub fn age(&mut self) {
-        self.lines.values_mut().for_each(|line| line.expects_fresh = u64::MAX);
+        self.table.lines.iter_mut().for_each(|line| line.expects_fresh = u64::MAX);
     }
 
-    #[inline]
     pub fn discard(&mut self) {
-        if !self.lines.is_empty() {
-            self.lines.clear();
+        self.table.retain(|_| false);
+        self.dirty = 0;
+    }
+
+    /// Empties the window of a job that has ended.
+    #[inline]
+    pub fn reset(&mut self) {
+        match self.table.lines.capacity() {
+            0 => {}
+            1..=LINES_WORTH_KEEPING => self.discard(),
+            _ => *self = Self::default(),
         }
     }
 
-    /// Takes the clean lines of a job that has ended, since a card's cache would still hold them.
-    pub fn keep_lines_of(&mut self, ended: &mut Self) {
-        if self.lines.len() >= MOST_LINES {
-            self.discard();
+    /// Copies the clean lines of a job that has ended, since a card's cache would still hold them.
+    pub fn keep_lines_of(&mut self, ended: &Self) {
+        let LineTable { lines, data, .. } = &ended.table;
+        for (line, bytes) in lines.iter().zip(data).filter(|(line, _)| line.stored_at.is_none()) {
+            if self.table.is_full() {
+                self.discard();
+            }
+            let place =
+                self.table.find(line.address).unwrap_or_else(|| self.table.insert(line.address, 0));
+            let kept = &mut self.table.lines[place];
+            (kept.len, kept.expects_fresh, self.table.data[place]) = (line.len, u64::MAX, *bytes);
         }
-        ended.age();
-        self.lines.extend(ended.lines.extract_if(.., |_, line| line.stored_at.is_none()));
+    }
+
+    fn line(&self, address: u64) -> Option<(&Line, &[u8])> {
+        let place = self.table.find(address / LINE * LINE)?;
+        Some((&self.table.lines[place], &self.table.data[place]))
     }
 
     /// Whether a card could give a load other bytes than the host has now. `kept` has earlier jobs' lines.
     pub fn is_stale(&mut self, memory: MemoryAccess, kept: &Self, at: u64, size: usize) -> bool {
-        let (start, offset) = (at / LINE * LINE, (at % LINE) as usize);
+        let offset = (at % LINE) as usize;
         let bits = ((1 << size) - 1) << offset;
-        let differs = |line: &Line| {
-            let host = host_bytes(memory, at, size as u64, false);
-            let cached = line.bytes.get(offset..offset + size);
+        let differs = |(line, bytes): (&Line, &[u8])| {
+            let host = || host_bytes(memory, at, size as u64, false);
+            let cached = bytes.get(offset..offset + size);
             line.expects_fresh & bits != 0
                 && line.stored_at.is_none()
-                && host.is_ok_and(|host| Some(&host.bytes().to_vec()[..size]) != cached)
+                && host().is_ok_and(|host| {
+                    Some(&host.part(0, size as u64).bytes().to_vec()[..]) != cached
+                })
         };
-        let is_stale = self.lines.get(&start).or(kept.lines.get(&start)).is_some_and(differs);
-        let is_cached =
-            self.cached(at, size, false).is_some() || self.fetch(memory, at, None).is_ok();
-        if let Some(line) = self.lines.get_mut(&start).filter(|_| is_cached) {
-            line.expects_fresh |= bits;
+        let is_stale = self.line(at).or(kept.line(at)).is_some_and(differs);
+        let place = self.place(at, None).or_else(|| {
+            self.prepare(memory, at, false).ok()?;
+            self.place(at, None)
+        });
+        if let Some(place) = place {
+            self.table.lines[place].expects_fresh |= bits;
         }
         is_stale
     }

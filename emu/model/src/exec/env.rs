@@ -1,11 +1,12 @@
 //! A running job's device calls, counters and window, and when those take the lock.
 
 use dpa_linker::DeviceCall as Call;
-use dpa_rv64::{Counter, Env, Exit, Flow, Registers};
+use dpa_rv64::{CachedLine, Counter, Env, Exit, Flow, Registers};
 use parking_lot::MutexGuard;
 
 use super::arguments::Arguments;
 use super::calls::{Calls, Served, host_memory};
+use crate::base::lock::CHANGED;
 use crate::base::observe::{self, Event};
 use crate::base::prelude::*;
 use crate::device::{Guard, State, lock_state, run_pending};
@@ -91,6 +92,10 @@ impl<'a> KernelEnv<'a> {
     fn serve(&mut self, call: Call, args: &mut Arguments<'_>) -> Served {
         if let Call::Log | Call::Printf | Call::Trace | Call::TraceFlush = call {
             // Output can block, and can run the program's own code.
+            if self.calls.context.window.unpin() {
+                let _lock = self.held.is_none().then(lock_state);
+                CHANGED.notify_all();
+            }
             return match &mut self.held {
                 Some(state) => MutexGuard::unlocked(state, || self.calls.print(call, args)),
                 None => self.calls.print(call, args),
@@ -150,16 +155,35 @@ impl<'a> KernelEnv<'a> {
         Flow::Pause
     }
 
+    /// The place of the line at the window address `at`, and whether others may have been evicted
+    /// for it. A `store` gives its own address.
+    #[inline]
+    fn fetch_line(&mut self, at: u64, store: Option<u32>) -> Option<(usize, bool)> {
+        if !window::contains(at) {
+            return None;
+        }
+        if let Some(place) = self.calls.context.window.place(at, store) {
+            return Some((place, false));
+        }
+        self.prepare_window(at, store.is_some()).ok()?;
+        Some((self.calls.context.window.place(at, store)?, true))
+    }
+
+    #[cold]
+    fn prepare_window(&mut self, at: u64, is_store: bool) -> Result<()> {
+        self.locked(|Calls { context, .. }, state| {
+            let prepared =
+                context.window.prepare(host_memory(&state.core, context.base)?, at, is_store);
+            // It may have replaced the pin of an mmap that is being stopped.
+            CHANGED.notify_all();
+            prepared
+        })
+    }
+
     /// The cached bytes of host memory at the window address `at`. A `store` gives its own address.
     fn through_window(&mut self, at: u64, size: usize, store: Option<u32>) -> Option<&mut [u8]> {
-        let stores = store.is_some();
-        if window::contains(at) && self.calls.context.window.cached(at, size, stores).is_none() {
-            let fetched = self.locked(|Calls { context, .. }, state| {
-                context.window.fetch(host_memory(&state.core, context.base)?, at, store)
-            });
-            fetched.ok()?;
-        }
-        self.calls.context.window.cached(at, size, stores)
+        let (place, _) = self.fetch_line(at, store)?;
+        self.calls.context.window.bytes(place, at, size)
     }
 }
 
@@ -194,6 +218,11 @@ impl Env for KernelEnv<'_> {
         let cached = self.through_window(address, size, Some(site as u32))?;
         cached.copy_from_slice(&value.to_le_bytes()[..size]);
         Some(())
+    }
+
+    fn cached_line(&mut self, address: u64, store_site: Option<u64>) -> Option<CachedLine<'_>> {
+        let (place, has_evicted) = self.fetch_line(address, store_site.map(|site| site as u32))?;
+        self.calls.context.window.lend(place, has_evicted)
     }
 
     fn device_fence(&mut self, input: bool, output: bool) {

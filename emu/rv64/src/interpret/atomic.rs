@@ -27,7 +27,9 @@ pub(super) fn execute(hart: &mut Hart, memory: &Memory, op: &Op) -> Result<u64, 
     let change = |old: u64| match op.imm {
         amo::LOAD_RESERVED => None,
         // Store-conditional is a compare-and-swap against the value that was loaded.
-        amo::STORE_CONDITIONAL => (reserved == Reservation { address, value: old }).then_some(operand),
+        amo::STORE_CONDITIONAL => {
+            (reserved == Reservation { address, value: old }).then_some(operand)
+        }
         amo::ADD => Some(old.wrapping_add(operand)),
         amo::XOR => Some(old ^ operand),
         amo::OR => Some(old | operand),

@@ -62,12 +62,19 @@ impl Expected {
 }
 
 /// What each block expects. `entries` are the blocks that calls and returns lead to.
-pub(super) fn allocate(code: &Code, region: &Region, loops: &[Loop], entries: &[usize]) -> Vec<Expected> {
+pub(super) fn allocate(
+    code: &Code,
+    region: &Region,
+    loops: &[Loop],
+    entries: &[usize],
+) -> Vec<Expected> {
     let blocks = &region.blocks;
     let mut expected = vec![Expected { allocation: Allocation::FIXED, dirty: 0 }; blocks.len()];
     let mut depths = vec![0u32; blocks.len()];
     loops.iter().flat_map(|found| &found.blocks).for_each(|&block| depths[block] += 1);
-    let makes_call = |&block: &usize| blocks[block].end.leaves() || matches!(blocks[block].end, End::HostCall(..));
+    let makes_call = |&block: &usize| {
+        blocks[block].end.leaves() || matches!(blocks[block].end, End::HostCall(..))
+    };
     for found in loops.iter().filter(|found| !found.blocks.iter().any(makes_call)) {
         let mut uses = [0; 32];
         for &block in &found.blocks {

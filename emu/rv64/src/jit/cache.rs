@@ -70,7 +70,13 @@ impl CodeCache {
 
     /// Counts a run that has found no entry point at `index`, and compiles one after `patience` of those.
     #[inline]
-    pub fn miss(&self, code: &Code, index: usize, patience: u8, is_external: &dyn Fn(usize) -> bool) -> Option<usize> {
+    pub fn miss(
+        &self,
+        code: &Code,
+        index: usize,
+        patience: u8,
+        is_external: &dyn Fn(usize) -> bool,
+    ) -> Option<usize> {
         // Counts that are lost to a race only delay the compiler.
         match self.misses[index].load(Relaxed) {
             NEVER => return None,
@@ -84,7 +90,12 @@ impl CodeCache {
     }
 
     #[cold]
-    fn compile(&self, code: &Code, start: usize, is_external: &dyn Fn(usize) -> bool) -> Option<()> {
+    fn compile(
+        &self,
+        code: &Code,
+        start: usize,
+        is_external: &dyn Fn(usize) -> bool,
+    ) -> Option<()> {
         let mut regions = self.regions.lock().ok().filter(|regions| regions.len() < MAX_REGIONS)?;
         let (mode, is_compiled) = (self.mode, &|index| self.entry(code, index).is_some());
         let search = Search { code, marks: &self.marks, mode, is_compiled };
@@ -96,7 +107,8 @@ impl CodeCache {
         }
         let region = search.region(start);
         let entry_table = self.entries.as_ptr().expose_provenance();
-        let Output { code: bytes, entries } = emit::region(&Target { code, mode, entry_table, is_external }, &region)?;
+        let Output { code: bytes, entries } =
+            emit::region(&Target { code, mode, entry_table, is_external }, &region)?;
         let executable = ExecutableCode::new(&bytes)?;
         let publish = |(index, offset)| {
             let half = code.half_of(index)?;

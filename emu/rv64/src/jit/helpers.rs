@@ -41,10 +41,14 @@ impl AccessSite {
 /// # Safety
 /// The hart must be in compiled code that `enter` has called with a `Frame<E>`.
 #[inline(always)]
-unsafe fn with_frame<E: ?Sized>(hart: &mut Hart, help: impl FnOnce(&mut Hart, &mut Frame<'_, E>) -> bool) -> u64 {
+unsafe fn with_frame<E: ?Sized>(
+    hart: &mut Hart,
+    help: impl FnOnce(&mut Hart, &mut Frame<'_, E>) -> bool,
+) -> u64 {
     // SAFETY: `enter` has stored the address of its frame in the hart, and does not use the frame
     // while compiled code runs.
-    let frame = unsafe { &mut *std::ptr::with_exposed_provenance_mut::<Frame<'_, E>>(hart.jit.frame) };
+    let frame =
+        unsafe { &mut *std::ptr::with_exposed_provenance_mut::<Frame<'_, E>>(hart.jit.frame) };
     let outcome = catch_unwind(AssertUnwindSafe(|| help(hart, frame)));
     outcome.map_err(|panic| frame.panic = Some(panic)).unwrap_or(false).into()
 }
@@ -117,15 +121,23 @@ pub(super) unsafe extern "C" fn cache_line(hart: &mut Hart, address: u64, site: 
 ///
 /// # Safety
 /// The hart must be in compiled code that `enter` has called with an `O`.
-pub(super) unsafe extern "C" fn observe<O: FnMut(Observation) -> bool>(hart: &mut Hart, address: u64, site: u64) -> u64 {
+pub(super) unsafe extern "C" fn observe<O: FnMut(Observation) -> bool>(
+    hart: &mut Hart,
+    address: u64,
+    site: u64,
+) -> u64 {
     let AccessSite { index, size, is_store, .. } = AccessSite::unpack(site);
     let access = if is_store { Access::Store } else { Access::Load };
     // SAFETY: the caller guarantees what `with_frame` requires.
     unsafe {
-        with_frame::<O>(hart, #[inline(always)] |hart, frame| {
-            let address_of = |index: u32| frame.code.addresses[index as usize];
-            let (site, caller) = (address_of(index), hart.innermost_call().map(address_of));
-            (frame.env)(Observation { access, address, size, site, caller })
-        })
+        with_frame::<O>(
+            hart,
+            #[inline(always)]
+            |hart, frame| {
+                let address_of = |index: u32| frame.code.addresses[index as usize];
+                let (site, caller) = (address_of(index), hart.innermost_call().map(address_of));
+                (frame.env)(Observation { access, address, size, site, caller })
+            },
+        )
     }
 }

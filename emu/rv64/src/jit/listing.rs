@@ -25,7 +25,8 @@ impl Marks {
         }
         // What nothing is known to reach is a function that is called through a pointer, or a case of a switch.
         for (index, marks) in all.iter_mut().enumerate().skip(1) {
-            let is_after_jump = matches!(code.op(index - 1).kind, Kind::Return | Kind::Jal | Kind::Jalr);
+            let is_after_jump =
+                matches!(code.op(index - 1).kind, Kind::Return | Kind::Jal | Kind::Jalr);
             marks.begins_function |= is_after_jump && !marks.is_jump_target;
         }
         all.into()
@@ -53,7 +54,8 @@ impl Code {
         if !matches!(op.kind, Kind::Jalr | Kind::CallRegister) || index == block_start {
             return None;
         }
-        let before = Some(self.op(index - 1)).filter(|it| it.kind == Kind::Auipc && it.rd == op.rs1)?;
+        let before =
+            Some(self.op(index - 1)).filter(|it| it.kind == Kind::Auipc && it.rd == op.rs1)?;
         let offset = i64::from(before.imm) + i64::from(op.imm);
         self.index_of(self.addresses[index - 1].wrapping_add_signed(offset))
     }

@@ -116,7 +116,12 @@ impl Jit {
     }
 
     pub fn compiled(&self) -> usize {
-        [&self.plain, &self.observed].into_iter().flat_map(OnceLock::get).flatten().map(CodeCache::len).sum()
+        [&self.plain, &self.observed]
+            .into_iter()
+            .flat_map(OnceLock::get)
+            .flatten()
+            .map(CodeCache::len)
+            .sum()
     }
 
     /// Has the instruction at `index` compiled with a look-up in the TLB from now on.
@@ -129,7 +134,14 @@ impl Jit {
     }
 
     #[inline(always)]
-    pub fn run(&self, hart: &mut Hart, code: &Code, memory: &Memory, env: &mut dyn Env, fuel: u64) -> Exit {
+    pub fn run(
+        &self,
+        hart: &mut Hart,
+        code: &Code,
+        memory: &Memory,
+        env: &mut dyn Env,
+        fuel: u64,
+    ) -> Exit {
         let fuel = fuel.clamp(1, i64::MAX as u64 / 2);
         let end = hart.retired.saturating_add(fuel);
         let mut frame = Frame { code, memory, env, panic: None };
@@ -149,7 +161,13 @@ impl Jit {
     /// Alternates between compiled code and the interpreter until `hart.retired` reaches `end`.
     /// `status` is how compiled code last exited.
     #[inline(never)]
-    fn run_loop(&self, hart: &mut Hart, frame: &mut Frame<'_, dyn Env + '_>, end: u64, mut status: Status) -> Exit {
+    fn run_loop(
+        &self,
+        hart: &mut Hart,
+        frame: &mut Frame<'_, dyn Env + '_>,
+        end: u64,
+        mut status: Status,
+    ) -> Exit {
         let Frame { code, memory, .. } = *frame;
         if let warm_up @ 1.. = self.warm_up.load(Relaxed) {
             let before = hart.retired;
@@ -171,7 +189,9 @@ impl Jit {
                 Status::Returned => return Exit::Returned,
                 Status::SideExit => None,
                 Status::Dispatch if hart.retired >= end => return Exit::OutOfFuel,
-                Status::Dispatch => cache.entry(code, hart.next).or_else(|| cache.miss(code, hart.next, self.patience, is_external)),
+                Status::Dispatch => cache
+                    .entry(code, hart.next)
+                    .or_else(|| cache.miss(code, hart.next, self.patience, is_external)),
             };
             status = match entry {
                 Some(entry) => enter(cache, entry, hart, frame, end - hart.retired),
@@ -186,21 +206,39 @@ impl Jit {
 
     /// See [`Hart::run_observed`].
     #[inline]
-    pub fn run_observed<O: FnMut(Observation) -> bool>(&self, hart: &mut Hart, code: &Code, memory: &Memory, observer: &mut O, fuel: u64) {
-        let Some(cache) = self.observed.get_or_init(|| CodeCache::new(code, Mode::Observed)) else { return };
+    pub fn run_observed<O: FnMut(Observation) -> bool>(
+        &self,
+        hart: &mut Hart,
+        code: &Code,
+        memory: &Memory,
+        observer: &mut O,
+        fuel: u64,
+    ) {
+        let Some(cache) = self.observed.get_or_init(|| CodeCache::new(code, Mode::Observed)) else {
+            return;
+        };
         let end = hart.retired.saturating_add(fuel.min(i64::MAX as u64 / 2));
         let mut frame = Frame { code, memory, env: observer, panic: None };
         hart.jit.observe = Some(helpers::observe::<O>);
         while hart.retired < end
-            && let Some(entry) = cache.entry(code, hart.next).or_else(|| cache.miss(code, hart.next, self.patience, &|_| false))
+            && let Some(entry) = cache
+                .entry(code, hart.next)
+                .or_else(|| cache.miss(code, hart.next, self.patience, &|_| false))
             && enter(cache, entry, hart, &mut frame, end - hart.retired) == Status::Dispatch
-        {}
+        {
+        }
     }
 }
 
 /// Runs the machine code at `entry`. `cache` must be that of `frame.code`, in the mode that suits `E`.
 #[inline(always)]
-fn enter<E: ?Sized>(cache: &CodeCache, entry: usize, hart: &mut Hart, frame: &mut Frame<'_, E>, fuel: u64) -> Status {
+fn enter<E: ?Sized>(
+    cache: &CodeCache,
+    entry: usize,
+    hart: &mut Hart,
+    frame: &mut Frame<'_, E>,
+    fuel: u64,
+) -> Status {
     let memory = frame.memory.view().start().wrapping_add(2 * TABLE_SIZE);
     hart.jit.frame = std::ptr::from_mut(frame).expose_provenance();
     // SAFETY: the code was made for this `Code`, and lives as long. It touches the hart, guest memory

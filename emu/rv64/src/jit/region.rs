@@ -39,7 +39,10 @@ pub(super) enum End {
     FallThrough(Location),
     /// A direct jump, or a call of an inlined function.
     Jump(Location),
-    Branch { taken: Location, not_taken: Location },
+    Branch {
+        taken: Location,
+        not_taken: Location,
+    },
     /// A call of any other known function, and where that returns to.
     Call(usize, Option<Location>),
     /// A call or a jump to the stub at this index. After a jump, the stub's return is next.
@@ -164,10 +167,12 @@ impl Search<'_> {
         };
         let function = function.filter(|&index| !(self.is_compiled)(index));
         let roots = Vec::from_iter(function.into_iter().chain([start]).map(Location::at));
-        let (mut pending, mut blocks, mut len) = (VecDeque::from(roots.clone()), BTreeMap::new(), 0);
+        let (mut pending, mut blocks, mut len) =
+            (VecDeque::from(roots.clone()), BTreeMap::new(), 0);
         while let Some(location) = pending.pop_front().filter(|_| len < MAX_REGION_LEN) {
             // A lone return costs less than a jump to its compiled code.
-            let is_own = location.caller.is_some() || self.code.op(location.index).kind == Kind::Return;
+            let is_own =
+                location.caller.is_some() || self.code.op(location.index).kind == Kind::Return;
             let is_compiled = !is_own && (self.is_compiled)(location.index);
             if !is_compiled && !blocks.contains_key(&location.sort_key()) {
                 let block = self.block(location);

@@ -5,8 +5,10 @@
 
 use std::sync::{Arc, Weak};
 
+use dpa_rv64::Access;
+
 use super::clock::{Slot, VectorClock};
-use super::shadow::Record;
+use super::shadow::{Kind, Record, Word};
 use crate::dpa::JobKind;
 
 #[derive(Default)]
@@ -54,6 +56,48 @@ impl Actor {
     #[inline]
     pub fn owns(&self, record: &Record) -> bool {
         self.has_made(record) || record.name == self.name && matches!(self.kind, JobKind::Thread(_))
+    }
+
+    /// The record of an access that it makes now, at `site`.
+    #[inline(always)]
+    pub fn record(&self, site: u64, caller: Option<u64>, kind: Kind, bytes: u8) -> Record {
+        let (site, caller) = (site as u32, caller.unwrap_or(0) as u32);
+        Record {
+            time: self.time(),
+            site,
+            caller,
+            name: self.name,
+            slot: self.slot as u16,
+            bytes,
+            kind,
+        }
+    }
+
+    /// What an access of its own to these `bytes` of `word` counts as.
+    #[inline(always)]
+    pub fn kind_of(&self, access: Access, word: &Word, bytes: u8) -> Kind {
+        let is_own_load = |old: &Record| {
+            old.bytes & bytes != 0 && !old.writes() && self.has_made(old) && old.time == self.time()
+        };
+        match access {
+            Access::Load => Kind::Load,
+            Access::Atomic => Kind::Atomic,
+            Access::Store if word.records.iter().any(is_own_load) => Kind::Update,
+            Access::Store => Kind::Store,
+        }
+    }
+
+    /// Whether its access `new` conflicts with `old`, and is not safely ordered after it.
+    #[inline(always)]
+    pub fn may_race(&self, old: &Record, new: &Record) -> bool {
+        old.bytes & new.bytes != 0
+            && !self.owns(old)
+            && match (old.kind, new.kind) {
+                (Kind::Load | Kind::Atomic, Kind::Load | Kind::Atomic) => false,
+                (_, Kind::Load) => !old.is_published_in(&self.clock),
+                // A store that depends on a load cannot pass it, even with no fence between.
+                _ => !old.is_before(&self.clock) && !old.is_before(&self.observed),
+            }
     }
 
     #[inline]

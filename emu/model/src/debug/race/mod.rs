@@ -16,7 +16,7 @@ pub use clock::Slot;
 use clock::{NIC, VectorClock};
 use dpa_linker::DeviceCall as Call;
 use dpa_linker::layout::DATA;
-use dpa_rv64::{Access, Ordering, Protection};
+use dpa_rv64::{Access, Observation, Ordering, Protection};
 use flags::Party;
 use order::Order;
 use shadow::{Kind, Record, Shadow, Word, byte_mask};
@@ -57,17 +57,7 @@ fn is_shared(address: u64) -> bool {
 #[inline]
 fn record(job: &Job, actor: &Actor, kind: Kind, bytes: u8) -> Record {
     let code = &job.program.code;
-    let (site, caller) =
-        (job.hart.pc(code) as u32, job.hart.callers(code).next().unwrap_or(0) as u32);
-    Record {
-        time: actor.time(),
-        site,
-        caller,
-        name: actor.name,
-        slot: actor.slot as u16,
-        bytes,
-        kind,
-    }
+    actor.record(job.hart.pc(code), job.hart.callers(code).next(), kind, bytes)
 }
 
 impl Races {
@@ -133,6 +123,30 @@ impl Races {
         }
     }
 
+    /// Records a load or a store of compiled code, as [`on_access`](Self::on_access) would, unless
+    /// there is an earlier access to judge it against. Returns whether it has.
+    #[inline(always)]
+    pub fn on_ordered_access(&mut self, heap: u64, slot: Slot, seen: &Observation) -> bool {
+        let &Observation { access, address, size, site, caller, .. } = seen;
+        if !is_shared(address) {
+            return true;
+        }
+        let (word, actor) = (self.shadow.word(heap, address), &mut self.order.actors[slot]);
+        if let (Access::Load, Some(released)) = (access, &word.released) {
+            actor.observe(released);
+        }
+        let bytes = byte_mask(address, size.into());
+        let new = actor.record(site, caller, actor.kind_of(access, word, bytes), bytes);
+        if word.records.iter().any(|old| actor.may_race(old, &new)) {
+            return false;
+        }
+        word.keep(new, &actor.clock);
+        if access == Access::Store {
+            word.add_release(actor.released.as_ref(), size < 8);
+        }
+        true
+    }
+
     /// Checks and records an access that `job` is about to make.
     #[inline]
     pub fn on_access(
@@ -162,29 +176,8 @@ impl Races {
             }
         }
         let bytes = byte_mask(address, size);
-        let is_own_load = |old: &Record| {
-            old.bytes & bytes != 0
-                && !old.writes()
-                && actor.has_made(old)
-                && old.time == actor.time()
-        };
-        let kind = match access.access {
-            Access::Load => Kind::Load,
-            Access::Atomic => Kind::Atomic,
-            Access::Store if word.records.iter().any(is_own_load) => Kind::Update,
-            Access::Store => Kind::Store,
-        };
-        let new = record(job, actor, kind, bytes);
-        let is_unsafe = |old: &Record| {
-            old.bytes & bytes != 0
-                && !actor.owns(old)
-                && match (old.kind, kind) {
-                    (Kind::Load | Kind::Atomic, Kind::Load | Kind::Atomic) => false,
-                    (_, Kind::Load) => !old.is_published_in(&actor.clock),
-                    // A store that depends on a load cannot pass it, even with no fence between.
-                    _ => !old.is_before(&actor.clock) && !old.is_before(&actor.observed),
-                }
-        };
+        let new = record(job, actor, actor.kind_of(access.access, word, bytes), bytes);
+        let (kind, is_unsafe) = (new.kind, |old: &Record| actor.may_race(old, &new));
         let suspects =
             word.records.iter().any(is_unsafe).then(|| {
                 (Vec::from_iter(word.records.into_iter().filter(is_unsafe)), word.records)

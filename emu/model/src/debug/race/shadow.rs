@@ -1,6 +1,6 @@
 //! Shadow memory: the latest accesses to each word, as in ThreadSanitizer.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::clock::{Slot, VectorClock};
@@ -9,6 +9,7 @@ use crate::base::observe::Extent;
 const WORD: u64 = 8;
 const WORDS_PER_PAGE: usize = 64;
 const PAGE: u64 = WORD * WORDS_PER_PAGE as u64;
+const PAGES_PER_DIRECTORY: usize = 1024;
 /// The shadow of 16 MiB takes about 200 MiB. Past that, all history is dropped, which can hide a race.
 const MOST_PAGES: usize = (16 << 20) / PAGE as usize;
 
@@ -88,9 +89,9 @@ impl Word {
     }
 
     /// Keeps `new` in place of the records that it makes redundant. With no room, a load gives way.
-    #[inline]
+    #[inline(always)]
     pub fn keep(&mut self, new: Record, clock: &VectorClock) {
-        for old in &mut self.records {
+        for old in self.records.iter_mut().filter(|old| old.bytes & new.bytes != 0) {
             if new.writes() && old.writes()
                 || (new.writes() || !old.writes()) && old.is_before(clock)
             {
@@ -113,52 +114,110 @@ pub fn byte_mask(address: u64, size: u64) -> u8 {
     (((1u32 << size) - 1) << (address % WORD)) as u8
 }
 
+type Page = [Word; WORDS_PER_PAGE];
+type Directory = [Option<Box<Page>>; PAGES_PER_DIRECTORY];
+
+/// A page table of two levels for each heap.
 #[derive(Default)]
 pub struct Shadow {
-    /// By the heap, and the address of the page.
-    pages: BTreeMap<(u64, u64), Box<[Word]>>,
+    heaps: Vec<(u64, Vec<Option<Box<Directory>>>)>,
+    /// How many pages there are in all.
+    len: usize,
+}
+
+/// The numbers of the pages that hold any of `range`.
+fn page_numbers(range: &Range<u64>) -> Range<usize> {
+    (range.start / PAGE) as usize..range.end.div_ceil(PAGE) as usize
 }
 
 impl Shadow {
-    #[inline]
+    #[inline(always)]
     pub fn word(&mut self, heap: u64, address: u64) -> &mut Word {
-        if self.pages.len() > MOST_PAGES {
-            self.pages.clear();
+        if self.len > MOST_PAGES {
+            *self = Self::default();
         }
-        let page = self.pages.entry((heap, address / PAGE * PAGE));
-        let words = page.or_insert_with(|| vec![Word::default(); WORDS_PER_PAGE].into());
-        &mut words[(address % PAGE / WORD) as usize]
+        let number = (address / PAGE) as usize;
+        let place = self.heaps.iter().position(|(known, _)| *known == heap).unwrap_or_else(|| {
+            self.heaps.push((heap, Vec::new()));
+            self.heaps.len() - 1
+        });
+        let (directories, directory) = (&mut self.heaps[place].1, number / PAGES_PER_DIRECTORY);
+        if directories.len() <= directory {
+            directories.resize_with(directory + 1, || None);
+        }
+        let pages = directories[directory].get_or_insert_with(boxed_defaults);
+        let page = pages[number % PAGES_PER_DIRECTORY].get_or_insert_with(|| {
+            self.len += 1;
+            boxed_defaults()
+        });
+        &mut page[(address % PAGE / WORD) as usize]
     }
 
     /// Gives each word of `extent` a shadow.
     pub fn populate(&mut self, Extent { heap, range }: &Extent) {
-        for page in (range.start / PAGE * PAGE..range.end).step_by(PAGE as usize) {
-            self.word(*heap, page);
+        for number in page_numbers(range) {
+            self.word(*heap, number as u64 * PAGE);
         }
     }
 
-    /// The words of `extent` that have a shadow, each with the bits of the bytes that lie inside.
-    pub fn words(
+    /// The entries of the page table for `extent`, each with its page's address.
+    fn entries(
         &mut self,
         Extent { heap, range }: &Extent,
-    ) -> impl Iterator<Item = (&mut Word, u8)> {
-        let (start, end) = (range.start, range.end);
-        let pages = self.pages.range_mut((*heap, start / PAGE * PAGE)..(*heap, end));
-        let words =
-            pages.flat_map(|(&(_, page), words)| (page..).step_by(WORD as usize).zip(words));
-        words.filter_map(move |(address, word)| {
-            let (from, to) = (address.max(start), (address + WORD).min(end));
-            (from < to).then(|| (word, byte_mask(from, to - from)))
+    ) -> impl Iterator<Item = (u64, &mut Option<Box<Page>>)> {
+        let Range { start, end } = page_numbers(range);
+        let directories =
+            self.heaps.iter_mut().find(|(known, _)| known == heap).map(|(_, all)| &mut all[..]);
+        let numbered = directories.unwrap_or_default().iter_mut().enumerate();
+        let wanted =
+            numbered.take(end.div_ceil(PAGES_PER_DIRECTORY)).skip(start / PAGES_PER_DIRECTORY);
+        let present = wanted
+            .filter_map(|(number, pages)| Some((number * PAGES_PER_DIRECTORY, pages.as_mut()?)));
+        present.flat_map(move |(first, pages)| {
+            let (from, to) = (start.max(first), end.min(first + PAGES_PER_DIRECTORY));
+            (from as u64 * PAGE..).step_by(PAGE as usize).zip(&mut pages[from - first..to - first])
+        })
+    }
+
+    /// The words of `extent` that have a shadow, each with the bits of the bytes that lie inside.
+    pub fn words(&mut self, extent: &Extent) -> impl Iterator<Item = (&mut Word, u8)> {
+        let Range { start, end } = extent.range;
+        let pages =
+            self.entries(extent).filter_map(|(address, page)| Some((address, page.as_mut()?)));
+        pages.flat_map(move |(page, words)| {
+            let (from, to) = (start.max(page) - page, end.min(page + PAGE) - page);
+            let inside = &mut words[(from / WORD) as usize..to.div_ceil(WORD) as usize];
+            (page + from / WORD * WORD..).step_by(WORD as usize).zip(inside).filter_map(
+                move |(address, word)| {
+                    let (from, to) = (address.max(start), (address + WORD).min(end));
+                    (from < to).then(|| (word, byte_mask(from, to - from)))
+                },
+            )
         })
     }
 
     /// Forgets an allocation. No page holds parts of two.
-    pub fn forget(&mut self, Extent { heap, range }: &Extent) {
-        let pages = (*heap, range.start / PAGE * PAGE)..(*heap, range.end);
-        self.pages.extract_if(pages, |_, _| true).for_each(drop);
+    pub fn forget(&mut self, extent: &Extent) {
+        self.len -= self.entries(extent).filter_map(|(_, page)| page.take()).count();
+        // Addresses are not reused soon, so a directory that stayed would be a leak.
+        let Range { start, end } = page_numbers(&extent.range);
+        for (_, directories) in self.heaps.iter_mut().filter(|(heap, _)| *heap == extent.heap) {
+            let touched = directories.iter_mut().take(end.div_ceil(PAGES_PER_DIRECTORY));
+            for directory in touched.skip(start / PAGES_PER_DIRECTORY) {
+                directory.take_if(|pages| pages.iter().all(Option::is_none));
+            }
+        }
     }
 
     pub fn retain_heaps(&mut self, is_live: impl Fn(u64) -> bool) {
-        self.pages.retain(|&(heap, _), _| is_live(heap));
+        for (_, directories) in self.heaps.extract_if(.., |(heap, _)| !is_live(*heap)) {
+            self.len -=
+                directories.iter().flatten().flat_map(|pages| pages.iter().flatten()).count();
+        }
     }
+}
+
+#[cold]
+fn boxed_defaults<T: Default, const N: usize>() -> Box<[T; N]> {
+    Box::new(std::array::from_fn(|_| T::default()))
 }

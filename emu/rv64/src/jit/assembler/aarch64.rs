@@ -100,7 +100,8 @@ impl Assembler {
     fn transfer(&mut self, kind: u32, size: u8, value: Reg, memory: Mem) {
         let Mem { mut base, index, mut offset } = memory;
         let opcode = size.ilog2() << 30 | 0x3800_0000 | kind << 22;
-        let is_scaled = offset % i32::from(size) == 0 && (0..4096).contains(&(offset / i32::from(size)));
+        let is_scaled =
+            offset % i32::from(size) == 0 && (0..4096).contains(&(offset / i32::from(size)));
         if !is_scaled && !(-256..256).contains(&offset) {
             self.mov(ADDRESS, i64::from(offset));
             self.add_scaled(ADDRESS, base, ADDRESS, 0);
@@ -148,7 +149,9 @@ impl Assembler {
     /// Extends the low `size` bytes of a register, or so many bytes of memory.
     pub fn extend(&mut self, to: Reg, from: impl Into<Operand>, size: u8, is_signed: bool) {
         match from.into() {
-            Operand::Mem(from) => self.transfer(1 + u32::from(is_signed && size < 8), size, to, from),
+            Operand::Mem(from) => {
+                self.transfer(1 + u32::from(is_signed && size < 8), size, to, from)
+            }
             from => {
                 let (opcode, from) = (if is_signed { SBFM } else { UBFM }, self.in_register(from));
                 self.bit_field(opcode, Double, to, from, [0, 8 * u32::from(size) - 1]);

@@ -101,11 +101,16 @@ impl Emitter<'_> {
 
     /// Finds the host's memory for an access that may be to a line of the `Env`'s.
     fn translate(&mut self, op: Op, site: AccessSite) -> Mem {
-        let entry = offset_of!(Hart, jit.tlb.entries) + usize::from(site.tlb_entry) * size_of::<tlb::Entry>();
+        let entry = offset_of!(Hart, jit.tlb.entries)
+            + usize::from(site.tlb_entry) * size_of::<tlb::Entry>();
         let [again, found] = [(); 2].map(|()| self.asm.label());
         let missed = self.defer(move |this| {
             let fetch = this.defer(move |this| {
-                this.call_with_address(helpers::cache_line as helpers::Helper as usize as i64, op, site);
+                this.call_with_address(
+                    helpers::cache_line as helpers::Helper as usize as i64,
+                    op,
+                    site,
+                );
                 this.asm.jump(again);
             });
             this.asm.branch(Condition::Less, T0, 0, fetch);
@@ -120,7 +125,12 @@ impl Emitter<'_> {
         // A misaligned address keeps a low bit, and so matches no line.
         let mask = -(CachedLine::LEN as i64) | i64::from(site.size - 1);
         self.asm.alu(Alu::And, Double, T1, T0, mask);
-        self.asm.branch(Condition::NotEqual, T1, field(entry + offset_of!(tlb::Entry, line)), missed);
+        self.asm.branch(
+            Condition::NotEqual,
+            T1,
+            field(entry + offset_of!(tlb::Entry, line)),
+            missed,
+        );
         self.asm.alu(Alu::Add, Double, T0, T0, field(entry + offset_of!(tlb::Entry, addend)));
         self.asm.bind(found);
         Mem::at(T0, 0)

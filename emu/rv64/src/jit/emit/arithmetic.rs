@@ -5,9 +5,9 @@ use std::mem::offset_of;
 use super::Emitter;
 use super::registers::field;
 use crate::Hart;
-use crate::jit::{Mode, Status};
 use crate::jit::assembler::Width::{self, Double, Word};
 use crate::jit::assembler::{Alu, Assembler, Condition, Operand, Reg, T0, T1, Unary};
+use crate::jit::{Mode, Status};
 use crate::op::{DISCARD, Kind, Op, SP};
 
 impl Emitter<'_> {
@@ -47,7 +47,8 @@ impl Emitter<'_> {
                 self.to_register_width(width, to, result)
             }
             Slt | Slti | Sltu | Sltiu => {
-                let condition = if matches!(op.kind, Slt | Slti) { Condition::Less } else { Condition::Below };
+                let condition =
+                    if matches!(op.kind, Slt | Slti) { Condition::Less } else { Condition::Below };
                 let a = self.in_register(a, T0);
                 self.asm.set_if(condition, to, a, b);
                 to
@@ -104,7 +105,9 @@ impl Emitter<'_> {
     /// Computes `a op b`, and returns the register of the result: `to` if that can be, or else `T0`.
     fn binary(&mut self, op: Alu, width: Width, to: Reg, mut a: Operand, mut b: Operand) -> Reg {
         match op {
-            Alu::Add | Alu::And | Alu::Or | Alu::Xor | Alu::Mul if b == to.into() => (a, b) = (b, a),
+            Alu::Add | Alu::And | Alu::Or | Alu::Xor | Alu::Mul if b == to.into() => {
+                (a, b) = (b, a)
+            }
             Alu::ShiftLeft | Alu::ShiftRight | Alu::ShiftRightSigned | Alu::RotateRight
                 if !matches!(b, Operand::Imm(_)) =>
             {
@@ -121,7 +124,8 @@ impl Emitter<'_> {
 
     fn extend(&mut self, to: Reg, from: Operand, size: u8, is_signed: bool) -> Reg {
         // Both hosts are little-endian, so the low bytes of a register in the hart come first.
-        let from = if let Operand::Imm(_) = from { self.in_register(from, to).into() } else { from };
+        let from =
+            if let Operand::Imm(_) = from { self.in_register(from, to).into() } else { from };
         self.asm.extend(to, from, size, is_signed);
         to
     }

@@ -102,7 +102,12 @@ pub(super) fn region(target: &Target<'_>, region: &Region) -> Option<Output> {
     let mut entries = Vec::from_iter(leaving.flat_map(|block| region.successors(block)));
     entries.extend(&region.roots);
     let expected = allocate::allocate(target.code, region, &loops, &entries);
-    let start = |expected| BlockStart { label: asm.label(), expected, uncharged: None, latches: Vec::new() };
+    let start = |expected| BlockStart {
+        label: asm.label(),
+        expected,
+        uncharged: None,
+        latches: Vec::new(),
+    };
     let mut starts = Vec::from_iter(expected.into_iter().map(start));
     for Loop { head, latches, .. } in loops {
         // A run that is out of fuel resumes here.
@@ -138,7 +143,11 @@ pub(super) fn region(target: &Target<'_>, region: &Region) -> Option<Output> {
 }
 
 impl State {
-    fn expecting(location: Location, Expected { allocation, dirty }: Expected, uncharged: i64) -> Self {
+    fn expecting(
+        location: Location,
+        Expected { allocation, dirty }: Expected,
+        uncharged: i64,
+    ) -> Self {
         Self { location, uncharged, allocation, dirty }
     }
 }
@@ -190,7 +199,8 @@ impl<'a> Emitter<'a> {
             self.asm.align_loop();
         }
         self.asm.bind(start.label);
-        self.state = State::expecting(block.start, start.expected, *start.uncharged.get_or_insert(0));
+        self.state =
+            State::expecting(block.start, start.expected, *start.uncharged.get_or_insert(0));
         (self.following, self.falls_through) = (Some(self.block + 1), false);
         self.checked.clear();
         while self.state.location.index < block.last {

@@ -92,7 +92,8 @@ impl Emitter<'_> {
 
     /// Whether the registers are as `expected` already.
     pub(super) fn has_registers(&self, Expected { allocation, dirty }: Expected) -> bool {
-        self.state.allocation == allocation && pairs(&allocation, self.state.dirty & !dirty).count() == 0
+        self.state.allocation == allocation
+            && pairs(&allocation, self.state.dirty & !dirty).count() == 0
     }
 
     /// Stores and loads registers, so that they are as `expected`. It keeps `T0` and `T1`.

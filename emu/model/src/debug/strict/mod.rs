@@ -1,5 +1,7 @@
 //! Strict mode: hands each instruction of a kernel, and each event, to the checks.
 
+mod compiled;
+
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
@@ -387,7 +389,7 @@ impl Strict {
         }
         if stop.ends_job() {
             self.races.end(core, job, run.slot, stop);
-            self.shadow(job.context.base.raw()).cached.keep_lines_of(&mut job.context.window);
+            self.shadow(job.context.base.raw()).cached.keep_lines_of(&job.context.window);
         }
     }
 
