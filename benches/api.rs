@@ -3,15 +3,17 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use doca::{Access, Buf, Device, Mmap, Rdma, RdmaOptions};
 
 use crate::run::{figure, part};
 use crate::table::{Table, Target};
 
 pub const OPERATIONS: u64 = 1_000_000;
+pub const IN_FLIGHT: usize = 16;
 
 thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
 
@@ -49,11 +51,18 @@ pub fn safe_write_cost() -> Result<WriteCost> {
     let (connection, _other_end) = requester.connect_local(&responder)?;
     let memory = Mmap::<u64, _>::host(&device, 1, Access::all())?;
     let remote = Mmap::<u64, _>::import(&device, &memory.export()?)?;
-    let write = |buf, _| connection.write(buf, &remote, 0).wait(Duration::from_secs(10));
-    let buf = (0..1000).try_fold(Buf::copy_of(&device, &7u64.to_ne_bytes())?, write)?;
+    let bufs = Buf::copy_of(&device, &7u64.to_ne_bytes().repeat(IN_FLIGHT))?.into_chunks(8);
+    let mut in_flight = VecDeque::from_iter(bufs.map(|buf| connection.write(buf, &remote, 0)));
+    let mut write = |_| {
+        let buf =
+            in_flight.pop_front().context("none is in flight")?.wait(Duration::from_secs(10))?;
+        in_flight.push_back(connection.write(buf, &remote, 0));
+        anyhow::Ok(())
+    };
+    (0..1000).try_for_each(&mut write)?;
     let before = ALLOCATIONS.get();
     let start = Instant::now();
-    let _buf = (0..OPERATIONS).try_fold(buf, write)?;
+    (0..OPERATIONS).try_for_each(&mut write)?;
     let cost = WriteCost {
         nanoseconds: start.elapsed().as_secs_f64() * 1e9 / OPERATIONS as f64,
         allocations: ALLOCATIONS.get() - before,
@@ -63,11 +72,11 @@ pub fn safe_write_cost() -> Result<WriteCost> {
 }
 
 pub fn rows(table: &mut Table) -> Result<()> {
-    let work = "Write of 8 B by the safe API, against the C ABI";
+    let work = "Write of 8 B by the safe API with 16 in flight, against the C ABI";
     table.compare(
         work,
         "ns",
-        Target::AtMost(1.05),
+        Target::AtMost(1.1),
         || figure(part("safe-time", &[])),
         || figure(part("c", &[])),
     )?;

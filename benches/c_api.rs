@@ -3,11 +3,15 @@
 //! Each write allocates and frees its task and its buffers.
 #![allow(unsafe_code, reason = "this is what the safe API saves its users")]
 
+use std::collections::VecDeque;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use doca_sys::*;
+
+use crate::api::IN_FLIGHT;
 
 /// Calls a function, and fails unless it returns `DOCA_SUCCESS`.
 macro_rules! ok {
@@ -30,7 +34,15 @@ pub(crate) use {create, ok};
 const NO_USER_DATA: doca_data = doca_data { u64_: 0 };
 const ACCESS: u32 = DOCA_ACCESS_FLAG_LOCAL_READ_WRITE | DOCA_ACCESS_FLAG_RDMA_WRITE;
 
-unsafe extern "C" fn on_completion(_: *mut doca_rdma_task_write, _: doca_data, _: doca_data) {}
+/// The count of writes that have succeeded.
+static COMPLETED: AtomicU64 = AtomicU64::new(0);
+
+unsafe extern "C" fn on_completion(_: *mut doca_rdma_task_write, _: doca_data, _: doca_data) {
+    // One thread makes all calls, so this needs no atomic instruction.
+    COMPLETED.store(COMPLETED.load(Relaxed) + 1, Relaxed);
+}
+
+unsafe extern "C" fn on_failure(_: *mut doca_rdma_task_write, _: doca_data, _: doca_data) {}
 
 /// Opens the first device.
 pub fn open_device() -> Result<*mut doca_dev> {
@@ -57,7 +69,12 @@ pub unsafe fn start_rdma(
         let rdma = create!(doca_rdma_create(device));
         ok!(doca_rdma_set_permissions(rdma, ACCESS));
         ok!(doca_rdma_set_max_num_connections(rdma, connections));
-        ok!(doca_rdma_task_write_set_conf(rdma, Some(on_completion), Some(on_completion), 1));
+        ok!(doca_rdma_task_write_set_conf(
+            rdma,
+            Some(on_completion),
+            Some(on_failure),
+            IN_FLIGHT as u32
+        ));
         ok!(doca_pe_connect_ctx(engine, doca_rdma_as_ctx(rdma)));
         ok!(doca_ctx_start(doca_rdma_as_ctx(rdma)));
         Ok(rdma)
@@ -103,14 +120,24 @@ pub fn write_time(operations: u64) -> Result<f64> {
         let (mut descriptor, mut len) = (std::ptr::null(), 0);
         ok!(doca_mmap_export_rdma(local, device, &mut descriptor, &mut len));
         let remote = create!(doca_mmap_create_from_export(null_mut(), descriptor, len, device));
-        let inventory = create!(doca_buf_inventory_create(2));
+        let inventory = create!(doca_buf_inventory_create(2 * IN_FLIGHT));
         ok!(doca_buf_inventory_start(inventory));
         let requester = start_rdma(device, engine, 1)?;
         let connection = connect(requester, start_rdma(device, engine, 1)?)?;
 
         let (source, target) = (words.cast(), words.byte_add(8).cast());
         let start = Instant::now();
-        for _ in 0..operations {
+        let mut in_flight = VecDeque::with_capacity(IN_FLIGHT);
+        for submitted in 0..operations {
+            if let Some(oldest) = submitted.checked_sub(IN_FLIGHT as u64) {
+                let has_ended = || COMPLETED.load(Relaxed) > oldest;
+                let ends = |_| has_ended() || doca_pe_progress(engine) != 0 && has_ended();
+                ensure!((0..1000).any(ends), "a write has failed");
+                let (task, from, to) = in_flight.pop_front().context("none is in flight")?;
+                doca_task_free(task);
+                ok!(doca_buf_dec_refcount(from, null_mut()));
+                ok!(doca_buf_dec_refcount(to, null_mut()));
+            }
             let from =
                 create!(doca_buf_inventory_buf_get_by_args(inventory, local, source, 8, source, 8));
             let to = create!(doca_buf_inventory_buf_get_by_args(
@@ -124,11 +151,7 @@ pub fn write_time(operations: u64) -> Result<f64> {
                 NO_USER_DATA
             )));
             ok!(doca_task_submit(task));
-            ensure!((0..1000).any(|_| doca_pe_progress(engine) != 0), "the write has not ended");
-            ok!(doca_task_get_status(task));
-            doca_task_free(task);
-            ok!(doca_buf_dec_refcount(from, null_mut()));
-            ok!(doca_buf_dec_refcount(to, null_mut()));
+            in_flight.push_back((task, from, to));
         }
         let time = start.elapsed().as_secs_f64() * 1e9 / operations as f64;
         ensure!(words.read_volatile() == [7, 7], "the write has not landed");

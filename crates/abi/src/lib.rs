@@ -21,6 +21,9 @@ pub use sdk::{Backend, DEFAULT_ROOT, DPU_MARK, SOFTWARE_MARK, Sdk, Version};
 /// Each header's path under `include/`, and its text.
 pub const HEADERS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
+/// The source text of [`bindings`].
+pub const BINDINGS: &str = include_str!("bindings.rs");
+
 /// The folder under `include/` with the C library's headers for kernels.
 pub const DEVICE_LIBC: &str = "libflexio-libc";
 

@@ -1,8 +1,9 @@
 //! Owns DOCA's objects: each is destroyed after its last user, and before its parents.
 
+use std::any::Any;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use doca_sys as sys;
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
@@ -220,8 +221,14 @@ impl Label {
 
 type Teardown = Box<dyn FnOnce(&Label) -> Result<()> + Send + Sync>;
 
+/// What is made for an object when it is first needed, and must go before that object.
+pub(crate) trait Attachment: Any + Send + Sync {
+    fn close(self: Box<Self>, label: &Label) -> Result<()>;
+}
+
 struct Node {
     label: Label,
+    attachment: OnceLock<Box<dyn Attachment>>,
     teardown: Option<Teardown>,
     parents: Box<[KeepAlive]>,
 }
@@ -229,12 +236,14 @@ struct Node {
 impl Node {
     fn tear_down(&mut self) -> Result<()> {
         let parents = std::mem::take(&mut self.parents);
-        if let Err(error) = self.teardown.take().map_or(Ok(()), |teardown| teardown(&self.label)) {
+        let detached = self.attachment.take().map_or(Ok(()), |it| it.close(&self.label));
+        let destroyed = self.teardown.take().map_or(Ok(()), |teardown| teardown(&self.label));
+        if let Err(error) = destroyed {
             // The object still exists, and may still use its parents and their memory.
             std::mem::forget(parents);
-            return Err(error);
+            return detached.and(Err(error));
         }
-        KeepAlive::close_all(parents)
+        detached.and(KeepAlive::close_all(parents))
     }
 }
 
@@ -257,7 +266,8 @@ impl KeepAlive {
         parents: Vec<Self>,
         teardown: impl FnOnce(&Label) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
-        Self(Arc::new(Node { label, teardown: Some(Box::new(teardown)), parents: parents.into() }))
+        let (attachment, parents) = (OnceLock::new(), parents.into());
+        Self(Arc::new(Node { label, attachment, teardown: Some(Box::new(teardown)), parents }))
     }
 
     pub(crate) fn keep(&self) -> Self {
@@ -325,6 +335,18 @@ impl<T: 'static> Resource<T> {
 
     pub fn keep(&self) -> KeepAlive {
         self.keep_alive.clone()
+    }
+
+    pub fn close(self) -> Result<()> {
+        self.keep_alive.close()
+    }
+
+    /// The object's attachment, which has one type for each kind of object.
+    #[inline]
+    pub fn attachment<A: Attachment + Default>(&self) -> &A {
+        let attachment: &dyn Any =
+            &**self.keep_alive.0.attachment.get_or_init(|| Box::<A>::default());
+        attachment.downcast_ref().expect("it has that type")
     }
 }
 

@@ -1,5 +1,6 @@
 //! The local memory of the host's operations: buffers, their pools, ranges of mmaps, and lists.
 
+mod cache;
 mod list;
 mod pool;
 
@@ -7,6 +8,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::{fmt, ptr, slice};
 
+pub(crate) use cache::Purpose;
 use doca_sys as sys;
 pub(crate) use list::{Buffers, Span};
 pub use list::{MmapRange, SgList};

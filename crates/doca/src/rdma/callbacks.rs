@@ -15,6 +15,7 @@ use crate::{Code, ConnectionId, Error, Result, emu};
 pub(super) struct TaskEnded {
     /// The key of its operation.
     pub key: usize,
+    pub has_failed: bool,
     /// For a receive that succeeded, what DOCA gives only inside the callback.
     pub received: Option<Received>,
 }
@@ -79,9 +80,17 @@ unsafe fn connection_id(connection: *const doca_rdma_connection) -> Result<Conne
     }
 }
 
-unsafe extern "C" fn on_task_ended<T>(_: *mut T, task: doca_data, context: doca_data) {
+unsafe extern "C" fn on_task_ended<T, const HAS_FAILED: bool>(
+    _: *mut T,
+    task: doca_data,
+    context: doca_data,
+) {
     // SAFETY: DOCA passes the context's data.
-    unsafe { inbox(context) }.tasks.push(TaskEnded { key: as_usize(task), received: None });
+    unsafe { inbox(context) }.tasks.push(TaskEnded {
+        key: as_usize(task),
+        has_failed: HAS_FAILED,
+        received: None,
+    });
 }
 
 unsafe extern "C" fn on_received(
@@ -104,9 +113,11 @@ unsafe extern "C" fn on_received(
         }
     };
     // SAFETY: DOCA passes the context's data.
-    unsafe { inbox(context) }
-        .tasks
-        .push(TaskEnded { key: as_usize(data), received: Some(received) });
+    unsafe { inbox(context) }.tasks.push(TaskEnded {
+        key: as_usize(data),
+        has_failed: false,
+        received: Some(received),
+    });
 }
 
 unsafe extern "C" fn on_request(connection: *mut doca_rdma_connection, _: doca_data) {
@@ -174,12 +185,17 @@ pub(super) fn install(
     let data = doca_data { ptr: ptr::from_ref(inbox).cast_mut().cast() };
     macro_rules! enable {
         ($count:expr => $($function:ident),*) => {
-            $(call!(rdma, $function(raw, Some(on_task_ended), Some(on_task_ended), $count))?;)*
+            $(call!(rdma, $function(raw, Some(on_task_ended::<_, false>), Some(on_task_ended::<_, true>), $count))?;)*
         };
     }
     call!(
         rdma,
-        doca_rdma_task_receive_set_conf(raw, Some(on_received), Some(on_task_ended), receives)
+        doca_rdma_task_receive_set_conf(
+            raw,
+            Some(on_received),
+            Some(on_task_ended::<_, true>),
+            receives
+        )
     )?;
     enable!(sends =>
         doca_rdma_task_send_set_conf, doca_rdma_task_send_imm_set_conf,

@@ -7,15 +7,14 @@ use doca_sys as sys;
 use super::callbacks::{self, Inbox};
 use crate::error::ensure;
 use crate::progress::{Context, create_progress_engine};
-use crate::resource::{KeepAlive, Label, Resource};
-use crate::{Access, Device, Host, Lend, Mmap, RdmaOptions, Result};
+use crate::resource::{Label, Resource};
+use crate::{Access, Device, Host, Mmap, RdmaOptions, Result};
 
 const MAX_IN_FLIGHT: u64 = 1 << 20;
 
 pub(super) struct RdmaContext {
     pub rdma: Resource<sys::doca_rdma>,
     pub base: Context,
-    pub inventory: Resource<sys::doca_buf_inventory>,
     /// A word for each operation in flight, to hold an atomic's or an event's value.
     pub words: Mmap<u64, Host>,
     pub inbox: Arc<Inbox>,
@@ -35,8 +34,7 @@ impl RdmaContext {
         let inbox = Arc::<Inbox>::default();
         let pe = create_progress_engine(&label, inbox.clone())?;
         let dev = &device.resource;
-        let rdma =
-            create!(label.clone(), doca_rdma_create(dev.raw()), doca_rdma_destroy, [dev, pe])?;
+        let rdma = create!(label, doca_rdma_create(dev.raw()), doca_rdma_destroy, [dev, pe])?;
         options.apply(&rdma)?;
         callbacks::install(&rdma, &inbox, sends as u32, receives)?;
         if options.list_len != 1 {
@@ -44,23 +42,16 @@ impl RdmaContext {
             call!(rdma, doca_rdma_task_receive_set_dst_buf_list_len(rdma.raw(), options.list_len))?;
         }
         let base = Context::connect(pe, &rdma, sys::doca_rdma_as_ctx)?;
-        // Each operation has its local list, and one of a send queue has a remote buffer too.
-        let bufs =
-            (sends as usize + receives as usize) * options.list_len as usize + sends as usize;
-        let inventory =
-            create!(label, doca_buf_inventory_create(bufs), doca_buf_inventory_destroy, [])?;
-        call!(inventory, doca_buf_inventory_start(inventory.raw()))?;
         let words = Mmap::for_host_only(device, sends as usize, Access::LOCAL)?;
         let longest_message =
             get!(dev, doca_rdma_cap_get_max_message_size(sys::doca_dev_as_devinfo(dev.raw())))?;
         base.start()?;
-        Ok(Self { rdma, base, inventory, words, inbox, longest_message })
+        Ok(Self { rdma, base, words, inbox, longest_message })
     }
 
     pub fn close(self) -> Result<()> {
-        let Self { rdma, base, inventory, words, .. } = self;
-        let memory = [inventory.keep(), words.keep()];
-        drop((rdma, inventory, words));
-        base.close().and(KeepAlive::close_all(memory))
+        let Self { rdma, base, words, .. } = self;
+        drop(rdma);
+        base.close().and(words.close())
     }
 }

@@ -11,7 +11,7 @@ use super::batch::Batch;
 use super::callbacks::{ConnectionEvent, Events, TaskEnded};
 use super::completion::Completion;
 use super::context::RdmaContext;
-use super::task::{Submission, Task, Verb};
+use super::task::{Operands, Submission, Task, Verb};
 use crate::buf::Buffers;
 use crate::progress::{Context, Engine, Outcome, RawPtr, Slots};
 use crate::{Code, ConnectionId, Error, RdmaOptions, Result};
@@ -58,7 +58,6 @@ pub(super) enum Destination {
 }
 
 struct Operation {
-    /// Declared first, so that its `doca_buf`s are released before their memory is freed.
     task: Option<Task>,
     verb: Verb,
     buffers: Buffers,
@@ -313,12 +312,9 @@ impl RdmaEngine {
                 if let Destination::Batch { key, .. } = operation.destination {
                     self.batches[key].check()?;
                 }
-                Task::submit(
-                    &self.context,
-                    &Submission { connection, key, word, is_deferred },
-                    &operation.verb,
-                    &operation.buffers,
-                )
+                let Operation { verb, buffers, .. } = operation;
+                let operands = Operands { context: &self.context, verb, buffers, word };
+                Task::submit(operands, &Submission { connection, key, is_deferred })
             });
             let is_full = |error: &Error| matches!(error.code(), Some(Code::AGAIN | Code::FULL));
             if queue.in_flight > 0 && task.as_ref().is_err_and(is_full) {
@@ -362,11 +358,11 @@ impl RdmaEngine {
         }
     }
 
-    fn on_task_ended(&mut self, TaskEnded { key, received }: TaskEnded) {
+    fn on_task_ended(&mut self, ended: TaskEnded) {
         let Operation { task, verb, buffers, queue, word, destination } =
-            self.operations.remove(key);
-        let result =
-            task.expect("only a task calls back").result(&self.context, &verb, word, received);
+            self.operations.remove(ended.key);
+        let operands = Operands { context: &self.context, verb: &verb, buffers: &buffers, word };
+        let result = task.expect("only a task calls back").result(operands, ended);
         if queue != RECEIVE_QUEUE {
             self.words.remove(word);
         }

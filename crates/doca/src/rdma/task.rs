@@ -4,11 +4,11 @@ use std::ptr;
 
 use doca_sys::{self as sys, doca_buf, doca_data, doca_task};
 
-use super::completion::{Completion, Received};
+use super::callbacks::TaskEnded;
+use super::completion::Completion;
 use super::context::RdmaContext;
-use crate::buf::{Buffers, Span};
+use crate::buf::{Buffers, Purpose, Span};
 use crate::progress::RawPtr;
-use crate::resource::KeepAlive;
 use crate::{Lend, MmapRange, RemoteEvent, Result};
 
 /// Each range is of the peer's memory.
@@ -46,26 +46,14 @@ impl Verb {
     }
 }
 
-/// A task and its `doca_buf`s. It must not be dropped while it is in flight.
+/// A task, and the `doca_buf`s that it has borrowed. It must be [released](Self::release).
 pub(super) struct Task {
     raw: RawPtr<doca_task>,
-    /// The heads of its local list and of its remote one. Each is released under the lock of the
-    /// host's mmaps, since DOCA counts them there.
-    bufs: [Option<(KeepAlive, RawPtr<doca_buf>)>; 2],
-}
-
-impl Drop for Task {
-    fn drop(&mut self) {
-        if !self.raw.0.is_null() {
-            // SAFETY: the task is ours, and not in flight.
-            unsafe { sys::doca_task_free(self.raw.0) };
-        }
-        for (mmap, buf) in self.bufs.iter().flatten() {
-            if let Err(error) = call!(mmap, doca_buf_dec_refcount(buf.0, ptr::null_mut())) {
-                log::error!("{error}");
-            }
-        }
-    }
+    /// The head of its local list, or null.
+    local: RawPtr<doca_buf>,
+    /// The rest of that list.
+    chained: Vec<RawPtr<doca_buf>>,
+    remote: RawPtr<doca_buf>,
 }
 
 /// Where an operation goes, and what identifies it.
@@ -73,82 +61,133 @@ pub(super) struct Submission {
     pub connection: *mut sys::doca_rdma_connection,
     /// The operation's key, which becomes the task's user data.
     pub key: usize,
-    /// The operation's index in [`RdmaContext::words`].
-    pub word: usize,
     /// A later task follows at once, so this one needs no doorbell and no completion of its own.
     pub is_deferred: bool,
 }
 
-const LOCAL: usize = 0;
-const REMOTE: usize = 1;
+/// The memory of an operation.
+#[derive(Clone, Copy)]
+pub(super) struct Operands<'a> {
+    pub context: &'a RdmaContext,
+    pub verb: &'a Verb,
+    pub buffers: &'a Buffers,
+    /// The operation's index in [`RdmaContext::words`].
+    pub word: usize,
+}
 
-impl Task {
-    /// Appends a `doca_buf` for `span` to the list `side`, unless the span is empty. Its data is all
-    /// of the span if `is_data`, and empty otherwise.
+impl<'a> Operands<'a> {
+    /// Visits each local span that has any bytes.
     #[inline]
-    fn append(
-        &mut self,
-        side: usize,
-        context: &RdmaContext,
-        span: Span<'_>,
-        is_data: bool,
+    fn try_for_each_local(
+        self,
+        mut visit: impl FnMut(Span<'_>, Purpose) -> Result<()>,
     ) -> Result<()> {
-        if span.len == 0 {
-            return Ok(());
-        }
-        let start = ptr::with_exposed_provenance_mut(span.address as usize);
-        let inventory = context.inventory.raw();
-        let data_len = if is_data { span.len } else { 0 };
-        let buf = get!(
-            span.mmap,
-            doca_buf_inventory_buf_get_by_args(
-                inventory,
-                span.mmap.raw(),
-                start,
-                span.len,
-                start,
-                data_len
-            )
-        )?;
-        let Some((_, head)) = &self.bufs[side] else {
-            self.bufs[side] = Some((span.mmap.keep(), RawPtr(buf)));
-            return Ok(());
+        let purpose = match (self.verb, self.buffers) {
+            (Verb::Send(_) | Verb::Write(..) | Verb::EventSet(..), _) => Purpose::Source,
+            (Verb::Receive, _) => Purpose::BoundedDestination,
+            (_, Buffers::List(list)) if list.spans(false).nth(1).is_some() => {
+                Purpose::BoundedDestination
+            }
+            _ => Purpose::Destination,
         };
-        // Releasing the head releases the whole list.
-        call!(span.mmap, doca_buf_chain_list(head.0, buf)).or_else(|error| {
-            call!(span.mmap, doca_buf_dec_refcount(buf, ptr::null_mut())).and(Err(error))
-        })
+        if self.verb.has_word() {
+            let words = &self.context.words;
+            let address = words.handle().slice(self.word..).address();
+            return visit(Span { mmap: &words.resource, address, len: 8 }, purpose);
+        }
+        let visit = |span: Span<'_>| if span.len > 0 { visit(span, purpose) } else { Ok(()) };
+        self.buffers.try_for_each_span(matches!(self.verb, Verb::Receive), visit)
     }
 
-    pub fn submit(
-        context: &RdmaContext,
-        submission: &Submission,
-        verb: &Verb,
-        buffers: &Buffers,
-    ) -> Result<Self> {
-        let mut submitted = Self { raw: RawPtr(ptr::null_mut()), bufs: [None, None] };
-        let rdma = &context.rdma;
-        let to = submission.connection;
-        let data = doca_data { u64_: submission.key as u64 };
-        let is_source = matches!(verb, Verb::Send(_) | Verb::Write(..) | Verb::EventSet(..));
-        if verb.has_word() {
-            let address = context.words.handle().slice(submission.word..).address();
-            let word = Span { mmap: &context.words.resource, address, len: 8 };
-            submitted.append(LOCAL, context, word, is_source)?;
-        }
-        buffers.try_for_each_span(matches!(verb, Verb::Receive), |span| {
-            submitted.append(LOCAL, context, span, is_source)
-        })?;
-        match verb {
-            Verb::Write(range, _) => submitted.append(REMOTE, context, range.span(), false)?,
-            Verb::Read(range) | Verb::FetchAdd(range, _) | Verb::CompareSwap(range, ..) => {
-                submitted.append(REMOTE, context, range.span(), true)?
+    /// The peer's span, if there is one that has any bytes.
+    #[inline]
+    fn remote(self) -> Option<(Span<'a>, Purpose)> {
+        let (range, purpose) = match self.verb {
+            Verb::Write(range, _) => (range, Purpose::Destination),
+            Verb::Read(range) => (range, Purpose::Source),
+            Verb::FetchAdd(range, _) | Verb::CompareSwap(range, ..) => (range, Purpose::Source),
+            _ => return None,
+        };
+        (!range.is_empty()).then(|| (range.span(), purpose))
+    }
+}
+
+impl Task {
+    #[inline]
+    pub fn submit(operands: Operands<'_>, submission: &Submission) -> Result<Self> {
+        let (local, remote) = (RawPtr(ptr::null_mut()), RawPtr(ptr::null_mut()));
+        let mut task = Self { raw: RawPtr(ptr::null_mut()), local, chained: Vec::new(), remote };
+        match task
+            .borrow_bufs(operands)
+            .and_then(|()| task.allocate_and_submit(operands, submission))
+        {
+            Ok(()) => Ok(task),
+            Err(error) => {
+                task.release(operands);
+                Err(error)
             }
-            _ => {}
         }
-        let head =
-            |side: usize| submitted.bufs[side].as_ref().map_or(ptr::null_mut(), |(_, buf)| buf.0);
-        let (local, remote) = (head(LOCAL), head(REMOTE));
+    }
+
+    #[inline]
+    fn borrow_bufs(&mut self, operands: Operands<'_>) -> Result<()> {
+        operands.try_for_each_local(|span, purpose| {
+            let (head, buf) = (self.local.0, span.borrow(purpose)?);
+            if head.is_null() {
+                self.local.0 = buf;
+                return Ok(());
+            }
+            // SAFETY: both buffers are this task's alone.
+            let chain = || unsafe { sys::doca_buf_chain_list(head, buf) };
+            let chained = span.mmap.label().call_unlocked("doca_buf_chain_list", chain);
+            chained
+                .map(|()| self.chained.push(RawPtr(buf)))
+                .inspect_err(|_| span.give_back(buf, purpose))
+        })?;
+        if let Some((span, purpose)) = operands.remote() {
+            self.remote.0 = span.borrow(purpose)?;
+        }
+        Ok(())
+    }
+
+    /// Frees the task, which must not be in flight, and gives its `doca_buf`s back.
+    #[inline]
+    fn release(self, operands: Operands<'_>) {
+        if !self.raw.0.is_null() {
+            // SAFETY: the task is ours, and not in flight.
+            unsafe { sys::doca_task_free(self.raw.0) };
+        }
+        if let Some((span, purpose)) = operands.remote().filter(|_| !self.remote.0.is_null()) {
+            span.give_back(self.remote.0, purpose);
+        }
+        let (mut next, mut rest) = (self.local.0, self.chained.iter());
+        let released = operands.try_for_each_local(|span, purpose| {
+            let buf = std::mem::replace(&mut next, rest.next().map_or(ptr::null_mut(), |it| it.0));
+            if !next.is_null() {
+                // SAFETY: `buf` heads a list of this task's, in which `next` follows it.
+                let unchain = || unsafe { sys::doca_buf_unchain_list(buf, next) };
+                span.mmap.label().call_unlocked("doca_buf_unchain_list", unchain)?;
+            }
+            if !buf.is_null() {
+                span.give_back(buf, purpose);
+            }
+            Ok(())
+        });
+        if let Err(error) = released {
+            log::error!("{error}");
+        }
+    }
+
+    #[inline]
+    fn allocate_and_submit(
+        &mut self,
+        operands: Operands<'_>,
+        submission: &Submission,
+    ) -> Result<()> {
+        let Operands { context, verb, word, .. } = operands;
+        let (rdma, to) = (&context.rdma, submission.connection);
+        let (local, remote) = (self.local.0, self.remote.0);
+        let data = doca_data { u64_: submission.key as u64 };
         macro_rules! task {
             ($as_task:ident, $allocate:ident($($argument:expr),*)) => {{
                 let mut task = ptr::null_mut();
@@ -156,7 +195,7 @@ impl Task {
                 let allocate = || unsafe { sys::$allocate(rdma.raw(), $($argument,)* data, &mut task) };
                 rdma.label().call_unlocked(stringify!($allocate), allocate)?;
                 // SAFETY: the task has just been allocated.
-                submitted.raw.0 = unsafe { sys::$as_task(task) };
+                self.raw.0 = unsafe { sys::$as_task(task) };
             }};
         }
         match verb {
@@ -215,7 +254,7 @@ impl Task {
                 )
             }
             Verb::EventSet(event, value) => {
-                context.words.write(submission.word, &[*value])?;
+                context.words.write(word, &[*value])?;
                 task!(
                     doca_rdma_task_remote_net_sync_event_notify_set_as_task,
                     doca_rdma_task_remote_net_sync_event_notify_set_allocate_init(
@@ -241,31 +280,32 @@ impl Task {
         let submit = || unsafe {
             match submission.is_deferred {
                 true => sys::doca_task_submit_ex(
-                    submitted.raw.0,
+                    self.raw.0,
                     sys::DOCA_TASK_SUBMIT_FLAG_OPTIMIZE_REPORTS,
                 ),
-                false => sys::doca_task_submit(submitted.raw.0),
+                false => sys::doca_task_submit(self.raw.0),
             }
         };
-        rdma.label().call_unlocked("doca_task_submit", submit)?;
-        Ok(submitted)
+        rdma.label().call_unlocked("doca_task_submit", submit)
     }
 
-    /// Frees a task whose callback has run, and returns its outcome.
-    pub fn result(
-        self,
-        context: &RdmaContext,
-        verb: &Verb,
-        word: usize,
-        received: Option<Received>,
-    ) -> Result<Completion> {
-        // SAFETY: the task is ours until it is dropped.
-        let status = || unsafe { sys::doca_task_get_status(self.raw.0) };
-        context.rdma.label().call_unlocked(verb.name(), status)?;
+    /// Releases a task whose callback has run, and returns its outcome.
+    #[inline]
+    pub fn result(self, operands: Operands<'_>, ended: TaskEnded) -> Result<Completion> {
+        let Operands { context, verb, word, .. } = operands;
+        if ended.has_failed {
+            // SAFETY: the task is ours until it is released.
+            let status = || unsafe { sys::doca_task_get_status(self.raw.0) };
+            if let Err(error) = context.rdma.label().call_unlocked(verb.name(), status) {
+                self.release(operands);
+                return Err(error);
+            }
+        }
+        self.release(operands);
         let mut value = [0];
         if verb.has_word() {
             context.words.read(word, &mut value)?;
         }
-        Ok(received.map_or(Completion::Sent { value: value[0] }, Completion::Received))
+        Ok(ended.received.map_or(Completion::Sent { value: value[0] }, Completion::Received))
     }
 }

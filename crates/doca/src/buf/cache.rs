@@ -1,0 +1,178 @@
+//! The `doca_buf`s of one mmap, which operations borrow.
+//!
+//! DOCA counts each mmap's `doca_buf`s without a lock of its own, so getting or releasing one takes
+//! the lock that all the host's mmaps share. Borrowing one that exists takes only this mmap's.
+
+use std::collections::HashMap;
+use std::ptr;
+
+use doca_sys::{self as sys, doca_buf};
+use parking_lot::Mutex;
+
+use super::Span;
+use crate::Result;
+use crate::progress::RawPtr;
+use crate::resource::{Attachment, Label, Resource};
+
+const FIRST_CAPACITY: usize = 16;
+/// Past this many ranges, those that are not in use are released.
+const MOST_RANGES: usize = 1 << 14;
+
+/// What a `doca_buf` is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// Its data is the span.
+    Source,
+    /// It has no data, and the operation's source says how much it gets.
+    Destination,
+    /// It has no data, and must not get more than the span.
+    BoundedDestination,
+}
+
+/// A `doca_buf` that is not in use, and the span that is its data, if that is known.
+struct Idle {
+    buf: RawPtr<doca_buf>,
+    data: Option<(u64, usize)>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Those that cover the whole mmap, and so serve any span.
+    whole: Vec<Idle>,
+    /// Those that cover one span, by its address and length.
+    bounded: HashMap<(u64, usize), Vec<Idle>>,
+}
+
+#[derive(Default)]
+struct Inventory {
+    resource: Option<Resource<sys::doca_buf_inventory>>,
+    capacity: usize,
+    used: usize,
+}
+
+#[derive(Default)]
+struct BufCache {
+    state: Mutex<State>,
+    /// It is locked only under the mmap's lock group.
+    inventory: Mutex<Inventory>,
+}
+
+impl Inventory {
+    /// A new `doca_buf` for `len` bytes at `start`.
+    fn get(
+        &mut self,
+        mmap: &Resource<sys::doca_mmap>,
+        start: u64,
+        len: usize,
+    ) -> Result<*mut doca_buf> {
+        let inventory = match &self.resource {
+            Some(inventory) => inventory,
+            None => {
+                let label = mmap.label().clone();
+                let new = create!(
+                    label,
+                    doca_buf_inventory_create(FIRST_CAPACITY),
+                    doca_buf_inventory_destroy,
+                    []
+                )?;
+                call!(new, doca_buf_inventory_start(new.raw()))?;
+                self.capacity = FIRST_CAPACITY;
+                self.resource.insert(new)
+            }
+        };
+        if self.used == self.capacity {
+            call!(inventory, doca_buf_inventory_expand(inventory.raw(), self.capacity as u32))?;
+            self.capacity *= 2;
+        }
+        let start = ptr::with_exposed_provenance_mut(start as usize);
+        let buf = get!(
+            mmap,
+            doca_buf_inventory_buf_get_by_args(inventory.raw(), mmap.raw(), start, len, start, 0)
+        )?;
+        self.used += 1;
+        Ok(buf)
+    }
+
+    fn release(&mut self, label: &Label, all: impl Iterator<Item = Idle>) -> Result<()> {
+        let release = |Idle { buf, .. }| {
+            call!(label, doca_buf_dec_refcount(buf.0, ptr::null_mut())).map(|()| self.used -= 1)
+        };
+        all.map(release).fold(Ok(()), Result::and)
+    }
+}
+
+impl Attachment for BufCache {
+    fn close(self: Box<Self>, label: &Label) -> Result<()> {
+        let (State { whole, bounded }, mut inventory) =
+            (self.state.into_inner(), self.inventory.into_inner());
+        let released = inventory.release(label, bounded.into_values().flatten().chain(whole));
+        released.and(inventory.resource.map_or(Ok(()), Resource::close))
+    }
+}
+
+impl Span<'_> {
+    /// A `doca_buf` for the span. [`give_back`](Self::give_back) must get it before the mmap is dropped.
+    #[inline]
+    pub fn borrow(self, purpose: Purpose) -> Result<*mut doca_buf> {
+        let (cache, range) = (self.mmap.attachment::<BufCache>(), (self.address, self.len));
+        let idle = match purpose {
+            Purpose::BoundedDestination => {
+                cache.state.lock().bounded.get_mut(&range).and_then(Vec::pop)
+            }
+            Purpose::Source | Purpose::Destination => cache.state.lock().whole.pop(),
+        };
+        let Idle { buf, data } = match idle {
+            Some(idle) => idle,
+            None => self.new_buf(cache, purpose)?,
+        };
+        let wanted = (self.address, if purpose == Purpose::Source { self.len } else { 0 });
+        if data != Some(wanted) {
+            let start = ptr::with_exposed_provenance_mut(self.address as usize);
+            // SAFETY: the buffer is ours alone, and covers the span.
+            let set_data = || unsafe { sys::doca_buf_set_data(buf.0, start, wanted.1) };
+            if let Err(error) = self.mmap.label().call_unlocked("doca_buf_set_data", set_data) {
+                self.put(Idle { buf, data: None }, purpose);
+                return Err(error);
+            }
+        }
+        Ok(buf.0)
+    }
+
+    #[cold]
+    fn new_buf(self, cache: &BufCache, purpose: Purpose) -> Result<Idle> {
+        let (mmap, label) = (self.mmap, self.mmap.label());
+        let _locks = label.lock_with([]);
+        let mut inventory = cache.inventory.lock();
+        let (start, len) = if purpose == Purpose::BoundedDestination {
+            let mut state = cache.state.lock();
+            if state.bounded.len() >= MOST_RANGES {
+                inventory.release(label, state.bounded.drain().flat_map(|(_, idle)| idle))?;
+            }
+            (self.address, self.len)
+        } else {
+            let mut start = ptr::null_mut();
+            let len = get!(mmap, doca_mmap_get_memrange(mmap.raw(), &mut start))?;
+            (start.expose_provenance() as u64, len)
+        };
+        Ok(Idle { buf: RawPtr(inventory.get(mmap, start, len)?), data: None })
+    }
+
+    /// Takes back what [`borrow`](Self::borrow) has given for this purpose. It must be in no task and no list.
+    #[inline]
+    pub fn give_back(self, buf: *mut doca_buf, purpose: Purpose) {
+        // The device changes the data of a destination.
+        let data = (purpose == Purpose::Source).then_some((self.address, self.len));
+        self.put(Idle { buf: RawPtr(buf), data }, purpose);
+    }
+
+    #[inline]
+    fn put(self, idle: Idle, purpose: Purpose) {
+        let mut state = self.mmap.attachment::<BufCache>().state.lock();
+        match purpose {
+            Purpose::BoundedDestination => {
+                state.bounded.entry((self.address, self.len)).or_default().push(idle)
+            }
+            Purpose::Source | Purpose::Destination => state.whole.push(idle),
+        }
+    }
+}
