@@ -53,10 +53,14 @@ macro_rules! export_unchecked {
         }
     };
     (@finish $name:ident $body:ident) => {
-        $crate::export::status(stringify!($name), const { $crate::export::may_be_failed(stringify!($name)) }, $body)
+        $crate::export::status::<{ $crate::export::is_data_path(stringify!($name)) }>(
+            stringify!($name),
+            const { $crate::export::may_be_failed(stringify!($name)) },
+            $body,
+        )
     };
     (@finish $name:ident $body:ident $output:ty) => {
-        $crate::export::value::<$output>(stringify!($name), $body)
+        $crate::export::value::<{ $crate::export::is_data_path(stringify!($name)) }, $output>(stringify!($name), $body)
     };
 }
 
@@ -92,9 +96,35 @@ const fn contains(text: &str, word: &str) -> bool {
     false
 }
 
+const fn contains_any(text: &str, mut words: &[&str]) -> bool {
+    while let [word, rest @ ..] = words {
+        if contains(text, word) {
+            return true;
+        }
+        words = rest;
+    }
+    false
+}
+
+/// Whether a program may call a function for each message.
+pub(crate) const fn is_data_path(name: &str) -> bool {
+    contains_any(
+        name,
+        &[
+            "doca_task_",
+            "allocate_init",
+            "get_result",
+            "get_by_args",
+            "refcount",
+            "buf_set_data",
+            "pe_progress",
+        ],
+    )
+}
+
 /// Whether `DPA_EMU_FAULT` may fail a call. A program could not clean up after one that tears down.
 pub(crate) const fn may_be_failed(name: &str) -> bool {
-    let mut spared: &[&str] = &[
+    let spared = &[
         "_destroy",
         "_stop",
         "_free",
@@ -108,40 +138,51 @@ pub(crate) const fn may_be_failed(name: &str) -> bool {
         "doca_log",
         "emu_log",
     ];
-    while let [word, rest @ ..] = spared {
-        if contains(name, word) {
-            return false;
-        }
-        spared = rest;
-    }
-    !contains(name, "dpa_emu") || contains(name, "emu_rpc") || contains(name, "emu_launch")
+    let is_doca_call = !contains(name, "dpa_emu") || contains_any(name, &["emu_rpc", "emu_launch"]);
+    is_doca_call && !contains_any(name, spared)
 }
 
-#[inline]
-fn guarded<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+#[inline(always)]
+fn guarded(name: &str, may_be_failed: bool, body: impl FnOnce() -> Result<()>) -> u32 {
     let bug =
         |_| Err(ErrorKind::Unexpected.because("the software device has a bug: please report it"));
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(bug)
-}
-
-#[inline]
-pub(crate) fn status(name: &str, may_be_failed: bool, body: impl FnOnce() -> Result<()>) -> u32 {
-    let outcome = guarded(|| {
-        let injected = may_be_failed && dpa_emu::settings().is_ok() && Fault::Call.should_inject();
-        ErrorKind::Driver.unless(!injected, "DPA_EMU_FAULT injected this failure")?;
-        body()
-    });
+    let outcome = match may_be_failed && dpa_emu::settings().is_ok() && Fault::Call.should_inject()
+    {
+        true => Err(ErrorKind::Driver.because("DPA_EMU_FAULT injected this failure")),
+        false => catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(bug),
+    };
     outcome.map_or_else(|error| error::record(name, &error), |()| dpa_abi::bindings::DOCA_SUCCESS)
 }
 
-#[inline]
-pub(crate) fn value<T: crate::argument::Answer>(
+/// The one copy of [`guarded`] that the hundreds of functions outside the data path share, which shortens the build.
+#[inline(never)]
+fn guarded_by_reference(
     name: &str,
-    body: impl FnOnce() -> Result<T>,
+    may_be_failed: bool,
+    body: &mut dyn FnMut() -> Result<()>,
+) -> u32 {
+    guarded(name, may_be_failed, body)
+}
+
+#[inline]
+pub(crate) fn status<const IS_DATA_PATH: bool>(
+    name: &str,
+    may_be_failed: bool,
+    mut body: impl FnMut() -> Result<()>,
+) -> u32 {
+    match IS_DATA_PATH {
+        true => guarded(name, may_be_failed, body),
+        false => guarded_by_reference(name, may_be_failed, &mut body),
+    }
+}
+
+#[inline]
+pub(crate) fn value<const IS_DATA_PATH: bool, T: crate::argument::Answer>(
+    name: &str,
+    mut body: impl FnMut() -> Result<T>,
 ) -> T::C {
-    guarded(body).map(T::to_c).unwrap_or_else(|error| {
-        error::record(name, &error);
-        // SAFETY: every C form is a number, a pointer or a union of those.
-        unsafe { std::mem::zeroed() }
-    })
+    let mut answer = None;
+    status::<IS_DATA_PATH>(name, false, || body().map(|value| answer = Some(value.to_c())));
+    // SAFETY: every C form is a number, a pointer or a union of those.
+    answer.unwrap_or_else(|| unsafe { std::mem::zeroed() })
 }

@@ -288,6 +288,29 @@ impl Hart {
             () if let Some(jit) = &code.jit => jit.run(self, code, memory, env, fuel),
             () => crate::interpret::run(self, code, memory, env, fuel),
         };
+        self.end_run(exit)
+    }
+
+    /// As [`run`](Self::run), with quicker host calls: compiled code calls a copy of [`Env::call`]
+    /// that is specialised for each number, if that method is `#[inline]`.
+    #[inline(always)]
+    pub fn run_typed(
+        &mut self,
+        code: &Code,
+        memory: &Memory,
+        env: &mut impl Env,
+        fuel: u64,
+    ) -> Exit {
+        let exit = match () {
+            #[cfg(feature = "jit")]
+            () if let Some(jit) = &code.jit => jit.run_typed(self, code, memory, env, fuel),
+            () => crate::interpret::run(self, code, memory, env, fuel),
+        };
+        self.end_run(exit)
+    }
+
+    #[inline(always)]
+    fn end_run(&mut self, exit: Exit) -> Exit {
         if !matches!(exit, Exit::Paused) {
             self.tail_call = NO_TAIL_CALL;
         }

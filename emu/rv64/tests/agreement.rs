@@ -82,7 +82,8 @@ fn generate(rng: &mut Rng, patterns: &[Pattern]) -> Vec<u32> {
     }
     let callees: Vec<_> =
         (0..STUBS).map(|stub| 2 * stub).chain(starts[..FUNCTIONS].iter().copied()).collect();
-    let mut text: Vec<_> = (0..STUBS).flat_map(|number| [host_call(number as u16), RET]).collect();
+    let mut text: Vec<_> =
+        (0..STUBS).flat_map(|number| [host_call(1 + 100 * number as u16), RET]).collect();
     for function in starts.windows(2) {
         while text.len() < function[1] - 1 {
             let distance = |to: usize| 4 * (to as i32 - text.len() as i32);
@@ -207,7 +208,11 @@ fn compare(seed: u64, engine: Engine, patterns: &[Pattern]) -> (usize, [usize; 3
             tested.enter(entry, registers);
             reference.enter(entry, registers);
         }
-        exit = tested.hart.run(&tested.code, &tested.memory, &mut tested.env, rng.u64(1..200));
+        let (Machine { code, memory, hart, env }, fuel) = (&mut tested, rng.u64(1..200));
+        exit = match rng.bool() {
+            true => hart.run(code, memory, env, fuel),
+            false => hart.run_typed(code, memory, env, fuel),
+        };
         assert_eq!(reference.catch_up(tested.hart.retired(), exit), exit, "seed {seed}");
         assert_eq!(tested.state(), reference.state(), "seed {seed}");
         exits[[Exit::Returned, Exit::Paused].iter().position(|kind| *kind == exit).unwrap_or(2)] +=

@@ -43,8 +43,9 @@ use crate::base::prelude::*;
 use crate::debug;
 use crate::device::{Guard, State, lock_state, run_pending, try_lock_at_exit};
 
-/// Takes the lock for a thread of the program.
-#[inline]
+/// Takes the lock for a thread of the program. Hundreds of C functions call this and `unlock`, and
+/// copies of the two in each would be much of the time of a build.
+#[inline(never)]
 fn lock() -> Result<Guard> {
     // The child has the objects but not the workers, and the lock may be held for ever.
     let why = "the software device cannot be used after a fork: use it in the parent, or exec";
@@ -68,6 +69,12 @@ pub fn with<T>(call: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
 fn with_guard<T>(call: impl FnOnce(&mut Guard) -> Result<T>) -> Result<T> {
     let mut state = lock()?;
     let result = call(&mut state);
+    unlock(state);
+    result
+}
+
+#[inline(never)]
+fn unlock(mut state: Guard) {
     let pinned = state.core.mmaps.take_pinned();
     run_pending(&mut state);
     if observe::is_on() {
@@ -81,7 +88,6 @@ fn with_guard<T>(call: impl FnOnce(&mut Guard) -> Result<T>) -> Result<T> {
     {
         CHANGED.wait(&mut state);
     }
-    result
 }
 
 /// Unlike a handler of `atexit`, this runs after the program's own, whenever they were set.

@@ -5,15 +5,14 @@
 //! its own, so it is charged all the time since its last turn. While another job computes, that job sets
 //! the pace, and the turns of those that wait are left out too.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dpa_rv64::{Access, Observation, Ordering};
 
-use super::idioms::Idioms;
+use super::idioms::{Idioms, ProgramIdioms};
 use super::step::Step;
 use crate::base::clock;
-use crate::dpa::{Job, Program, Stop};
+use crate::dpa::{Job, Stop};
 use crate::exec::CYCLES_PER_10_NS;
 
 /// A job counts as waiting for so many instructions after a sign of that.
@@ -75,8 +74,7 @@ impl Activity {
     #[inline(always)]
     pub fn observe_compiled(
         &mut self,
-        idioms: &mut Idioms,
-        program: &Arc<Program>,
+        idioms: &mut ProgramIdioms<'_>,
         seen: &Observation,
         is_on_stack: bool,
     ) -> bool {
@@ -85,7 +83,7 @@ impl Activity {
             return true;
         }
         is_on_stack
-            || !idioms.at(program, seen.site).is_spin
+            || !idioms.at(seen.site).is_spin
             || self.repetition(seen.site, seen.address).is_none()
     }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use dpa_linker::layout::TEXT;
-use dpa_rv64::Idiom;
+use dpa_rv64::{Code, Idiom};
 
 use crate::dpa::Program;
 
@@ -11,19 +11,31 @@ use crate::dpa::Program;
 #[derive(Default)]
 pub(super) struct Idioms(Vec<(Weak<Program>, Vec<Option<Idiom>>)>);
 
+/// The idioms of one program.
+pub(super) struct ProgramIdioms<'a>(&'a Code, &'a mut [Option<Idiom>]);
+
+impl ProgramIdioms<'_> {
+    #[inline(always)]
+    pub fn at(&mut self, address: u64) -> Idiom {
+        *self.1[(address - TEXT.start) as usize / 2].get_or_insert_with(|| self.0.idiom(address))
+    }
+}
+
 impl Idioms {
     #[inline]
-    pub fn at(&mut self, program: &Arc<Program>, address: u64) -> Idiom {
+    pub fn of<'a>(&'a mut self, program: &'a Arc<Program>) -> ProgramIdioms<'a> {
         let found = self.0.iter().position(|(known, _)| known.as_ptr() == Arc::as_ptr(program));
         let place = found.unwrap_or_else(|| {
             self.0.retain(|(known, _)| known.strong_count() > 0);
-            self.0.push((Arc::downgrade(program), Vec::new()));
+            let halves = program.image.executable().text.bytes.len() / 2;
+            self.0.push((Arc::downgrade(program), vec![None; halves + 1]));
             self.0.len() - 1
         });
-        let (idioms, index) = (&mut self.0[place].1, (address - TEXT.start) as usize / 2);
-        if idioms.len() <= index {
-            idioms.resize(index + 1, None);
-        }
-        *idioms[index].get_or_insert_with(|| program.code.idiom(address))
+        ProgramIdioms(&program.code, &mut self.0[place].1)
+    }
+
+    #[inline]
+    pub fn at(&mut self, program: &Arc<Program>, address: u64) -> Idiom {
+        self.of(program).at(address)
     }
 }

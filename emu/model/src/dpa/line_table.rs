@@ -60,14 +60,14 @@ impl LineTable {
         self.lines.len() == CAPACITY
     }
 
-    /// Adds a clean line of zeros, which must be absent, to a table that is not full. Returns its place.
+    /// Adds a clean line, which must be absent, to a table that is not full. Returns its place.
     #[inline]
-    pub fn insert(&mut self, address: u64, len: u8) -> usize {
+    pub fn insert(&mut self, address: u64, len: u8, bytes: [u8; LINE]) -> usize {
         let place = self.lines.len();
         let buckets = self.buckets.get_or_insert_with(|| Box::new([NONE; _]));
         let next = std::mem::replace(&mut buckets[bucket(address)], place as u16);
         self.lines.push(Line { address, expects_fresh: 0, stored_at: None, len, next });
-        self.data.push([0; LINE]);
+        self.data.push(bytes);
         place
     }
 
@@ -105,8 +105,7 @@ mod tests {
                 table.retain(|line| line.address % 3 == 0);
                 map.retain(|address, _| address % 3 == 0);
             } else if found.is_none() {
-                let place = table.insert(address, 64);
-                table.data[place][0] = round as u8;
+                table.insert(address, 64, [round as u8; _]);
                 map.insert(address, round as u8);
             }
         }

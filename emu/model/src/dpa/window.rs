@@ -3,13 +3,17 @@
 //! A store reaches the host only at a write-back, a whole line at a time, and a load sees the
 //! host's later stores only after an invalidation.
 
-use dpa_rv64::{Access, CachedLine};
+use std::iter::zip;
+use std::sync::atomic::Ordering::Relaxed;
+
+use dpa_rv64::{Access, CachedLine, Shared};
 
 use super::line_table::{self, Line, LineTable};
 use crate::base::prelude::*;
 use crate::memory::{HANDLE_BITS, MemoryAccess, Permissions, Region, Segment, View};
 
 const LINE: u64 = line_table::LINE as u64;
+const WORDS: usize = line_table::LINE / 8;
 /// A job that ends keeps room for so many lines, for the next one.
 const LINES_WORTH_KEEPING: usize = 256;
 
@@ -83,10 +87,31 @@ pub fn explain(memory: MemoryAccess<'_>, access: Access, address: u64, size: u64
     }
 }
 
+/// The bytes of `host`, which is a line or the start of one.
+#[inline(always)]
+fn read_line(host: Shared<'_>) -> [u8; line_table::LINE] {
+    let mut line = [0; _];
+    match host.words::<WORDS>() {
+        Some(words) => zip(line.as_chunks_mut().0, words)
+            .for_each(|(to, from)| *to = from.load(Relaxed).to_ne_bytes()),
+        None => host.read(&mut line[..host.len()]),
+    }
+    line
+}
+
+#[inline(always)]
+fn write_line(host: Shared<'_>, line: &[u8; line_table::LINE]) {
+    match host.words::<WORDS>() {
+        Some(words) => zip(words, line.as_chunks().0)
+            .for_each(|(to, from)| to.store(u64::from_ne_bytes(*from), Relaxed)),
+        None => host.write(&line[..host.len()]),
+    }
+}
+
 impl Window {
     /// The place of the line of `address`, which it fetches if need be, and makes dirty for a `store`,
     /// which gives its own address. `None` means that [`prepare`](Self::prepare) must come first.
-    #[inline]
+    #[inline(always)]
     pub fn place(&mut self, address: u64, store: Option<u32>) -> Option<usize> {
         let start = address / LINE * LINE;
         let found = self.table.find(start);
@@ -105,9 +130,7 @@ impl Window {
                 let offset = offset_of(start) as usize;
                 let host = whole
                     .part(offset, whole.len().saturating_sub(offset).clamp(1, line_table::LINE))?;
-                let place = self.table.insert(start, host.len() as u8);
-                host.read(&mut self.table.data[place][..host.len()]);
-                place
+                self.table.insert(start, host.len() as u8, read_line(host))
             }
         };
         self.table.lines[place].stored_at = store;
@@ -123,19 +146,31 @@ impl Window {
         }
         let handle = handle_of(address);
         let region = host_bytes(memory, address - offset_of(address), 1, is_store)?.pin();
-        self.pinned.retain(|other| other.handle != handle);
+        self.unpin_if(|other| other.handle == handle);
         self.pinned.push(Pinned { handle, is_writable: is_store, region });
         Ok(())
     }
 
-    /// Lets its mmaps be stopped. Returns whether it had any, in which case a host thread may be waiting.
     #[inline]
-    pub fn unpin(&mut self) -> bool {
-        let has_pins = !self.pinned.is_empty();
-        if has_pins {
-            self.pinned.clear();
+    pub fn has_pins(&self) -> bool {
+        !self.pinned.is_empty()
+    }
+
+    /// Lets its mmaps be stopped. The caller must hold the device's lock.
+    #[inline]
+    pub fn unpin(&mut self) {
+        if self.has_pins() {
+            self.unpin_if(|_| true);
         }
-        has_pins
+    }
+
+    #[cold]
+    fn unpin_if(&mut self, is_dropped: impl Fn(&Pinned) -> bool) {
+        for Pinned { region, .. } in self.pinned.extract_if(.., |pinned| is_dropped(pinned)) {
+            if region.is_awaited() {
+                CHANGED.notify_all();
+            }
+        }
     }
 
     /// The `size` bytes at `address`, in the line at `place`.
@@ -166,7 +201,7 @@ impl Window {
             let host = host_bytes(memory, first, last.address - first + u64::from(last.len), true)?;
             for (line, bytes) in of_one_mmap {
                 let to = host.part(line.address - first, line.len.into()).bytes_to_write();
-                to.write(&bytes[..line.len.into()]);
+                write_line(to, bytes);
                 line.stored_at = None;
                 self.dirty -= 1;
             }
@@ -211,8 +246,10 @@ impl Window {
             if self.table.is_full() {
                 self.discard();
             }
-            let place =
-                self.table.find(line.address).unwrap_or_else(|| self.table.insert(line.address, 0));
+            let place = self
+                .table
+                .find(line.address)
+                .unwrap_or_else(|| self.table.insert(line.address, 0, *bytes));
             let kept = &mut self.table.lines[place];
             (kept.len, kept.expects_fresh, self.table.data[place]) = (line.len, u64::MAX, *bytes);
         }

@@ -31,7 +31,7 @@ impl Arguments<'_> {
         Ok(u64::from_le_bytes(bytes))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn id<T>(&mut self) -> Result<Id<T>> {
         self.next().map(Id::from_raw)
     }

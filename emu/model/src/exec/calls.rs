@@ -205,7 +205,7 @@ impl Calls<'_> {
             Receive | BufReceive | ReceiveAcknowledge | Send | BufSend | SendImmediate
             | BufSendImmediate | Write | BufWrite | WriteImmediate | BufWriteImmediate | Read
             | BufRead | FetchAdd | BufFetchAdd | SignalSet | SignalAdd => {
-                self.post_rdma(state, call, args).and(DONE)
+                self.post_rdma(state, call, args).map(|()| Some(0))
             }
             Rank | NumThreads | LocalStorage | Yield | Reschedule | Retrigger | Finish | Fatal
             | Log | Printf | Trace | TraceFlush => unreachable!("{call:?} needs no lock"),
@@ -270,7 +270,7 @@ impl Calls<'_> {
         let (id, operand) = (args.id()?, args.next()?);
         let value = dpa.event_of(id, self.context.base)?.value();
         match call {
-            Call::EventAdd => dpa.event_update(id, Update::Add(operand)).and(DONE),
+            Call::EventAdd => dpa.event_update(id, Update::Add(operand)).map(|_| Some(0)),
             Call::EventSet => dpa.event_update(id, Update::Set(operand)).and(DONE),
             Call::EventGet => {
                 self.write_result(operand, value).and_then(|()| self.end_turn_after_poll(id.raw()))

@@ -6,7 +6,6 @@ use parking_lot::MutexGuard;
 
 use super::arguments::Arguments;
 use super::calls::{Calls, Served, host_memory};
-use crate::base::lock::CHANGED;
 use crate::base::observe::{self, Event};
 use crate::base::prelude::*;
 use crate::device::{Guard, State, lock_state, run_pending};
@@ -92,9 +91,9 @@ impl<'a> KernelEnv<'a> {
     fn serve(&mut self, call: Call, args: &mut Arguments<'_>) -> Served {
         if let Call::Log | Call::Printf | Call::Trace | Call::TraceFlush = call {
             // Output can block, and can run the program's own code.
-            if self.calls.context.window.unpin() {
+            if self.calls.context.window.has_pins() {
                 let _lock = self.held.is_none().then(lock_state);
-                CHANGED.notify_all();
+                self.calls.context.window.unpin();
             }
             return match &mut self.held {
                 Some(state) => MutexGuard::unlocked(state, || self.calls.print(call, args)),
@@ -127,7 +126,7 @@ impl<'a> KernelEnv<'a> {
     }
 
     /// With the lock held, which is the usual case, none of `make` has to allow for taking it.
-    #[inline(never)]
+    #[inline]
     fn make_known<const CALL: usize>(&mut self, _: Call, registers: &mut Registers) -> Flow {
         let call = const { &Call::ALL[CALL] };
         match &self.held {
@@ -172,11 +171,7 @@ impl<'a> KernelEnv<'a> {
     #[cold]
     fn prepare_window(&mut self, at: u64, is_store: bool) -> Result<()> {
         self.locked(|Calls { context, .. }, state| {
-            let prepared =
-                context.window.prepare(host_memory(&state.core, context.base)?, at, is_store);
-            // It may have replaced the pin of an mmap that is being stopped.
-            CHANGED.notify_all();
-            prepared
+            context.window.prepare(host_memory(&state.core, context.base)?, at, is_store)
         })
     }
 
@@ -188,6 +183,7 @@ impl<'a> KernelEnv<'a> {
 }
 
 impl Env for KernelEnv<'_> {
+    #[inline(always)]
     fn call(&mut self, number: u16, site: u64, registers: &mut Registers) -> Flow {
         self.calls.context.site = site as u32;
         match Self::HANDLERS.get(usize::from(number)) {

@@ -8,7 +8,7 @@ use parking_lot::MutexGuard;
 use super::spin::{self, SpinChecks};
 use super::{KernelEnv, explain_failure};
 use crate::base::WATCHDOG_WARNING;
-use crate::base::lock::{CHANGED, yield_lock};
+use crate::base::lock::yield_lock;
 use crate::base::prelude::*;
 use crate::device::{Guard, lock_state, run_pending};
 use crate::dpa::{Failure, Job, Stop};
@@ -97,9 +97,7 @@ impl Worker {
     pub fn end_turn(&mut self, state: &mut Guard, mut job: Box<Job>, stop: Stop, before: u64) {
         job.context.slices =
             if stop == Stop::Preempted { job.context.slices.saturating_add(1) } else { 0 };
-        if job.context.window.unpin() {
-            CHANGED.notify_all();
-        }
+        job.context.window.unpin();
         let instructions = job.hart.retired() - before;
         let Some(job) = state.core.dpa.leave_job(self.index, job, instructions) else { return };
         if stop == Stop::Failed {
@@ -124,7 +122,7 @@ impl Worker {
     pub fn run(&self, job: &mut Job, held: Option<&mut Guard>, fuel: u64) -> Stop {
         let Job { hart, context, program, .. } = job;
         let mut env = KernelEnv::new(context, program, self.index, held);
-        let exit = hart.run(&program.code, &program.memory, &mut env, fuel);
+        let exit = hart.run_typed(&program.code, &program.memory, &mut env, fuel);
         env.stop(exit)
     }
 

@@ -111,6 +111,11 @@ pub struct Region {
 }
 
 impl Region {
+    /// Whether a thread that has stopped its mmap may be waiting for it to be dropped.
+    pub fn is_awaited(&self) -> bool {
+        self.backing.as_ref().is_some_and(|backing| Arc::weak_count(backing) > 0)
+    }
+
     /// `None` if they are heap that has been freed since.
     pub fn bytes(&self) -> Option<Shared<'_>> {
         self.backing.as_ref()?.bytes(self.address, self.len)

@@ -65,6 +65,48 @@ pub(super) unsafe extern "C" fn host_call(hart: &mut Hart, number: u64, site: u6
     }
 }
 
+/// A helper for each of the first host calls.
+pub(super) type HostCalls = [Helper; 64];
+
+/// For an `Env` whose type is not known.
+pub(super) static ANY_HOST_CALLS: HostCalls = [host_call; _];
+
+/// Helpers for an `Env` of the type `E`. Each has a copy of `E::call` that is compiled for one number.
+pub(super) const fn host_calls_of<E: Env>() -> HostCalls {
+    macro_rules! table {
+        ($($eight:literal)*) => {
+            [$(
+                known_host_call::<E, { 8 * $eight }>, known_host_call::<E, { 8 * $eight + 1 }>,
+                known_host_call::<E, { 8 * $eight + 2 }>, known_host_call::<E, { 8 * $eight + 3 }>,
+                known_host_call::<E, { 8 * $eight + 4 }>, known_host_call::<E, { 8 * $eight + 5 }>,
+                known_host_call::<E, { 8 * $eight + 6 }>, known_host_call::<E, { 8 * $eight + 7 }>,
+            )*]
+        };
+    }
+    table!(0 1 2 3 4 5 6 7)
+}
+
+/// # Safety
+/// The hart must be in compiled code that `enter` has called with an `Env` of the type `E`.
+unsafe extern "C" fn known_host_call<E: Env, const NUMBER: u16>(
+    hart: &mut Hart,
+    _: u64,
+    site: u64,
+) -> u64 {
+    hart.jit.tlb.flush();
+    // SAFETY: the caller guarantees what `with_frame` requires, and the type behind `frame.env`.
+    unsafe {
+        with_frame::<dyn Env>(
+            hart,
+            #[inline(always)]
+            |hart, frame| {
+                let env = &mut *std::ptr::from_mut(frame.env).cast::<E>();
+                env.call(NUMBER, site, &mut hart.registers) == Flow::Continue
+            },
+        )
+    }
+}
+
 /// # Safety
 /// The hart must be in compiled code that `enter` has called with an `Env`.
 pub(super) unsafe extern "C" fn read_cycles(hart: &mut Hart, register: u64, _: u64) -> u64 {

@@ -24,7 +24,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use self::cache::CodeCache;
-use self::helpers::{Frame, Helper};
+use self::helpers::{Frame, Helper, HostCalls};
 use crate::memory::TABLE_SIZE;
 use crate::{Code, Env, Exit, Hart, Memory, Observation, interpret};
 
@@ -80,6 +80,7 @@ pub(crate) struct JitState {
     fuel: i64,
     /// The address of the `Frame` that the helpers need.
     frame: usize,
+    host_calls: Option<&'static HostCalls>,
     /// The helper that shows an access to the observer.
     observe: Option<Helper>,
     /// Holds a scratch register for a few instructions.
@@ -135,6 +136,33 @@ impl Jit {
 
     #[inline(always)]
     pub fn run(
+        &self,
+        hart: &mut Hart,
+        code: &Code,
+        memory: &Memory,
+        env: &mut dyn Env,
+        fuel: u64,
+    ) -> Exit {
+        hart.jit.host_calls = Some(&helpers::ANY_HOST_CALLS);
+        self.run_with_host_calls(hart, code, memory, env, fuel)
+    }
+
+    #[inline(always)]
+    pub fn run_typed<E: Env>(
+        &self,
+        hart: &mut Hart,
+        code: &Code,
+        memory: &Memory,
+        env: &mut E,
+        fuel: u64,
+    ) -> Exit {
+        hart.jit.host_calls = Some(const { &helpers::host_calls_of::<E>() });
+        self.run_with_host_calls(hart, code, memory, env, fuel)
+    }
+
+    /// The hart's `host_calls` must suit `env`.
+    #[inline(always)]
+    fn run_with_host_calls(
         &self,
         hart: &mut Hart,
         code: &Code,

@@ -115,8 +115,14 @@ impl<'a> Shared<'a> {
     /// The view as one atomic word, if it is 8 bytes long and aligned.
     #[inline(always)]
     pub fn word(self) -> Option<&'a AtomicU64> {
-        let word = self.start().cast::<u64>();
+        self.words().map(|[word]| word)
+    }
+
+    /// The view as `N` atomic words, if it is that long and aligned.
+    #[inline(always)]
+    pub fn words<const N: usize>(self) -> Option<&'a [AtomicU64; N]> {
+        let words = self.start().cast::<[AtomicU64; N]>();
         // SAFETY: size and alignment are checked, and the bytes live for `'a`.
-        (self.len() == 8 && word.is_aligned()).then(|| unsafe { AtomicU64::from_ptr(word) })
+        (self.len() == 8 * N && words.is_aligned()).then(|| unsafe { &*words })
     }
 }

@@ -136,11 +136,14 @@ impl Races {
             actor.observe(released);
         }
         let bytes = byte_mask(address, size.into());
-        let new = actor.record(site, caller, actor.kind_of(access, word, bytes), bytes);
-        if word.records.iter().any(|old| actor.may_race(old, &new)) {
-            return false;
+        let mut new = actor.record(site, caller, Kind::Load, bytes);
+        if !word.replace_own(access, new, actor.began) {
+            new.kind = actor.kind_of(access, word, bytes);
+            if word.records.iter().any(|old| actor.may_race(old, &new)) {
+                return false;
+            }
+            word.keep(new, &actor.clock);
         }
-        word.keep(new, &actor.clock);
         if access == Access::Store {
             word.add_release(actor.released.as_ref(), size < 8);
         }

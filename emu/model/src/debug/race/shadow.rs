@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use dpa_rv64::Access;
+
 use super::clock::{Slot, VectorClock};
 use crate::base::observe::Extent;
 
@@ -86,6 +88,29 @@ impl Word {
             (Some(_), None) if extends => {}
             (old, new) => *old = new.cloned(),
         }
+    }
+
+    /// The common case of [`keep`](Self::keep): all earlier accesses are a store and a load of the
+    /// whole word, or less than that, by the job of `new`, which began at the time `began`.
+    /// Returns `false`, with nothing changed, in any other case. The kind of `new` is set here.
+    #[inline(always)]
+    pub fn replace_own(&mut self, access: Access, mut new: Record, began: u32) -> bool {
+        let [store, load, third, fourth] = &mut self.records;
+        let is_own =
+            |old: &Record| old.slot == new.slot && old.time >= began && old.bytes == u8::MAX;
+        let has_load = load.bytes != 0;
+        let is_common = new.bytes == u8::MAX
+            && third.bytes | fourth.bytes == 0
+            && is_own(store)
+            && store.writes()
+            && (!has_load || is_own(load) && !load.writes());
+        if is_common && access == Access::Load {
+            *load = new;
+        } else if is_common {
+            new.kind = if has_load && load.time == new.time { Kind::Update } else { Kind::Store };
+            (*store, load.bytes) = (new, 0);
+        }
+        is_common
     }
 
     /// Keeps `new` in place of the records that it makes redundant. With no room, a load gives way.
@@ -220,4 +245,40 @@ impl Shadow {
 #[cold]
 fn boxed_defaults<T: Default, const N: usize>() -> Box<[T; N]> {
     Box::new(std::array::from_fn(|_| T::default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::debug::race::actor::Actor;
+
+    #[test]
+    fn the_common_case_records_what_the_general_one_does() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut actors = [1, 2].map(|slot| Actor { slot, began: 1, ..Actor::default() });
+        actors.iter_mut().for_each(|actor| actor.clock.tick(actor.slot));
+        let (mut word, mut common) = (Word::default(), 0);
+        for site in 0..20_000 {
+            if rng.u8(..20) == 0 {
+                word = Word::default();
+            }
+            let actor = &mut actors[usize::from(rng.u8(..30) == 0)];
+            if rng.u8(..4) == 0 {
+                actor.clock.tick(actor.slot);
+            }
+            let access = if rng.bool() { Access::Load } else { Access::Store };
+            let bytes = if rng.u8(..30) == 0 { 15 } else { u8::MAX };
+            let mut shortcut = word.clone();
+            let new = actor.record(site, None, actor.kind_of(access, &word, bytes), bytes);
+            let may_race = word.records.iter().any(|old| actor.may_race(old, &new));
+            word.keep(new, &actor.clock);
+            if shortcut.replace_own(access, Record { kind: Kind::Load, ..new }, actor.began) {
+                let kept =
+                    |word: &Word| word.records.map(|it| (it.bytes != 0).then(|| format!("{it:?}")));
+                assert_eq!((kept(&shortcut), false), (kept(&word), may_race));
+                common += 1;
+            }
+        }
+        assert!(common > 2000, "{common}");
+    }
 }

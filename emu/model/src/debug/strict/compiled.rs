@@ -69,13 +69,14 @@ impl Strict {
         let Self { shadows, ownership, races, .. } = self;
         let unwritten = &mut shadows.entry(heap).or_default().unwritten;
         let mut written = WrittenRanges { unwritten, known: Default::default() };
+        let mut idioms = idioms.of(program);
         let mut check = |seen: Observation| {
             let bytes = seen.address..seen.address + u64::from(seen.size);
             let is_on_stack = stack.contains(&seen.address);
             // A store that is refused here may be noted twice, which changes nothing.
             written.admit(seen.access, bytes.clone(), is_on_stack)
                 && (is_on_stack || !ownership.is_owned(&Extent { heap, range: bytes }))
-                && activity.observe_compiled(idioms, program, &seen, is_on_stack)
+                && activity.observe_compiled(&mut idioms, &seen, is_on_stack)
                 && (is_on_stack || races.on_ordered_access(heap, slot, &seen))
         };
         hart.run_observed(&program.code, &program.memory, &mut check, fuel);

@@ -11,6 +11,8 @@ pub const HART: Reg = Reg(26);
 pub const MEMORY: Reg = Reg(27);
 pub const FUEL: Reg = Reg(28);
 pub const ARGUMENTS: [Reg; 4] = [Reg(0), Reg(1), Reg(2), Reg(3)];
+/// Where `call` takes the function's address from.
+pub const CALLEE: Reg = STATUS;
 /// The registers that hold the guest's. Calls keep the first `PRESERVED`.
 #[rustfmt::skip]
 pub const MAPPED: [Reg; 20] = [
@@ -281,9 +283,8 @@ impl Assembler {
         self.push_word(0xd61f_0000 | u32::from(address.0) << 5);
     }
 
-    pub fn call(&mut self, function: impl Into<Operand>) {
-        self.mov(OPERAND, function);
-        self.push_word(0xd63f_0000 | u32::from(OPERAND.0) << 5);
+    pub fn call(&mut self) {
+        self.push_word(0xd63f_0000 | u32::from(CALLEE.0) << 5);
     }
 
     /// Pads the code, so that a loop begins at the start of a fetch block.

@@ -20,6 +20,8 @@ pub const HART: Reg = RBX;
 pub const MEMORY: Reg = Reg(14);
 pub const FUEL: Reg = Reg(15);
 pub const ARGUMENTS: [Reg; 4] = [RDI, RSI, RDX, RCX];
+/// Where `call` takes the function's address from.
+pub const CALLEE: Reg = RAX;
 /// The registers that hold the guest's. Calls keep the first `PRESERVED`.
 pub const MAPPED: [Reg; 10] =
     [RBP, Reg(12), Reg(13), RSI, RDI, RDX, Reg(8), Reg(9), Reg(10), Reg(11)];
@@ -301,9 +303,8 @@ impl Assembler {
         self.encode(Word, &[0xff], 4, address);
     }
 
-    pub fn call(&mut self, function: impl Into<Operand>) {
-        self.mov(RAX, function);
-        self.encode(Word, &[0xff], 2, RAX);
+    pub fn call(&mut self) {
+        self.encode(Word, &[0xff], 2, CALLEE);
     }
 
     /// Pads the code, so that a loop begins at the start of a fetch block.

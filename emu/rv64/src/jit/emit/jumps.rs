@@ -8,7 +8,7 @@ use crate::hart::{EXIT_ADDRESS, NO_TAIL_CALL, SHADOW_STACK_DEPTH};
 use crate::jit::allocate::Expected;
 use crate::jit::assembler::Width::{Double, Word};
 use crate::jit::assembler::{Alu, Condition, FUEL, HART, Mem, Operand, Reg, T0, T1};
-use crate::jit::helpers::{self, Helper};
+use crate::jit::helpers::{self, Helper, HostCalls};
 use crate::jit::region::{End, Location};
 use crate::jit::{Mode, Status};
 use crate::op::{Kind, Op, RegisterSet};
@@ -121,8 +121,16 @@ impl Emitter<'_> {
         let index = self.state.location.index;
         self.link(op, T0);
         self.store_registers(RegisterSet::MAX);
-        let arguments = [self.code.op(stub).imm.into(), self.code.addresses[index] as i64];
-        let helper = helpers::host_call as Helper as usize as i64;
+        let number = self.code.op(stub).imm;
+        let offset = number * size_of::<Helper>() as i32;
+        let helper = if (offset as usize) < size_of::<HostCalls>() {
+            self.asm.mov(T0, field(offset_of!(Hart, jit.host_calls)));
+            self.asm.mov(T0, Mem::at(T0, offset));
+            T0.into()
+        } else {
+            Operand::Imm(helpers::host_call as Helper as usize as i64)
+        };
+        let arguments = [number.into(), self.code.addresses[index] as i64];
         self.call(helper, arguments.map(Operand::Imm), Registers::ARGUMENT_SET);
         self.state.uncharged += 1;
         let paused = self.defer(move |this| {

@@ -14,7 +14,7 @@ use self::registers::{HART_BIAS, field};
 use super::allocate::{self, Allocation, Expected};
 use super::assembler::Width::Double;
 use super::assembler::{
-    ARGUMENTS, Alu, Assembler, Condition, FUEL, HART, Label, MEMORY, Operand, T0, T1,
+    ARGUMENTS, Alu, Assembler, CALLEE, Condition, FUEL, HART, Label, MEMORY, Operand, T0, T1,
 };
 use super::helpers::{self, Helper};
 use super::loops::{self, Loop};
@@ -243,15 +243,16 @@ impl<'a> Emitter<'a> {
         self.asm.branch(Condition::Equal, T0, 0, refused);
     }
 
-    /// Emits a call of a [`Helper`], whose result is left in `T0`. Only its first argument may be a
-    /// register. The guest registers in `changed` are loaded again afterwards.
+    /// Emits a call of a [`Helper`], whose result is left in `T0`. Either the helper or its first
+    /// argument may be `T0`. The guest registers in `changed` are loaded again afterwards.
     fn call(&mut self, helper: impl Into<Operand>, arguments: [Operand; 2], changed: RegisterSet) {
         let clobbered = registers::clobbered_by_calls(&self.state.allocation);
         self.store_registers(clobbered);
         self.asm.mov(ARGUMENTS[1], arguments[0]);
         self.asm.mov(ARGUMENTS[2], arguments[1]);
+        self.asm.mov(CALLEE, helper);
         self.asm.alu(Alu::Add, Double, ARGUMENTS[0], HART, -HART_BIAS);
-        self.asm.call(helper);
+        self.asm.call();
         registers::load(&mut self.asm, &self.state.allocation, clobbered | changed);
     }
 
