@@ -2,6 +2,7 @@
 
 use doca::{Access, Error, Lend};
 use dpa_test_kernels::features::*;
+use dpa_test_kernels::speed::{COPY_IN_HEAP, COPY_THROUGH_WINDOW};
 
 use crate::rig::{dpa, host};
 use crate::support::{PATIENCE, eventually};
@@ -24,6 +25,18 @@ fn a_window_reads_and_writes_the_hosts_memory() {
     let memory = host(dpa.device(), &data);
     assert_eq!(dpa.rpc(DOUBLE_IN_PLACE, (memory.handle(),)).unwrap(), (0..100_003).sum::<u64>());
     assert!(memory.to_vec().unwrap().into_iter().eq(data.iter().map(|word| word * 2)));
+}
+
+#[test]
+fn bulk_copies_through_a_window_reach_every_word() {
+    // More than the cache holds, and the last line is not whole.
+    let (dpa, words) = (dpa(), Vec::from_iter(1..=70_003u64));
+    let (from, to) = (host(dpa.device(), &words), host(dpa.device(), &vec![0; words.len()]));
+    let (first, second) = (dpa.alloc(words.len()).unwrap(), dpa.alloc(words.len()).unwrap());
+    dpa.rpc(COPY_THROUGH_WINDOW, (first.handle(), from.handle(), 0, 2)).unwrap();
+    dpa.rpc(COPY_IN_HEAP, (second.handle(), first.handle(), 1)).unwrap();
+    dpa.rpc(COPY_THROUGH_WINDOW, (second.handle(), to.handle(), 1, 2)).unwrap();
+    assert!(to.to_vec().unwrap() == words);
 }
 
 #[test]

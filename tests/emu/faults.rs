@@ -115,3 +115,16 @@ fn the_watchdog_ends_a_kernel_that_never_rests() {
         assert_has(report(dpa().rpc(NEVER_RETURN, ())), &["watchdog", "never_return"]);
     });
 }
+
+#[test]
+fn an_mmap_can_be_closed_while_a_kernel_polls_it_through_a_window() {
+    let dpa = dpa();
+    let (memory, answer) =
+        (crate::rig::host(dpa.device(), &[0; 16]), dpa.event_for_host().unwrap());
+    let converse = dpa.launch(dpa_test_kernels::features::CONVERSE, 1);
+    let launched = converse.start((memory.handle(), answer.handle())).unwrap();
+    let has_written = || (memory.to_vec().unwrap()[8] == 1).then_some(());
+    crate::support::eventually("the kernel's write", has_written);
+    memory.close().unwrap();
+    assert_has(report(launched.wait(PATIENCE)), &["external pointer", "stale"]);
+}

@@ -20,6 +20,17 @@ fn check(case: &str, report: &str, words: &[&str]) {
     assert_eq!(strictly(twin(case)).ok().stderr, "");
 }
 
+/// Strict mode says the same of compiled code as of code that it steps through.
+#[track_caller]
+fn check_engines_agree(case: &str) {
+    for program in [wrong, twin] {
+        let report =
+            |engine| strictly(program(case)).env("DPA_EMU_ENGINE", engine).start().end().stderr;
+        let [compiled, stepped] = ["eager", "interp"].map(report);
+        assert_eq!(compiled.lines().next(), stepped.lines().next());
+    }
+}
+
 fn fault(case: &str, words: &[&str]) {
     let report = wrong(case).exits(CALL_FAILED).stderr;
     assert_has(&report, &["dpa-emu: fault: "]);
@@ -44,6 +55,7 @@ fn finding(case: &str, words: &[&str]) {
     assert!(!wrong(case).ok().stderr.contains("dpa-emu: strict"));
     let report = strictly(wrong(case)).exits(FOUND).stderr;
     assert_has(&report, &["the run fails, for the 1 report above"]);
+    check_engines_agree(case);
     check(case, &report, words);
 }
 
@@ -64,6 +76,7 @@ fn caution(case: &str, words: &[&str]) {
     let report = strictly(wrong(case)).ok().stderr;
     assert_eq!(report.matches("dpa-emu: ").count(), 1, "{report}");
     assert_has(&report, &["dpa-emu: caution: "]);
+    check_engines_agree(case);
     check(case, &report, words);
 }
 

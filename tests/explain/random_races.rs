@@ -120,12 +120,18 @@ fn a_race_is_reported_exactly_when_a_lock_or_a_fence_is_missing() {
             .in_folder(project.path(""))
             .arg(root().join("tests/explain/c/launcher.c"));
         compiler.words("-I. app.a -o launcher").words(&crate::sdk::flags()).ok();
-        for (seed, schedule) in
-            (0..PROGRAMS).flat_map(|seed| [(seed, String::new()), (seed, seed.to_string())])
-        {
+        let ways = |seed: u64| {
+            [
+                ("DPA_EMU_ENGINE", "eager".into()),
+                ("DPA_EMU_ENGINE", "interp".into()),
+                ("DPA_EMU_SEED", seed.to_string()),
+            ]
+            .map(|way| (seed, way))
+        };
+        for (seed, (setting, value)) in (0..PROGRAMS).flat_map(ways) {
             let run = |name| {
                 let launcher = program(project.path("launcher")).arg(format!("{name}_{seed}"));
-                launcher.env("DPA_EMU_CHECK", "strict").env("DPA_EMU_SEED", &schedule).arg(level)
+                launcher.env("DPA_EMU_CHECK", "strict").env(setting, &value).arg(level)
             };
             assert_eq!(run("whole").ok().stderr, "");
             assert_has(run("broken").exits(FOUND).stderr, &["data race"]);

@@ -390,7 +390,7 @@ pub(crate) mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::{Access, Device, Dpa, Mmap, Rdma, RdmaOptions};
+    use crate::{Access, Buf, Device, Dpa, Mmap, Rdma, RdmaOptions};
 
     /// Checks that `work` ends only when `guard` has been dropped.
     pub fn assert_waits_for<G>(guard: G, work: impl FnOnce() + Send) {
@@ -413,6 +413,35 @@ pub(crate) mod tests {
         assert_waits_for(DEVICES.lock.lock(), || drop(rdma));
         assert_waits_for(STANDALONE.lock.lock(), || std::mem::forget(mmap.buf_array(&dpa, 1)));
         assert_waits_for(STANDALONE.lock.lock(), || drop(array));
+    }
+
+    #[test]
+    fn operations_on_memory_that_has_been_used_before_take_no_shared_lock() {
+        let (device, limit) = (Device::first().unwrap(), Duration::from_secs(30));
+        let new_rdma = || Rdma::new(&device, RdmaOptions::default().access(Access::all())).unwrap();
+        let (requester, responder) = (new_rdma(), new_rdma());
+        let (connection, _other_end) = requester.connect_local(&responder).unwrap();
+        let memory = Mmap::<u64, _>::host(&device, 2, Access::all()).unwrap();
+        let remote = Mmap::import(&device, &memory.export().unwrap()).unwrap();
+        let operate = |[from, to]: [Buf; 2], index| {
+            let mut arrival = responder.receive(to);
+            let from = connection.send(from).wait(limit).unwrap();
+            let from = connection.write(from, &remote, index).wait(limit).unwrap();
+            assert_eq!(connection.fetch_add(&remote, index, 1).wait(limit).unwrap(), 7);
+            [
+                connection.read(from, &remote, index).wait(limit).unwrap(),
+                arrival.wait(limit).unwrap().buf,
+            ]
+        };
+        let mut bufs = operate([7u64, 0].map(|value| Buf::of(&device, &value).unwrap()), 0);
+        bufs[0].set_value(&7u64).unwrap();
+        let (done, result) = std::sync::mpsc::channel();
+        std::thread::scope(|scope| {
+            let _guards = (STANDALONE.lock.lock(), DEVICES.lock.lock());
+            scope.spawn(|| done.send(operate(bufs, 1)));
+            let bufs = result.recv_timeout(limit).expect("it takes a shared lock");
+            assert_eq!(bufs.map(|buf| buf.value::<u64>().unwrap()), [8, 7]);
+        });
     }
 
     #[test]

@@ -133,17 +133,23 @@ fn instruction(rng: &mut Rng, patterns: &[Pattern], near: i32) -> u32 {
     }
 }
 
-struct Machine {
+/// The address spaces of two machines. All programs share them, since qemu-user is slow to reserve one.
+type Memories = [Memory; 2];
+
+fn memories() -> Memories {
+    [(); 2].map(|()| Memory::new().unwrap())
+}
+
+struct Machine<'a> {
     code: Code,
-    memory: Memory,
+    memory: &'a Memory,
     hart: Hart,
     env: Recorder,
 }
 
-impl Machine {
-    fn new(text: &[u32], engine: Engine) -> Self {
+impl<'a> Machine<'a> {
+    fn new(text: &[u32], engine: Engine, memory: &'a Memory) -> Self {
         let code = Code::new(TEXT, &assemble(text)).with_engine(engine);
-        let memory = Memory::new().unwrap();
         for (address, len, protection, _) in AREAS {
             memory.map(address, len, protection).fill(0xc3);
         }
@@ -184,7 +190,7 @@ impl Machine {
     /// `exit`.
     fn catch_up(&mut self, retired: u64, exit: Exit) -> Exit {
         while self.hart.retired() < retired || exit != Exit::OutOfFuel {
-            if let Some(exit) = self.hart.step(&self.code, &self.memory, &mut self.env) {
+            if let Some(exit) = self.hart.step(&self.code, self.memory, &mut self.env) {
                 return exit;
             }
             assert!(self.hart.retired() <= retired);
@@ -194,11 +200,18 @@ impl Machine {
 }
 
 /// Returns how many regions were compiled, and the kinds of exit that were met.
-fn compare(seed: u64, engine: Engine, patterns: &[Pattern]) -> (usize, [usize; 3]) {
+fn compare(
+    seed: u64,
+    engine: Engine,
+    patterns: &[Pattern],
+    memories: &Memories,
+) -> (usize, [usize; 3]) {
     let rng = &mut Rng::with_seed(seed);
     let text = generate(rng, patterns);
-    let (mut tested, mut reference) =
-        (Machine::new(&text, engine), Machine::new(&text, Engine::Interpreter));
+    let (mut tested, mut reference) = (
+        Machine::new(&text, engine, &memories[0]),
+        Machine::new(&text, Engine::Interpreter, &memories[1]),
+    );
     let entries = [(); 3].map(|()| TEXT + 4 * rng.u64(4..text.len() as u64));
     let (mut exit, mut exits) = (Exit::Returned, [0; 3]);
     for _ in 0..INSTRUCTIONS / 10 {
@@ -223,9 +236,10 @@ fn compare(seed: u64, engine: Engine, patterns: &[Pattern]) -> (usize, [usize; 3
 
 #[test]
 fn the_engines_agree_on_results_traps_calls_and_counts() {
-    let patterns = patterns();
+    let (patterns, memories) = (patterns(), memories());
     for &(name, engine) in Engine::ALL {
-        let runs: Vec<_> = (0..PROGRAMS).map(|seed| compare(seed, engine, &patterns)).collect();
+        let runs: Vec<_> =
+            (0..PROGRAMS).map(|seed| compare(seed, engine, &patterns, &memories)).collect();
         assert!((0..3).all(|kind| runs.iter().any(|(_, exits)| exits[kind] > 0)));
         assert!(name != "eager" || runs.iter().all(|&(compiled, _)| compiled > 0));
     }
@@ -233,11 +247,13 @@ fn the_engines_agree_on_results_traps_calls_and_counts() {
 
 /// Returns how many accesses were observed.
 #[cfg(feature = "jit")]
-fn compare_observed(seed: u64, patterns: &[Pattern]) -> usize {
+fn compare_observed(seed: u64, patterns: &[Pattern], memories: &Memories) -> usize {
     let rng = &mut Rng::with_seed(seed);
     let text = generate(rng, patterns);
-    let (mut tested, mut reference) =
-        (Machine::new(&text, Engine::Eager), Machine::new(&text, Engine::Interpreter));
+    let (mut tested, mut reference) = (
+        Machine::new(&text, Engine::Eager, &memories[0]),
+        Machine::new(&text, Engine::Interpreter, &memories[1]),
+    );
     let (mut has_ended, mut count) = (true, 0);
     for _ in 0..INSTRUCTIONS / 10 {
         if has_ended {
@@ -252,7 +268,7 @@ fn compare_observed(seed: u64, patterns: &[Pattern]) -> usize {
             seen.extend(accepts.then_some((access, address, size, site, caller)));
             accepts
         };
-        tested.hart.run_observed(&tested.code, &tested.memory, &mut observer, fuel);
+        tested.hart.run_observed(&tested.code, tested.memory, &mut observer, fuel);
         let Machine { code, memory, hart, env } = &mut reference;
         while hart.retired() < tested.hart.retired() {
             assert_eq!(hart.ordering(code), None, "seed {seed}");
@@ -265,7 +281,7 @@ fn compare_observed(seed: u64, patterns: &[Pattern]) -> usize {
         assert_eq!((&seen, tested.state()), (&expected, reference.state()), "seed {seed}");
         count += seen.len();
         let [exit, other] =
-            [&mut tested, &mut reference].map(|it| it.hart.step(&it.code, &it.memory, &mut it.env));
+            [&mut tested, &mut reference].map(|it| it.hart.step(&it.code, it.memory, &mut it.env));
         assert_eq!(exit, other, "seed {seed}");
         has_ended = !matches!(exit, None | Some(Exit::Paused)) || rng.u8(..32) == 0;
     }
@@ -275,8 +291,8 @@ fn compare_observed(seed: u64, patterns: &[Pattern]) -> usize {
 #[test]
 #[cfg(feature = "jit")]
 fn an_observed_run_shows_each_access_that_stepping_makes() {
-    let patterns = patterns();
-    let count: usize = (0..PROGRAMS).map(|seed| compare_observed(seed, &patterns)).sum();
+    let (patterns, memories) = (patterns(), memories());
+    let count: usize = (0..PROGRAMS).map(|seed| compare_observed(seed, &patterns, &memories)).sum();
     assert!(count > 10 * PROGRAMS as usize, "{count}");
 }
 
@@ -284,12 +300,13 @@ fn an_observed_run_shows_each_access_that_stepping_makes() {
 #[cfg(feature = "jit")]
 fn a_hot_loop_is_compiled_while_it_runs_and_a_cold_one_is_not() {
     let text = [addi(10, 10, -1), branch(10 << 15 | 0x1063, -4), RET];
-    let mut machine = Machine::new(&text, Engine::Jit);
+    let memory = Memory::new().unwrap();
+    let mut machine = Machine::new(&text, Engine::Jit, &memory);
     let mut count_down = |turns: u64| {
         let before = machine.hart.retired();
         machine.enter(TEXT, [turns; 32]);
         assert_eq!(
-            machine.hart.run(&machine.code, &machine.memory, &mut machine.env, u64::MAX),
+            machine.hart.run(&machine.code, machine.memory, &mut machine.env, u64::MAX),
             Exit::Returned
         );
         assert_eq!(machine.hart.retired() - before, 2 * turns + 1);

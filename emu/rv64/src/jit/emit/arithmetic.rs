@@ -37,14 +37,14 @@ impl Emitter<'_> {
             ZextH => self.extend(to, a, 2, false),
             _ if let Some((alu, width)) = as_alu(op.kind) => {
                 let result = self.binary(alu, width, to, a, b);
-                self.to_register_width(width, to, result)
+                self.sign_extend_result(width, to, result)
             }
             Rol | Rolw => {
                 let width = if op.kind == Rol { Double } else { Word };
                 self.asm.mov(T1, 0);
                 self.asm.alu(Alu::Sub, Double, T1, T1, b);
                 let result = self.binary(Alu::RotateRight, width, to, a, T1.into());
-                self.to_register_width(width, to, result)
+                self.sign_extend_result(width, to, result)
             }
             Slt | Slti | Sltu | Sltiu => {
                 let condition =
@@ -131,7 +131,7 @@ impl Emitter<'_> {
     }
 
     /// Sign-extends the result of a `W` instruction.
-    pub(super) fn to_register_width(&mut self, width: Width, to: Reg, result: Reg) -> Reg {
+    pub(super) fn sign_extend_result(&mut self, width: Width, to: Reg, result: Reg) -> Reg {
         if width == Word { self.extend(to, result.into(), 4, true) } else { result }
     }
 
@@ -171,7 +171,7 @@ impl Emitter<'_> {
         self.asm.mov(T0, a);
         let is_signed = matches!(op.kind, Div | Rem | Divw | Remw);
         self.asm.divide(width, is_signed, matches!(op.kind, Rem | Remu | Remw | Remuw));
-        let result = self.to_register_width(width, T0, T0);
+        let result = self.sign_extend_result(width, T0, T0);
         self.write(op.rd, result);
     }
 

@@ -43,7 +43,7 @@ impl Emitter<'_> {
             }
             _ => self.update_in_loop(op, width, size),
         }
-        let old = self.to_register_width(width, T0, T0);
+        let old = self.sign_extend_result(width, T0, T0);
         if op.imm == amo::LOAD_RESERVED {
             self.asm.store(reserved_value(), 8, old);
         }
@@ -65,7 +65,7 @@ impl Emitter<'_> {
             this.asm.atomic_load(width);
             this.asm.bind(again);
             // Sign extension keeps both the signed and the unsigned order.
-            let old = this.to_register_width(width, T0, T0);
+            let old = this.sign_extend_result(width, T0, T0);
             this.asm.extend(new, home(op.rs2), size, true);
             match op.imm {
                 amo::XOR => this.asm.alu(Alu::Xor, Double, new, new, old),
