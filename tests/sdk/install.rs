@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::projects;
-use crate::sdk::{Project, is_ours, source, warm_folder};
+use crate::sdk::{Project, UNOPTIMISED, is_ours, source, warm_folder};
 use crate::support::{Run, assert_has, cargo, program, root};
 
 const PROGRAMS: [&str; 4] = ["cargo-dpa", "dpa-ping-pong", "dpa-rdma", "dpa-rdmo"];
@@ -62,8 +62,8 @@ fn from_git(project: &Project) {
     git("--work-tree=. add --all");
     git("--work-tree=. commit --quiet --no-gpg-sign --message=all");
     let url = format!("file://{}", project.path("repository").display());
-    let install =
-        sharing_cargo(project.0.path()).words("install --locked --debug --root git dpa-host --git");
+    let install = sharing_cargo(project.0.path())
+        .words("install --locked --debug --config .cargo/config.toml --root git dpa-host --git");
     install.arg(&url).env("DPA_LLD", "no-such-lld").ok();
     check_programs(&project.path("git/bin"));
 
@@ -120,6 +120,7 @@ fn from_packages(project: &Project) {
 #[ignore = "needs git, UCX, clang and CMake"]
 fn what_is_installed_from_git_or_from_packages_works_and_makes_projects_that_do() {
     let project = Project::new();
+    project.write(".cargo/config.toml", UNOPTIMISED);
     forget_our_crates();
     from_git(&project);
     from_packages(&project);

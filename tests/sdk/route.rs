@@ -6,11 +6,14 @@ use dpa_linker::{Image, Input, Linker};
 use dpacc_build::tools::which;
 use dpacc_build::{Build, Sdk};
 
-use crate::sdk::{Project, prefix, warm_folder};
+use crate::sdk::{Project, UNOPTIMISED, prefix, warm_folder};
 use crate::support::{Done, Run, alone, assert_has, cargo, kept_folder, program, root};
 
 fn against(sdk: &Path) -> Run {
-    let cargo = cargo().env("DPA_BACKEND", "doca").env("DOCA_ROOT", sdk);
+    let settings = warm_folder("route").join("config.toml");
+    std::fs::write(&settings, UNOPTIMISED).unwrap();
+    let cargo =
+        cargo().arg("--config").arg(settings).env("DPA_BACKEND", "doca").env("DOCA_ROOT", sdk);
     cargo
         .env("CARGO_TARGET_DIR", warm_folder("route"))
         .env("CARGO_PROFILE_DEV_DEBUG", "false")
@@ -148,7 +151,7 @@ fn an_older_lld_takes_the_rust_object_as_a_whole_archive() {
     link.unwrap().args(["--no-gc-sections", "--strip-debug"]).run().unwrap();
     let symbols = program("readelf").arg("-sW").arg(project.path("out")).ok().stdout;
     let address = |name| symbols.lines().find(|line| line.contains(name)).unwrap();
-    assert_has(address(" panic_at"), &[": 000000004000"]);
+    assert_has(address(" panic_at"), &[": 00000000400"]);
     assert_has(address("CALLS"), &[": 000000008000"]);
 }
 

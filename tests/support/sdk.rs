@@ -48,6 +48,10 @@ pub fn warm_folder(name: &str) -> PathBuf {
     folder
 }
 
+/// Cargo's settings for a build in which the software device does little, and need not be optimised.
+pub const UNOPTIMISED: &str =
+    "[profile.dev.package]\ndpa-emu.opt-level = 0\ndpa-rv64.opt-level = 0\n";
+
 /// What pkg-config gives for all the SDK's libraries.
 pub fn flags() -> String {
     let packages = "--cflags --libs doca-common doca-dpa doca-rdma doca-argp doca-urom libflexio";

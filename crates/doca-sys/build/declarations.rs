@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use clang::diagnostic::Severity;
-use clang::{Entity, EntityKind, EvaluationResult, Index, Type, TypeKind, Unsaved};
+use clang::{Entity, EntityKind, EvaluationResult, Index, Linkage, Type, TypeKind, Unsaved};
 
 /// Each constant is read from a variable that has this before its name.
 const PROBE: &str = "dpa_rs_value_of_";
@@ -21,11 +21,15 @@ pub struct Declarations {
 /// The options that libclang needs to find the system's headers.
 fn system_options() -> Vec<String> {
     let variable = |name| std::env::var(name).unwrap_or_default();
-    // Cross-compilation tools give their sysroot in the variable of bindgen's.
-    let mut options =
-        Vec::from_iter(variable("BINDGEN_EXTRA_CLANG_ARGS").split_whitespace().map(String::from));
-    if variable("TARGET") != variable("HOST") {
-        options.push(format!("--target={}", variable("TARGET")));
+    let target = variable("TARGET");
+    // Cross-compilation tools give their sysroot in one of bindgen's variables.
+    let names = [format!("_{target}"), format!("_{}", target.replace('-', "_")), String::new()]
+        .map(|suffix| format!("BINDGEN_EXTRA_CLANG_ARGS{suffix}"));
+    names.iter().for_each(|name| println!("cargo::rerun-if-env-changed={name}"));
+    let extra = names.iter().find_map(|name| std::env::var(name).ok()).unwrap_or_default();
+    let mut options = shlex::split(&extra).unwrap_or(vec![extra]);
+    if target != variable("HOST") {
+        options.insert(0, format!("--target={target}"));
     }
     let folders =
         clang_sys::support::Clang::find(None, &options).and_then(|clang| clang.c_search_paths);
@@ -77,6 +81,17 @@ fn members(record: Type<'_>) -> String {
     Vec::from_iter(record.get_fields().into_iter().flatten().filter_map(member)).join("; ")
 }
 
+/// The size, the offsets in bits and the types of a struct or a union, unless it is opaque.
+fn layout(record: Type<'_>) -> Option<String> {
+    let fields = record.get_fields().filter(|fields| !fields.is_empty())?;
+    let offsets = Vec::from_iter(fields.iter().flat_map(Entity::get_offset_of_field));
+    Some(format!(
+        "{} bytes, at the bits {offsets:?}: {}",
+        record.get_sizeof().ok()?,
+        members(record)
+    ))
+}
+
 impl Declarations {
     /// Reads the host's headers in `include`, and the values of `constants`. The error is a message for the user.
     pub fn read(index: &Index<'_>, include: &Path, constants: &[&str]) -> Result<Self, String> {
@@ -121,10 +136,11 @@ impl Declarations {
     fn add(&mut self, entity: Entity<'_>) -> Option<()> {
         let (name, of) = (entity.get_name()?, entity.get_type()?);
         let (name, definition) = match entity.get_kind() {
-            EntityKind::FunctionDecl => {
+            // An inline function of a header is not in the library.
+            EntityKind::FunctionDecl if entity.get_linkage() == Some(Linkage::External) => {
                 return self.functions.insert(name, normalise(of)).map(drop);
             }
-            EntityKind::StructDecl | EntityKind::UnionDecl => (tag(of)?, members(of)),
+            EntityKind::StructDecl | EntityKind::UnionDecl => (tag(of)?, layout(of)?),
             EntityKind::TypedefDecl | EntityKind::EnumDecl => (name, normalise(of)),
             EntityKind::VarDecl => match (name.strip_prefix(PROBE)?.into(), entity.evaluate()?) {
                 (name, EvaluationResult::SignedInteger(value)) => (name, value.to_string()),

@@ -22,6 +22,7 @@ fn items(keywords: &[&str]) -> Vec<&'static str> {
         let name = if keyword == "use" { words.next_back() } else { words.next() };
         name.filter(|&name| keywords.contains(&keyword) && name != "fn")
     };
+    // The methods of bindgen's helper for flexible arrays are no items.
     let declared = |line: &&str| !line.starts_with(' ') || !line.contains("self");
     dpa_abi::BINDINGS.lines().filter(declared).filter_map(name).collect()
 }

@@ -131,6 +131,7 @@ pub(crate) const fn may_be_failed(name: &str) -> bool {
         "_release",
         "_close",
         "_dec_",
+        "_unchain",
         "_peek",
         "_status",
         "_disconnect",

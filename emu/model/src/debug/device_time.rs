@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use dpa_rv64::{Access, Observation, Ordering};
 
-use super::idioms::{Idioms, ProgramIdioms};
+use super::idioms::Idioms;
 use super::step::Step;
 use crate::base::clock;
 use crate::dpa::{Job, Stop};
@@ -31,6 +31,13 @@ struct Spin {
     /// The job's count of stores when the load last ran, and its registers if that was a repetition.
     stores: u64,
     registers: Option<[u64; 32]>,
+}
+
+impl Spin {
+    #[inline(always)]
+    fn is_repeated(&self, address: u64, stores: u64) -> bool {
+        self.address == address && stores - self.stores <= 1
+    }
 }
 
 #[derive(Default)]
@@ -69,22 +76,22 @@ impl Activity {
         rounds
     }
 
-    /// Follows an access of compiled code. Returns `false` for a load that may have come round with
-    /// nothing done, which needs [`observe`](Self::observe).
+    /// Whether a load that could spin may have come round with nothing done. Only [`observe`](Self::observe) can tell.
     #[inline(always)]
-    pub fn observe_compiled(
-        &mut self,
-        idioms: &mut ProgramIdioms<'_>,
-        seen: &Observation,
-        is_on_stack: bool,
-    ) -> bool {
+    pub fn may_be_idle(&self, load: &Observation) -> bool {
+        self.spins
+            .iter()
+            .any(|spin| spin.site == load.site && spin.is_repeated(load.address, self.stores))
+    }
+
+    /// Follows an access of compiled code. If it `could_spin`, it must not be one that [may be idle](Self::may_be_idle).
+    #[inline(always)]
+    pub fn observe_compiled(&mut self, seen: &Observation, is_on_stack: bool, could_spin: bool) {
         if seen.access == Access::Store {
             self.stores += if is_on_stack { 1 } else { 2 };
-            return true;
+        } else if could_spin {
+            self.repetition(seen.site, seen.address);
         }
-        is_on_stack
-            || !idioms.at(seen.site).is_spin
-            || self.repetition(seen.site, seen.address).is_none()
     }
 
     /// The record of the load at `site`, if that repeats itself with at most one store between.
@@ -96,7 +103,7 @@ impl Activity {
             0
         });
         let spin = &mut self.spins[place];
-        if spin.address == address && self.stores - spin.stores <= 1 {
+        if spin.is_repeated(address, self.stores) {
             return Some(spin);
         }
         (spin.address, spin.stores, spin.registers, spin.rounds) = (address, self.stores, None, 0);

@@ -17,7 +17,11 @@ pub(super) struct ProgramIdioms<'a>(&'a Code, &'a mut [Option<Idiom>]);
 impl ProgramIdioms<'_> {
     #[inline(always)]
     pub fn at(&mut self, address: u64) -> Idiom {
-        *self.1[(address - TEXT.start) as usize / 2].get_or_insert_with(|| self.0.idiom(address))
+        // A record of the race detector's may be from an image that the context had before.
+        let known = self.1.get_mut((address - TEXT.start) as usize / 2);
+        known.map_or_else(Idiom::default, |known| {
+            *known.get_or_insert_with(|| self.0.idiom(address))
+        })
     }
 }
 

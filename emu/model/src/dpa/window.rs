@@ -30,7 +30,7 @@ struct Pinned {
 
 #[derive(Default)]
 pub struct Window {
-    /// When it is full, all lines are written back and dropped.
+    /// When it is full, [`prepare`](Self::prepare) writes all lines back and drops them.
     table: LineTable,
     /// How many lines have had a store since their last write-back.
     dirty: usize,
@@ -109,18 +109,19 @@ fn write_line(host: Shared<'_>, line: &[u8; line_table::LINE]) {
 }
 
 impl Window {
-    /// The place of the line of `address`, which it fetches if need be, and makes dirty for a `store`,
-    /// which gives its own address. `None` means that [`prepare`](Self::prepare) must come first.
+    /// Brings in the line of `address` if need be, and returns its place. A store gives the address of
+    /// its instruction, and makes the line dirty. `None` means that [`prepare`](Self::prepare) must come first.
     #[inline(always)]
-    pub fn place(&mut self, address: u64, store: Option<u32>) -> Option<usize> {
+    pub fn fetch(&mut self, address: u64, store_site: Option<u32>) -> Option<usize> {
         let start = address / LINE * LINE;
         let found = self.table.find(start);
-        if found.is_some_and(|place| store.is_none() || self.table.lines[place].stored_at.is_some())
-        {
+        if found.is_some_and(|place| {
+            store_site.is_none() || self.table.lines[place].stored_at.is_some()
+        }) {
             return found;
         }
         let permits = |pinned: &&Pinned| {
-            pinned.handle == handle_of(address) && (pinned.is_writable || store.is_none())
+            pinned.handle == handle_of(address) && (pinned.is_writable || store_site.is_none())
         };
         let whole = self.pinned.iter().find(permits)?.region.bytes()?;
         let place = match found {
@@ -133,8 +134,8 @@ impl Window {
                 self.table.insert(start, host.len() as u8, read_line(host))
             }
         };
-        self.table.lines[place].stored_at = store;
-        self.dirty += usize::from(store.is_some());
+        self.table.lines[place].stored_at = store_site;
+        self.dirty += usize::from(store_site.is_some());
         Some(place)
     }
 
@@ -213,10 +214,20 @@ impl Window {
         self.table.retain(|line| line.stored_at.is_some());
     }
 
-    /// The address of a store instruction that has had no write-back.
+    #[inline]
+    pub fn is_dirty(&self) -> bool {
+        self.dirty > 0
+    }
+
+    /// The address of a store instruction that has had no write-back: that of the lowest line.
     #[inline]
     pub fn dirty_store(&self) -> Option<u32> {
-        if self.dirty == 0 { None } else { self.table.lines.iter().find_map(|line| line.stored_at) }
+        let lines = if self.is_dirty() { &self.table.lines[..] } else { &[] };
+        lines
+            .iter()
+            .filter(|line| line.stored_at.is_some())
+            .min_by_key(|line| line.address)?
+            .stored_at
     }
 
     /// Notes that time has passed since the lines were fetched.
@@ -242,10 +253,11 @@ impl Window {
     /// Copies the clean lines of a job that has ended, since a card's cache would still hold them.
     pub fn keep_lines_of(&mut self, ended: &Self) {
         let LineTable { lines, data, .. } = &ended.table;
+        let new = lines.iter().filter(|line| self.table.find(line.address).is_none()).count();
+        if self.table.lines.len() + new > line_table::CAPACITY {
+            self.discard();
+        }
         for (line, bytes) in lines.iter().zip(data).filter(|(line, _)| line.stored_at.is_none()) {
-            if self.table.is_full() {
-                self.discard();
-            }
             let place = self
                 .table
                 .find(line.address)
@@ -274,9 +286,9 @@ impl Window {
                 })
         };
         let is_stale = self.line(at).or(kept.line(at)).is_some_and(differs);
-        let place = self.place(at, None).or_else(|| {
+        let place = self.fetch(at, None).or_else(|| {
             self.prepare(memory, at, false).ok()?;
-            self.place(at, None)
+            self.fetch(at, None)
         });
         if let Some(place) = place {
             self.table.lines[place].expects_fresh |= bits;

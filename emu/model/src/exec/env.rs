@@ -155,17 +155,17 @@ impl<'a> KernelEnv<'a> {
     }
 
     /// The place of the line at the window address `at`, and whether others may have been evicted
-    /// for it. A `store` gives its own address.
+    /// for it. A store gives the address of its instruction.
     #[inline]
-    fn fetch_line(&mut self, at: u64, store: Option<u32>) -> Option<(usize, bool)> {
+    fn fetch_line(&mut self, at: u64, store_site: Option<u32>) -> Option<(usize, bool)> {
         if !window::contains(at) {
             return None;
         }
-        if let Some(place) = self.calls.context.window.place(at, store) {
+        if let Some(place) = self.calls.context.window.fetch(at, store_site) {
             return Some((place, false));
         }
-        self.prepare_window(at, store.is_some()).ok()?;
-        Some((self.calls.context.window.place(at, store)?, true))
+        self.prepare_window(at, store_site.is_some()).ok()?;
+        Some((self.calls.context.window.fetch(at, store_site)?, true))
     }
 
     #[cold]
@@ -175,9 +175,14 @@ impl<'a> KernelEnv<'a> {
         })
     }
 
-    /// The cached bytes of host memory at the window address `at`. A `store` gives its own address.
-    fn through_window(&mut self, at: u64, size: usize, store: Option<u32>) -> Option<&mut [u8]> {
-        let (place, _) = self.fetch_line(at, store)?;
+    /// The cached bytes of host memory at the window address `at`. A store gives the address of its instruction.
+    fn through_window(
+        &mut self,
+        at: u64,
+        size: usize,
+        store_site: Option<u32>,
+    ) -> Option<&mut [u8]> {
+        let (place, _) = self.fetch_line(at, store_site)?;
         self.calls.context.window.bytes(place, at, size)
     }
 }
@@ -222,7 +227,7 @@ impl Env for KernelEnv<'_> {
     }
 
     fn device_fence(&mut self, input: bool, output: bool) {
-        if output && self.calls.context.window.dirty_store().is_some() {
+        if output && self.calls.context.window.is_dirty() {
             let written = self.locked(|Calls { context, .. }, state| {
                 let written = context.window.write_back(host_memory(&state.core, context.base)?);
                 written

@@ -12,8 +12,9 @@ use super::region::{Location, Search};
 use super::{Mode, Trampoline};
 use crate::Code;
 
-/// At a few pages each, this bounds the memory for machine code.
-const MAX_REGIONS: usize = 1 << 14;
+/// Past so much machine code, what has not been compiled is interpreted.
+const MAX_CODE_SIZE: usize = 128 << 20;
+const PAGE: usize = 4096;
 /// The count of misses of an instruction that cannot be compiled.
 const NEVER: u8 = u8::MAX;
 
@@ -43,6 +44,8 @@ pub(super) struct CodeCache {
     /// For each instruction, how often a run has come to it and found no entry point.
     misses: Box<[AtomicU8]>,
     regions: Mutex<Vec<Compiled>>,
+    /// The memory that their code takes.
+    size: AtomicUsize,
 }
 
 impl CodeCache {
@@ -55,6 +58,7 @@ impl CodeCache {
             entries: (0..code.len_in_halves()).map(|_| AtomicUsize::new(0)).collect(),
             misses: code.slots.iter().map(|_| AtomicU8::new(0)).collect(),
             regions: Mutex::default(),
+            size: AtomicUsize::new(0),
         })
     }
 
@@ -96,7 +100,8 @@ impl CodeCache {
         start: usize,
         is_external: &dyn Fn(usize) -> bool,
     ) -> Option<()> {
-        let mut regions = self.regions.lock().ok().filter(|regions| regions.len() < MAX_REGIONS)?;
+        let mut regions =
+            self.regions.lock().ok().filter(|_| self.size.load(Relaxed) < MAX_CODE_SIZE)?;
         let (mode, is_compiled) = (self.mode, &|index| self.entry(code, index).is_some());
         let search = Search { code, marks: &self.marks, mode, is_compiled };
         if is_compiled(start) {
@@ -110,6 +115,7 @@ impl CodeCache {
         let Output { code: bytes, entries } =
             emit::region(&Target { code, mode, entry_table, is_external }, &region)?;
         let executable = ExecutableCode::new(&bytes)?;
+        self.size.fetch_add(bytes.len().next_multiple_of(PAGE), Relaxed);
         let publish = |(index, offset)| {
             let half = code.half_of(index)?;
             self.entries[half].store(executable.address() + offset, Release);

@@ -28,7 +28,7 @@ use self::helpers::{Frame, Helper, HostCalls};
 use crate::memory::TABLE_SIZE;
 use crate::{Code, Env, Exit, Hart, Memory, Observation, interpret};
 
-/// Nothing is compiled until so many instructions have been interpreted, so that a short program pays nothing.
+/// `run` compiles nothing until so many instructions have been interpreted, so that a short program pays nothing.
 const WARM_UP: u64 = 1 << 17;
 /// Starting a run counts as so many instructions.
 const RUN_START_WEIGHT: u64 = 64;

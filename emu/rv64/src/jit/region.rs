@@ -166,10 +166,14 @@ impl Search<'_> {
             false => before.find(|&index| self.marks[index].begins_function),
         };
         let function = function.filter(|&index| !(self.is_compiled)(index));
+        // A run that resumes in the middle of a block has mostly been compiled already, from other roots.
+        let Marks { is_jump_target, begins_function } = self.marks[start];
+        let is_resumption = function.is_none() && !is_jump_target && !begins_function;
+        let max_len = if is_resumption { MAX_BLOCK_LEN } else { MAX_REGION_LEN };
         let roots = Vec::from_iter(function.into_iter().chain([start]).map(Location::at));
         let (mut pending, mut blocks, mut len) =
             (VecDeque::from(roots.clone()), BTreeMap::new(), 0);
-        while let Some(location) = pending.pop_front().filter(|_| len < MAX_REGION_LEN) {
+        while let Some(location) = pending.pop_front().filter(|_| len < max_len) {
             // A lone return costs less than a jump to its compiled code.
             let is_own =
                 location.caller.is_some() || self.code.op(location.index).kind == Kind::Return;

@@ -115,7 +115,7 @@ impl Races {
         if input {
             actor.clock.join(host);
         }
-        if output && job.context.window.dirty_store().is_some() {
+        if output && job.context.window.is_dirty() {
             actor.release_to(host);
         }
         if releases {
@@ -126,7 +126,7 @@ impl Races {
     /// Records a load or a store of compiled code, as [`on_access`](Self::on_access) would, unless
     /// there is an earlier access to judge it against. Returns whether it has.
     #[inline(always)]
-    pub fn on_ordered_access(&mut self, heap: u64, slot: Slot, seen: &Observation) -> bool {
+    pub fn try_record(&mut self, heap: u64, slot: Slot, seen: &Observation) -> bool {
         let &Observation { access, address, size, site, caller, .. } = seen;
         if !is_shared(address) {
             return true;

@@ -22,21 +22,17 @@ struct WrittenRanges<'a> {
 }
 
 impl WrittenRanges<'_> {
-    /// Notes an access to `bytes`. Returns `false` if it loads any that were never written.
     #[inline(always)]
-    fn admit(&mut self, access: Access, bytes: Range<u64>, is_on_stack: bool) -> bool {
+    fn contain(&mut self, bytes: &Range<u64>, is_on_stack: bool) -> bool {
         self.known.iter().any(|known| known.start <= bytes.start && bytes.end <= known.end)
-            || self.search(access, bytes, is_on_stack)
+            || self.search(bytes.clone(), is_on_stack)
     }
 
     #[inline(never)]
-    fn search(&mut self, access: Access, bytes: Range<u64>, is_on_stack: bool) -> bool {
+    fn search(&mut self, bytes: Range<u64>, is_on_stack: bool) -> bool {
         let found = self.unwritten.written_around(bytes.start);
         if found.start > bytes.start || found.end < bytes.end {
-            if access == Access::Store {
-                self.unwritten.remove(bytes);
-            }
-            return access == Access::Store;
+            return false;
         }
         if !is_on_stack {
             self.known.swap(1, 2);
@@ -73,11 +69,23 @@ impl Strict {
         let mut check = |seen: Observation| {
             let bytes = seen.address..seen.address + u64::from(seen.size);
             let is_on_stack = stack.contains(&seen.address);
-            // A store that is refused here may be noted twice, which changes nothing.
-            written.admit(seen.access, bytes.clone(), is_on_stack)
-                && (is_on_stack || !ownership.is_owned(&Extent { heap, range: bytes }))
-                && activity.observe_compiled(&mut idioms, &seen, is_on_stack)
-                && (is_on_stack || races.on_ordered_access(heap, slot, &seen))
+            let (is_load, is_written) =
+                (seen.access == Access::Load, written.contain(&bytes, is_on_stack));
+            let could_spin = is_load && !is_on_stack && idioms.at(seen.site).is_spin;
+            // An access that is refused must leave no trace, so the one check that records comes last.
+            let is_refused = is_load && !is_written
+                || could_spin && activity.may_be_idle(&seen)
+                || !is_on_stack
+                    && (ownership.is_owned(&Extent { heap, range: bytes.clone() })
+                        || !races.try_record(heap, slot, &seen));
+            if is_refused {
+                return false;
+            }
+            if !is_written {
+                written.unwritten.remove(bytes);
+            }
+            activity.observe_compiled(&seen, is_on_stack, could_spin);
+            true
         };
         hart.run_observed(&program.code, &program.memory, &mut check, fuel);
         if hart.retired() != before {

@@ -223,7 +223,7 @@ impl Emitter<'_> {
         self.asm.store(Mem::indexed(HART, T0, 2, stack as i32), 4, T1);
     }
 
-    /// It keeps `T0`.
+    /// Takes the innermost call off the shadow stack, if there is one. It keeps `T0`.
     fn pop_call(&mut self) {
         let (depth, done) = (field(offset_of!(Hart, depth)), self.asm.label());
         self.asm.mov(T1, depth);
