@@ -85,13 +85,21 @@ macro_rules! export_jump {
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 compile_error!("the software device runs on x86-64 and aarch64, as DOCA does");
 
+/// With plain loops, since the compiler evaluates this thousands of times, and each call of a method
+/// in it would add seconds to the build.
 const fn contains(text: &str, word: &str) -> bool {
-    let mut rest = text.as_bytes();
-    while let Some((head, _)) = rest.split_at_checked(word.len()) {
-        if head.eq_ignore_ascii_case(word.as_bytes()) {
+    let (mut text, word) = (text.as_bytes(), word.as_bytes());
+    while let [_, later @ ..] = text {
+        let (mut rest, mut wanted) = (text, word);
+        while let ([found, more @ ..], [next, others @ ..]) = (rest, wanted)
+            && *found == *next
+        {
+            (rest, wanted) = (more, others);
+        }
+        if wanted.is_empty() {
             return true;
         }
-        rest = rest.split_at(1).1;
+        text = later;
     }
     false
 }
