@@ -1,6 +1,6 @@
 //! The ping-pong, in each language and mode.
 
-use crate::rig::choice;
+use crate::rig::{amount, choice};
 use crate::support::{PING_PONG, program};
 
 fn passes(iterations: u64, size: u64, pairs: u64) {
@@ -25,7 +25,7 @@ fn passes(iterations: u64, size: u64, pairs: u64) {
 #[test]
 fn one_round_trip() {
     passes(1, 8, 1);
-    passes(1, 1 << 20, 1);
+    passes(1, amount(1 << 20, 1 << 16), 1);
 }
 
 #[test]
@@ -36,16 +36,16 @@ fn sizes_that_are_no_whole_words() {
 
 #[test]
 fn large_messages() {
-    passes(100, 64 << 10, 1);
-    passes(3, 64 << 10, 64);
+    passes(amount(100, 2), 64 << 10, 1);
+    passes(amount(3, 1), 64 << 10, amount(64, 2));
 }
 
 #[test]
 fn many_pairs() {
-    passes(100, 8, 64);
+    passes(amount(100, 5), 8, 64);
 }
 
 #[test]
 fn a_million_round_trips() {
-    passes(1_000_000, 8, 1);
+    passes(amount(1_000_000, 500), 8, 1);
 }

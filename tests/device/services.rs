@@ -41,7 +41,7 @@ fn threads_share_an_arena_and_reuse_what_they_free() {
     dpa.give_arena(ARENA, 64 << 10).unwrap();
     assert_has(dpa.give_arena(ARENA, 4096).unwrap_err(), &["has an arena already"]);
     let (out, launch) = (dpa.alloc(4).unwrap(), dpa.launch(CHURN_COLLECTIONS, 4));
-    for _ in 0..10 {
+    for _ in 0..rig::amount(10, 2) {
         launch.start((launch.lend(&out), 100)).unwrap().wait(PATIENCE).unwrap();
         assert_eq!(out.to_vec().unwrap(), [4 * 328_350; 4]);
     }

@@ -153,3 +153,13 @@ impl EchoClient {
         self.receive()
     }
 }
+
+/// `usual`, or `with_seed` under `DPA_EMU_SEED`. A seed steps through each instruction, and a search
+/// of many seeds is for orders of events, which need no volume.
+pub fn amount(usual: u64, with_seed: u64) -> u64 {
+    if std::env::var_os("DPA_EMU_SEED").is_some_and(|seed| !seed.is_empty()) {
+        with_seed
+    } else {
+        usual
+    }
+}
