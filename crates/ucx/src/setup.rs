@@ -43,6 +43,14 @@ pub(crate) fn may_share_memory(transports: Option<&str>) -> bool {
     list.is_none_or(|list| list.split(',').any(|name| name != "tcp" && name != "self"))
 }
 
+/// Whether a list of transports, as `UCX_TLS` takes it, includes TCP. One that begins with `^` names those to leave out.
+fn includes_tcp(list: &str) -> bool {
+    match list.strip_prefix('^') {
+        Some(excluded) => excluded.split(',').all(|name| name != "tcp"),
+        None => list.split(',').any(|name| name == "tcp" || name == "all"),
+    }
+}
+
 /// Room for a worker with a few network devices, and for its first connections.
 const WORKER_DESCRIPTORS: usize = 24;
 
@@ -84,6 +92,8 @@ impl Handles {
     ) -> Result<Self> {
         let keepalive = config.keepalive.map(|time| format!("{}ms", time.as_millis()));
         let tcp_keepidle = if crate::version()? == OLDEST { "KEEPIDLE" } else { "TCP_KEEPIDLE" };
+        let list = transports.map(String::from).or_else(|| std::env::var("UCX_TLS").ok());
+        let may_use_tcp = list.is_none_or(|list| includes_tcp(&list));
         let settings = [
             ("NET_DEVICES", config.devices.as_deref()),
             ("TLS", transports),
@@ -92,7 +102,7 @@ impl Handles {
             ("MM_ERROR_HANDLING", may_share_memory(transports).then_some("y")),
             ("RESOLVE_REMOTE_EP_ID", (wireup == Wireup::AtCreation).then_some("y")),
             // Symmetric peers watch each other themselves, for as long as their user has chosen.
-            (tcp_keepidle, (wireup == Wireup::AtCreation).then_some("7200s")),
+            (tcp_keepidle, (wireup == Wireup::AtCreation && may_use_tcp).then_some("7200s")),
             // Messages must arrive in order.
             ("MAX_EAGER_RAILS", Some("1")),
             // `check_address` knows this layout only, and unified mode would change it too.
@@ -155,5 +165,16 @@ impl Drop for Handles {
                 (self.ucx.ucp_cleanup)(self.context);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tcp_is_configured_only_where_it_is_used() {
+        let lists = ["tcp", "posix,tcp", "all", "^cma", "posix,cma", "^posix,tcp"];
+        assert_eq!(lists.map(includes_tcp), [true, true, true, true, false, false]);
     }
 }
