@@ -283,34 +283,33 @@ impl Hart {
     /// `code` must be the one given to [`enter`](Self::enter).
     #[inline(always)]
     pub fn run(&mut self, code: &Code, memory: &Memory, env: &mut dyn Env, fuel: u64) -> Exit {
-        let exit = match () {
-            #[cfg(feature = "jit")]
-            () if let Some(jit) = &code.jit => jit.run(self, code, memory, env, fuel),
-            () => crate::interpret::run(self, code, memory, env, fuel),
-        };
-        self.end_run(exit)
+        #[cfg(feature = "jit")]
+        self.jit.prepare_for_any_env();
+        self.run_engine(code, memory, env, fuel)
     }
 
     /// As [`run`](Self::run), with quicker host calls: compiled code calls a copy of [`Env::call`]
     /// that is specialised for each number, if that method is `#[inline]`.
     #[inline(always)]
-    pub fn run_typed(
+    pub fn run_typed<E: Env>(
         &mut self,
         code: &Code,
         memory: &Memory,
-        env: &mut impl Env,
+        env: &mut E,
         fuel: u64,
     ) -> Exit {
-        let exit = match () {
-            #[cfg(feature = "jit")]
-            () if let Some(jit) = &code.jit => jit.run_typed(self, code, memory, env, fuel),
-            () => crate::interpret::run(self, code, memory, env, fuel),
-        };
-        self.end_run(exit)
+        #[cfg(feature = "jit")]
+        self.jit.prepare_for::<E>();
+        self.run_engine(code, memory, env, fuel)
     }
 
     #[inline(always)]
-    fn end_run(&mut self, exit: Exit) -> Exit {
+    fn run_engine(&mut self, code: &Code, memory: &Memory, env: &mut dyn Env, fuel: u64) -> Exit {
+        let exit = match () {
+            #[cfg(feature = "jit")]
+            () if let Some(jit) = &code.jit => jit.run(self, code, memory, env, fuel),
+            () => crate::interpret::run(self, code, memory, env, fuel),
+        };
         if !matches!(exit, Exit::Paused) {
             self.tail_call = NO_TAIL_CALL;
         }

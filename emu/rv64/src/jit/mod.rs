@@ -88,6 +88,20 @@ pub(crate) struct JitState {
     tlb: tlb::Tlb,
 }
 
+impl JitState {
+    /// Prepares for a run with any `Env`.
+    #[inline(always)]
+    pub fn prepare_for_any_env(&mut self) {
+        self.host_calls = Some(&helpers::ANY_HOST_CALLS);
+    }
+
+    /// Prepares for a run whose `Env` must be an `E`, since the helpers cast it to that type.
+    #[inline(always)]
+    pub fn prepare_for<E: Env>(&mut self) {
+        self.host_calls = Some(const { &helpers::host_calls_of::<E>() });
+    }
+}
+
 pub(crate) struct Jit {
     /// Each is made when it is first needed.
     plain: OnceLock<Option<CodeCache>>,
@@ -134,35 +148,9 @@ impl Jit {
         }
     }
 
+    /// The hart's [`JitState`] must have been prepared for `env`.
     #[inline(always)]
     pub fn run(
-        &self,
-        hart: &mut Hart,
-        code: &Code,
-        memory: &Memory,
-        env: &mut dyn Env,
-        fuel: u64,
-    ) -> Exit {
-        hart.jit.host_calls = Some(&helpers::ANY_HOST_CALLS);
-        self.run_with_host_calls(hart, code, memory, env, fuel)
-    }
-
-    #[inline(always)]
-    pub fn run_typed<E: Env>(
-        &self,
-        hart: &mut Hart,
-        code: &Code,
-        memory: &Memory,
-        env: &mut E,
-        fuel: u64,
-    ) -> Exit {
-        hart.jit.host_calls = Some(const { &helpers::host_calls_of::<E>() });
-        self.run_with_host_calls(hart, code, memory, env, fuel)
-    }
-
-    /// The hart's `host_calls` must suit `env`.
-    #[inline(always)]
-    fn run_with_host_calls(
         &self,
         hart: &mut Hart,
         code: &Code,
