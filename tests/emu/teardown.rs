@@ -3,12 +3,14 @@
 use std::any::Any;
 use std::net::SocketAddr;
 use std::ptr::null_mut;
+use std::sync::mpsc::{Sender, channel};
+use std::time::Duration;
 
 use clap::Parser;
 use doca::emu::{inject, live_objects};
 use doca::urom::Service;
 use doca::{
-    Access, Buf, Device, DeviceCopy, Dpa, Location, Mmap, Rdma, RdmaOptions, RemoteEvent, Result,
+    Access, Buf, Device, DeviceCopy, Dpa, HostMemory, Location, Mmap, Rdma, RdmaOptions, RemoteEvent, Result,
     SyncEvent,
 };
 use dpa_host::ping_pong::{Options, run};
@@ -192,4 +194,35 @@ fn host_rdma_may_be_dropped_in_any_order() {
 #[ignore = "needs UCX"]
 fn urom_may_be_dropped_in_any_order() {
     may_be_dropped_in_any_order(urom_objects, 20);
+}
+
+/// Memory that says when its drop begins and ends.
+struct SlowToDrop([u8; 8], Sender<&'static str>);
+
+impl AsMut<[u8]> for SlowToDrop {
+    fn as_mut(&mut self) -> &mut [u8] {
+        &mut self.0
+    }
+}
+
+impl Drop for SlowToDrop {
+    fn drop(&mut self) {
+        self.1.send("begun").unwrap();
+        std::thread::sleep(Duration::from_millis(100));
+        self.1.send("ended").unwrap();
+    }
+}
+
+#[test]
+fn a_context_closes_only_when_the_memory_of_abandoned_operations_is_free() {
+    let (device, (sender, drop_steps)) = (Device::first().unwrap(), channel());
+    let [near, far] = [(); 2].map(|()| Rdma::new(&device, RdmaOptions::default()).unwrap());
+    let connections = near.connect_local(&far).unwrap();
+    let buf = HostMemory::new(SlowToDrop([0; 8], sender)).register_buf(&device).unwrap();
+    drop(connections.0.send(buf));
+    // Only now can the send end, and the context's own thread frees its buffer.
+    far.receive(Buf::new(&device, 8).unwrap()).wait(PATIENCE).unwrap();
+    assert_eq!(drop_steps.recv_timeout(PATIENCE), Ok("begun"));
+    drop((connections, near));
+    assert_eq!(drop_steps.try_recv(), Ok("ended"));
 }

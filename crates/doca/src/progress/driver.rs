@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dpa_os::EventFd;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, ReentrantMutex};
 
 use super::Engine;
 use crate::{Error, Result, clock, emu};
@@ -31,6 +31,9 @@ pub(crate) struct Driver<E> {
     state: Mutex<State<E>>,
     /// Makes the driver's thread look at `state` again.
     wakeup: EventFd,
+    /// Held while the driver's thread frees the memory of abandoned operations, so that a close can
+    /// wait for that. Freeing may itself close the context.
+    freeing: ReentrantMutex<()>,
 }
 
 /// Whether something would stall if nobody made progress calls.
@@ -47,7 +50,7 @@ impl<E: Engine> Driver<E> {
         let wakeup =
             EventFd::new().map_err(|error| Error::from_io("cannot create an eventfd", error))?;
         let state = State { engine: Some(start_engine()?), wake_on: WakeConditions::default() };
-        Ok(Self { state: Mutex::new(state), wakeup })
+        Ok(Self { state: Mutex::new(state), wakeup, freeing: ReentrantMutex::new(()) })
     }
 
     /// Starts the driver's thread, which ends when the driver is closed.
@@ -97,13 +100,15 @@ impl<E: Engine> Driver<E> {
         }
     }
 
-    /// Stops the context, waits until it is idle, and destroys it.
+    /// Stops the context, waits until it is idle and its operations' memory is free, and destroys it.
     pub(super) fn close(&self) -> Result<()> {
         let stopped = self.with(|engine| engine.context().stop());
         let is_idle = stopped.is_ok()
             && self.drain(|engine| !engine.has_operations() && engine.context().is_idle());
         let engine = self.state.lock().engine.take();
         self.wakeup.notify();
+        // The program's own `Drop` may be running there, and may be waiting for this thread.
+        drop(self.freeing.try_lock_for(E::DRAIN_LIMIT));
         match engine {
             Some(engine) if is_idle => engine.close(),
             // The device may still write to the buffers, so they are never freed.
@@ -137,9 +142,12 @@ impl<E: Engine> Driver<E> {
             let slots = engine.slots_mut();
             slots.wake_overdue(now);
             let deadline = slots.next_deadline();
-            let deferred = slots.take_deferred();
+            let mut deferred = slots.take_deferred();
             state.wake_on = WakeConditions { is_armed, deadline };
+            let freeing = self.freeing.lock();
             drop(state);
+            deferred.free_memory();
+            drop(freeing);
             deferred.run();
 
             let until_deadline = deadline.map(|deadline| deadline - now);

@@ -60,8 +60,12 @@ pub(super) struct Deferred {
 }
 
 impl Deferred {
-    pub fn run(self) {
-        drop(self.discarded);
+    pub fn free_memory(&mut self) {
+        self.discarded.clear();
+    }
+
+    pub fn run(mut self) {
+        self.free_memory();
         self.wakers.into_iter().for_each(Waker::wake);
     }
 
