@@ -28,7 +28,7 @@ pub fn draw(rows: &[Row]) -> String {
         let colour = if row.is_met() { "steelblue" } else { "crimson" };
         let more = if matches!(row.target, Target::AtLeast(_)) { " (more is better)" } else { "" };
         let [low, middle, high, target] =
-            [row.ratios[0], row.ratio(), row.ratios[row.ratios.len() - 1], target].map(x);
+            [row.ratios[0], row.ratio, row.ratios[row.ratios.len() - 1], target].map(x);
         lines.push(format!(
             r#"<text x="{}" y="{}" text-anchor="end">{}{more}</text><path d="M{target} {}v14" stroke="black" stroke-width="2"/><path d="M{low} {y}H{high}" stroke="{colour}" stroke-width="2"/><circle cx="{middle}" cy="{y}" r="4" fill="{colour}"/>"#,
             LEFT - 10.0, y + 4, row.work.replace('`', ""), y - 7

@@ -16,6 +16,8 @@ const SHARED_MEMORY: &str = "posix,cma";
 /// The columns of `ucx_perftest`'s last line: the overall latency in microseconds, and MiB a second.
 const LATENCY: usize = 3;
 const BANDWIDTH: usize = 5;
+/// What one round of a row of writes moves.
+const BYTES_WRITTEN: u64 = 20_000 << 16;
 
 /// Runs one of our programs, and returns the number at `pointer` in its JSON report.
 fn reported(tool: Tool, pointer: &str) -> Result<f64> {
@@ -37,7 +39,8 @@ fn ucx(transport: &str, test: &str, size: u64, iterations: u64, column: usize) -
         |core| Tool::new("ucx_perftest").env("UCX_TLS", transport).args(["-p", &port, "-c", core]);
     let _server = Server::start(perftest("0"))?;
     let start = Instant::now();
-    let test = format!("127.0.0.1 -t {test} -s {size} -n {iterations} -w 1000 -f -v");
+    let warm_up = iterations.min(20_000) / 20;
+    let test = format!("127.0.0.1 -t {test} -s {size} -n {iterations} -w {warm_up} -f -v");
     let table = loop {
         match perftest("1").args(test.split(' ')).read() {
             // The server may not be listening yet.
@@ -58,13 +61,8 @@ pub fn in_one_process(table: &mut Table) -> Result<()> {
             Ok(1e9 / reported(ping_pong(3_000_000).args(["--mode", mode]), "/round_trips_per_sec")?)
         };
         let peer = || Ok(2e3 * ucx(SHARED_MEMORY, "ucp_am_lat", 8, 1_000_000, LATENCY)?);
-        table.compare(
-            &format!("Round trip of 8 B, {mode} mode, against `ucp_am_lat`"),
-            "ns",
-            AtMost(1.0),
-            ours,
-            peer,
-        )?;
+        let work = format!("Round trip of 8 B, {mode} mode, against `ucp_am_lat`");
+        table.add_best(&work, "ns", AtMost(1.0), &table.measure(ours, peer)?);
     }
     for mode in ["event", "poll"] {
         let count = |kernel| {
@@ -124,9 +122,9 @@ fn send_time(transport: &str, iterations: u64) -> Result<f64> {
     Ok(0.5e9 / reported(side("1", "--connect"), "/round_trips_per_sec")?)
 }
 
-fn write_bandwidth(transport: &str, iterations: u64) -> Result<f64> {
+fn write_bandwidth(transport: &str, size: u64, iterations: u64) -> Result<f64> {
     let flags =
-        format!("write --size 65536 --iterations {iterations} -cm -lp {} --role", free_port()?);
+        format!("write --size {size} --iterations {iterations} -cm -lp {} --role", free_port()?);
     let side = |core, role| {
         on_cores(core, &Tool::new(RDMA)).env("UCX_TLS", transport).args(flags.split(' ')).arg(role)
     };
@@ -134,21 +132,29 @@ fn write_bandwidth(transport: &str, iterations: u64) -> Result<f64> {
     reported(side("1", "requester").args(["-sa", "127.0.0.1"]), "/measured/mib_per_sec")
 }
 
+/// Adds the row of writes of `size` bytes, which the row calls `name`.
+fn write_row(table: &mut Table, transport: &str, name: &str, size: u64, least: f64) -> Result<()> {
+    let count = BYTES_WRITTEN / size;
+    table.compare(
+        &format!("Write of {name}, against `ucp_am_bw`"),
+        "MiB/s",
+        AtLeast(least),
+        || write_bandwidth(transport, size, count),
+        || ucx(transport, "ucp_am_bw", size, count, BANDWIDTH),
+    )
+}
+
 pub fn between_processes(table: &mut Table) -> Result<()> {
-    for (name, transport, max_ratio, count) in
-        [("shared memory", SHARED_MEMORY, 2.0, 1_000_000), ("TCP", "tcp", 1.3, 50_000)]
-    {
+    let sends = |table: &Table, transport, count| {
         let peer = || Ok(1e3 * ucx(transport, "ucp_am_lat", 8, count, LATENCY)?);
-        table.compare(
-            &format!("Send of 8 B over {name}, against `ucp_am_lat`"),
-            "ns",
-            AtMost(max_ratio),
-            || send_time(transport, count),
-            peer,
-        )?;
-        let peer = || ucx(transport, "ucp_am_bw", 65536, 20_000, BANDWIDTH);
-        let work = format!("Write of 64 KiB over {name}, against `ucp_am_bw`");
-        table.compare(&work, "MiB/s", AtLeast(0.8), || write_bandwidth(transport, 20_000), peer)?;
+        table.measure(|| send_time(transport, count), peer)
+    };
+    let work = "Send of 8 B over shared memory, against `ucp_am_lat`";
+    table.add_best(work, "ns", AtMost(2.0), &sends(table, SHARED_MEMORY, 1_000_000)?);
+    for (name, size) in [("64 KiB", 64 << 10), ("256 KiB", 256 << 10), ("4 MiB", 4 << 20)] {
+        write_row(table, SHARED_MEMORY, &format!("{name} over shared memory"), size, 0.9)?;
     }
-    Ok(())
+    let work = "Send of 8 B over TCP, against `ucp_am_lat`";
+    table.add(work, "ns", AtMost(1.3), &sends(table, "tcp", 50_000)?);
+    write_row(table, "tcp", "64 KiB over TCP", 64 << 10, 0.8)
 }

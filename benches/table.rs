@@ -12,6 +12,8 @@ pub enum Target {
 
 pub struct Row {
     pub work: String,
+    /// What is held against the target.
+    pub ratio: f64,
     /// The ratio of each round, sorted.
     pub ratios: Vec<f64>,
     pub target: Target,
@@ -28,6 +30,12 @@ pub fn median(figures: impl IntoIterator<Item = f64>) -> f64 {
     (figures[(figures.len() - 1) / 2] + figures[figures.len() / 2]) / 2.0
 }
 
+fn sorted_ratios(pairs: &[(f64, f64)]) -> Vec<f64> {
+    let mut ratios = Vec::from_iter(pairs.iter().map(|(ours, peer)| ours / peer));
+    ratios.sort_by(f64::total_cmp);
+    ratios
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -38,14 +46,10 @@ impl fmt::Display for Target {
 }
 
 impl Row {
-    pub fn ratio(&self) -> f64 {
-        median(self.ratios.iter().copied())
-    }
-
     pub fn is_met(&self) -> bool {
         match self.target {
-            Target::AtMost(limit) => self.ratio() <= limit,
-            Target::AtLeast(limit) => self.ratio() >= limit,
+            Target::AtMost(limit) => self.ratio <= limit,
+            Target::AtLeast(limit) => self.ratio >= limit,
         }
     }
 
@@ -65,6 +69,15 @@ impl Table {
     }
 
     /// Measures the two sides in turn.
+    pub fn measure(
+        &self,
+        ours: impl Fn() -> Result<f64>,
+        peer: impl Fn() -> Result<f64>,
+    ) -> Result<Vec<(f64, f64)>> {
+        (0..self.rounds).map(|_| Ok((ours()?, peer()?))).collect()
+    }
+
+    /// Measures the two sides, and [adds](Self::add) their row.
     pub fn compare(
         &mut self,
         work: &str,
@@ -73,30 +86,44 @@ impl Table {
         ours: impl Fn() -> Result<f64>,
         peer: impl Fn() -> Result<f64>,
     ) -> Result<()> {
-        let pairs = (0..self.rounds).map(|_| Ok((ours()?, peer()?))).collect::<Result<Vec<_>>>()?;
-        self.add(work, unit, target, &pairs);
+        self.add(work, unit, target, &self.measure(ours, peer)?);
         Ok(())
     }
 
     /// Prints the median of each side, and the median and the range of the rounds' own ratios.
     pub fn add(&mut self, work: &str, unit: &str, target: Target, pairs: &[(f64, f64)]) {
-        let mut ratios: Vec<_> = pairs.iter().map(|(ours, peer)| ours / peer).collect();
-        ratios.sort_by(f64::total_cmp);
+        let ratios = sorted_ratios(pairs);
+        let row = Row { work: work.into(), ratio: median(ratios.iter().copied()), ratios, target };
+        let (ours, peer): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
+        self.print(row, [median(ours), median(peer)], unit);
+    }
+
+    /// As [`add`](Self::add), but compares each side's shortest time. That is for a peer whose time
+    /// depends on luck, such as which two cores it gets.
+    pub fn add_best(&mut self, work: &str, unit: &str, target: Target, pairs: &[(f64, f64)]) {
+        let shorter = |a: (f64, f64), b: &(f64, f64)| (a.0.min(b.0), a.1.min(b.1));
+        let (ours, peer) = pairs.iter().fold(pairs[0], shorter);
+        let row =
+            Row { work: work.into(), ratio: ours / peer, ratios: sorted_ratios(pairs), target };
+        self.print(row, [ours, peer], unit);
+    }
+
+    fn print(&mut self, row: Row, figures: [f64; 2], unit: &str) {
+        let [ours, peer] = figures.map(|figure| format_figure(figure, unit));
+        let (Row { work, ratio, ratios, .. }, verdict) = (&row, row.verdict());
         let (low, high) = (ratios[0], ratios[ratios.len() - 1]);
-        let row = Row { work: work.into(), ratios, target };
-        let ours = format_figure(median(pairs.iter().map(|&(ours, _)| ours)), unit);
-        let peer = format_figure(median(pairs.iter().map(|&(_, peer)| peer)), unit);
-        println!(
-            "| {work} | {ours} | {peer} | {:.2} | {low:.2} to {high:.2} | {} |",
-            row.ratio(),
-            row.verdict()
-        );
+        println!("| {work} | {ours} | {peer} | {ratio:.2} | {low:.2} to {high:.2} | {verdict} |");
         self.rows.push(row);
     }
 
     /// A figure that has a limit of its own, and no peer. It is left out of the chart unless it fails.
     pub fn limit(&mut self, work: &str, unit: &str, maximum: f64, figure: f64) {
-        let row = Row { work: work.into(), ratios: vec![figure], target: Target::AtMost(maximum) };
+        let row = Row {
+            work: work.into(),
+            ratio: figure,
+            ratios: vec![figure],
+            target: Target::AtMost(maximum),
+        };
         println!("| {work} | {} | | | | {} |", format_figure(figure, unit), row.verdict());
         if !row.is_met() {
             self.rows.push(row);

@@ -10,6 +10,8 @@
 //!
 //! Numbers are little-endian.
 
+use std::borrow::Cow;
+
 use object::LittleEndian as LE;
 use object::elf::FileHeader64;
 
@@ -44,7 +46,7 @@ pub enum ImageError {
 pub struct Image {
     manifest: Manifest,
     executable: Executable,
-    elf: Vec<u8>,
+    elf: Cow<'static, [u8]>,
 }
 
 fn split_u32(bytes: &[u8]) -> Result<(u32, &[u8]), ImageError> {
@@ -64,9 +66,31 @@ fn truncated() -> ImageError {
     ImageError::Damaged("it is cut short".into())
 }
 
+/// The manifest and the ELF file of an image whose checksum holds.
+fn split(bytes: &[u8]) -> Result<(Manifest, &[u8]), ImageError> {
+    let rest = bytes.strip_prefix(MAGIC).ok_or(ImageError::Foreign)?;
+    let (version, rest) = split_u32(rest)?;
+    if version != VERSION {
+        return Err(ImageError::Version(version));
+    }
+    let (checksum, body) = split_u32(rest)?;
+    if checksum != crc32fast::hash(body) {
+        return Err(ImageError::Damaged("its checksum does not match".into()));
+    }
+    let (len, rest) = split_u32(body)?;
+    let (manifest, elf) = rest.split_at_checked(len as usize).ok_or_else(truncated)?;
+    let manifest = serde_json::from_slice(manifest)
+        .map_err(|error| ImageError::Damaged(format!("its manifest: {error}")))?;
+    Ok((manifest, elf))
+}
+
 impl Image {
     /// Checks that the DPA can run `elf`, and that it has the entries of `manifest`.
     pub fn new(manifest: Manifest, elf: Vec<u8>) -> Result<Self, ImageError> {
+        Self::check(manifest, elf.into())
+    }
+
+    fn check(manifest: Manifest, elf: Cow<'static, [u8]>) -> Result<Self, ImageError> {
         let executable = Executable::parse(&elf)?;
         for entry in &manifest.entries {
             let name = &entry.name;
@@ -89,20 +113,12 @@ impl Image {
 
     /// Reads and checks an image.
     pub fn parse(bytes: &[u8]) -> Result<Self, ImageError> {
-        let rest = bytes.strip_prefix(MAGIC).ok_or(ImageError::Foreign)?;
-        let (version, rest) = split_u32(rest)?;
-        if version != VERSION {
-            return Err(ImageError::Version(version));
-        }
-        let (checksum, body) = split_u32(rest)?;
-        if checksum != crc32fast::hash(body) {
-            return Err(ImageError::Damaged("its checksum does not match".into()));
-        }
-        let (len, rest) = split_u32(body)?;
-        let (manifest, elf) = rest.split_at_checked(len as usize).ok_or_else(truncated)?;
-        let manifest = serde_json::from_slice(manifest)
-            .map_err(|error| ImageError::Damaged(format!("its manifest: {error}")))?;
-        Self::new(manifest, elf.to_vec())
+        split(bytes).and_then(|(manifest, elf)| Self::new(manifest, elf.to_vec()))
+    }
+
+    /// As [`parse`](Self::parse), with no copy of an embedded image and its debug information.
+    pub fn parse_static(bytes: &'static [u8]) -> Result<Self, ImageError> {
+        split(bytes).and_then(|(manifest, elf)| Self::check(manifest, elf.into()))
     }
 
     /// The images that are embedded in a program, a library or an archive.
@@ -114,7 +130,7 @@ impl Image {
     /// The image as it is stored.
     pub fn to_bytes(&self) -> Vec<u8> {
         let manifest = serde_json::to_vec(&self.manifest).expect("a manifest is plain data");
-        let body = [&(manifest.len() as u32).to_le_bytes(), &manifest[..], &self.elf].concat();
+        let body = [&(manifest.len() as u32).to_le_bytes(), &manifest[..], &self.elf[..]].concat();
         [&MAGIC[..], &VERSION.to_le_bytes(), &crc32fast::hash(&body).to_le_bytes(), &body].concat()
     }
 

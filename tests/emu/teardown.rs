@@ -10,8 +10,8 @@ use clap::Parser;
 use doca::emu::{inject, live_objects};
 use doca::urom::Service;
 use doca::{
-    Access, Buf, Device, DeviceCopy, Dpa, HostMemory, Location, Mmap, Rdma, RdmaOptions, RemoteEvent, Result,
-    SyncEvent,
+    Access, Buf, Device, DeviceCopy, Dpa, HostMemory, Location, Mmap, Rdma, RdmaOptions,
+    RemoteEvent, Result, SyncEvent,
 };
 use dpa_host::ping_pong::{Options, run};
 use dpa_test_kernels::features::*;

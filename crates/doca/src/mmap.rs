@@ -1,9 +1,10 @@
 //! Registered memory: the DPA's, the host's or a peer's.
 
-use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::alloc::{Layout, alloc, dealloc};
 use std::ptr;
 
 use doca_sys as sys;
+use dpa_os::HUGE_PAGE;
 use parking_lot::RwLock;
 
 use crate::buffer::{array_size, offset_of_range};
@@ -45,7 +46,8 @@ const CACHE_LINE: usize = 64;
 
 /// The allocation behind a host mmap of `bytes` bytes.
 fn host_layout<T>(bytes: usize) -> Option<Layout> {
-    Layout::from_size_align(bytes.checked_next_multiple_of(CACHE_LINE)?, PAGE.max(align_of::<T>()))
+    let page = if bytes >= HUGE_PAGE { HUGE_PAGE } else { PAGE };
+    Layout::from_size_align(bytes.checked_next_multiple_of(CACHE_LINE)?, page.max(align_of::<T>()))
         .ok()
 }
 
@@ -111,8 +113,13 @@ impl<T: DeviceCopy> Mmap<T, Host> {
             || Error::out_of_memory(format_args!("the host has no room for {bytes} bytes"));
         let layout = host_layout::<T>(bytes).ok_or_else(no_room)?;
         // SAFETY: the layout is not empty.
-        let start =
-            ptr::NonNull::new(unsafe { alloc_zeroed(layout) }).ok_or_else(no_room)?.as_ptr();
+        let start = ptr::NonNull::new(unsafe { alloc(layout) }).ok_or_else(no_room)?.as_ptr();
+        // Registration pins each page, and a NIC translates each.
+        if bytes >= HUGE_PAGE {
+            dpa_os::prefer_huge_pages(start, bytes);
+        }
+        // SAFETY: that is the whole of the new allocation.
+        unsafe { start.write_bytes(0, layout.size()) };
         let address = start.expose_provenance();
         let memory = KeepAlive::new(label, Vec::new(), move |_| {
             // SAFETY: this is the allocation from above, and the mmap that used it is gone.

@@ -1,6 +1,5 @@
 //! Owns DOCA's objects: each is destroyed after its last user, and before its parents.
 
-use std::any::Any;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -8,6 +7,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use doca_sys as sys;
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
+use crate::buf::BufCache;
 use crate::{Code, Error, Result};
 
 /// Calls a function of DOCA for a [`Resource`] or a [`Label`], under the lock of its group.
@@ -221,14 +221,10 @@ impl Label {
 
 type Teardown = Box<dyn FnOnce(&Label) -> Result<()> + Send + Sync>;
 
-/// What is made for an object when it is first needed, and must go before that object.
-pub(crate) trait Attachment: Any + Send + Sync {
-    fn close(self: Box<Self>, label: &Label) -> Result<()>;
-}
-
 struct Node {
     label: Label,
-    attachment: OnceLock<Box<dyn Attachment>>,
+    /// An mmap's `doca_buf`s, which must go before it.
+    bufs: OnceLock<Box<BufCache>>,
     teardown: Option<Teardown>,
     parents: Box<[KeepAlive]>,
 }
@@ -236,7 +232,7 @@ struct Node {
 impl Node {
     fn tear_down(&mut self) -> Result<()> {
         let parents = std::mem::take(&mut self.parents);
-        let detached = self.attachment.take().map_or(Ok(()), |it| it.close(&self.label));
+        let detached = self.bufs.take().map_or(Ok(()), |bufs| bufs.close(&self.label));
         let destroyed = self.teardown.take().map_or(Ok(()), |teardown| teardown(&self.label));
         if let Err(error) = destroyed {
             // The object still exists, and may still use its parents and their memory.
@@ -266,8 +262,8 @@ impl KeepAlive {
         parents: Vec<Self>,
         teardown: impl FnOnce(&Label) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
-        let (attachment, parents) = (OnceLock::new(), parents.into());
-        Self(Arc::new(Node { label, attachment, teardown: Some(Box::new(teardown)), parents }))
+        let (bufs, parents) = (OnceLock::new(), parents.into());
+        Self(Arc::new(Node { label, bufs, teardown: Some(Box::new(teardown)), parents }))
     }
 
     pub(crate) fn keep(&self) -> Self {
@@ -340,13 +336,12 @@ impl<T: 'static> Resource<T> {
     pub fn close(self) -> Result<()> {
         self.keep_alive.close()
     }
+}
 
-    /// The object's attachment, which has one type for each kind of object.
+impl Resource<sys::doca_mmap> {
     #[inline]
-    pub fn attachment<A: Attachment + Default>(&self) -> &A {
-        let attachment: &dyn Any =
-            &**self.keep_alive.0.attachment.get_or_init(|| Box::<A>::default());
-        attachment.downcast_ref().expect("it has that type")
+    pub fn buf_cache(&self) -> &BufCache {
+        self.keep_alive.0.bufs.get_or_init(Box::default)
     }
 }
 

@@ -103,6 +103,11 @@ impl Handles {
             ("RESOLVE_REMOTE_EP_ID", (wireup == Wireup::AtCreation).then_some("y")),
             // Symmetric peers watch each other themselves, for as long as their user has chosen.
             (tcp_keepidle, (wireup == Wireup::AtCreation && may_use_tcp).then_some("7200s")),
+            // Their handlers may take long, and can reply only once `progress` has returned.
+            (
+                "MM_FIFO_MAX_POLL",
+                (wireup == Wireup::AtCreation && may_share_memory(transports)).then_some("1"),
+            ),
             // Messages must arrive in order.
             ("MAX_EAGER_RAILS", Some("1")),
             // `check_address` knows this layout only, and unified mode would change it too.

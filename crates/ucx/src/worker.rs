@@ -78,6 +78,8 @@ impl Worker {
     ///
     /// An endpoint finishes UCX's own handshake before its first message. Later, the reply could wait
     /// behind a full queue, and UCX 1.13 aborts if the endpoint is then closed.
+    ///
+    /// Each [`progress`](Self::progress) delivers at most one message from shared memory.
     pub fn for_symmetric_peers(config: &Config, is_tcp_only: bool) -> Result<Self> {
         let (handles, shared_memory_error) = Handles::new(config, Wireup::AtCreation, is_tcp_only)?;
         Self::with_handles(config, handles, shared_memory_error)

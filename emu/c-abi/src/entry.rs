@@ -22,7 +22,7 @@ fn load(app: NonNull<c::doca_dpa_app>) -> Result<App> {
         .unless(stubs.version == c::DPA_EMU_APP_VERSION, "this app was built by a later dpa-rs")?;
     // SAFETY: the stubs point at a static array of that length.
     let bytes = unsafe { std::slice::from_raw_parts(stubs.image, stubs.image_size) };
-    let image = Image::parse(bytes).map_err(|error| InvalidValue.because(error))?;
+    let image = Image::parse_static(bytes).map_err(|error| InvalidValue.because(error))?;
     let agree = image.manifest().entries.len() == stubs.entry_count as usize;
     InvalidValue.unless(agree, "the app's stubs do not match its image")?;
     Ok(App { image: Arc::new(image), token: app.as_ptr().expose_provenance() })

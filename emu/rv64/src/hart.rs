@@ -353,6 +353,7 @@ impl Hart {
     }
 
     /// The memory access or host call that the next instruction will make, if any.
+    #[inline(always)]
     pub fn effect(&self, code: &Code) -> Option<Effect> {
         let op = code.slots[self.next].op;
         let base = self.registers.0[op.rs1 as usize];
@@ -366,6 +367,7 @@ impl Hart {
     }
 
     /// The address of the next instruction, or of the one that trapped.
+    #[inline]
     pub fn pc(&self, code: &Code) -> u64 {
         code.addresses[self.next]
     }
@@ -377,6 +379,7 @@ impl Hart {
     }
 
     /// The addresses of the calls in progress, innermost first.
+    #[inline]
     pub fn callers<'a>(&'a self, code: &'a Code) -> impl Iterator<Item = u64> + 'a {
         let depths = (0..self.depth).rev().take(SHADOW_STACK_DEPTH);
         let calls = depths.map(|depth| self.shadow_stack[depth % SHADOW_STACK_DEPTH]);

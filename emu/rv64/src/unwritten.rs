@@ -25,38 +25,80 @@ struct Origin {
 /// Shadow memory: the set of uninitialised bytes. A copy of such bytes keeps their origin.
 #[doc(alias = "uninitialized", alias = "shadow")]
 #[derive(Debug, Default)]
-pub struct Unwritten(RangeMap<u64, Option<Origin>>);
+pub struct Unwritten {
+    ranges: RangeMap<u64, Option<Origin>>,
+    /// Ranges that searches have found to be initialised, the latest first. A search costs more than
+    /// all the other checks of an access.
+    written: [Range<u64>; 8],
+}
 
 impl Unwritten {
     /// Marks these bytes as uninitialised.
     pub fn add(&mut self, range: Range<u64>) {
         if !range.is_empty() {
-            self.0.insert(range, None);
+            self.insert(range, None);
         }
     }
 
+    fn insert(&mut self, range: Range<u64>, origin: Option<Origin>) {
+        self.ranges.insert(range, origin);
+        self.written = Default::default();
+    }
+
     /// Marks these bytes as initialised.
+    #[inline]
     pub fn remove(&mut self, range: Range<u64>) {
-        if !range.is_empty() {
-            self.0.remove(range);
+        if !range.is_empty() && !self.is_known_as_written(&range) {
+            self.remove_after_search(range);
         }
+    }
+
+    fn remove_after_search(&mut self, range: Range<u64>) {
+        self.ranges.remove(range);
+    }
+
+    /// Whether all the bytes of `range`, which must not be empty, are initialised.
+    #[inline(always)]
+    pub fn is_written(&mut self, range: Range<u64>) -> bool {
+        self.is_known_as_written(&range) || self.search(range)
+    }
+
+    #[inline(always)]
+    fn is_known_as_written(&self, range: &Range<u64>) -> bool {
+        self.written.iter().any(|known| known.start <= range.start && range.end <= known.end)
+    }
+
+    #[inline(never)]
+    fn search(&mut self, range: Range<u64>) -> bool {
+        let found = self.written_around(range.start);
+        let is_written = found.start <= range.start && range.end <= found.end;
+        if is_written {
+            self.written.rotate_right(1);
+            self.written[0] = found;
+        }
+        is_written
     }
 
     /// Whether `range` is not empty, and all its bytes are uninitialised.
     pub fn covers(&self, range: Range<u64>) -> bool {
-        !range.is_empty() && self.0.gaps(&range).next().is_none()
+        !range.is_empty()
+            && !self.is_known_as_written(&range)
+            && self.ranges.gaps(&range).next().is_none()
     }
 
     /// The longest range of initialised bytes that holds `address`. It is empty if that byte is uninitialised.
-    pub fn written_around(&self, address: u64) -> Range<u64> {
-        let before = self.0.overlapping(0..address.saturating_add(1)).next_back();
-        let after = self.0.overlapping(address..u64::MAX).next();
+    fn written_around(&self, address: u64) -> Range<u64> {
+        let before = self.ranges.overlapping(0..address.saturating_add(1)).next_back();
+        let after = self.ranges.overlapping(address..u64::MAX).next();
         before.map_or(0, |(range, _)| range.end)..after.map_or(u64::MAX, |(range, _)| range.start)
     }
 
-    fn load(&self, range: Range<u64>, read_at: u64) -> Unknown {
+    fn load(&mut self, range: Range<u64>, read_at: u64) -> Unknown {
         let mut unknown = Unknown::default();
-        for (part, origin) in self.0.overlapping(&range) {
+        if range.is_empty() || self.is_written(range.clone()) {
+            return unknown;
+        }
+        for (part, origin) in self.ranges.overlapping(&range) {
             let (start, end) = (part.start.max(range.start), part.end.min(range.end));
             unknown.bits |= u64::MAX >> (64 - 8 * (end - start)) << (8 * (start - range.start));
             unknown.origin =
@@ -70,7 +112,7 @@ impl Unwritten {
         self.remove(range.clone());
         for (address, bits) in range.zip(value.bits.to_le_bytes()) {
             if bits == u8::MAX {
-                self.0.insert(address..address + 1, Some(value.origin));
+                self.insert(address..address + 1, Some(value.origin));
             }
         }
     }
@@ -102,11 +144,15 @@ impl Unknown {
 
 /// Shadow registers: the bits of a hart's registers that come from uninitialised bytes.
 #[derive(Debug)]
-pub struct Taint([Unknown; 33]);
+pub struct Taint {
+    registers: [Unknown; 33],
+    /// A bit for each of `x1` to `x31` that has any unknown bits.
+    tainted: u32,
+}
 
 impl Default for Taint {
     fn default() -> Self {
-        Self([Unknown::default(); 33])
+        Self { registers: [Unknown::default(); 33], tainted: 0 }
     }
 }
 
@@ -114,20 +160,30 @@ impl Taint {
     /// Whether no register has bits that come from uninitialised bytes.
     #[inline]
     pub fn is_clean(&self) -> bool {
-        self.0[1..32].iter().fold(0, |all, register| all | register.bits) == 0
+        self.tainted == 0
+    }
+
+    fn set(&mut self, register: u8, value: Unknown) {
+        let bit = 1u32.unbounded_shl(register.into()) & !1;
+        self.registers[usize::from(register)] = value;
+        self.tainted = if value.bits == 0 { self.tainted & !bit } else { self.tainted | bit };
     }
 
     /// Clears the taint of all argument registers. Returns a use if any of the first `count` was
     /// tainted.
+    #[inline]
     pub fn use_arguments(&mut self, count: usize, what: &'static str) -> Option<Use> {
-        let arguments = &mut self.0[10..18];
-        let found = arguments[..count].iter().find_map(|argument| argument.used(what));
-        arguments.fill(Unknown::default());
+        if self.is_clean() {
+            return None;
+        }
+        let found = self.registers[10..18][..count].iter().find_map(|argument| argument.used(what));
+        (10..18).for_each(|register| self.set(register, Unknown::default()));
         found
     }
 
     /// Propagates taint through the instruction that `hart` is about to run, and returns any use
     /// that it makes of tainted bits. Stores into `stack` may be spills, and are not reported.
+    #[inline]
     pub fn follow(
         &mut self,
         hart: &Hart,
@@ -135,8 +191,19 @@ impl Taint {
         stack: &Range<u64>,
         memory: &mut Unwritten,
     ) -> Option<Use> {
+        let is_harmless = self.is_clean() && code.slots[hart.next].op.access().is_none();
+        if is_harmless { None } else { self.propagate(hart, code, stack, memory) }
+    }
+
+    fn propagate(
+        &mut self,
+        hart: &Hart,
+        code: &Code,
+        stack: &Range<u64>,
+        memory: &mut Unwritten,
+    ) -> Option<Use> {
         let op = code.slots[hart.next].op;
-        let (a, b) = (self.0[op.rs1 as usize], self.0[op.rs2 as usize]);
+        let (a, b) = (self.registers[op.rs1 as usize], self.registers[op.rs2 as usize]);
         let values = [op.rs1, op.rs2].map(|register| hart.registers.0[register as usize]);
         if let Some(Effect::Memory { access, address, size, .. }) = hart.effect(code) {
             let range = address..address.saturating_add(size.into());
@@ -154,7 +221,7 @@ impl Taint {
                 .filter(|_| !is_settled);
         }
         if op.kind != Kind::HostCall && op.kind != Kind::Fence {
-            self.0[op.rd as usize] = result(op, values, a, b);
+            self.set(op.rd, result(op, values, a, b));
         }
         let jumps = matches!(op.kind, Kind::Jalr | Kind::CallRegister | Kind::Return);
         a.used("make the target of a jump").filter(|_| jumps)
@@ -174,12 +241,12 @@ impl Taint {
             _ if size == 0 => None,
             Access::Load => {
                 let loaded = memory.load(range, pc);
-                self.0[op.rd as usize] = Unknown { bits: op.extend(loaded.bits, size), ..loaded };
+                self.set(op.rd, Unknown { bits: op.extend(loaded.bits, size), ..loaded });
                 None
             }
             Access::Store => {
                 let whole = u64::MAX >> (64 - 8 * size);
-                let mut value = self.0[op.rs2 as usize];
+                let mut value = self.registers[op.rs2 as usize];
                 value.bits &= whole;
                 let is_outside = range.start > u32::MAX.into();
                 let found = match value.origin.is_computed {
@@ -201,7 +268,7 @@ impl Taint {
                 let old = memory.load(range.clone(), pc);
                 memory.remove(range);
                 let only_swaps = op.imm == amo::SWAP;
-                self.0[op.rd as usize] = if only_swaps { old } else { Unknown::default() };
+                self.set(op.rd, if only_swaps { old } else { Unknown::default() });
                 old.used("are updated by an atomic").filter(|_| !only_swaps)
             }
         }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use doca::{Buf, Mmap, Pending, Remote, RemoteEvent};
+use doca::{Access, Buf, Mmap, MmapRange, Pending, Remote, RemoteEvent, WorkRequest};
 
 use super::link::Link;
 use super::options::Operation;
@@ -17,6 +17,10 @@ const KEEPALIVE_INTERVAL: Duration = Duration::from_millis(200);
 /// fail.
 const FINISHED_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// From this size on, all the writes of a measurement have one source, as in `ib_write_bw`. With a
+/// buffer for each, the figure would depend on how many of them fit in the processor's cache.
+const SHARED_SOURCE: usize = 16 << 10;
+
 enum Target {
     Receives,
     Bytes(Mmap<u8, Remote>),
@@ -27,6 +31,7 @@ enum Target {
 /// An operation that has been posted and has not completed.
 pub enum InFlight {
     Bytes(Pending<Buf>),
+    SharedSource(Pending<Vec<Buf>>),
     /// With the value that the word must have had, if that is known.
     Word(Pending<u64>, Option<u64>),
 }
@@ -36,6 +41,7 @@ pub struct Requester<'a> {
     pub plan: &'a Plan,
     target: Target,
     free_bufs: Vec<Buf>,
+    shared_source: Option<MmapRange>,
     posted: u64,
     last_keepalive: Instant,
     results: Results,
@@ -56,12 +62,22 @@ pub fn run(link: &mut Link<'_>, plan: &Plan) -> Result<Results, Failure> {
         plan,
         target,
         free_bufs: Vec::new(),
+        shared_source: None,
         posted: 0,
         last_keepalive: Instant::now(),
         results,
     };
-    requester.free_bufs =
-        (0..plan.window()).map(|_| requester.new_buf()).collect::<doca::Result<_>>()?;
+    if plan.operation == Operation::Write
+        && plan.iterations.is_some()
+        && plan.payload.len() >= SHARED_SOURCE
+    {
+        let source = Mmap::<u8, _>::host(link.rdma.device(), plan.payload.len(), Access::LOCAL)?;
+        source.write(0, &plan.payload)?;
+        requester.shared_source = Some(source.range(..)?);
+    } else {
+        requester.free_bufs =
+            (0..plan.window()).map(|_| requester.new_buf()).collect::<doca::Result<_>>()?;
+    }
     match (&requester.target, plan.iterations) {
         (_, Some(iterations)) => {
             requester.results.measured = Some(super::measure::run(&mut requester, iterations)?)
@@ -123,6 +139,13 @@ impl Requester<'_> {
         match (&self.target, self.plan.operation) {
             (Target::Receives, Operation::Send) => InFlight::Bytes(connection.send(buf())),
             (Target::Receives, _) => InFlight::Bytes(connection.send_imm(buf(), IMMEDIATE)),
+            (Target::Bytes(memory), _) if let Some(source) = &self.shared_source => {
+                InFlight::SharedSource(connection.post(WorkRequest::write(
+                    source.clone(),
+                    memory,
+                    0,
+                )))
+            }
             (Target::Bytes(memory), Operation::Write) => {
                 InFlight::Bytes(connection.write(buf(), memory, 0))
             }
@@ -154,6 +177,10 @@ impl Requester<'_> {
                     super::plan::poison(&mut buf);
                 }
                 self.free_bufs.push(buf);
+            }
+            InFlight::SharedSource(pending) => {
+                deadline.wait(pending, TIMEOUT_MESSAGE)?;
+                now = Instant::now();
             }
             InFlight::Word(pending, expected) => {
                 let old = deadline.wait(pending, TIMEOUT_MESSAGE)?;

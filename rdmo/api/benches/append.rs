@@ -151,8 +151,13 @@ fn main() -> Result<()> {
     );
     let speedups = [plain, pipelined].map(|baseline| rdmo.per_second / baseline.per_second);
     println!("  RDMO's rate is {:.0} and {:.0} times theirs", speedups[0], speedups[1]);
+    let slowdown =
+        median(runs.iter().map(|[rdmo, plain, _]| rdmo.latency_us / plain.latency_us).collect());
+    println!("  One RDMO append takes {slowdown:.2} times as long as a fetch-add and a put");
     if speedups.iter().any(|&speedup| speedup < 5.0) {
-        Err("the target of 5 times was missed".into())
+        Err("the target of 5 times the rate was missed".into())
+    } else if slowdown > 1.5 {
+        Err("the target of 1.5 times the latency was missed".into())
     } else {
         Ok(())
     }

@@ -52,7 +52,7 @@ impl<T: DeviceCopy> Mmap<T, Host> {
 
 impl MmapRange {
     /// `len` bytes from element `start` on. Inside this crate, the mmap may be a peer's.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new<T: DeviceCopy, P: Place>(
         mmap: &Mmap<T, P>,
         start: usize,
@@ -123,10 +123,10 @@ impl SgList {
         self.0.into_iter().filter_map(buf).collect()
     }
 
-    /// The bytes of each entry that has any. A receive may fill a buffer's whole capacity.
+    /// The bytes of each entry that has any.
     pub(crate) fn spans(&self, is_for_receive: bool) -> impl Iterator<Item = Span<'_>> {
         let spans = self.0.iter().map(move |entry| match entry {
-            Entry::Buf(buf) => buf.span(if is_for_receive { buf.capacity } else { buf.len }),
+            Entry::Buf(buf) => buf.span_for(is_for_receive),
             Entry::Range(range) => range.span(),
         });
         spans.filter(|span| span.len > 0)
@@ -191,20 +191,6 @@ pub(crate) enum Buffers {
 }
 
 impl Buffers {
-    /// Calls `visit` with the bytes of each entry, as [`SgList::spans`] gives them.
-    #[inline]
-    pub fn try_for_each_span(
-        &self,
-        is_for_receive: bool,
-        mut visit: impl FnMut(Span<'_>) -> Result<()>,
-    ) -> Result<()> {
-        match self {
-            Self::None => Ok(()),
-            Self::One(buf) => visit(buf.span(if is_for_receive { buf.capacity } else { buf.len })),
-            Self::List(list) => list.spans(is_for_receive).try_for_each(visit),
-        }
-    }
-
     pub fn into_list(self) -> SgList {
         match self {
             Self::None => SgList::default(),

@@ -8,7 +8,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::{fmt, ptr, slice};
 
-pub(crate) use cache::Purpose;
+pub(crate) use cache::{BufCache, Purpose};
 use doca_sys as sys;
 pub(crate) use list::{Buffers, Span};
 pub use list::{MmapRange, SgList};
@@ -168,9 +168,10 @@ impl Buf {
         keep_alive.close()
     }
 
-    /// The buffer's first `len` bytes.
+    /// The bytes that an operation uses. A receive may fill the whole capacity.
     #[inline]
-    fn span(&self, len: usize) -> Span<'_> {
+    pub(crate) fn span_for(&self, is_for_receive: bool) -> Span<'_> {
+        let len = if is_for_receive { self.capacity } else { self.len };
         Span { mmap: &self.block.mmap, address: self.address as u64, len }
     }
 

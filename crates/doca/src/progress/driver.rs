@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dpa_os::EventFd;
-use parking_lot::{Mutex, ReentrantMutex};
+use parking_lot::{Mutex, MutexGuard, ReentrantMutex};
 
 use super::Engine;
 use crate::{Error, Result, clock, emu};
@@ -39,9 +39,7 @@ pub(crate) struct Driver<E> {
 /// Whether something would stall if nobody made progress calls.
 #[inline]
 fn needs_driving(engine: &impl Engine) -> bool {
-    engine.has_background_work()
-        || engine.slots().has_abandoned()
-        || engine.slots().next_deadline().is_some()
+    engine.has_background_work() || engine.slots().has_abandoned() || engine.slots().has_waiters()
 }
 
 impl<E: Engine> Driver<E> {
@@ -62,14 +60,20 @@ impl<E: Engine> Driver<E> {
 
     /// Runs `work` under the lock. Then wakes the waiters whose operations have ended, and the
     /// driver's thread if that has more to watch than before.
+    #[inline(always)]
     pub fn with<T>(&self, work: impl FnOnce(&mut E) -> T) -> T {
         let mut guard = self.state.lock();
-        let State { engine, wake_on } = &mut *guard;
-        let engine = engine.as_mut().expect("a handle keeps its context open");
+        let engine = guard.engine.as_mut().expect("a handle keeps its context open");
         let result = work(engine);
-        if !engine.slots().has_deferred() && !needs_driving(engine) {
-            return result;
+        if engine.slots().has_deferred() || needs_driving(engine) {
+            self.unlock_and_wake(guard);
         }
+        result
+    }
+
+    #[inline(never)]
+    fn unlock_and_wake(&self, mut guard: MutexGuard<'_, State<E>>) {
+        let State { engine: Some(engine), wake_on } = &mut *guard else { return };
         let deadline = engine.slots().next_deadline();
         let is_sooner = deadline.is_some_and(|new| wake_on.deadline.is_none_or(|old| new < old));
         let must_wake_thread = is_sooner || (!wake_on.is_armed && needs_driving(engine));
@@ -82,7 +86,6 @@ impl<E: Engine> Driver<E> {
             self.wakeup.notify();
         }
         deferred.run();
-        result
     }
 
     /// Makes progress calls on this thread, which may be the driver's own, until `is_done` or for
@@ -102,7 +105,10 @@ impl<E: Engine> Driver<E> {
 
     /// Stops the context, waits until it is idle and its operations' memory is free, and destroys it.
     pub(super) fn close(&self) -> Result<()> {
-        let stopped = self.with(|engine| engine.context().stop());
+        let stopped = self.with(|engine| {
+            engine.before_stop();
+            engine.context().stop()
+        });
         let is_idle = stopped.is_ok()
             && self.drain(|engine| !engine.has_operations() && engine.context().is_idle());
         let engine = self.state.lock().engine.take();

@@ -8,6 +8,7 @@ mod context;
 mod driver;
 mod handle;
 mod pending;
+mod places;
 mod slots;
 
 use std::time::Duration;
@@ -16,6 +17,7 @@ pub(crate) use context::{Context, RawPtr, create_progress_engine};
 pub(crate) use handle::{Handle, Shared};
 pub(crate) use pending::FromCompletion;
 pub use pending::{Failed, Pending};
+pub(crate) use places::Places;
 pub(crate) use slots::{Outcome, Slots};
 
 use crate::Result;
@@ -41,6 +43,9 @@ pub(crate) trait Engine: Send + Sized + 'static {
     /// Calls `doca_pe_progress` once, completes the slots of what the callbacks reported, and
     /// returns whether there was progress.
     fn progress(&mut self) -> bool;
+
+    /// Frees the tasks that it keeps for reuse, and keeps no more. They would keep the context from becoming idle.
+    fn before_stop(&mut self) {}
 
     /// Destroys the DOCA objects. The context is idle.
     fn close(self) -> Result<()>;

@@ -92,17 +92,20 @@ impl<E: Engine, T: FromCompletion<E>> Source<T> for Shared<E> {
     }
 
     fn try_take(&self, slot: usize, waiter: Option<Waiter<'_>>) -> Option<Result<T, Failed>> {
-        let Outcome { result, buffers } = self.driver.with(|engine| {
-            engine.progress_until(|engine| engine.slots().is_complete(slot));
-            let outcome = engine.slots_mut().take(slot);
-            if let (None, Some(Waiter { waker, deadline })) = (&outcome, waiter) {
-                engine.slots_mut().register_waker(slot, waker, deadline);
-            }
-            outcome
-        })?;
+        let Outcome { result, buffers } = self.driver.with(
+            #[inline(always)]
+            |engine| {
+                if !engine.progress_until(|engine| engine.slots().is_complete(slot))
+                    && let Some(Waiter { waker, deadline }) = waiter
+                {
+                    engine.slots_mut().register_waker(slot, waker, deadline);
+                }
+                engine.slots_mut().take(slot)
+            },
+        )?;
         Some(match result {
             Ok(completion) => Ok(T::from_completion(self, completion, buffers)),
-            Err(error) => Err(Failed::new(error, buffers)),
+            Err(error) => Err(Failed::new(*error, buffers)),
         })
     }
 
@@ -150,6 +153,7 @@ impl Wake for Unpark {
 }
 
 impl<T> Pending<T> {
+    #[inline(always)]
     pub(crate) fn new<E: Engine>(handle: &Handle<E>, slot: usize, name: &'static str) -> Self
     where
         T: FromCompletion<E>,
@@ -180,12 +184,15 @@ impl<T> Pending<T> {
 
     /// Blocks until the operation ends, or fails with [`Error::Timeout`] after `limit`.
     #[doc(alias("ibv_get_cq_event", "doca_pe_request_notification"))]
+    #[inline]
     pub fn wait(&mut self, limit: Duration) -> Result<T, Failed> {
-        thread_local!(static WAKER: Waker = Arc::new(Unpark(thread::current())).into());
         // The clock is not read for an operation that has ended already.
-        if let Some(result) = self.try_take(None) {
-            return result;
-        }
+        self.try_take(None).unwrap_or_else(|| self.spin_and_sleep(limit))
+    }
+
+    #[inline(never)]
+    fn spin_and_sleep(&mut self, limit: Duration) -> Result<T, Failed> {
+        thread_local!(static WAKER: Waker = Arc::new(Unpark(thread::current())).into());
         let start = clock::now();
         let deadline = start + limit.min(LONGEST_LIMIT);
         let mut now = start;
@@ -210,6 +217,7 @@ impl<T> Pending<T> {
         }
     }
 
+    #[inline(always)]
     fn try_take(&mut self, waiter: Option<Waiter<'_>>) -> Option<Result<T, Failed>> {
         let Some(slot) = self.slot else {
             let error = Error::Invalid(format!("the result of {} was taken before", self.name));

@@ -7,23 +7,30 @@ use std::collections::{BTreeMap, VecDeque};
 use std::task::Waker;
 use std::time::Instant;
 
-use slab::Slab;
-
-use crate::Result;
+use super::Places;
 use crate::buf::Buffers;
+use crate::{Error, Result};
 
 /// How an operation ended, and the memory that it gives back.
 pub(crate) struct Outcome<C> {
-    pub result: Result<C>,
+    /// An error is boxed, so that a success is small.
+    pub result: std::result::Result<C, Box<Error>>,
     pub buffers: Buffers,
+}
+
+impl<C> Outcome<C> {
+    pub fn new(result: Result<C>, buffers: Buffers) -> Self {
+        Self { result: result.map_err(Box::new), buffers }
+    }
 }
 
 impl<C> From<Result<C>> for Outcome<C> {
     fn from(result: Result<C>) -> Self {
-        Self { result, buffers: Buffers::None }
+        Self::new(result, Buffers::None)
     }
 }
 
+/// A vacant slot has no outcome and no deadline, and is not abandoned.
 struct Slot<C> {
     stream: Option<usize>,
     outcome: Option<Outcome<C>>,
@@ -31,6 +38,12 @@ struct Slot<C> {
     deadline: Option<Instant>,
     /// Its `Pending` was dropped while the operation was in flight.
     is_abandoned: bool,
+}
+
+impl<C> Default for Slot<C> {
+    fn default() -> Self {
+        Self { stream: None, outcome: None, deadline: None, is_abandoned: false }
+    }
 }
 
 struct Stream<C> {
@@ -42,7 +55,7 @@ struct Stream<C> {
 
 /// The slots of one context, whose successful operations yield a `C`.
 pub(crate) struct Slots<C> {
-    slots: Slab<Slot<C>>,
+    slots: Places<Slot<C>>,
     streams: Vec<Stream<C>>,
     /// By deadline and slot.
     waiters: BTreeMap<(Instant, usize), Waker>,
@@ -83,7 +96,7 @@ impl<C> Slots<C> {
     pub fn new(streams: usize) -> Self {
         let stream = |_| Stream { waiting: VecDeque::new(), unclaimed: VecDeque::new() };
         Self {
-            slots: Slab::new(),
+            slots: Places::new(),
             streams: (0..streams).map(stream).collect(),
             waiters: BTreeMap::new(),
             deferred: Deferred::default(),
@@ -92,8 +105,11 @@ impl<C> Slots<C> {
     }
 
     /// Reserves a slot for one operation, which [`complete`](Self::complete) must fill.
+    #[inline(always)]
     pub fn reserve(&mut self) -> usize {
-        self.slots.insert(Slot { stream: None, outcome: None, deadline: None, is_abandoned: false })
+        let key = self.slots.claim();
+        self.slots[key].stream = None;
+        key
     }
 
     /// Reserves a slot for the next outcome of `stream`.
@@ -108,13 +124,16 @@ impl<C> Slots<C> {
     }
 
     /// Fills a slot and wakes its waiter. Returns `false`, and drops `outcome`, if it was abandoned.
+    #[inline(always)]
     pub fn complete(&mut self, key: usize, outcome: Outcome<C>) -> bool {
         if self.free_if_abandoned(key) {
             self.deferred.discard(outcome);
             return false;
         }
         self.slots[key].outcome = Some(outcome);
-        self.wake(key);
+        if self.has_waiters() {
+            self.wake(key);
+        }
         true
     }
 
@@ -156,10 +175,12 @@ impl<C> Slots<C> {
     }
 
     /// Frees a reserved slot that would otherwise be filled later, if its `Pending` was dropped.
+    #[inline(always)]
     pub fn free_if_abandoned(&mut self, key: usize) -> bool {
         let is_abandoned = self.slots[key].is_abandoned;
         if is_abandoned {
-            self.slots.remove(key);
+            self.slots[key].is_abandoned = false;
+            self.slots.release(key);
             self.abandoned -= 1;
         }
         is_abandoned
@@ -170,8 +191,12 @@ impl<C> Slots<C> {
     }
 
     /// Frees a slot and returns its outcome, if it has one.
+    #[inline(always)]
     pub(super) fn take(&mut self, key: usize) -> Option<Outcome<C>> {
-        if self.is_complete(key) { self.slots.remove(key).outcome } else { None }
+        if self.is_complete(key) {
+            self.slots.release(key);
+        }
+        self.slots[key].outcome.take()
     }
 
     /// Gives up a slot. Returns its completion, if it has one that no other slot can take.
@@ -193,7 +218,7 @@ impl<C> Slots<C> {
             }
             (None, Some(stream)) => {
                 self.streams[stream].waiting.retain(|&other| other != key);
-                self.slots.remove(key);
+                self.slots.release(key);
             }
         }
         None
@@ -212,6 +237,10 @@ impl<C> Slots<C> {
         if let Some(deadline) = self.slots[key].deadline.take() {
             self.deferred.wakers.extend(self.waiters.remove(&(deadline, key)));
         }
+    }
+
+    pub(super) fn has_waiters(&self) -> bool {
+        !self.waiters.is_empty()
     }
 
     pub(super) fn next_deadline(&self) -> Option<Instant> {

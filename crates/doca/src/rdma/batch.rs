@@ -67,7 +67,9 @@ impl RdmaEngine {
         let key =
             self.batches.insert(Batch { slot, lists: places, unfinished: count, failure: None });
         for (place, (verb, list)) in verbs.into_iter().zip(lists).enumerate() {
-            self.enqueue(queue, verb, Buffers::List(list), Destination::Batch { key, place });
+            let destination = Destination::Batch { key, place };
+            let operation = self.add_operation(queue, verb, Buffers::List(list), destination);
+            self.enqueue(queue, operation);
         }
         self.submit_backlog(queue);
         slot
@@ -84,13 +86,13 @@ impl RdmaEngine {
         if let Err(error) = outcome.result
             && batch.failure.as_ref().is_none_or(|(earlier, _)| place < *earlier)
         {
-            batch.failure = Some((place, error));
+            batch.failure = Some((place, *error));
         }
         batch.unfinished -= 1;
         if batch.unfinished == 0 {
             let Batch { slot, lists, failure, .. } = self.batches.remove(key);
             let result = failure.map_or(Ok(Completion::Sent { value: 0 }), |(_, error)| Err(error));
-            self.slots.complete(slot, Outcome { result, buffers: concatenate(lists) });
+            self.slots.complete(slot, Outcome::new(result, concatenate(lists)));
         }
     }
 }

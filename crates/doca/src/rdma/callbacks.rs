@@ -1,9 +1,9 @@
 //! DOCA's RDMA callbacks. Each queues an event, which the engine handles after `doca_pe_progress`.
 
+use std::cell::UnsafeCell;
 use std::ptr;
 
 use doca_sys::{self as sys, doca_data, doca_rdma_connection};
-use parking_lot::{Mutex, MutexGuard};
 
 use super::completion::Received;
 use crate::error::DISCONNECTED;
@@ -45,7 +45,25 @@ pub(super) struct Events {
     pub connections: Vec<ConnectionEvent>,
 }
 
-pub(super) type Inbox = Mutex<Events>;
+/// The events that the callbacks have queued. The driver's lock guards it, since DOCA calls back only
+/// from inside a call on the context or its progress engine.
+#[derive(Default)]
+pub(super) struct Inbox(UnsafeCell<Events>);
+
+// SAFETY: see the type's documentation.
+unsafe impl Sync for Inbox {}
+
+impl Inbox {
+    /// Exchanges its events for `other`.
+    ///
+    /// # Safety
+    /// The driver's lock must be held.
+    #[inline]
+    pub unsafe fn swap(&self, other: &mut Events) {
+        // SAFETY: no callback is running, so nothing else has a reference.
+        std::mem::swap(unsafe { &mut *self.0.get() }, other);
+    }
+}
 
 /// The user data of a connection whose outcome goes to `slot`.
 pub(super) fn connect_data(slot: usize) -> doca_data {
@@ -64,9 +82,10 @@ fn as_usize(data: doca_data) -> usize {
 
 /// # Safety
 /// `context` must be the user data that DOCA passes to a callback, which must not have returned.
-unsafe fn inbox<'a>(context: doca_data) -> MutexGuard<'a, Events> {
+/// The result must not be kept across a call of DOCA.
+unsafe fn inbox<'a>(context: doca_data) -> &'a mut Events {
     // SAFETY: `install` made the context's data an inbox, which outlives the context.
-    unsafe { &*context.ptr.cast::<Inbox>() }.lock()
+    unsafe { &mut *(*context.ptr.cast::<Inbox>()).0.get() }
 }
 
 /// # Safety

@@ -49,14 +49,31 @@ impl Connection {
         })
     }
 
-    fn post_one<T: FromCompletion<RdmaEngine>>(
+    #[inline(always)]
+    fn post_one<T: FromCompletion<RdmaEngine>>(&self, verb: Verb, buffers: Buffers) -> Pending<T> {
+        let name = verb.name();
+        let slot = self.handle.driver.with(
+            #[inline(always)]
+            |engine| engine.post(self.queue, verb, buffers),
+        );
+        Pending::new(&self.handle, slot, name)
+    }
+
+    /// Posts an operation on `len` bytes of the peer's memory, from element `start` on.
+    #[inline(always)]
+    fn post_remote<T: FromCompletion<RdmaEngine>>(
         &self,
-        verb: Result<Verb>,
+        (memory, start, len): (&Mmap<impl DeviceCopy, Remote>, usize, usize),
+        verb: impl FnOnce(MmapRange) -> Verb,
         buffers: Buffers,
     ) -> Pending<T> {
-        let name = verb.as_ref().map_or("an operation", Verb::name);
-        let slot = self.handle.driver.with(|engine| engine.post(self.queue, verb, buffers));
-        Pending::new(&self.handle, slot, name)
+        match MmapRange::new(memory, start, len) {
+            Ok(range) => self.post_one(verb(range), buffers),
+            Err(error) => {
+                let slot = self.handle.driver.with(|engine| engine.ended_slot(Err(error), buffers));
+                Pending::new(&self.handle, slot, "an operation")
+            }
+        }
     }
 
     /// Posts a work request. The result is the buffers of its list.
@@ -80,7 +97,7 @@ impl Connection {
     /// Posts a send of `buf`. It completes only when the peer has posted a receive for it.
     #[doc(alias("ibv_post_send", "IBV_WR_SEND", "doca_rdma_task_send_allocate_init"))]
     pub fn send(&self, buf: Buf) -> Pending<Buf> {
-        self.post_one(Ok(Verb::Send(None)), Buffers::One(buf))
+        self.post_one(Verb::Send(None), Buffers::One(buf))
     }
 
     /// Posts a send of `buf` with immediate data.
@@ -93,27 +110,25 @@ impl Connection {
         "doca_rdma_task_send_imm_allocate_init"
     ))]
     pub fn send_imm(&self, buf: Buf, immediate: u32) -> Pending<Buf> {
-        self.post_one(Ok(Verb::Send(Some(immediate))), Buffers::One(buf))
+        self.post_one(Verb::Send(Some(immediate)), Buffers::One(buf))
     }
 
     /// Posts a send of zero bytes with immediate data.
     pub fn notify(&self, immediate: u32) -> Pending<()> {
-        self.post_one(Ok(Verb::Send(Some(immediate))), Buffers::None)
+        self.post_one(Verb::Send(Some(immediate)), Buffers::None)
     }
 
     /// Posts an RDMA write of `buf` into the peer's memory, from element `start` on. The peer takes
     /// no part.
     #[doc(alias("IBV_WR_RDMA_WRITE", "doca_rdma_task_write_allocate_init"))]
+    #[inline]
     pub fn write<T: DeviceCopy>(
         &self,
         buf: Buf,
         to: &Mmap<T, Remote>,
         start: usize,
     ) -> Pending<Buf> {
-        self.post_one(
-            MmapRange::new(to, start, buf.len).map(|to| Verb::Write(to, None)),
-            Buffers::One(buf),
-        )
+        self.post_remote((to, start, buf.len), |to| Verb::Write(to, None), Buffers::One(buf))
     }
 
     /// Posts an RDMA write with immediate data, which consumes one of the peer's receives.
@@ -127,31 +142,30 @@ impl Connection {
         start: usize,
         immediate: u32,
     ) -> Pending<Buf> {
-        self.post_one(
-            MmapRange::new(to, start, buf.len).map(|to| Verb::Write(to, Some(immediate))),
+        self.post_remote(
+            (to, start, buf.len),
+            |to| Verb::Write(to, Some(immediate)),
             Buffers::One(buf),
         )
     }
 
     /// Posts an RDMA read into `buf` from the peer's memory, from element `start` on.
     #[doc(alias("IBV_WR_RDMA_READ", "doca_rdma_task_read_allocate_init"))]
+    #[inline]
     pub fn read<T: DeviceCopy>(
         &self,
         buf: Buf,
         from: &Mmap<T, Remote>,
         start: usize,
     ) -> Pending<Buf> {
-        self.post_one(MmapRange::new(from, start, buf.len).map(Verb::Read), Buffers::One(buf))
+        self.post_remote((from, start, buf.len), Verb::Read, Buffers::One(buf))
     }
 
     /// Posts an atomic fetch-and-add on one of the peer's words. The result is the word's old
     /// value.
     #[doc(alias("IBV_WR_ATOMIC_FETCH_AND_ADD", "doca_rdma_task_atomic_fetch_add_allocate_init"))]
     pub fn fetch_add(&self, words: &Mmap<u64, Remote>, index: usize, value: u64) -> Pending<u64> {
-        self.post_one(
-            MmapRange::new(words, index, 8).map(|word| Verb::FetchAdd(word, value)),
-            Buffers::None,
-        )
+        self.post_remote((words, index, 8), |word| Verb::FetchAdd(word, value), Buffers::None)
     }
 
     /// Posts an atomic compare-and-swap, which sets one of the peer's words to `value` if it holds
@@ -164,8 +178,9 @@ impl Connection {
         expected: u64,
         value: u64,
     ) -> Pending<u64> {
-        self.post_one(
-            MmapRange::new(words, index, 8).map(|word| Verb::CompareSwap(word, expected, value)),
+        self.post_remote(
+            (words, index, 8),
+            |word| Verb::CompareSwap(word, expected, value),
             Buffers::None,
         )
     }
@@ -173,19 +188,19 @@ impl Connection {
     /// Reads the peer's sync event.
     #[doc(alias = "doca_rdma_task_remote_net_sync_event_get_allocate_init")]
     pub fn event_get(&self, event: &RemoteEvent) -> Pending<u64> {
-        self.post_one(Ok(Verb::EventGet(event.clone())), Buffers::None)
+        self.post_one(Verb::EventGet(event.clone()), Buffers::None)
     }
 
     /// Sets the peer's sync event.
     #[doc(alias = "doca_rdma_task_remote_net_sync_event_notify_set_allocate_init")]
     pub fn event_set(&self, event: &RemoteEvent, value: u64) -> Pending<()> {
-        self.post_one(Ok(Verb::EventSet(event.clone(), value)), Buffers::None)
+        self.post_one(Verb::EventSet(event.clone(), value), Buffers::None)
     }
 
     /// Adds to the peer's sync event, and gives its old value.
     #[doc(alias = "doca_rdma_task_remote_net_sync_event_notify_add_allocate_init")]
     pub fn event_add(&self, event: &RemoteEvent, value: u64) -> Pending<u64> {
-        self.post_one(Ok(Verb::EventAdd(event.clone(), value)), Buffers::None)
+        self.post_one(Verb::EventAdd(event.clone(), value), Buffers::None)
     }
 
     /// Closes the connection now. Operations in the backlog fail, and give their buffers back.

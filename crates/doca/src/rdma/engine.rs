@@ -1,8 +1,8 @@
 //! The work queues of one RDMA context: their backlogs, their tasks in flight and their completions.
 
 use std::collections::{HashMap, VecDeque};
-use std::ptr;
 use std::time::Duration;
+use std::{mem, ptr};
 
 use doca_sys::doca_rdma_connection;
 use slab::Slab;
@@ -11,9 +11,9 @@ use super::batch::Batch;
 use super::callbacks::{ConnectionEvent, Events, TaskEnded};
 use super::completion::Completion;
 use super::context::RdmaContext;
-use super::task::{Operands, Submission, Task, Verb};
+use super::task::{Operands, SpareTask, Submission, Task, Verb};
 use crate::buf::Buffers;
-use crate::progress::{Context, Engine, Outcome, RawPtr, Slots};
+use crate::progress::{Context, Engine, Outcome, Places, RawPtr, Slots};
 use crate::{Code, ConnectionId, Error, RdmaOptions, Result};
 
 type Address = crate::resource::Resource<doca_sys::doca_rdma_addr>;
@@ -57,8 +57,16 @@ pub(super) enum Destination {
     },
 }
 
+/// What has become of an operation that was due to be submitted.
+#[derive(PartialEq)]
+enum Attempt {
+    Submitted { is_deferred: bool },
+    NoRoom,
+    Failed,
+}
+
 struct Operation {
-    task: Option<Task>,
+    task: Task,
     verb: Verb,
     buffers: Buffers,
     queue: usize,
@@ -67,8 +75,16 @@ struct Operation {
     destination: Destination,
 }
 
+/// What a vacant place holds, in which only the task, the verb and the buffers matter.
+impl Default for Operation {
+    fn default() -> Self {
+        let (task, verb, destination) = (Task::NONE, Verb::Receive, Destination::Messages);
+        Self { task, verb, buffers: Buffers::None, queue: 0, word: 0, destination }
+    }
+}
+
 pub(crate) struct RdmaEngine {
-    operations: Slab<Operation>,
+    operations: Places<Operation>,
     pub(super) context: RdmaContext,
     pub(super) slots: Slots<Completion>,
     pub(super) is_listening: bool,
@@ -79,6 +95,8 @@ pub(crate) struct RdmaEngine {
     queues: Slab<WorkQueue>,
     /// The indices of [`RdmaContext::words`] that are in use.
     words: Slab<()>,
+    /// For each of those indices, the task of its last operation. `None` once the context is stopping.
+    spare_tasks: Option<Vec<Option<SpareTask>>>,
     /// The total length of all backlogs.
     backlog: usize,
     /// The queue of each connection that the connection manager made, by the connection's pointer.
@@ -109,16 +127,22 @@ impl Engine for RdmaEngine {
 
     fn progress(&mut self) -> bool {
         let has_progressed = self.context.base.progress();
-        let mut events = std::mem::take(&mut self.spare_events);
-        std::mem::swap(&mut events, &mut *self.context.inbox.lock());
+        let mut events = mem::take(&mut self.spare_events);
+        // SAFETY: an engine is used only under the driver's lock.
+        unsafe { self.context.inbox.swap(&mut events) };
         if !events.connections.is_empty() {
             self.on_connection_events(&mut events.connections);
         }
-        for ended in events.tasks.drain(..) {
+        for ended in &events.tasks {
             self.on_task_ended(ended);
         }
+        events.tasks.clear();
         self.spare_events = events;
         has_progressed
+    }
+
+    fn before_stop(&mut self) {
+        self.spare_tasks = None;
     }
 
     fn close(self) -> Result<()> {
@@ -145,7 +169,7 @@ impl Engine for RdmaEngine {
 impl RdmaEngine {
     pub(super) fn new(context: RdmaContext, options: RdmaOptions) -> Self {
         let mut engine = Self {
-            operations: Slab::new(),
+            operations: Places::new(),
             context,
             slots: Slots::new(STREAMS),
             is_listening: false,
@@ -154,6 +178,7 @@ impl RdmaEngine {
             options,
             queues: Slab::new(),
             words: Slab::new(),
+            spare_tasks: Some(Vec::new()),
             backlog: 0,
             managed: HashMap::new(),
             spare_events: Events::default(),
@@ -206,7 +231,7 @@ impl RdmaEngine {
 
     /// Tells the watchers of a connection that has ended, and fails its backlog.
     fn on_closed(&mut self, queue: usize) {
-        for slot in std::mem::take(&mut self.queues[queue].watchers) {
+        for slot in mem::take(&mut self.queues[queue].watchers) {
             self.slots.complete(slot, Ok(Completion::Sent { value: 0 }).into());
         }
         self.submit_backlog(queue);
@@ -218,7 +243,7 @@ impl RdmaEngine {
 
     /// Disconnects the queue's connection, and fails its backlog.
     pub(super) fn disconnect(&mut self, queue: usize) -> Result<()> {
-        let raw = std::mem::take(&mut self.queues[queue].connection.0);
+        let raw = mem::take(&mut self.queues[queue].connection.0);
         let rdma = &self.context.rdma;
         self.managed.remove(&raw.addr());
         // DOCA allows a disconnect only while the context runs.
@@ -246,18 +271,23 @@ impl RdmaEngine {
     /// Fails unless a queue and its backlog have room for `count` more operations.
     #[inline]
     pub(super) fn check_room(&self, queue: usize, count: usize) -> Result<()> {
-        let WorkQueue { depth, in_flight, backlog, .. } = &self.queues[queue];
-        let held = *in_flight as usize + backlog.len();
-        let has_room = held + count <= (*depth as usize).saturating_add(self.options.backlog);
-        if has_room { Ok(()) } else { Err(Error::Full { held }) }
+        self.excess(queue, count).map_or(Ok(()), |held| Err(Error::Full { held }))
     }
 
-    /// Queues an operation, and returns its slot.
-    pub(super) fn post(&mut self, queue: usize, verb: Result<Verb>, buffers: Buffers) -> usize {
-        let verb = match verb.and_then(|verb| self.check_room(queue, 1).map(|()| verb)) {
-            Ok(verb) => verb,
-            Err(error) => return self.ended_slot(Err(error), buffers),
-        };
+    /// How many operations a queue and its backlog hold, if they have no room for `count` more.
+    #[inline(always)]
+    fn excess(&self, queue: usize, count: usize) -> Option<usize> {
+        let WorkQueue { depth, in_flight, backlog, .. } = &self.queues[queue];
+        let held = *in_flight as usize + backlog.len();
+        (held + count > (*depth as usize).saturating_add(self.options.backlog)).then_some(held)
+    }
+
+    /// Submits or queues an operation, and returns its slot.
+    #[inline(always)]
+    pub(super) fn post(&mut self, queue: usize, verb: Verb, buffers: Buffers) -> usize {
+        if let Some(held) = self.excess(queue, 1) {
+            return self.ended_slot(Err(Error::Full { held }), buffers);
+        }
         let (slot, destination) = match (&verb, &buffers) {
             (Verb::Receive, Buffers::One(_)) => {
                 (self.slots.reserve_next(MESSAGES), Destination::Messages)
@@ -267,76 +297,113 @@ impl RdmaEngine {
                 (slot, Destination::Slot(slot))
             }
         };
-        self.enqueue(queue, verb, buffers, destination);
-        self.submit_backlog(queue);
+        let key = self.add_operation(queue, verb, buffers, destination);
+        self.submit_or_enqueue(queue, key);
         slot
     }
 
-    /// Adds an operation to the backlog of a queue.
-    #[inline]
-    pub(super) fn enqueue(
+    #[inline(always)]
+    pub(super) fn add_operation(
         &mut self,
         queue: usize,
         verb: Verb,
         buffers: Buffers,
         destination: Destination,
-    ) {
-        let operation = Operation { task: None, verb, buffers, queue, word: 0, destination };
-        self.queues[queue].backlog.push_back(self.operations.insert(operation));
+    ) -> usize {
+        let key = self.operations.claim();
+        let operation = &mut self.operations[key];
+        // The old values own nothing, and a call to drop them would make the new ones pass through memory.
+        mem::forget((
+            mem::replace(&mut operation.verb, verb),
+            mem::replace(&mut operation.buffers, buffers),
+        ));
+        (operation.queue, operation.word, operation.destination) = (queue, 0, destination);
+        key
+    }
+
+    fn submit_or_enqueue(&mut self, queue: usize, key: usize) {
+        if !self.queues[queue].backlog.is_empty() || self.try_submit(queue, key) == Attempt::NoRoom
+        {
+            self.enqueue(queue, key);
+            self.submit_backlog(queue);
+        }
+    }
+
+    /// Adds an operation to the backlog of a queue.
+    pub(super) fn enqueue(&mut self, queue: usize, key: usize) {
+        self.queues[queue].backlog.push_back(key);
         self.backlog += 1;
     }
 
     /// Reserves a slot that holds its outcome already.
+    #[inline]
     pub(super) fn ended_slot(&mut self, result: Result<()>, buffers: Buffers) -> usize {
         let slot = self.slots.reserve();
         let result = result.map(|()| Completion::Sent { value: 0 });
-        self.slots.complete(slot, Outcome { result, buffers });
+        self.slots.complete(slot, Outcome::new(result, buffers));
         slot
+    }
+
+    /// Submits an operation that is the next of its queue, or fails it.
+    #[inline(always)]
+    fn try_submit(&mut self, index: usize, key: usize) -> Attempt {
+        let connection = match self.connection(index) {
+            Ok(connection) => connection,
+            Err(error) => return self.fail(key, error),
+        };
+        let (queue, word) = (&mut self.queues[index], self.words.vacant_key());
+        if queue.in_flight == queue.depth {
+            return Attempt::NoRoom;
+        }
+        let Operation { task, verb, buffers, destination, word: own_word, .. } =
+            &mut self.operations[key];
+        let mut is_deferred = false;
+        if let Destination::Batch { key: batch, place } = *destination {
+            if let Err(error) = self.batches[batch].check() {
+                return self.fail(key, error);
+            }
+            // The last task that fits is signaled, or nothing would ever make room for the rest.
+            is_deferred = queue.in_flight + 1 < queue.depth && !self.batches[batch].is_last(place);
+        }
+        let spares = self.spare_tasks.as_mut().filter(|_| index != RECEIVE_QUEUE);
+        let spare = spares.and_then(|spares| spares.get_mut(word)?.take());
+        let operands = Operands { context: &self.context, verb, buffers, word };
+        match task.submit(operands, &Submission { connection, key, is_deferred }, spare) {
+            Ok(()) => queue.in_flight += 1,
+            Err(error)
+                if queue.in_flight > 0
+                    && matches!(error.code(), Some(Code::AGAIN | Code::FULL)) =>
+            {
+                return Attempt::NoRoom;
+            }
+            Err(error) => return self.fail(key, error),
+        }
+        if index != RECEIVE_QUEUE {
+            *own_word = self.words.insert(());
+        }
+        Attempt::Submitted { is_deferred }
+    }
+
+    /// Ends an operation that has no task.
+    #[cold]
+    fn fail(&mut self, key: usize, error: Error) -> Attempt {
+        let Operation { destination, buffers, .. } = mem::take(&mut self.operations[key]);
+        self.operations.release(key);
+        self.complete(destination, Outcome::new(Err(error), buffers));
+        Attempt::Failed
     }
 
     /// Submits as much of a queue's backlog as the device has room for.
     pub(super) fn submit_backlog(&mut self, index: usize) {
         let mut needs_flush = false;
         while let Some(&key) = self.queues[index].backlog.front() {
-            let connection = self.connection(index);
-            let queue = &self.queues[index];
-            if connection.is_ok() && queue.in_flight == queue.depth {
-                break;
-            }
-            let operation = &self.operations[key];
-            let word = self.words.vacant_key();
-            // The last task that fits is signaled, or nothing would ever make room for the rest.
-            let is_deferred = queue.in_flight + 1 < queue.depth
-                && matches!(operation.destination, Destination::Batch { key, place } if !self.batches[key].is_last(place));
-            let task = connection.and_then(|connection| {
-                if let Destination::Batch { key, .. } = operation.destination {
-                    self.batches[key].check()?;
-                }
-                let Operation { verb, buffers, .. } = operation;
-                let operands = Operands { context: &self.context, verb, buffers, word };
-                Task::submit(operands, &Submission { connection, key, is_deferred })
-            });
-            let is_full = |error: &Error| matches!(error.code(), Some(Code::AGAIN | Code::FULL));
-            if queue.in_flight > 0 && task.as_ref().is_err_and(is_full) {
-                break;
+            match self.try_submit(index, key) {
+                Attempt::NoRoom => break,
+                Attempt::Submitted { is_deferred } => needs_flush = is_deferred,
+                Attempt::Failed => {}
             }
             self.queues[index].backlog.pop_front();
             self.backlog -= 1;
-            match task {
-                Ok(task) => {
-                    needs_flush = is_deferred;
-                    self.queues[index].in_flight += 1;
-                    let operation = &mut self.operations[key];
-                    operation.task = Some(task);
-                    if index != RECEIVE_QUEUE {
-                        operation.word = self.words.insert(());
-                    }
-                }
-                Err(error) => {
-                    let Operation { destination, buffers, .. } = self.operations.remove(key);
-                    self.complete(destination, Outcome { result: Err(error), buffers });
-                }
-            }
         }
         if needs_flush {
             self.context.base.flush_tasks();
@@ -346,6 +413,7 @@ impl RdmaEngine {
         }
     }
 
+    #[inline(always)]
     fn complete(&mut self, destination: Destination, outcome: Outcome<Completion>) {
         match destination {
             Destination::Slot(slot) => _ = self.slots.complete(slot, outcome),
@@ -358,17 +426,37 @@ impl RdmaEngine {
         }
     }
 
-    fn on_task_ended(&mut self, ended: TaskEnded) {
-        let Operation { task, verb, buffers, queue, word, destination } =
-            self.operations.remove(ended.key);
-        let operands = Operands { context: &self.context, verb: &verb, buffers: &buffers, word };
-        let result = task.expect("only a task calls back").result(operands, ended);
+    #[inline(always)]
+    fn on_task_ended(&mut self, ended: &TaskEnded) {
+        let &mut Operation {
+            ref mut task,
+            ref mut verb,
+            ref mut buffers,
+            queue,
+            word,
+            destination,
+        } = &mut self.operations[ended.key];
+        let operands = Operands { context: &self.context, verb, buffers, word };
+        let spares = self.spare_tasks.as_mut().filter(|_| queue != RECEIVE_QUEUE);
+        let spare = spares.map(|spares| {
+            if spares.len() <= word {
+                spares.resize_with(word + 1, || None);
+            }
+            &mut spares[word]
+        });
+        let result = task.end(operands, ended, spare);
+        *verb = Verb::Receive;
+        let buffers = mem::take(buffers);
+        self.operations.release(ended.key);
         if queue != RECEIVE_QUEUE {
             self.words.remove(word);
         }
-        self.queues[queue].in_flight -= 1;
         self.complete(destination, Outcome { result, buffers });
-        self.submit_backlog(queue);
+        let WorkQueue { in_flight, backlog, is_released, .. } = &mut self.queues[queue];
+        *in_flight -= 1;
+        if !backlog.is_empty() || *is_released {
+            self.submit_backlog(queue);
+        }
     }
 
     /// Gives a new connection a send queue. Returns that queue if nobody takes the connection.

@@ -133,7 +133,7 @@ impl Rdma {
         let slot = self
             .handle
             .driver
-            .with(|engine| engine.post(RECEIVE_QUEUE, Ok(Verb::Receive), Buffers::One(buf)));
+            .with(|engine| engine.post(RECEIVE_QUEUE, Verb::Receive, Buffers::One(buf)));
         Pending::new(&self.handle, slot, Verb::Receive.name())
     }
 
@@ -146,7 +146,10 @@ impl Rdma {
         let list = list.into();
         let slot = self.handle.driver.with(|engine| {
             let checked = list.check_writable().and(engine.check_list(&list, true));
-            engine.post(RECEIVE_QUEUE, checked.map(|()| Verb::Receive), Buffers::List(list))
+            match checked {
+                Ok(()) => engine.post(RECEIVE_QUEUE, Verb::Receive, Buffers::List(list)),
+                Err(error) => engine.ended_slot(Err(error), Buffers::List(list)),
+            }
         });
         Pending::new(&self.handle, slot, Verb::Receive.name())
     }

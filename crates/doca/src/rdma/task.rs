@@ -1,5 +1,6 @@
 //! One operation, as a DOCA task.
 
+use std::mem::{self, Discriminant, ManuallyDrop};
 use std::ptr;
 
 use doca_sys::{self as sys, doca_buf, doca_data, doca_task};
@@ -9,7 +10,7 @@ use super::completion::Completion;
 use super::context::RdmaContext;
 use crate::buf::{Buffers, Purpose, Span};
 use crate::progress::RawPtr;
-use crate::{Lend, MmapRange, RemoteEvent, Result};
+use crate::{Error, Lend, MmapRange, RemoteEvent, Result, SgList};
 
 /// Each range is of the peer's memory.
 #[derive(Debug)]
@@ -46,14 +47,38 @@ impl Verb {
     }
 }
 
-/// A task, and the `doca_buf`s that it has borrowed. It must be [released](Self::release).
+/// An operation's task, and the `doca_buf`s that it has borrowed. Once submitted, it must be [ended](Self::end).
 pub(super) struct Task {
     raw: RawPtr<doca_task>,
+    connection: RawPtr<sys::doca_rdma_connection>,
     /// The head of its local list, or null.
     local: RawPtr<doca_buf>,
     /// The rest of that list.
     chained: Vec<RawPtr<doca_buf>>,
     remote: RawPtr<doca_buf>,
+}
+
+/// All that a send, a write or a read with no immediate has been allocated with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Arguments {
+    verb: Discriminant<Verb>,
+    /// The addresses of its connection, its local buffer and its remote one.
+    objects: [usize; 3],
+    key: usize,
+}
+
+/// A task that has succeeded. An operation with the same arguments submits it again, as DOCA allows.
+/// Until then it is not in flight, so the objects that it names may be destroyed.
+pub(super) struct SpareTask {
+    raw: RawPtr<doca_task>,
+    arguments: Arguments,
+}
+
+impl Drop for SpareTask {
+    fn drop(&mut self) {
+        // SAFETY: the task is ours, and not in flight. Its context is alive, and its driver's lock is held.
+        unsafe { sys::doca_task_free(self.raw.0) };
+    }
 }
 
 /// Where an operation goes, and what identifies it.
@@ -75,9 +100,19 @@ pub(super) struct Operands<'a> {
     pub word: usize,
 }
 
+#[inline(never)]
+fn visit_list(
+    list: &SgList,
+    verb: &Verb,
+    purpose: Purpose,
+    visit: &mut dyn FnMut(Span<'_>, Purpose) -> Result<()>,
+) -> Result<()> {
+    list.spans(matches!(verb, Verb::Receive)).try_for_each(|span| visit(span, purpose))
+}
+
 impl<'a> Operands<'a> {
     /// Visits each local span that has any bytes.
-    #[inline]
+    #[inline(always)]
     fn try_for_each_local(
         self,
         mut visit: impl FnMut(Span<'_>, Purpose) -> Result<()>,
@@ -90,17 +125,24 @@ impl<'a> Operands<'a> {
             }
             _ => Purpose::Destination,
         };
-        if self.verb.has_word() {
-            let words = &self.context.words;
-            let address = words.handle().slice(self.word..).address();
-            return visit(Span { mmap: &words.resource, address, len: 8 }, purpose);
-        }
-        let visit = |span: Span<'_>| if span.len > 0 { visit(span, purpose) } else { Ok(()) };
-        self.buffers.try_for_each_span(matches!(self.verb, Verb::Receive), visit)
+        let span = match self.buffers {
+            _ if self.verb.has_word() => {
+                let words = &self.context.words;
+                Span {
+                    mmap: &words.resource,
+                    address: words.handle().slice(self.word..).address(),
+                    len: 8,
+                }
+            }
+            Buffers::One(buf) => buf.span_for(matches!(self.verb, Verb::Receive)),
+            Buffers::List(list) => return visit_list(list, self.verb, purpose, &mut visit),
+            Buffers::None => return Ok(()),
+        };
+        if span.len > 0 { visit(span, purpose) } else { Ok(()) }
     }
 
     /// The peer's span, if there is one that has any bytes.
-    #[inline]
+    #[inline(always)]
     fn remote(self) -> Option<(Span<'a>, Purpose)> {
         let (range, purpose) = match self.verb {
             Verb::Write(range, _) => (range, Purpose::Destination),
@@ -113,81 +155,119 @@ impl<'a> Operands<'a> {
 }
 
 impl Task {
-    #[inline]
-    pub fn submit(operands: Operands<'_>, submission: &Submission) -> Result<Self> {
-        let (local, remote) = (RawPtr(ptr::null_mut()), RawPtr(ptr::null_mut()));
-        let mut task = Self { raw: RawPtr(ptr::null_mut()), local, chained: Vec::new(), remote };
-        match task
-            .borrow_bufs(operands)
-            .and_then(|()| task.allocate_and_submit(operands, submission))
-        {
-            Ok(()) => Ok(task),
-            Err(error) => {
-                task.release(operands);
-                Err(error)
-            }
+    pub const NONE: Self = Self {
+        raw: RawPtr(ptr::null_mut()),
+        connection: RawPtr(ptr::null_mut()),
+        local: RawPtr(ptr::null_mut()),
+        chained: Vec::new(),
+        remote: RawPtr(ptr::null_mut()),
+    };
+
+    /// It must hold nothing, and holds nothing after a failure.
+    #[inline(always)]
+    pub fn submit(
+        &mut self,
+        operands: Operands<'_>,
+        submission: &Submission,
+        spare: Option<SpareTask>,
+    ) -> Result<()> {
+        self.connection.0 = submission.connection;
+        let submitted = self.borrow_bufs(operands).and_then(
+            #[inline(always)]
+            |()| {
+                let wanted = self.arguments(operands.verb, submission.key);
+                match spare.filter(|spare| Some(spare.arguments) == wanted) {
+                    Some(spare) => self.raw.0 = ManuallyDrop::new(spare).raw.0,
+                    None => self.allocate(operands, submission.key)?,
+                }
+                self.submit_allocated(operands.context, submission.is_deferred)
+            },
+        );
+        if submitted.is_err() {
+            self.release_after_failure(operands);
         }
+        submitted
     }
 
-    #[inline]
+    /// `None` for a verb whose task has more arguments than that.
+    #[inline(always)]
+    fn arguments(&self, verb: &Verb, key: usize) -> Option<Arguments> {
+        let objects = [self.connection.0.addr(), self.local.0.addr(), self.remote.0.addr()];
+        matches!(verb, Verb::Send(None) | Verb::Write(_, None) | Verb::Read(_)).then(|| Arguments {
+            verb: mem::discriminant(verb),
+            objects,
+            key,
+        })
+    }
+
+    #[inline(always)]
     fn borrow_bufs(&mut self, operands: Operands<'_>) -> Result<()> {
-        operands.try_for_each_local(|span, purpose| {
-            let (head, buf) = (self.local.0, span.borrow(purpose)?);
-            if head.is_null() {
-                self.local.0 = buf;
-                return Ok(());
-            }
-            // SAFETY: both buffers are this task's alone.
-            let chain = || unsafe { sys::doca_buf_chain_list(head, buf) };
-            let chained = span.mmap.label().call_unlocked("doca_buf_chain_list", chain);
-            chained
-                .map(|()| self.chained.push(RawPtr(buf)))
-                .inspect_err(|_| span.give_back(buf, purpose))
-        })?;
+        operands.try_for_each_local(
+            #[inline(always)]
+            |span, purpose| {
+                let (head, buf) = (self.local.0, span.borrow(purpose, operands.word)?);
+                if head.is_null() {
+                    self.local.0 = buf;
+                    return Ok(());
+                }
+                // SAFETY: both buffers are this task's alone.
+                let chain = || unsafe { sys::doca_buf_chain_list(head, buf) };
+                let chained = span.mmap.label().call_unlocked("doca_buf_chain_list", chain);
+                chained
+                    .map(|()| self.chained.push(RawPtr(buf)))
+                    .inspect_err(|_| span.give_back(buf, purpose, operands.word))
+            },
+        )?;
         if let Some((span, purpose)) = operands.remote() {
-            self.remote.0 = span.borrow(purpose)?;
+            self.remote.0 = span.borrow(purpose, operands.word)?;
         }
         Ok(())
     }
 
+    #[cold]
+    fn release_after_failure(&mut self, operands: Operands<'_>) {
+        self.release(operands);
+    }
+
     /// Frees the task, which must not be in flight, and gives its `doca_buf`s back.
-    #[inline]
-    fn release(self, operands: Operands<'_>) {
+    #[inline(always)]
+    fn release(&mut self, operands: Operands<'_>) {
         if !self.raw.0.is_null() {
             // SAFETY: the task is ours, and not in flight.
             unsafe { sys::doca_task_free(self.raw.0) };
         }
         if let Some((span, purpose)) = operands.remote().filter(|_| !self.remote.0.is_null()) {
-            span.give_back(self.remote.0, purpose);
+            span.give_back(self.remote.0, purpose, operands.word);
         }
         let (mut next, mut rest) = (self.local.0, self.chained.iter());
-        let released = operands.try_for_each_local(|span, purpose| {
-            let buf = std::mem::replace(&mut next, rest.next().map_or(ptr::null_mut(), |it| it.0));
-            if !next.is_null() {
-                // SAFETY: `buf` heads a list of this task's, in which `next` follows it.
-                let unchain = || unsafe { sys::doca_buf_unchain_list(buf, next) };
-                span.mmap.label().call_unlocked("doca_buf_unchain_list", unchain)?;
-            }
-            if !buf.is_null() {
-                span.give_back(buf, purpose);
-            }
-            Ok(())
-        });
+        let released = operands.try_for_each_local(
+            #[inline(always)]
+            |span, purpose| {
+                let buf = mem::replace(&mut next, rest.next().map_or(ptr::null_mut(), |it| it.0));
+                if !next.is_null() {
+                    // SAFETY: `buf` heads a list of this task's, in which `next` follows it.
+                    let unchain = || unsafe { sys::doca_buf_unchain_list(buf, next) };
+                    span.mmap.label().call_unlocked("doca_buf_unchain_list", unchain)?;
+                }
+                if !buf.is_null() {
+                    span.give_back(buf, purpose, operands.word);
+                }
+                Ok(())
+            },
+        );
         if let Err(error) = released {
             log::error!("{error}");
         }
+        (self.raw.0, self.local.0, self.remote.0) = Default::default();
+        self.chained.clear();
     }
 
-    #[inline]
-    fn allocate_and_submit(
-        &mut self,
-        operands: Operands<'_>,
-        submission: &Submission,
-    ) -> Result<()> {
+    #[inline(never)]
+    fn allocate(&mut self, operands: Operands<'_>, key: usize) -> Result<()> {
         let Operands { context, verb, word, .. } = operands;
-        let (rdma, to) = (&context.rdma, submission.connection);
+        let (rdma, to) = (&context.rdma, self.connection.0);
         let (local, remote) = (self.local.0, self.remote.0);
-        let data = doca_data { u64_: submission.key as u64 };
+        let data = doca_data { u64_: key as u64 };
         macro_rules! task {
             ($as_task:ident, $allocate:ident($($argument:expr),*)) => {{
                 let mut task = ptr::null_mut();
@@ -276,9 +356,14 @@ impl Task {
                 )
             }
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn submit_allocated(&self, context: &RdmaContext, is_deferred: bool) -> Result<()> {
         // SAFETY: the task is ours, and the driver's lock is held.
         let submit = || unsafe {
-            match submission.is_deferred {
+            match is_deferred {
                 true => sys::doca_task_submit_ex(
                     self.raw.0,
                     sys::DOCA_TASK_SUBMIT_FLAG_OPTIMIZE_REPORTS,
@@ -286,20 +371,28 @@ impl Task {
                 false => sys::doca_task_submit(self.raw.0),
             }
         };
-        rdma.label().call_unlocked("doca_task_submit", submit)
+        context.rdma.label().call_unlocked("doca_task_submit", submit)
     }
 
-    /// Releases a task whose callback has run, and returns its outcome.
-    #[inline]
-    pub fn result(self, operands: Operands<'_>, ended: TaskEnded) -> Result<Completion> {
+    /// Releases a task whose callback has run, and returns its outcome. One that can be submitted
+    /// again goes to `spare`.
+    #[inline(always)]
+    pub fn end(
+        &mut self,
+        operands: Operands<'_>,
+        ended: &TaskEnded,
+        spare: Option<&mut Option<SpareTask>>,
+    ) -> std::result::Result<Completion, Box<Error>> {
         let Operands { context, verb, word, .. } = operands;
         if ended.has_failed {
             // SAFETY: the task is ours until it is released.
             let status = || unsafe { sys::doca_task_get_status(self.raw.0) };
             if let Err(error) = context.rdma.label().call_unlocked(verb.name(), status) {
-                self.release(operands);
-                return Err(error);
+                self.release_after_failure(operands);
+                return Err(error.into());
             }
+        } else if let Some((spare, arguments)) = spare.zip(self.arguments(verb, ended.key)) {
+            *spare = Some(SpareTask { raw: RawPtr(mem::take(&mut self.raw.0)), arguments });
         }
         self.release(operands);
         let mut value = [0];

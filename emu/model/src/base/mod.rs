@@ -5,6 +5,7 @@ mod error;
 #[macro_use]
 pub mod report;
 
+mod any_cell;
 pub mod checksum;
 pub mod clock;
 pub mod inject;
@@ -17,6 +18,7 @@ mod stall_report;
 mod table;
 mod users;
 
+pub use any_cell::AnyCell;
 pub use error::{Error, ErrorKind, Result};
 pub use os::Identity;
 pub use settings::{Settings, Side, WATCHDOG_WARNING, settings};

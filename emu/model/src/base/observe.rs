@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 /// The `heap` of an [`Extent`] of host memory.
 pub const HOST: u64 = 0;
@@ -33,6 +34,9 @@ impl Extent {
 /// The mmap and the addresses of a buffer.
 pub type Buffer = (u64, Range<u64>);
 
+/// The parts of a work request's memory, of which there is mostly one.
+pub type List<T> = SmallVec<[T; 1]>;
+
 /// A work request that has been posted to a send queue, or a copy to a queue of asynchronous operations.
 pub struct Post {
     pub queue: u64,
@@ -44,8 +48,8 @@ pub struct Post {
     pub name: &'static str,
     pub len: u64,
     /// The local buffers that it reads, and those that it fills.
-    pub sources: Vec<Buffer>,
-    pub destinations: Vec<Buffer>,
+    pub sources: List<Buffer>,
+    pub destinations: List<Buffer>,
     /// The host's task, if no kernel posted it.
     pub task: Option<u64>,
     /// The completion queue of a kernel's post.
@@ -85,7 +89,7 @@ pub enum Event {
     /// A kernel's post has been carried out, and gives the completion element with this handle.
     WorkDone { queue: u64, sequence: u32, element: Option<u64> },
     /// A message lies in these buffers of a kernel's receive, which gives this element.
-    ReceiveDone { queue: u64, buffers: Vec<Buffer>, site: u32, element: u64 },
+    ReceiveDone { queue: u64, buffers: List<Buffer>, site: u32, element: u64 },
     /// This queue has been closed or stopped, and gives up its buffers.
     QueueClosed(u64),
     /// A message has found no receive, and its RDMA context has no retry count of its own.
@@ -144,12 +148,13 @@ pub fn emit(event: impl FnOnce() -> Event) {
     }
 }
 
-/// The events since the last call, oldest first.
-#[inline]
-pub fn take() -> Vec<Event> {
-    if !HAS_EVENTS.load(Relaxed) {
-        return Vec::new();
-    }
+#[inline(always)]
+pub fn has_events() -> bool {
+    HAS_EVENTS.load(Relaxed)
+}
+
+/// Swaps an empty list for the events since the last call, oldest first.
+pub fn take(empty: &mut Vec<Event>) {
     HAS_EVENTS.store(false, Relaxed);
-    std::mem::take(&mut EVENTS.lock())
+    std::mem::swap(empty, &mut EVENTS.lock());
 }

@@ -38,6 +38,7 @@ pub enum Grade {
     Caution,
 }
 
+#[inline]
 pub fn is_strict() -> bool {
     settings().is_ok_and(|settings| settings.is_strict)
 }

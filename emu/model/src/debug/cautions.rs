@@ -2,6 +2,7 @@
 
 use dpa_linker::DeviceCall as Call;
 use dpa_rv64::Ordering;
+use smallvec::SmallVec;
 
 use super::race::Races;
 use super::step::Step;
@@ -19,7 +20,7 @@ const LAUNCHES_IN_ORDER: &str = "That launch is later, and one owner reports tha
 #[derive(Default)]
 pub(super) struct Habits {
     /// The completion queues that it has armed, each with whether it has taken an element since.
-    armed: Vec<(u64, bool)>,
+    armed: SmallVec<[(u64, bool); 2]>,
     /// The word that it spins on, if a later launch has not touched that as it would a lock.
     awaited_flag: Option<u64>,
     /// The call at which it last polled in vain, and a thread that needed its execution unit then.
@@ -44,19 +45,24 @@ fn starvation(core: &Core, job: &Job) -> Option<String> {
     ))
 }
 
+/// The caution that an instruction draws, if any.
+#[inline]
+pub(super) fn check_step(step: &Step) -> Option<String> {
+    matches!(step.ordering, Some(Ordering::Atomic { stores: false, .. })).then(|| {
+        "it uses LR/SC, which one owner reports that a BlueField-3 lacks, though NVIDIA's compiler enables it: use a swap or an add".into()
+    })
+}
+
 impl Habits {
-    /// The caution that a step draws, if any.
+    /// The caution that a device call draws, if any. `handle` is its first argument.
     #[inline]
-    pub fn check_step(&mut self, job: &Job, step: &Step) -> Option<String> {
-        if let Some(Ordering::Atomic { stores: false, .. }) = step.ordering {
-            return Some("it uses LR/SC, which one owner reports that a BlueField-3 lacks, though NVIDIA's compiler enables it: use a swap or an add".into());
-        }
-        match step.call? {
+    pub fn check_call(&mut self, job: &Job, call: Call, handle: u64) -> Option<String> {
+        match (call, handle) {
             (Call::Notify, _) if launch_of(job).is_some() => Some(
                 "it notifies a thread from a launched kernel. DOCA's header excludes that, and no owner has said what a card then does".into(),
             ),
             (Call::Arm, queue) => {
-                self.armed.retain(|&(other, _)| other != queue);
+                self.armed.retain(|&mut (other, _)| other != queue);
                 self.armed.push((queue, false));
                 None
             }

@@ -26,16 +26,19 @@ impl ProgramIdioms<'_> {
 }
 
 impl Idioms {
-    #[inline]
+    #[inline(always)]
     pub fn of<'a>(&'a mut self, program: &'a Arc<Program>) -> ProgramIdioms<'a> {
         let found = self.0.iter().position(|(known, _)| known.as_ptr() == Arc::as_ptr(program));
-        let place = found.unwrap_or_else(|| {
-            self.0.retain(|(known, _)| known.strong_count() > 0);
-            let halves = program.image.executable().text.bytes.len() / 2;
-            self.0.push((Arc::downgrade(program), vec![None; halves + 1]));
-            self.0.len() - 1
-        });
+        let place = found.unwrap_or_else(|| self.add(program));
         ProgramIdioms(&program.code, &mut self.0[place].1)
+    }
+
+    #[cold]
+    fn add(&mut self, program: &Arc<Program>) -> usize {
+        self.0.retain(|(known, _)| known.strong_count() > 0);
+        let halves = program.image.executable().text.bytes.len() / 2;
+        self.0.push((Arc::downgrade(program), vec![None; halves + 1]));
+        self.0.len() - 1
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Arguments;
 
-use crate::base::observe::{Buffer, Event, Extent, Post};
+use crate::base::observe::{Buffer, Event, Extent, List, Post};
 use crate::base::prelude::*;
 use crate::device::{Core, Libraries};
 use crate::host::Task;
@@ -25,7 +25,7 @@ fn segments(buffers: &[Buffer]) -> impl Iterator<Item = Segment> {
     })
 }
 
-pub(super) fn extents(core: &Core, buffers: &[Buffer]) -> Vec<Extent> {
+pub(super) fn extents(core: &Core, buffers: &[Buffer]) -> List<Extent> {
     let segments = segments(buffers).filter(|segment| segment.len > 0);
     segments.filter_map(|segment| core.mmaps.extent(segment)).collect()
 }
@@ -59,9 +59,11 @@ impl InFlight {
             }
             Event::SubmitRefused(ref why) => self.refusal = Some(why.clone()),
             // A source that the device fills has not been changed by the host.
-            Event::Written(ref extent) => self.tasks.retain(|_, (segments, _)| {
-                !segments.iter().any(|&source| overlaps(core, source, extent))
-            }),
+            Event::Written(ref extent) if !self.tasks.is_empty() => {
+                self.tasks.retain(|_, (segments, _)| {
+                    !segments.iter().any(|&source| overlaps(core, source, extent))
+                })
+            }
             Event::TaskReported(task) => {
                 let Some((segments, before)) = self.tasks.remove(&task) else { return };
                 if checksum(core, &segments).is_some_and(|now| now != before) {

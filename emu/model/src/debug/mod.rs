@@ -10,6 +10,7 @@ mod idioms;
 mod in_flight;
 mod ownership;
 mod race;
+mod range_filter;
 mod seed;
 mod stall;
 mod stall_causes;
@@ -17,8 +18,6 @@ mod step;
 mod stepping;
 mod strict;
 mod trace;
-
-use std::any::Any;
 
 pub use seed::{await_burst, begin_burst};
 
@@ -31,6 +30,8 @@ use crate::exec::Worker;
 
 #[derive(Default)]
 struct Tools {
+    /// Empty between two dispatches, and kept so as not to be allocated again.
+    events: Vec<Event>,
     stall: stall::Stall,
     strict: strict::Strict,
     idioms: idioms::Idioms,
@@ -41,20 +42,14 @@ struct Tools {
     debugger: debugger::Debugger,
 }
 
-/// The value in a slot that a lower layer keeps for this module. The first use makes it.
-fn in_slot<T: Any + Send + Sync + Default>(
-    slot: &mut Option<Box<dyn Any + Send + Sync>>,
-) -> &mut T {
-    let value = slot.get_or_insert_with(|| Box::<T>::default());
-    value.downcast_mut().expect("only this module fills the slot")
-}
-
+#[inline(always)]
 fn tools(state: &mut State) -> &mut Tools {
-    in_slot(&mut state.debug)
+    state.debug.get_or_default()
 }
 
+#[inline(always)]
 fn split(state: &mut State) -> (&mut Tools, &mut Core) {
-    (in_slot(&mut state.debug), &mut state.core)
+    (state.debug.get_or_default(), &mut state.core)
 }
 
 fn save_trace(state: &mut State) {
@@ -96,25 +91,34 @@ pub fn start_dpa(state: &mut State, id: Id<Dpa>) -> Result<()> {
 }
 
 /// Gives the tools what has happened since the last call.
+#[inline]
 pub fn take_events(state: &mut State) {
-    let State { core, libraries, debug, .. } = state;
-    for event in observe::take() {
-        let tools: &mut Tools = in_slot(debug);
-        if is_strict() {
-            tools.strict.on_event(core, libraries, &event);
+    if observe::has_events() {
+        dispatch_events(state);
+    }
+}
+
+fn dispatch_events(State { core, libraries, debug, .. }: &mut State) {
+    let (Tools { events, strict, trace, debugger, .. }, is_strict) =
+        (debug.get_or_default(), is_strict());
+    observe::take(events);
+    for event in &*events {
+        if is_strict {
+            strict.on_event(core, libraries, event);
         }
-        if let Some(trace) = &mut tools.trace {
-            trace.on_event(&event);
+        if let Some(trace) = trace {
+            trace.on_event(event);
         }
         if let Event::Overflowed { dpa, cause } = event {
-            tools.debugger.halt_at_overflow(core, Id::from_raw(dpa), cause);
+            debugger.halt_at_overflow(core, Id::from_raw(*dpa), cause.clone());
         }
     }
+    events.clear();
 }
 
 /// The report of the stall that the device is in, if it is in one.
 pub fn stall_report(state: &State) -> Option<&str> {
-    state.debug.as_ref()?.downcast_ref::<Tools>()?.stall.report.as_deref()
+    state.debug.get::<Tools>()?.stall.report.as_deref()
 }
 
 /// How many there are of each kind of object that the program must destroy itself.

@@ -3,9 +3,13 @@
 //! Unsignaled work is settled by a later completion of its queue. Failing that, once it has been
 //! carried out, any later news from the NIC may be the peer's answer to it.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
 
-use crate::base::observe::{Extent, Post};
+use rustc_hash::FxHashMap;
+
+use super::range_filter::RangeFilter;
+use crate::base::observe::{Extent, List, Post};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -45,7 +49,7 @@ impl Claim {
 struct Posted {
     sequence: u32,
     is_signaled: bool,
-    buffers: Vec<Claim>,
+    buffers: List<Claim>,
 }
 
 #[derive(Default)]
@@ -59,17 +63,19 @@ struct Queue {
 /// What taking a completion element settles.
 enum Settled {
     Work { queue: u64, sequence: u32 },
-    Message { queue: u64, buffers: Vec<Claim> },
+    Message { queue: u64, buffers: List<Claim> },
 }
 
 #[derive(Default)]
 pub(super) struct Ownership {
     /// The latest owner of each buffer.
     owners: BTreeMap<Claim, Owner>,
+    /// Holds the buffers of `owners`, and spares most accesses a search of that.
+    filter: RangeFilter,
     /// No buffer in `owners` is longer.
     longest: u64,
-    queues: HashMap<u64, Queue>,
-    elements: HashMap<u64, Settled>,
+    queues: FxHashMap<u64, Queue>,
+    elements: FxHashMap<u64, Settled>,
 }
 
 fn is_not_after(sequence: u32, other: u32) -> bool {
@@ -77,10 +83,10 @@ fn is_not_after(sequence: u32, other: u32) -> bool {
 }
 
 impl Ownership {
-    /// Whether any work owns any of these bytes.
+    /// If not, no work owns any of these bytes, which lie in one word.
     #[inline(always)]
-    pub fn is_owned(&self, extent: &Extent) -> bool {
-        !self.owners.is_empty() && self.owners_of(extent).next().is_some()
+    pub fn may_own(&self, address: u64) -> bool {
+        self.filter.may_contain(address)
     }
 
     /// All work that owns any of these bytes, each with whether it has been carried out.
@@ -101,7 +107,9 @@ impl Ownership {
         let claim = Claim { heap: *heap, start: range.start, end: range.end, queue };
         let longest = if self.owners.is_empty() { 0 } else { self.longest };
         self.longest = longest.max(range.end - range.start);
-        self.owners.insert(claim, owner);
+        if self.owners.insert(claim, owner).is_none() {
+            self.filter.add(range.clone());
+        }
         claim
     }
 
@@ -124,8 +132,11 @@ impl Ownership {
 
     fn release(&mut self, posted: &Posted) {
         for claim in &posted.buffers {
-            if self.owners.get(claim).is_some_and(|owner| owner.sequence == posted.sequence) {
-                self.owners.remove(claim);
+            if let Entry::Occupied(owner) = self.owners.entry(*claim)
+                && owner.get().sequence == posted.sequence
+            {
+                owner.remove();
+                self.filter.remove(claim.start..claim.end);
             }
         }
     }
@@ -161,15 +172,18 @@ impl Ownership {
 
     pub fn queue_closed(&mut self, closed: u64) {
         self.queues.remove(&closed);
-        self.owners.retain(|claim, _| claim.queue != closed);
+        for (claim, _) in self.owners.extract_if(.., |claim, _| claim.queue == closed) {
+            self.filter.remove(claim.start..claim.end);
+        }
         self.elements.retain(
             |_, (Settled::Work { queue, .. } | Settled::Message { queue, .. })| *queue != closed,
         );
     }
 
     pub fn memory_freed(&mut self, Extent { heap, range }: &Extent) {
-        self.owners
-            .extract_if(Claim::at(*heap, range.start)..Claim::at(*heap, range.end), |_, _| true)
-            .for_each(drop);
+        let inside = Claim::at(*heap, range.start)..Claim::at(*heap, range.end);
+        for (claim, _) in self.owners.extract_if(inside, |_, _| true) {
+            self.filter.remove(claim.start..claim.end);
+        }
     }
 }

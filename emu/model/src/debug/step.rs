@@ -45,14 +45,17 @@ impl Step {
             Some(Effect::Memory { access, address, size, value }) => {
                 step.access = Some(MemoryAccess { access, address, size: size.into(), value });
             }
-            Some(Effect::Call(number)) => {
-                step.is_call = true;
-                let first_argument = hart.registers.all()[10];
-                step.call = Call::ALL.get(usize::from(number)).map(|&call| (call, first_argument));
-            }
+            Some(Effect::Call(_)) => (step.is_call, step.call) = (true, Self::call_of(job)),
             None => {}
         }
         step
+    }
+
+    /// The [`call`](Self::call) of the job's next step.
+    #[inline(always)]
+    pub fn call_of(Job { hart, program, .. }: &Job) -> Option<(Call, u64)> {
+        let Effect::Call(number) = hart.effect(&program.code)? else { return None };
+        Some((*Call::ALL.get(usize::from(number))?, hart.registers.all()[10]))
     }
 
     /// Whether it uses no more than the job's registers and its stack.

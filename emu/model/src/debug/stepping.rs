@@ -2,12 +2,13 @@
 //!
 //! It is the only worker, and keeps the lock through each turn.
 
+use dpa_linker::DeviceCall as Call;
 use dpa_rv64::Verdict;
 
 use super::device_time::Activity;
 use super::step::Step;
 use super::strict::Run;
-use super::{Tools, in_slot, seed, split, take_events, tools};
+use super::{Tools, seed, split, take_events, tools};
 use crate::base::clock;
 use crate::base::lock::CHANGED;
 use crate::base::report::is_strict;
@@ -35,8 +36,9 @@ pub(super) struct Notes {
 /// count of instructions has doubled, and within these bounds on the interval.
 const WATCH_INTERVALS: (u64, u64) = (1 << 12, 1 << 20);
 
+#[inline(always)]
 pub(super) fn notes(job: &mut Job) -> &mut Notes {
-    in_slot(&mut job.context.debug)
+    job.context.debug.get_or_default()
 }
 
 /// What happens next.
@@ -205,14 +207,13 @@ fn step_through(
     mut steps: u32,
 ) -> Stop {
     let ready_before = state.core.dpa.scheduler.ready_len();
-    let mut budget = SLICE / 8;
+    let (mut budget, mut is_watched) = (SLICE / 8, notes(job).is_watched);
     while budget > 0 {
         let (Tools { strict, idioms, debugger, seed, .. }, core) = split(state);
-        let is_watched = notes(job).is_watched;
         let is_unattended = !debugger.is_attached && !is_watched;
         // A seed must cut a turn at the same instruction each time, whatever has been compiled.
         let compiled = run
-            .as_deref()
+            .as_deref_mut()
             .filter(|run| is_unattended && seed.is_none() && run.can_run_compiled(job));
         let steps_all = compiled.is_none();
         if let Some(run) = compiled {
@@ -221,6 +222,15 @@ fn step_through(
             match budget.checked_sub(job.hart.retired() - before) {
                 Some(left @ 1..) => budget = left,
                 _ => break,
+            }
+            // Most of what compiled code leaves are device calls, which concern few of the checks.
+            if let Some(call) = Step::call_of(job) {
+                budget -= 1;
+                strict.before_call(core, job, run, call);
+                match execute_visible(state, job, Some(run), Some(call)) {
+                    Some(stop) => return stop,
+                    None => continue,
+                }
             }
         }
         let mut step = Step::of(job);
@@ -244,31 +254,46 @@ fn step_through(
         {
             return Stop::Interrupted;
         }
-        if is_watched && is_spinning(core, job) {
-            return Stop::Polled;
+        let was_watched = is_watched;
+        if was_watched {
+            if is_spinning(core, job) {
+                return Stop::Polled;
+            }
+            is_watched = notes(job).is_watched;
         }
         steps -= u32::from(step.is_visible());
         let rounds = activity.observe(idioms, job, &step);
-        if rounds > 0 && !is_watched && !debugger.is_attached {
+        if rounds > 0 && !was_watched && !debugger.is_attached {
             job.spin.reset();
-            notes(job).is_watched = true;
+            (notes(job).is_watched, is_watched) = (true, true);
         }
         if let Some(run) = &mut run {
             strict.before_step(core, idioms, job, run, &step, rounds);
         }
-        let stop = execute(job, Some(state));
-        take_events(state);
-        let (tools, core) = split(state);
-        if let (Some(run), Some(call)) = (&mut run, step.call) {
-            tools.strict.after_call(core, job, run, call, stop);
-        }
-        if let (Some(run), Some(stop)) = (&mut run, stop) {
-            tools.strict.after_stop(core, job, run, stop);
-        }
-        let is_halted = tools.debugger.halts_after(job, stop);
-        if let Some(stop) = stop.or(is_halted.then_some(Stop::Interrupted)) {
+        if let Some(stop) = execute_visible(state, job, run.as_deref_mut(), step.call) {
             return stop;
         }
     }
     Stop::Preempted
+}
+
+/// Executes an instruction that the tools have been shown, and shows them what it has done.
+#[inline(always)]
+fn execute_visible(
+    state: &mut Guard,
+    job: &mut Job,
+    mut run: Option<&mut Run>,
+    call: Option<(Call, u64)>,
+) -> Option<Stop> {
+    let stop = execute(job, Some(state));
+    take_events(state);
+    let (tools, core) = split(state);
+    if let (Some(run), Some(call)) = (&mut run, call) {
+        tools.strict.after_call(core, job, run, call, stop);
+    }
+    if let (Some(run), Some(stop)) = (&mut run, stop) {
+        tools.strict.after_stop(core, job, run, stop);
+    }
+    let is_halted = tools.debugger.halts_after(job, stop);
+    stop.or(is_halted.then_some(Stop::Interrupted))
 }

@@ -71,8 +71,13 @@ pub fn progress(
         ));
     }
     if engine.events.is_empty() || engine.withholds_events() {
+        // A thread that has armed the engine is about to sleep, so the progress thread must not stand by for it.
+        let will_sleep = engine.is_armed();
         state.waits.note(Awaited::Engine(id), WaitKind::Polling);
         state.poll_links();
+        if will_sleep {
+            state.core.fabric.hand_over();
+        }
         if state.core.host.engine(id)?.withholds_events() {
             return Ok(false);
         }

@@ -1,18 +1,20 @@
 //! The one lock, and all that it guards.
 
-use std::any::Any;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{Libraries, LibraryId, Waits};
-use crate::base::lock;
 use crate::base::prelude::*;
+use crate::base::{AnyCell, lock};
 use crate::dpa::{ASYNC_OPS, Accelerator, Notice};
 use crate::fabric::{self, Fabric, FabricOwner, Link};
 use crate::host::Host;
 use crate::memory::{Bufs, Continuation, Copies, Functions, Mmaps};
+
+/// How many frames of one link are taken before any is answered.
+const LONGEST_BATCH: usize = 16;
 
 /// The layers that every library builds on.
 #[derive(Default)]
@@ -37,7 +39,7 @@ pub struct State {
     pub(crate) libraries: Libraries,
     pub(crate) waits: Waits,
     /// What `debug` keeps.
-    pub(crate) debug: Option<Box<dyn Any + Send + Sync>>,
+    pub(crate) debug: AnyCell,
 }
 
 pub type Guard = MutexGuard<'static, State>;
@@ -150,13 +152,18 @@ impl FabricOwner for State {
         let mut is_busy = false;
         for slot in core.fabric.workers.slots() {
             let Some(mut worker) = core.fabric.workers.take(slot) else { continue };
-            is_busy |= worker.progress(&mut |message| {
-                if let Some(frame) = core.fabric.receive(message.payload)
-                    && let Some(library) = libraries.by_id(frame.channel)
-                {
-                    library.on_frame(core, frame.link, frame.payload);
+            for _ in 0..LONGEST_BATCH {
+                is_busy |= worker.progress(&mut |message| {
+                    if let Some(frame) = core.fabric.receive(message.payload)
+                        && let Some(library) = libraries.by_id(frame.channel)
+                    {
+                        library.on_frame(core, frame.link, frame.payload);
+                    }
+                });
+                if !std::mem::take(&mut core.fabric.is_batching) {
+                    break;
                 }
-            });
+            }
             core.fabric.restore_worker(slot, worker);
         }
         if core.fabric.has_pending {

@@ -53,12 +53,12 @@ impl AsyncOps {
                 (
                     observe::Post::COPY,
                     from.len,
-                    vec![from.to_buffer()],
-                    vec![to.to_buffer()],
+                    smallvec::smallvec![from.to_buffer()],
+                    smallvec::smallvec![to.to_buffer()],
                     is_signaled,
                 )
             }
-            Operation::Wait(..) => ("wait", 0, Vec::new(), Vec::new(), true),
+            Operation::Wait(..) => ("wait", 0, observe::List::new(), observe::List::new(), true),
         };
         observe::Event::Posted(observe::Post {
             queue: id.raw(),

@@ -111,7 +111,7 @@ pub struct Completion {
     pub thread: Option<Id<Thread>>,
     queue: Queue,
     /// By each element's number, modulo the size of the queue. Empty unless details are kept.
-    details: Vec<Details>,
+    details: Box<[Details]>,
     /// The address of the call that last took an element.
     taken_at: u32,
     _dpa_use: Option<Use>,
@@ -264,7 +264,9 @@ impl Accelerator {
         else {
             return;
         };
-        all.resize(queue.size as usize, Details::default());
+        if all.is_empty() {
+            *all = vec![Details::default(); queue.size as usize].into();
+        }
         let index = (queue.first as usize + queue.elements.len()) % all.len();
         all[index] = Details { timestamp: clock::nanoseconds(), ..details };
     }

@@ -1,6 +1,5 @@
 //! A job: one run of an entry, from its first instruction until it returns or reschedules.
 
-use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +10,7 @@ use dpa_rv64::{Hart, Protection, Registers, SpinDetector, Trap, Verdict};
 use super::context::Process;
 use super::window::Window;
 use super::*;
+use crate::base::AnyCell;
 
 /// Each stack has an unmapped guard of its own size below it. The MiB below the heap counts as the heap's.
 pub const STACKS: Range<u64> = 0x9000_0000..HEAP.start - (1 << 20);
@@ -122,7 +122,7 @@ pub struct JobContext {
     /// Whether it has spun in this run, and so is likely to again.
     pub has_spun: bool,
     /// What `debug` keeps for this run.
-    pub debug: Option<Box<dyn Any + Send + Sync>>,
+    pub debug: AnyCell,
 }
 
 impl JobContext {
@@ -262,8 +262,8 @@ impl Accelerator {
     /// Keeps a job and its stack for reuse.
     #[inline(always)]
     pub(super) fn recycle(&mut self, mut job: Box<Job>) {
-        if job.context.debug.is_some() {
-            (job.context.debug, job.context.failure) = (None, None);
+        if !job.context.debug.is_empty() {
+            (job.context.debug, job.context.failure) = Default::default();
         }
         if job.context.has_spun {
             (job.context.has_spun, job.context.spins_on) = (false, None);

@@ -45,9 +45,14 @@ fn bucket(address: u64) -> usize {
     (number + spread) as usize % CAPACITY
 }
 
+#[cold]
+fn empty_buckets() -> Box<[u16; CAPACITY]> {
+    Box::new([NONE; _])
+}
+
 impl LineTable {
     /// The place of the line that begins at `address`.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, address: u64) -> Option<usize> {
         let mut place = usize::from(self.buckets.as_ref()?[bucket(address)]);
         while self.lines.get(place)?.address != address {
@@ -60,21 +65,37 @@ impl LineTable {
         self.lines.len() == CAPACITY
     }
 
-    /// Adds a clean line, which must be absent, to a table that is not full. Returns its place.
-    #[inline]
-    pub fn insert(&mut self, address: u64, len: u8, bytes: [u8; LINE]) -> usize {
+    /// Adds a clean line of zeros, which must be absent, to a table that is not full. Returns its place.
+    #[inline(always)]
+    pub fn insert(&mut self, address: u64, len: u8) -> usize {
         let place = self.lines.len();
-        let buckets = self.buckets.get_or_insert_with(|| Box::new([NONE; _]));
+        let buckets = self.buckets.get_or_insert_with(empty_buckets);
         let next = std::mem::replace(&mut buckets[bucket(address)], place as u16);
         self.lines.push(Line { address, expects_fresh: 0, stored_at: None, len, next });
-        self.data.push(bytes);
+        self.data.push([0; _]);
         place
+    }
+
+    pub fn clear(&mut self) {
+        self.unlink();
+        self.lines.clear();
+        self.data.clear();
+    }
+
+    fn unlink(&mut self) {
+        match &mut self.buckets {
+            Some(buckets) if self.lines.len() > CAPACITY / 16 => buckets.fill(NONE),
+            Some(buckets) => {
+                self.lines.iter().for_each(|line| buckets[bucket(line.address)] = NONE)
+            }
+            None => {}
+        }
     }
 
     /// Keeps only the lines that `is_kept`.
     pub fn retain(&mut self, is_kept: impl Fn(&Line) -> bool) {
+        self.unlink();
         let Some(buckets) = &mut self.buckets else { return };
-        self.lines.iter().for_each(|line| buckets[bucket(line.address)] = NONE);
         let mut kept = 0;
         for place in 0..self.lines.len() {
             let line = self.lines[place];
@@ -101,11 +122,15 @@ mod tests {
             let address = (rng.u64(..4) << 36) + rng.u64(..3000) * LINE as u64;
             let found = table.find(address).map(|place| table.data[place][0]);
             assert_eq!(found, map.get(&address).copied());
-            if table.is_full() {
+            if round % 9000 == 0 {
+                table.clear();
+                map.clear();
+            } else if table.is_full() {
                 table.retain(|line| line.address % 3 == 0);
                 map.retain(|address, _| address % 3 == 0);
             } else if found.is_none() {
-                table.insert(address, 64, [round as u8; _]);
+                let place = table.insert(address, 64);
+                table.data[place][0] = round as u8;
                 map.insert(address, round as u8);
             }
         }

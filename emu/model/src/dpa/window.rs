@@ -32,8 +32,8 @@ struct Pinned {
 pub struct Window {
     /// When it is full, [`prepare`](Self::prepare) writes all lines back and drops them.
     table: LineTable,
-    /// How many lines have had a store since their last write-back.
-    dirty: usize,
+    /// The places of the lines that have had a store since their last write-back.
+    dirty: Vec<u16>,
     /// The mmaps that the job has used in this turn.
     pinned: Vec<Pinned>,
 }
@@ -87,16 +87,14 @@ pub fn explain(memory: MemoryAccess<'_>, access: Access, address: u64, size: u64
     }
 }
 
-/// The bytes of `host`, which is a line or the start of one.
+/// `host` is a line or the start of one.
 #[inline(always)]
-fn read_line(host: Shared<'_>) -> [u8; line_table::LINE] {
-    let mut line = [0; _];
+fn read_line(host: Shared<'_>, line: &mut [u8; line_table::LINE]) {
     match host.words::<WORDS>() {
         Some(words) => zip(line.as_chunks_mut().0, words)
             .for_each(|(to, from)| *to = from.load(Relaxed).to_ne_bytes()),
         None => host.read(&mut line[..host.len()]),
     }
-    line
 }
 
 #[inline(always)]
@@ -131,11 +129,15 @@ impl Window {
                 let offset = offset_of(start) as usize;
                 let host = whole
                     .part(offset, whole.len().saturating_sub(offset).clamp(1, line_table::LINE))?;
-                self.table.insert(start, host.len() as u8, read_line(host))
+                let place = self.table.insert(start, host.len() as u8);
+                read_line(host, &mut self.table.data[place]);
+                place
             }
         };
-        self.table.lines[place].stored_at = store_site;
-        self.dirty += usize::from(store_site.is_some());
+        if store_site.is_some() {
+            self.table.lines[place].stored_at = store_site;
+            self.dirty.push(place as u16);
+        }
         Some(place)
     }
 
@@ -191,43 +193,55 @@ impl Window {
     /// Writes the dirty lines to the host, in the order of their addresses.
     pub fn write_back(&mut self, memory: MemoryAccess<'_>) -> Result<()> {
         let LineTable { lines, data, .. } = &mut self.table;
-        let mut dirty = Vec::with_capacity(self.dirty);
-        dirty.extend(lines.iter_mut().zip(&*data).filter(|(line, _)| line.stored_at.is_some()));
-        dirty.sort_unstable_by_key(|(line, _)| line.address);
-        for of_one_mmap in
-            dirty.chunk_by_mut(|a, b| handle_of(a.0.address) == handle_of(b.0.address))
-        {
-            let first = of_one_mmap[0].0.address;
-            let last = &of_one_mmap[of_one_mmap.len() - 1].0;
-            let host = host_bytes(memory, first, last.address - first + u64::from(last.len), true)?;
-            for (line, bytes) in of_one_mmap {
-                let to = host.part(line.address - first, line.len.into()).bytes_to_write();
-                write_line(to, bytes);
+        self.dirty.sort_unstable_by_key(|&place| lines[usize::from(place)].address);
+        let mut written = 0;
+        while let rest @ [first, ..] = &self.dirty[written..] {
+            let first = lines[usize::from(*first)].address;
+            let is_same_mmap =
+                |&place: &u16| handle_of(lines[usize::from(place)].address) == handle_of(first);
+            let of_one_mmap = &rest[..rest.partition_point(is_same_mmap)];
+            let last = lines[usize::from(of_one_mmap[of_one_mmap.len() - 1])];
+            let host =
+                match host_bytes(memory, first, last.address - first + u64::from(last.len), true) {
+                    Ok(host) => host,
+                    Err(error) => {
+                        self.dirty.drain(..written);
+                        return Err(error);
+                    }
+                };
+            for place in of_one_mmap.iter().copied().map(usize::from) {
+                let line = &mut lines[place];
+                write_line(
+                    host.part(line.address - first, line.len.into()).bytes_to_write(),
+                    &data[place],
+                );
                 line.stored_at = None;
-                self.dirty -= 1;
             }
+            written += of_one_mmap.len();
         }
+        self.dirty.clear();
         Ok(())
     }
 
     pub fn invalidate(&mut self) {
+        if !self.is_dirty() {
+            return self.table.clear();
+        }
         self.table.retain(|line| line.stored_at.is_some());
+        self.dirty.clear();
+        self.dirty.extend(0..self.table.lines.len() as u16);
     }
 
     #[inline]
     pub fn is_dirty(&self) -> bool {
-        self.dirty > 0
+        !self.dirty.is_empty()
     }
 
     /// The address of a store instruction that has had no write-back: that of the lowest line.
     #[inline]
     pub fn dirty_store(&self) -> Option<u32> {
-        let lines = if self.is_dirty() { &self.table.lines[..] } else { &[] };
-        lines
-            .iter()
-            .filter(|line| line.stored_at.is_some())
-            .min_by_key(|line| line.address)?
-            .stored_at
+        let lines = self.dirty.iter().map(|&place| &self.table.lines[usize::from(place)]);
+        lines.min_by_key(|line| line.address)?.stored_at
     }
 
     /// Notes that time has passed since the lines were fetched.
@@ -236,8 +250,8 @@ impl Window {
     }
 
     pub fn discard(&mut self) {
-        self.table.retain(|_| false);
-        self.dirty = 0;
+        self.table.clear();
+        self.dirty.clear();
     }
 
     /// Empties the window of a job that has ended.
@@ -258,10 +272,8 @@ impl Window {
             self.discard();
         }
         for (line, bytes) in lines.iter().zip(data).filter(|(line, _)| line.stored_at.is_none()) {
-            let place = self
-                .table
-                .find(line.address)
-                .unwrap_or_else(|| self.table.insert(line.address, 0, *bytes));
+            let place =
+                self.table.find(line.address).unwrap_or_else(|| self.table.insert(line.address, 0));
             let kept = &mut self.table.lines[place];
             (kept.len, kept.expects_fresh, self.table.data[place]) = (line.len, u64::MAX, *bytes);
         }

@@ -156,7 +156,7 @@ impl<'a> KernelEnv<'a> {
 
     /// The place of the line at the window address `at`, and whether others may have been evicted
     /// for it. A store gives the address of its instruction.
-    #[inline]
+    #[inline(always)]
     fn fetch_line(&mut self, at: u64, store_site: Option<u32>) -> Option<(usize, bool)> {
         if !window::contains(at) {
             return None;
@@ -164,15 +164,19 @@ impl<'a> KernelEnv<'a> {
         if let Some(place) = self.calls.context.window.fetch(at, store_site) {
             return Some((place, false));
         }
-        self.prepare_window(at, store_site.is_some()).ok()?;
-        Some((self.calls.context.window.fetch(at, store_site)?, true))
+        Some((self.prepare_and_fetch(at, store_site)?, true))
     }
 
     #[cold]
-    fn prepare_window(&mut self, at: u64, is_store: bool) -> Result<()> {
-        self.locked(|Calls { context, .. }, state| {
-            context.window.prepare(host_memory(&state.core, context.base)?, at, is_store)
-        })
+    fn prepare_and_fetch(&mut self, at: u64, store_site: Option<u32>) -> Option<usize> {
+        let prepared = self.locked(|Calls { context, .. }, state| {
+            context.window.prepare(
+                host_memory(&state.core, context.base)?,
+                at,
+                store_site.is_some(),
+            )
+        });
+        prepared.ok().and_then(|()| self.calls.context.window.fetch(at, store_site))
     }
 
     /// The cached bytes of host memory at the window address `at`. A store gives the address of its instruction.

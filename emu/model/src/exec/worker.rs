@@ -12,6 +12,7 @@ use crate::base::lock::yield_lock;
 use crate::base::prelude::*;
 use crate::device::{Guard, lock_state, run_pending};
 use crate::dpa::{Failure, Job, Stop};
+use crate::fabric;
 
 /// The instructions in a time slice.
 pub const SLICE: u64 = 50_000;
@@ -25,8 +26,6 @@ pub const SHORT_TURN: u64 = 1000;
 const FIRST_SPIN_CHECK: u64 = 128;
 /// How long worker 0 sleeps while jobs only poll. They may be watching memory or the clock, which wake nobody.
 const POLL_SLEEP: Duration = Duration::from_millis(1);
-/// How long worker 0 polls the links before it sleeps.
-const WAIT_FOR_REPLY: Duration = Duration::from_micros(100);
 /// A yield is a system call, and a reply that came meanwhile would wait for its end.
 const POLLS_BEFORE_YIELD: u32 = 64;
 /// Running time is sampled every so many turns, a prime so that no cycle of jobs falls in step.
@@ -198,7 +197,7 @@ impl Worker {
                 }
                 if is_busy || !poll.is_multiple_of(POLLS_BEFORE_YIELD) {
                     yield_lock(state);
-                } else if start.get_or_insert_with(Instant::now).elapsed() < WAIT_FOR_REPLY {
+                } else if start.get_or_insert_with(Instant::now).elapsed() < fabric::SPIN {
                     MutexGuard::unlocked(state, std::thread::yield_now);
                 } else {
                     break;

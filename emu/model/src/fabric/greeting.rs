@@ -12,7 +12,7 @@ use crate::base::prelude::*;
 use crate::base::{Identity, checksum};
 
 const MAGIC: &[u8; 8] = b"DPARSLNK";
-const VERSION: u16 = 3;
+const VERSION: u16 = 4;
 const HEADER_LEN: usize = 13;
 
 /// `Address` gives the sender's UCX worker, and the token that frames to that worker must carry.

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use socket2::{SockRef, TcpKeepalive};
 
 use super::link::close_link;
-use super::{Greeting, Link, aborted, lock_owner};
+use super::{Greeting, Link, aborted, lock_owner, peer_user};
 use crate::base::Identity;
 use crate::base::prelude::*;
 use crate::memory::Descriptor;
@@ -72,7 +72,8 @@ impl<'a> Handshake<'a> {
     fn link(&mut self, peer: Identity, is_server: bool) -> Result<Id<Link>> {
         let early = if is_server { Some(self.receive()?) } else { None };
         self.report_failure(dpa_ucx::version().map_err(aborted))?;
-        let begun = lock_owner().fabric().begin_handshake(peer);
+        let is_same_user = peer.memory == Identity::own()?.memory && peer_user::is_own(self.stream);
+        let begun = lock_owner().fabric().begin_handshake(peer, is_same_user);
         let id = self.report_failure(begun)?;
         let linked = self.swap_addresses(id, early);
         let mut owner = lock_owner();

@@ -14,8 +14,9 @@ use super::workers::{Slot, Workers};
 use super::{FabricOwner, Listener, aborted, progress};
 use crate::base::Identity;
 use crate::base::prelude::*;
+use crate::memory::Borrower;
 
-const VERSION: u8 = 3;
+const VERSION: u8 = 4;
 /// The fabric's own channel. Its one frame is empty, and says that the sender's process is ending.
 pub(super) const GOODBYE: u8 = 0;
 const MOST_LINKS: usize = 1024;
@@ -39,6 +40,10 @@ pub struct Link {
     transport: String,
     /// The most data of one frame.
     mtu: u64,
+    /// Whether the system has confirmed that each socket's other end is of this user. Only such a peer
+    /// may have this process read another's memory.
+    is_same_user: bool,
+    borrower: Borrower,
     /// Two, if both sides connected at once.
     sockets: Vec<TcpStream>,
     handshakes: usize,
@@ -73,6 +78,8 @@ pub struct Fabric {
     pub(super) was_polled: bool,
     /// A library has held frames back, and the next poll must ask for them.
     pub has_pending: bool,
+    /// A library has taken a frame whose answer can wait for the frames behind it.
+    pub is_batching: bool,
     pub(super) listener: Option<Listener>,
     pub(super) links: Table<Link>,
     /// Buffers for the frames that are made while their worker is out.
@@ -96,6 +103,18 @@ impl Fabric {
     /// UCX's name for what carries a link.
     pub fn transport(&self, id: Id<Link>) -> Result<&str> {
         Ok(&self.links.get(id)?.transport)
+    }
+
+    /// Whether the two processes may read each other's memory, as far as the device is concerned.
+    #[inline]
+    pub fn shares_memory(&self, id: Id<Link>) -> bool {
+        self.links.find(id).is_some_and(|link| link.is_same_user && link.mtu == SHARED_MEMORY_MTU)
+    }
+
+    /// What reads the buffers that a peer lends, if the link [shares memory](Self::shares_memory).
+    pub fn borrower(&mut self, id: Id<Link>) -> Option<&mut Borrower> {
+        let is_allowed = self.shares_memory(id);
+        self.links.find_mut(id).filter(|_| is_allowed).map(|link| &mut link.borrower)
     }
 
     /// A link's worker, which the first call chooses.
@@ -226,9 +245,15 @@ impl Fabric {
         self.find_link(|link| link.peer.process == process && is_up(link))
     }
 
-    pub(super) fn begin_handshake(&mut self, peer: Identity) -> Result<Id<Link>> {
+    pub(super) fn begin_handshake(
+        &mut self,
+        peer: Identity,
+        is_same_user: bool,
+    ) -> Result<Id<Link>> {
         if let Some(id) = self.find_link(|link| link.peer == peer) {
-            self.links.get_mut(id)?.handshakes += 1;
+            let link = self.links.get_mut(id)?;
+            link.handshakes += 1;
+            link.is_same_user &= is_same_user;
             return Ok(id);
         }
         let has_room = self.links.len() < MOST_LINKS;
@@ -242,6 +267,8 @@ impl Fabric {
             endpoint: None,
             transport: String::new(),
             mtu: SHARED_MEMORY_MTU,
+            is_same_user,
+            borrower: Borrower::default(),
             sockets: Vec::new(),
             handshakes: 1,
             end: None,

@@ -8,6 +8,7 @@ mod greeting;
 mod handshake;
 mod link;
 mod listener;
+mod peer_user;
 mod progress;
 mod workers;
 
@@ -18,6 +19,7 @@ pub use handshake::{dial, dial_descriptor};
 pub use link::{Fabric, Link};
 pub use listener::{Listener, open_to, own_addresses};
 use parking_lot::{Mutex, MutexGuard};
+pub use progress::SPIN;
 
 use crate::base::lock;
 use crate::base::prelude::*;

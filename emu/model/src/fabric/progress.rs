@@ -17,8 +17,9 @@ use crate::base::prelude::*;
 
 /// How long the thread stands by before it checks that another is still polling.
 const STAND_BY: Duration = Duration::from_millis(1);
-/// How long it goes on polling after the last event.
-const SPIN: Duration = Duration::from_micros(100);
+/// How long a thread goes on polling after the last event. It must be longer than a sleeping peer takes
+/// to wake, or two processes that have slept once go on sleeping between all their messages.
+pub const SPIN: Duration = Duration::from_micros(500);
 /// A yield is a system call, and a message that came meanwhile would wait for its end.
 const POLLS_BEFORE_YIELD: u32 = 16;
 /// How long an ending process waits for its peers to take its last messages.

@@ -57,7 +57,7 @@ impl Segment {
 
 impl SgList {
     /// The segments that have any bytes.
-    pub fn to_buffers(&self) -> Vec<observe::Buffer> {
+    pub fn to_buffers(&self) -> observe::List<observe::Buffer> {
         self.segments()
             .iter()
             .filter(|segment| segment.len > 0)

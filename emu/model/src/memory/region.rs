@@ -117,6 +117,7 @@ impl Region {
     }
 
     /// `None` if they are heap that has been freed since.
+    #[inline(always)]
     pub fn bytes(&self) -> Option<Shared<'_>> {
         self.backing.as_ref()?.bytes(self.address, self.len)
     }

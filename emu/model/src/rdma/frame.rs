@@ -7,7 +7,7 @@ use bytes::{Buf, BufMut};
 use super::queue_pair::{Body, Packet, Payload, Request};
 use super::{LONGEST_MESSAGE, Op, Opcode, Qpn};
 use crate::base::prelude::*;
-use crate::memory::Key;
+use crate::memory::{Key, LARGE_COPY, Lender, Reference};
 
 /// The most that one request may read, which is the largest MTU of a link.
 const LONGEST_READ: u32 = 64 << 10;
@@ -87,15 +87,25 @@ fn decode_op(bytes: &mut &[u8]) -> Result<Op> {
 }
 
 #[inline(always)]
-fn decode_request(mut bytes: &[u8]) -> Result<Request<'_>> {
+fn decode_request(mut bytes: &[u8], is_lent: bool) -> Result<Request<'_>> {
     let (sequence, offset, read_len) =
         (bytes.try_get_u32_le()?, bytes.try_get_u32_le()?, bytes.try_get_u32_le()?);
     let op = decode_op(&mut bytes)?;
-    let fits = u64::from(offset) + u64::from(read_len) + bytes.len() as u64 <= op.len
-        && (op.carries_data() || bytes.is_empty())
+    let data =
+        if is_lent { Payload::Lent(decode_reference(bytes)?) } else { Payload::Frame(bytes) };
+    let fits = u64::from(offset) + u64::from(read_len) + data.len() <= op.len
+        && (op.carries_data() || data.len() == 0)
         && read_len <= if matches!(op.opcode, Opcode::Read) { LONGEST_READ } else { 0 };
     InvalidValue.unless(fits, "a message is outside its own operation")?;
-    Ok(Request { sequence, op, offset, read_len, data: Payload::Frame(bytes) })
+    Ok(Request { sequence, op, offset, read_len, data })
+}
+
+fn decode_reference(mut bytes: &[u8]) -> Result<Reference> {
+    let lender = Lender { pid: bytes.try_get_u32_le()?, fd: bytes.try_get_u32_le()? };
+    let (slot, secret) = (bytes.try_get_u16_le()?, bytes.try_get_u64_le()?);
+    let (address, len) = (bytes.try_get_u64_le()?, bytes.try_get_u32_le()?);
+    InvalidValue.unless(u64::from(len) <= LARGE_COPY, "a message lends too much at once")?;
+    Ok(Reference { lender, slot, secret, address, len })
 }
 
 fn decode_reason(bytes: &[u8]) -> Result<&str> {
@@ -115,7 +125,7 @@ impl<'a> Frame<'a> {
         match self.message {
             Message::Packet(Packet { ack, ref body }) => match body {
                 Body::Request(Request { sequence, op, offset, read_len, data }) => {
-                    start(bytes, ack, 0);
+                    start(bytes, ack, if matches!(data, Payload::Lent(_)) { 10 } else { 0 });
                     for number in [sequence, offset, read_len] {
                         bytes.put_u32_le(*number);
                     }
@@ -136,6 +146,10 @@ impl<'a> Frame<'a> {
                 }
                 Body::ReceiverNotReady => start(bytes, ack, 4),
                 Body::ReceiverReady => start(bytes, ack, 5),
+                Body::CannotRead { offset } => {
+                    start(bytes, ack, 11);
+                    bytes.put_u32_le(*offset);
+                }
             },
             Message::Control(from, control) => {
                 let (ack, kind, rest) = match control {
@@ -158,7 +172,7 @@ impl<'a> Frame<'a> {
         let (to, ack, kind) =
             (Id::from_raw(bytes.try_get_u64_le()?), bytes.try_get_u32_le()?, bytes.try_get_u8()?);
         let body = match kind {
-            0 => Body::Request(decode_request(bytes)?),
+            0 | 10 => Body::Request(decode_request(bytes, kind == 10)?),
             1 => Body::Response {
                 sequence: bytes.try_get_u32_le()?,
                 offset: bytes.try_get_u32_le()?,
@@ -168,6 +182,7 @@ impl<'a> Frame<'a> {
             3 => Body::Nak { syndrome: bytes.try_get_u8()?, why: decode_reason(bytes)?.into() },
             4 => Body::ReceiverNotReady,
             5 => Body::ReceiverReady,
+            11 => Body::CannotRead { offset: bytes.try_get_u32_le()? },
             _ => {
                 let from = Id::from_raw(bytes.try_get_u64_le()?);
                 let control = match kind {

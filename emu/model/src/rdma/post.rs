@@ -20,7 +20,9 @@ impl Endpoint {
     /// The event of `work`, which is about to be posted to this connection of `rdma`.
     fn to_event(&self, id: Qpn, rdma: &Rdma, work: &Work, is_flushed: bool) -> Event {
         let (peer, sequence) = (self.attrs.peer, self.qp.next_sequence());
-        let local = |is_wanted: bool| if is_wanted { work.local.to_buffers() } else { Vec::new() };
+        let local = |is_wanted: bool| {
+            if is_wanted { work.local.to_buffers() } else { observe::List::new() }
+        };
         let is_received_here = peer.link.is_none() && work.op.needs_receive();
         Event::Posted(Post {
             queue: id.raw(),

@@ -9,7 +9,7 @@ use crate::device::Core;
 use crate::dpa::{Accelerator, Details, Element, ElementKind, Update, syndrome};
 use crate::fabric::Fabric;
 use crate::host::Host;
-use crate::memory::{Bufs, Copies, MemoryAccess, Mmaps, Permissions, View};
+use crate::memory::{Bufs, Copies, MemoryAccess, Mmaps, Permissions, Reference, View};
 
 /// What carrying out work changes. It is apart from the mmaps, which packets borrow.
 pub(super) struct Outputs<'a> {
@@ -127,7 +127,7 @@ impl ContextResources<'_, '_, '_> {
     #[cold]
     fn emit_received(
         &self,
-        mut buffers: Vec<observe::Buffer>,
+        mut buffers: observe::List<observe::Buffer>,
         site: u32,
         is_for_host: bool,
         op: &Op,
@@ -215,6 +215,11 @@ impl<'m> Resources<'m> for ContextResources<'_, '_, 'm> {
 
     fn copy_part(&mut self, to: View<'_>, from: View<'_>) {
         self.out.copies.copy(to, from);
+    }
+
+    fn read_lent(&mut self, from: Reference, to: View<'_>) -> bool {
+        let borrower = self.attrs.peer.link.and_then(|link| self.out.fabric.borrower(link));
+        borrower.is_some_and(|borrower| borrower.read(from, to))
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::connection::Peer;
 use super::frame::{Frame, Message};
-use super::queue_pair::{Body, Packet, Resources};
+use super::queue_pair::{Body, Packet, PartSizes, Payload, Request, Resources};
 use super::resources::{Outputs, split};
 use super::{Qpn, RdmaLibrary};
 use crate::base::prelude::*;
@@ -59,7 +59,10 @@ impl RdmaLibrary {
             if res.attrs.copy.is_some() {
                 break;
             }
-            let Some(request) = qp.dispatch(&mut res, LARGE_COPY)? else { break };
+            let Some(request) = qp.dispatch(&mut res, PartSizes { mtu: LARGE_COPY, lent: 0 })?
+            else {
+                break;
+            };
             let Some((peer_qp, mut peer_res)) = self.open_qp(peer, mmaps, out) else { break };
             let reply = peer_qp.process(&mut peer_res, &request)?;
             let ack = peer_qp.take_ack_number();
@@ -86,7 +89,9 @@ impl RdmaLibrary {
         link: Id<Link>,
     ) -> Result<bool> {
         let Some((qp, mut res)) = self.open_qp(id, mmaps, out) else { return Ok(false) };
-        let mut count = 0;
+        // A kernel may change its buffer as soon as its post has returned.
+        let may_lend = !res.rdma.is_on_dpa() && res.out.fabric.shares_memory(link);
+        let (lent, mut count) = (if may_lend { LARGE_COPY } else { 0 }, 0);
         while qp.can_dispatch() {
             // Failing work needs no room.
             let room = res.out.fabric.room(link).filter(|_| count < BURST);
@@ -98,7 +103,7 @@ impl RdmaLibrary {
                 }
                 break;
             };
-            let Some(packet) = qp.dispatch(&mut res, mtu)? else { break };
+            let Some(packet) = qp.dispatch(&mut res, PartSizes { mtu, lent })? else { break };
             send_frame(res.out.fabric, link, res.attrs.peer.id, Message::Packet(packet));
             count += 1;
         }
@@ -141,6 +146,12 @@ impl RdmaLibrary {
             (Err(error), _) => return self.abort(core, id, error),
         }
         let can_dispatch = qp.can_dispatch();
+        // Reading a lent part takes long, and a kernel that has been woken is likely to reply.
+        let is_quick =
+            !matches!(packet.body, Body::Request(Request { data: Payload::Lent(_), .. }));
+        res.out.fabric.is_batching = is_quick
+            && res.out.dpa.scheduler.is_empty()
+            && link.is_some_and(|link| res.out.fabric.shares_memory(link));
         if qp.is_ack_pending() {
             // A message is often answered, and the answer can carry the ACK.
             self.is_ack_urgent |=

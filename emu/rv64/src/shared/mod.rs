@@ -48,7 +48,9 @@ impl<'a> Shared<'a> {
         self.0.get(offset..offset.checked_add(len)?).map(Self)
     }
 
-    fn start(self) -> *mut u8 {
+    /// The address of the first byte, for a system call that reads or fills the view.
+    #[inline]
+    pub fn as_ptr(self) -> *mut u8 {
         self.0.as_ptr().cast::<u8>().cast_mut()
     }
 
@@ -64,7 +66,7 @@ impl<'a> Shared<'a> {
             return to.store(from.load(Relaxed), Relaxed);
         }
         // SAFETY: both views hold that many bytes, and `copy` allows for other threads that use them.
-        unsafe { copy::between(source.start(), self.start(), source.len()) }
+        unsafe { copy::between(source.as_ptr(), self.as_ptr(), source.len()) }
     }
 
     /// Fills `target` from the view's first bytes.
@@ -74,7 +76,7 @@ impl<'a> Shared<'a> {
     pub fn read(self, target: &mut [u8]) {
         assert!(target.len() <= self.len());
         // SAFETY: the view holds that many bytes, `copy` allows for its writers, and `target` is exclusive.
-        unsafe { copy::read(self.start(), target.as_mut_ptr(), target.len()) }
+        unsafe { copy::read(self.as_ptr(), target.as_mut_ptr(), target.len()) }
     }
 
     /// Copies `source` over the first bytes of the view.
@@ -84,13 +86,13 @@ impl<'a> Shared<'a> {
     pub fn write(self, source: &[u8]) {
         assert!(source.len() <= self.len());
         // SAFETY: the view holds that many bytes, `copy` allows for its users, and `source` cannot change.
-        unsafe { copy::write(source.as_ptr(), self.start(), source.len()) }
+        unsafe { copy::write(source.as_ptr(), self.as_ptr(), source.len()) }
     }
 
     /// Sets every byte.
     pub fn fill(self, byte: u8) {
         // SAFETY: the range is the view's own, and `copy` allows for other threads that use it.
-        unsafe { copy::fill(self.start(), byte, self.len()) }
+        unsafe { copy::fill(self.as_ptr(), byte, self.len()) }
     }
 
     /// A copy of the bytes.
@@ -107,7 +109,7 @@ impl<'a> Shared<'a> {
         // SAFETY: the room has been reserved, and is filled before it is counted. `copy` allows for
         // the view's writers.
         unsafe {
-            copy::read(self.start(), target.as_mut_ptr().add(target.len()), self.len());
+            copy::read(self.as_ptr(), target.as_mut_ptr().add(target.len()), self.len());
             target.set_len(target.len() + self.len());
         }
     }
@@ -121,7 +123,7 @@ impl<'a> Shared<'a> {
     /// The view as `N` atomic words, if it is that long and aligned.
     #[inline(always)]
     pub fn words<const N: usize>(self) -> Option<&'a [AtomicU64; N]> {
-        let words = self.start().cast::<[AtomicU64; N]>();
+        let words = self.as_ptr().cast::<[AtomicU64; N]>();
         // SAFETY: size and alignment are checked, and the bytes live for `'a`.
         (self.len() == 8 * N && words.is_aligned()).then(|| unsafe { &*words })
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use dpa_rv64::Access;
 
-use super::clock::{Slot, VectorClock};
+use super::clock::{Release, Slot, VectorClock};
 use super::shadow::{Kind, Record, Word};
 use crate::dpa::JobKind;
 
@@ -24,11 +24,11 @@ pub struct Actor {
     /// The job holds the other end, so this dies with a job that is cancelled.
     pub liveness: Weak<()>,
     pub clock: VectorClock,
-    pub released: Option<Arc<VectorClock>>,
+    pub released: Option<Arc<Release>>,
     /// What its loads have seen, and its next acquire fence will take.
     pub observed: VectorClock,
-    /// The last clock that went into `observed`. A spinning load sees the same one again and again.
-    pub last_observed: Option<Arc<VectorClock>>,
+    /// The serial of the last release that went into `observed`. Loads tend to see the same one again and again.
+    pub last_observed: u64,
     /// The slots and times of a thread's earlier wake-ups since its last fence.
     pub unfenced: Vec<(Slot, u32)>,
     /// A store that the host has copied, or that unflushed work will send, and that needs a write-back.
@@ -61,16 +61,21 @@ impl Actor {
     /// The record of an access that it makes now, at `site`.
     #[inline(always)]
     pub fn record(&self, site: u64, caller: Option<u64>, kind: Kind, bytes: u8) -> Record {
+        self.record_at(self.time(), site, caller, kind, bytes)
+    }
+
+    /// As [`record`](Self::record), for a caller that knows its [`time`](Self::time).
+    #[inline(always)]
+    pub fn record_at(
+        &self,
+        time: u32,
+        site: u64,
+        caller: Option<u64>,
+        kind: Kind,
+        bytes: u8,
+    ) -> Record {
         let (site, caller) = (site as u32, caller.unwrap_or(0) as u32);
-        Record {
-            time: self.time(),
-            site,
-            caller,
-            name: self.name,
-            slot: self.slot as u16,
-            bytes,
-            kind,
-        }
+        Record { time, site, caller, name: self.name, slot: self.slot as u16, bytes, kind }
     }
 
     /// What an access of its own to these `bytes` of `word` counts as.
@@ -82,7 +87,7 @@ impl Actor {
         match access {
             Access::Load => Kind::Load,
             Access::Atomic => Kind::Atomic,
-            Access::Store if word.records.iter().any(is_own_load) => Kind::Update,
+            Access::Store if word.records().any(is_own_load) => Kind::Update,
             Access::Store => Kind::Store,
         }
     }
@@ -100,12 +105,13 @@ impl Actor {
             }
     }
 
-    #[inline]
-    pub fn observe(&mut self, clock: &Arc<VectorClock>) {
-        let is = |known: &Option<_>| known.as_ref().is_some_and(|known| Arc::ptr_eq(known, clock));
-        if !is(&self.released) && !is(&self.last_observed) {
-            self.observed.join(clock);
-            self.last_observed = Some(clock.clone());
+    #[inline(always)]
+    pub fn observe(&mut self, released: &Release) {
+        if released.serial != self.last_observed
+            && self.released.as_ref().is_none_or(|own| own.serial != released.serial)
+        {
+            self.observed.join(&released.clock);
+            self.last_observed = released.serial;
         }
     }
 
@@ -124,7 +130,7 @@ impl Actor {
 
     /// Lets its later stores carry all that it has done so far.
     pub fn release_to_stores(&mut self) {
-        self.released = Some(Arc::new(self.clock.clone()));
+        self.released = Some(Release::new(self.clock.clone()));
         self.clock.tick(self.slot);
     }
 

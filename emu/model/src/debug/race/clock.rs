@@ -1,5 +1,10 @@
 //! Vector clocks.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use smallvec::SmallVec;
+
 /// An index into a [`VectorClock`]. Each job has one while it runs.
 pub type Slot = usize;
 
@@ -15,8 +20,23 @@ pub struct Times {
     pub published: u32,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct VectorClock(Vec<Times>);
+#[derive(Debug, Default)]
+pub struct VectorClock(SmallVec<[Times; 6]>);
+
+impl Clone for VectorClock {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
+
+impl Times {
+    #[inline(always)]
+    fn raise(&mut self, other: Self) {
+        self.ordered = self.ordered.max(other.ordered);
+        self.published = self.published.max(other.published);
+    }
+}
 
 impl VectorClock {
     #[inline]
@@ -24,13 +44,23 @@ impl VectorClock {
         self.0.get(slot).copied().unwrap_or_default()
     }
 
-    pub fn raise(&mut self, slot: Slot, times: Times) {
-        if self.0.len() <= slot {
-            self.0.resize(slot + 1, Times::default());
+    /// The times of the first `len` slots.
+    #[inline(always)]
+    fn first_mut(&mut self, len: usize) -> &mut [Times] {
+        if self.0.len() < len {
+            self.grow(len);
         }
-        let own = &mut self.0[slot];
-        own.ordered = own.ordered.max(times.ordered);
-        own.published = own.published.max(times.published);
+        &mut self.0[..len]
+    }
+
+    #[cold]
+    fn grow(&mut self, len: usize) {
+        self.0.resize(len, Times::default());
+    }
+
+    #[inline]
+    pub fn raise(&mut self, slot: Slot, times: Times) {
+        self.first_mut(slot + 1)[slot].raise(times);
     }
 
     /// Raises both of a slot's times to `time`.
@@ -44,10 +74,38 @@ impl VectorClock {
     }
 
     pub fn join(&mut self, other: &Self) {
-        other.0.iter().enumerate().rev().for_each(|(slot, &times)| self.raise(slot, times));
+        for (own, &times) in self.first_mut(other.0.len()).iter_mut().zip(&other.0) {
+            own.raise(times);
+        }
     }
 
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.0.fill(Times::default());
+    }
+}
+
+/// What a store passes on to those who load it.
+#[derive(Clone)]
+pub struct Release {
+    pub clock: VectorClock,
+    /// Releases with one serial are equal. None has 0.
+    pub serial: u64,
+}
+
+/// Serials are drawn under the device's lock.
+fn next_serial() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.store(LAST.load(Relaxed) + 1, Relaxed);
+    LAST.load(Relaxed)
+}
+
+impl Release {
+    pub fn new(clock: VectorClock) -> Arc<Self> {
+        Arc::new(Self { clock, serial: next_serial() })
+    }
+
+    pub fn join(&mut self, other: &Self) {
+        self.clock.join(&other.clock);
+        self.serial = next_serial();
     }
 }

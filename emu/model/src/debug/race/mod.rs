@@ -5,20 +5,23 @@ mod clock;
 mod flags;
 mod objects;
 mod order;
+mod recorder;
 mod shadow;
 mod write_back;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use actor::Actor;
 pub use clock::Slot;
-use clock::{NIC, VectorClock};
+use clock::{NIC, Release, VectorClock};
 use dpa_linker::DeviceCall as Call;
 use dpa_linker::layout::DATA;
-use dpa_rv64::{Access, Observation, Ordering, Protection};
+use dpa_rv64::{Access, Ordering, Protection};
 use flags::Party;
 use order::Order;
+use recorder::Recorder;
+use rustc_hash::FxHashMap;
 use shadow::{Kind, Record, Shadow, Word, byte_mask};
 
 use super::idioms::Idioms;
@@ -37,7 +40,7 @@ pub struct Races {
     order: Order,
     shadow: Shadow,
     /// Each object's handle and its latest uses.
-    objects: HashMap<(u64, objects::Usage), (u64, Word)>,
+    objects: FxHashMap<(u64, objects::Usage), (u64, Word)>,
     /// The heap, and two instructions with their callers, that have been judged.
     reported: HashSet<(Grade, u64, [u32; 4])>,
 }
@@ -123,31 +126,10 @@ impl Races {
         }
     }
 
-    /// Records a load or a store of compiled code, as [`on_access`](Self::on_access) would, unless
-    /// there is an earlier access to judge it against. Returns whether it has.
+    /// What records the accesses that compiled code makes for the job in `slot`.
     #[inline(always)]
-    pub fn try_record(&mut self, heap: u64, slot: Slot, seen: &Observation) -> bool {
-        let &Observation { access, address, size, site, caller, .. } = seen;
-        if !is_shared(address) {
-            return true;
-        }
-        let (word, actor) = (self.shadow.word(heap, address), &mut self.order.actors[slot]);
-        if let (Access::Load, Some(released)) = (access, &word.released) {
-            actor.observe(released);
-        }
-        let bytes = byte_mask(address, size.into());
-        let mut new = actor.record(site, caller, Kind::Load, bytes);
-        if !word.replace_own(access, new, actor.began) {
-            new.kind = actor.kind_of(access, word, bytes);
-            if word.records.iter().any(|old| actor.may_race(old, &new)) {
-                return false;
-            }
-            word.keep(new, &actor.clock);
-        }
-        if access == Access::Store {
-            word.add_release(actor.released.as_ref(), size < 8);
-        }
-        true
+    pub fn recorder(&mut self, heap: u64, slot: Slot) -> Recorder<'_> {
+        Recorder::new(self.shadow.of(heap), &mut self.order.actors[slot])
     }
 
     /// Checks and records an access that `job` is about to make.
@@ -174,17 +156,19 @@ impl Races {
         };
         if loads && let Some(released) = &word.released {
             match acquires {
-                true => actor.clock.join(released),
+                true => actor.clock.join(&released.clock),
                 false => actor.observe(released),
             }
         }
         let bytes = byte_mask(address, size);
         let new = record(job, actor, actor.kind_of(access.access, word, bytes), bytes);
         let (kind, is_unsafe) = (new.kind, |old: &Record| actor.may_race(old, &new));
-        let suspects =
-            word.records.iter().any(is_unsafe).then(|| {
-                (Vec::from_iter(word.records.into_iter().filter(is_unsafe)), word.records)
-            });
+        let suspects = word.records().any(is_unsafe).then(|| {
+            (
+                Vec::from_iter(word.records().copied().filter(is_unsafe)),
+                Vec::from_iter(word.records().copied()),
+            )
+        });
         if stores || kind == Kind::Load {
             word.keep(new, &actor.clock);
         }
@@ -326,9 +310,9 @@ impl Races {
         if extent.range.end - extent.range.start <= LARGEST_FLAG_WRITE {
             self.shadow.populate(extent);
         }
-        let clock = Arc::new(clock);
+        let clock = Release::new(clock);
         for (word, bytes) in self.shadow.words(extent) {
-            word.records.iter_mut().for_each(|record| record.bytes &= !bytes);
+            word.records_mut().for_each(|record| record.bytes &= !bytes);
             word.add_release(Some(&clock), bytes != u8::MAX);
         }
     }

@@ -58,9 +58,9 @@ impl Races {
         if std::mem::replace(known, handle) != handle {
             *word = Default::default();
         }
-        let mut conflicts =
-            word.records.iter().filter(|old| old.bytes != 0 && (old.writes() || new.writes()));
-        let racing = conflicts
+        let racing = word
+            .records()
+            .filter(|old| old.bytes != 0 && (old.writes() || new.writes()))
             .find(|old| !old.is_before(&actor.clock) && !old.is_before(&actor.observed))
             .copied();
         word.keep(new, &actor.clock);

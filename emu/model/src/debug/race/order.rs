@@ -4,8 +4,9 @@
 //! follow every post before it. Both add order that may not be there, which can hide a race and never
 //! invents one.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::actor::Actor;
 use super::clock::{NIC, Slot, Times, VectorClock};
@@ -27,11 +28,11 @@ pub struct Order {
     /// The stores whose `published` time this covers have been written back.
     pub written_back: VectorClock,
     /// What has been released to each object, by [`key`].
-    objects: HashMap<u64, VectorClock>,
+    objects: FxHashMap<u64, VectorClock>,
     /// The threads that are between two wake-ups.
-    asleep: HashMap<u64, Actor>,
+    asleep: FxHashMap<u64, Actor>,
     names: Vec<(String, JobKind)>,
-    name_numbers: HashMap<(u64, usize, u64), u32>,
+    name_numbers: FxHashMap<(u64, usize, u64), u32>,
     last_stolen: Slot,
 }
 

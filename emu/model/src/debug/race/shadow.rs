@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use dpa_rv64::Access;
 
-use super::clock::{Slot, VectorClock};
+use super::clock::{Release, Slot, VectorClock};
 use crate::base::observe::Extent;
 
 const WORD: u64 = 8;
 const WORDS_PER_PAGE: usize = 64;
 const PAGE: u64 = WORD * WORDS_PER_PAGE as u64;
 const PAGES_PER_DIRECTORY: usize = 1024;
-/// The shadow of 16 MiB takes about 200 MiB. Past that, all history is dropped, which can hide a race.
+/// The shadow of 16 MiB takes 128 MiB or more. Past that, all history is dropped, which can hide a race.
 const MOST_PAGES: usize = (16 << 20) / PAGE as usize;
 
 /// One access. It is vacant if it has no bytes.
@@ -51,6 +51,13 @@ impl Record {
         self.kind != Kind::Load
     }
 
+    /// Whether the two differ only in their bytes, as in a loop that goes through a word.
+    #[inline(always)]
+    fn is_continued_by(&self, new: &Self) -> bool {
+        let identity = |it: &Self| (it.site, it.time, it.caller, it.slot, it.kind);
+        self.bytes != 0 && identity(self) == identity(new)
+    }
+
     /// Whether `clock` knows that it has happened.
     #[inline]
     pub fn is_before(&self, clock: &VectorClock) -> bool {
@@ -63,73 +70,117 @@ impl Record {
     }
 }
 
+/// Up to four records. Most words need two, which share a cache line with all the rest.
 #[derive(Clone, Default)]
+#[repr(align(64))]
 pub struct Word {
-    pub records: [Record; 4],
+    first: [Record; 2],
+    more: Option<Box<[Record; 2]>>,
     /// What its last store has released.
-    pub released: Option<Arc<VectorClock>>,
+    pub released: Option<Arc<Release>>,
     /// A store has changed it while another job was testing it.
     pub is_flag: bool,
     next_victim: u8,
 }
 
 impl Word {
+    #[inline(always)]
+    pub fn records(&self) -> impl Iterator<Item = &Record> + Clone {
+        self.first.iter().chain(self.more.as_deref().map_or(&[][..], |more| more))
+    }
+
+    #[inline(always)]
+    pub fn records_mut(&mut self) -> impl Iterator<Item = &mut Record> {
+        self.first.iter_mut().chain(self.more.as_deref_mut().map_or(&mut [][..], |more| more))
+    }
+
     /// The stores to any of these bytes.
     pub fn stores(&self, bytes: u8) -> impl Iterator<Item = &Record> {
-        self.records.iter().filter(move |record| record.bytes & bytes != 0 && record.writes())
+        self.records().filter(move |record| record.bytes & bytes != 0 && record.writes())
     }
 
     /// Notes what a store has released, in place of what earlier ones did unless it `extends` that.
-    #[inline]
-    pub fn add_release(&mut self, new: Option<&Arc<VectorClock>>, extends: bool) {
+    #[inline(always)]
+    pub fn add_release(&mut self, new: Option<&Arc<Release>>, extends: bool) {
+        if self.released.as_ref().map(Arc::as_ptr) != new.map(Arc::as_ptr) {
+            self.change_release(new, extends);
+        }
+    }
+
+    #[inline(never)]
+    fn change_release(&mut self, new: Option<&Arc<Release>>, extends: bool) {
         match (&mut self.released, new) {
-            (Some(old), Some(new)) if Arc::ptr_eq(old, new) => {}
             (Some(old), Some(new)) if extends => Arc::make_mut(old).join(new),
             (Some(_), None) if extends => {}
             (old, new) => *old = new.cloned(),
         }
     }
 
-    /// The common case of [`keep`](Self::keep): all earlier accesses are a store and a load of the
-    /// whole word, or less than that, by the job of `new`, which began at the time `began`.
+    /// The common case of [`keep`](Self::keep): the earlier accesses are a store and then a load, or one
+    /// of the two, and leave `new` a place. They are in its slot, and `is_own` holds for them.
     /// Returns `false`, with nothing changed, in any other case. The kind of `new` is set here.
     #[inline(always)]
-    pub fn replace_own(&mut self, access: Access, mut new: Record, began: u32) -> bool {
-        let [store, load, third, fourth] = &mut self.records;
-        let is_own =
-            |old: &Record| old.slot == new.slot && old.time >= began && old.bytes == u8::MAX;
-        let has_load = load.bytes != 0;
-        let is_common = new.bytes == u8::MAX
-            && third.bytes | fourth.bytes == 0
-            && is_own(store)
-            && store.writes()
-            && (!has_load || is_own(load) && !load.writes());
-        if is_common && access == Access::Load {
-            *load = new;
-        } else if is_common {
-            new.kind = if has_load && load.time == new.time { Kind::Update } else { Kind::Store };
-            (*store, load.bytes) = (new, 0);
+    pub fn replace_own(
+        &mut self,
+        access: Access,
+        mut new: Record,
+        is_own: impl Fn(&Record) -> bool,
+    ) -> bool {
+        let [first, second] = &mut self.first;
+        let is_own = |old: &Record| old.bytes != 0 && old.slot == new.slot && is_own(old);
+        let is_common =
+            self.more.as_deref().is_none_or(|[third, fourth]| third.bytes | fourth.bytes == 0)
+                && is_own(first)
+                && (second.bytes == 0 || is_own(second) && first.writes() && !second.writes());
+        if !is_common {
+            return false;
         }
-        is_common
+        let stored = first.bytes;
+        let load = if first.writes() { &mut *second } else { &mut *first };
+        if access == Access::Load && load.bytes & !new.bytes == 0 {
+            *load = new;
+        } else if access == Access::Load && load.is_continued_by(&new) {
+            load.bytes |= new.bytes;
+        } else if access != Access::Load && (stored | load.bytes) & !new.bytes == 0 {
+            new.kind =
+                if load.bytes != 0 && load.time == new.time { Kind::Update } else { Kind::Store };
+            (*first, second.bytes) = (new, 0);
+        } else {
+            return false;
+        }
+        true
     }
 
     /// Keeps `new` in place of the records that it makes redundant. With no room, a load gives way.
     #[inline(always)]
     pub fn keep(&mut self, new: Record, clock: &VectorClock) {
-        for old in self.records.iter_mut().filter(|old| old.bytes & new.bytes != 0) {
+        for old in self.records_mut().filter(|old| old.bytes & new.bytes != 0) {
             if new.writes() && old.writes()
                 || (new.writes() || !old.writes()) && old.is_before(clock)
             {
                 old.bytes &= !new.bytes;
             }
         }
-        let vacant = self.records.iter().position(|old| old.bytes == 0);
-        let place = vacant.unwrap_or_else(|| {
+        if let Some(old) = self.records_mut().find(|old| old.is_continued_by(&new)) {
+            old.bytes |= new.bytes;
+            return;
+        }
+        match self.first.iter_mut().find(|old| old.bytes == 0) {
+            Some(vacant) => *vacant = new,
+            None => self.keep_beyond_two(new),
+        }
+    }
+
+    #[inline(never)]
+    fn keep_beyond_two(&mut self, new: Record) {
+        let ([a, b], [c, d]) = (&mut self.first, &mut **self.more.get_or_insert_default());
+        let all = [a, b, c, d];
+        let place = all.iter().position(|old| old.bytes == 0).unwrap_or_else(|| {
             self.next_victim = (self.next_victim + 1) % 4;
             let mut in_turn = (0..4).map(|step| usize::from(self.next_victim + step) % 4);
-            in_turn.find(|&place| !self.records[place].writes()).unwrap_or(self.next_victim.into())
+            in_turn.find(|&place| !all[place].writes()).unwrap_or(self.next_victim.into())
         });
-        self.records[place] = new;
+        *all[place] = new;
     }
 }
 
@@ -141,6 +192,16 @@ pub fn byte_mask(address: u64, size: u64) -> u8 {
 
 type Page = [Word; WORDS_PER_PAGE];
 type Directory = [Option<Box<Page>>; PAGES_PER_DIRECTORY];
+
+pub type PageTable = [Option<Box<Directory>>];
+
+/// `None` if the word has no shadow yet.
+#[inline(always)]
+pub fn find(table: &mut PageTable, address: u64) -> Option<&mut Word> {
+    let number = (address / PAGE) as usize;
+    let pages = table.get_mut(number / PAGES_PER_DIRECTORY)?.as_mut()?;
+    Some(&mut pages[number % PAGES_PER_DIRECTORY].as_mut()?[(address % PAGE / WORD) as usize])
+}
 
 /// A page table of two levels for each heap.
 #[derive(Default)]
@@ -158,7 +219,21 @@ fn page_numbers(range: &Range<u64>) -> Range<usize> {
 impl Shadow {
     #[inline(always)]
     pub fn word(&mut self, heap: u64, address: u64) -> &mut Word {
-        if self.len > MOST_PAGES {
+        if find(self.of(heap), address).is_none() {
+            self.add_page(heap, address);
+        }
+        find(self.of(heap), address).expect("its page has been added")
+    }
+
+    #[inline(always)]
+    pub fn of(&mut self, heap: u64) -> &mut PageTable {
+        let found = self.heaps.iter_mut().find(|(known, _)| *known == heap);
+        found.map_or(&mut [], |(_, directories)| directories)
+    }
+
+    #[cold]
+    fn add_page(&mut self, heap: u64, address: u64) {
+        if self.len >= MOST_PAGES {
             *self = Self::default();
         }
         let number = (address / PAGE) as usize;
@@ -171,11 +246,8 @@ impl Shadow {
             directories.resize_with(directory + 1, || None);
         }
         let pages = directories[directory].get_or_insert_with(boxed_defaults);
-        let page = pages[number % PAGES_PER_DIRECTORY].get_or_insert_with(|| {
-            self.len += 1;
-            boxed_defaults()
-        });
-        &mut page[(address % PAGE / WORD) as usize]
+        pages[number % PAGES_PER_DIRECTORY] = Some(boxed_defaults());
+        self.len += 1;
     }
 
     /// Gives each word of `extent` a shadow.
@@ -191,9 +263,7 @@ impl Shadow {
         Extent { heap, range }: &Extent,
     ) -> impl Iterator<Item = (u64, &mut Option<Box<Page>>)> {
         let Range { start, end } = page_numbers(range);
-        let directories =
-            self.heaps.iter_mut().find(|(known, _)| known == heap).map(|(_, all)| &mut all[..]);
-        let numbered = directories.unwrap_or_default().iter_mut().enumerate();
+        let numbered = self.of(*heap).iter_mut().enumerate();
         let wanted =
             numbered.take(end.div_ceil(PAGES_PER_DIRECTORY)).skip(start / PAGES_PER_DIRECTORY);
         let present = wanted
@@ -250,15 +320,22 @@ fn boxed_defaults<T: Default, const N: usize>() -> Box<[T; N]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::Id;
     use crate::debug::race::actor::Actor;
+    use crate::dpa::JobKind;
 
     #[test]
     fn the_common_case_records_what_the_general_one_does() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let mut actors = [1, 2].map(|slot| Actor { slot, began: 1, ..Actor::default() });
+        let mut actors = [1, 2].map(|slot| Actor {
+            slot,
+            began: 1,
+            kind: JobKind::Thread(Id::NULL),
+            ..Actor::default()
+        });
         actors.iter_mut().for_each(|actor| actor.clock.tick(actor.slot));
         let (mut word, mut common) = (Word::default(), 0);
-        for site in 0..20_000 {
+        for _ in 0..20_000 {
             if rng.u8(..20) == 0 {
                 word = Word::default();
             }
@@ -266,15 +343,25 @@ mod tests {
             if rng.u8(..4) == 0 {
                 actor.clock.tick(actor.slot);
             }
+            if rng.u8(..10) == 0 {
+                // Another job has the slot: a wake-up of the same thread, or any other.
+                actor.clock.tick(actor.slot);
+                (actor.began, actor.name) = (actor.time(), 2 * actor.slot as u32 + rng.u32(..2));
+            }
             let access = if rng.bool() { Access::Load } else { Access::Store };
-            let bytes = if rng.u8(..30) == 0 { 15 } else { u8::MAX };
+            let bytes = if rng.u8(..4) == 0 { 15 << (4 * rng.u8(..2)) } else { u8::MAX };
             let mut shortcut = word.clone();
-            let new = actor.record(site, None, actor.kind_of(access, &word, bytes), bytes);
-            let may_race = word.records.iter().any(|old| actor.may_race(old, &new));
+            let new = actor.record(rng.u64(..2), None, actor.kind_of(access, &word, bytes), bytes);
+            let may_race = word.records().any(|old| actor.may_race(old, &new));
             word.keep(new, &actor.clock);
-            if shortcut.replace_own(access, Record { kind: Kind::Load, ..new }, actor.began) {
-                let kept =
-                    |word: &Word| word.records.map(|it| (it.bytes != 0).then(|| format!("{it:?}")));
+            if shortcut
+                .replace_own(access, Record { kind: Kind::Load, ..new }, |old| actor.owns(old))
+            {
+                let kept = |word: &Word| {
+                    Vec::from_iter(
+                        word.records().map(|it| (it.bytes != 0).then(|| format!("{it:?}"))),
+                    )
+                };
                 assert_eq!((kept(&shortcut), false), (kept(&word), may_race));
                 common += 1;
             }

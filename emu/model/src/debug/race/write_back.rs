@@ -92,7 +92,7 @@ impl Races {
             if let Some(released) = &word.released
                 && last.replace(Arc::as_ptr(released)) != Some(Arc::as_ptr(released))
             {
-                host.join(released);
+                host.join(&released.clock);
             }
         }
     }

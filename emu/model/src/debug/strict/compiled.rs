@@ -4,42 +4,18 @@
 //! the instruction is stepped. With `DPA_EMU_ENGINE=interp` every instruction is, and the tests hold
 //! the two against each other.
 
-use std::ops::Range;
-
-use dpa_rv64::{Access, Observation, Unwritten};
+use dpa_rv64::{Access, Observation};
 
 use super::{Run, Strict};
 use crate::base::observe::Extent;
 use crate::debug::device_time::Activity;
 use crate::debug::idioms::Idioms;
+use crate::debug::ownership::Ownership;
 use crate::dpa::Job;
 
-/// Remembers ranges of written bytes, since searching for one costs more than all other checks.
-struct WrittenRanges<'a> {
-    unwritten: &'a mut Unwritten,
-    /// The last range that was found for the stack, and the last two for other memory.
-    known: [Range<u64>; 3],
-}
-
-impl WrittenRanges<'_> {
-    #[inline(always)]
-    fn contain(&mut self, bytes: &Range<u64>, is_on_stack: bool) -> bool {
-        self.known.iter().any(|known| known.start <= bytes.start && bytes.end <= known.end)
-            || self.search(bytes.clone(), is_on_stack)
-    }
-
-    #[inline(never)]
-    fn search(&mut self, bytes: Range<u64>, is_on_stack: bool) -> bool {
-        let found = self.unwritten.written_around(bytes.start);
-        if found.start > bytes.start || found.end < bytes.end {
-            return false;
-        }
-        if !is_on_stack {
-            self.known.swap(1, 2);
-        }
-        self.known[usize::from(!is_on_stack)] = found;
-        true
-    }
+#[inline(never)]
+fn is_owned(ownership: &Ownership, heap: u64, seen: &Observation) -> bool {
+    ownership.owners_of(&Extent::new(heap, seen.address, seen.size.into())).next().is_some()
 }
 
 impl Run {
@@ -63,28 +39,28 @@ impl Strict {
         let (heap, slot, stack, before) =
             (context.base.raw(), run.slot, stack.clone(), hart.retired());
         let Self { shadows, ownership, races, .. } = self;
-        let unwritten = &mut shadows.entry(heap).or_default().unwritten;
-        let mut written = WrittenRanges { unwritten, known: Default::default() };
-        let mut idioms = idioms.of(program);
-        let mut check = |seen: Observation| {
+        let (unwritten, ownership) = (&mut shadows.of(heap).unwritten, &*ownership);
+        let (mut idioms, mut recorder) = (idioms.of(program), races.recorder(heap, slot));
+        let observed = &mut *activity;
+        let mut check = move |seen: Observation| {
             let bytes = seen.address..seen.address + u64::from(seen.size);
             let is_on_stack = stack.contains(&seen.address);
             let (is_load, is_written) =
-                (seen.access == Access::Load, written.contain(&bytes, is_on_stack));
+                (seen.access == Access::Load, unwritten.is_written(bytes.clone()));
             let could_spin = is_load && !is_on_stack && idioms.at(seen.site).is_spin;
             // An access that is refused must leave no trace, so the one check that records comes last.
             let is_refused = is_load && !is_written
-                || could_spin && activity.may_be_idle(&seen)
+                || could_spin && observed.may_be_idle(&seen)
                 || !is_on_stack
-                    && (ownership.is_owned(&Extent { heap, range: bytes.clone() })
-                        || !races.try_record(heap, slot, &seen));
+                    && (ownership.may_own(seen.address) && is_owned(ownership, heap, &seen)
+                        || !recorder.try_record(&seen));
             if is_refused {
                 return false;
             }
             if !is_written {
-                written.unwritten.remove(bytes);
+                unwritten.remove(bytes);
             }
-            activity.observe_compiled(&seen, is_on_stack, could_spin);
+            observed.observe_compiled(&seen, is_on_stack, could_spin);
             true
         };
         hart.run_observed(&program.code, &program.memory, &mut check, fuel);

@@ -2,7 +2,7 @@
 
 mod compiled;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use dpa_linker::DeviceCall as Call;
@@ -14,7 +14,7 @@ use super::in_flight::{InFlight, extents};
 use super::ownership::{Owner, Ownership, Role};
 use super::race::{Races, Slot};
 use super::step::{MemoryAccess, Step};
-use crate::base::observe::{Event, Extent, HOST, Post};
+use crate::base::observe::{Event, Extent, HOST, List, Post};
 use crate::base::prelude::*;
 use crate::base::report::{Grade, caution, finding};
 use crate::device::{Core, Libraries};
@@ -66,6 +66,29 @@ impl Shadow {
     }
 }
 
+/// The shadow of each base context, with its raw handle. There are few, and each step looks one up.
+#[derive(Default)]
+struct Shadows(Vec<(u64, Shadow)>);
+
+impl Shadows {
+    fn find(&self, base: u64) -> Option<&Shadow> {
+        self.0.iter().find(|(known, _)| *known == base).map(|(_, shadow)| shadow)
+    }
+
+    #[inline(always)]
+    fn of(&mut self, base: u64) -> &mut Shadow {
+        match self.0.iter().position(|(known, _)| *known == base) {
+            Some(place) => &mut self.0[place].1,
+            None => self.add(base),
+        }
+    }
+
+    #[cold]
+    fn add(&mut self, base: u64) -> &mut Shadow {
+        &mut self.0.push_mut((base, Shadow::default())).1
+    }
+}
+
 /// What strict mode keeps for one run of a job.
 pub(super) struct Run {
     taint: Taint,
@@ -82,8 +105,7 @@ pub(super) struct Run {
 
 #[derive(Default)]
 pub(super) struct Strict {
-    /// By the raw handle of each base context.
-    shadows: BTreeMap<u64, Shadow>,
+    shadows: Shadows,
     in_flight: InFlight,
     ownership: Ownership,
     races: Races,
@@ -94,12 +116,13 @@ pub(super) struct Strict {
 }
 
 impl Strict {
+    #[inline(always)]
     fn shadow(&mut self, base: u64) -> &mut Shadow {
-        self.shadows.entry(base).or_default()
+        self.shadows.of(base)
     }
 
     fn is_unwritten(&self, Extent { heap, range }: &Extent) -> bool {
-        self.shadows.get(heap).is_some_and(|shadow| shadow.unwritten.covers(range.clone()))
+        self.shadows.find(*heap).is_some_and(|shadow| shadow.unwritten.covers(range.clone()))
     }
 
     pub fn at_exit(&mut self) {
@@ -111,9 +134,9 @@ impl Strict {
     pub fn on_event(&mut self, core: &Core, libraries: &Libraries, event: &Event) {
         match *event {
             Event::Allocated(Extent { heap, ref range }) => {
-                if !self.shadows.contains_key(&heap) {
+                if self.shadows.find(heap).is_none() {
                     let is_live = |base| core.dpa.dpa(Id::from_raw(base)).is_ok();
-                    self.shadows.retain(|&base, _| is_live(base));
+                    self.shadows.0.retain(|&(base, _)| is_live(base));
                     self.races.forget_dead_heaps(is_live);
                 }
                 self.shadow(heap).unwritten.add(range.clone());
@@ -150,7 +173,7 @@ impl Strict {
         let filled =
             extents(core, &post.destinations).into_iter().map(|extent| (Role::Destination, extent));
         let buffers =
-            Vec::from_iter(sources.into_iter().map(|extent| (Role::Source, extent)).chain(filled));
+            List::from_iter(sources.into_iter().map(|extent| (Role::Source, extent)).chain(filled));
         if !self.ownership.post(post, &buffers, nic_time)
             && self.overflowing.insert((base.raw(), site))
         {
@@ -221,7 +244,7 @@ impl Strict {
     /// Follows unwritten bytes through the instruction that `job` is about to run.
     #[inline]
     pub fn follow_taint(&mut self, job: &Job, run: &mut Run) {
-        let Some(shadow) = self.shadows.get_mut(&job.context.base.raw()) else { return };
+        let shadow = self.shadow(job.context.base.raw());
         let found =
             run.taint.follow(&job.hart, &job.program.code, &job.stack, &mut shadow.unwritten);
         shadow.report_use(job, found);
@@ -239,12 +262,12 @@ impl Strict {
         rounds: u32,
     ) {
         self.follow_taint(job, run);
-        let shadow = self.shadows.entry(job.context.base.raw()).or_default();
+        let shadow = self.shadows.of(job.context.base.raw());
         let spinning = step.access.filter(|_| rounds > 0);
         let spin = spinning.and_then(|load| {
             run.habits.check_spin(core, &mut self.races, job, load.address, rounds)
         });
-        if let Some(why) = run.habits.check_step(job, step).or(spin) {
+        if let Some(why) = cautions::check_step(step).or(spin) {
             shadow.caution(job, &why);
         }
         if let Some(access) = step.access {
@@ -257,8 +280,8 @@ impl Strict {
                 shadow.caution(job, &format!("it invalidates its window while its store to host memory{at} has had no write-back. Nobody has said whether a card keeps that store"));
             }
             self.races.on_fence(job, run.slot, fence);
-        } else if let Some((call, handle)) = step.call {
-            self.before_call(core, job, run.slot, call, handle);
+        } else if let Some(call) = step.call {
+            self.before_call(core, job, run, call);
         }
     }
 
@@ -297,6 +320,9 @@ impl Strict {
             Some(Ok(address)) => Extent::new(HOST, address, size),
             _ => Extent::new(base.raw(), address, size),
         };
+        if !self.ownership.may_own(extent.range.start) && address.is_multiple_of(size) {
+            return;
+        }
         let still_owns = |(owner, is_done): &(Owner, bool)| {
             let is_answered = *is_done && self.races.has_heard_since(slot, owner.nic_time);
             (access != Access::Load || owner.role == Role::Destination)
@@ -322,8 +348,18 @@ impl Strict {
         }
     }
 
-    fn before_call(&mut self, core: &Core, job: &mut Job, slot: Slot, call: Call, handle: u64) {
-        let base = job.context.base;
+    /// Checks a device call that `job` is about to make with `handle` as its first argument.
+    pub fn before_call(
+        &mut self,
+        core: &Core,
+        job: &mut Job,
+        run: &mut Run,
+        (call, handle): (Call, u64),
+    ) {
+        let (base, slot) = (job.context.base, run.slot);
+        if let Some(why) = run.habits.check_call(job, call, handle) {
+            self.shadow(base.raw()).caution(job, &why);
+        }
         self.caller = Some((base, slot));
         job.context.window.age();
         self.races.before_call(core, job, slot, call, handle);
@@ -394,8 +430,10 @@ impl Strict {
     }
 
     /// Reports unwritten bytes in the first `count` argument registers.
+    #[inline]
     fn check_arguments(&mut self, job: &Job, run: &mut Run, count: usize, what: &'static str) {
-        let found = run.taint.use_arguments(count, what);
-        self.shadow(job.context.base.raw()).report_use(job, found);
+        if let found @ Some(_) = run.taint.use_arguments(count, what) {
+            self.shadow(job.context.base.raw()).report_use(job, found);
+        }
     }
 }

@@ -4,6 +4,9 @@
 //! Operations are numbered, cut into parts and sent without waiting. Each packet carries a cumulative
 //! ACK. A message that finds no receive is dropped with all that follows it, and sent again when the
 //! responder asks (go-back-N), so a responder never holds data that has no place.
+//!
+//! A large part may be lent and not sent: the responder checks the request, and then reads the data
+//! from the requester's process. If it cannot, the requester goes back and sends the data.
 
 mod direct;
 mod packet;
@@ -15,13 +18,13 @@ pub mod tests;
 use std::collections::VecDeque;
 use std::time::Instant;
 
-pub use packet::{Body, Packet, Payload, Request};
+pub use packet::{Body, Packet, PartSizes, Payload, Request};
 use requester::Requester;
 use responder::{Responder, resolve_rkey};
 
 use super::{Op, Receive, Work};
 use crate::base::prelude::*;
-use crate::memory::{MemoryAccess, Permissions, View};
+use crate::memory::{Lease, MemoryAccess, Permissions, Reference, View};
 
 /// What a queue pair needs of its context. `'m` is the borrow of the registered memory.
 pub trait Resources<'m> {
@@ -39,6 +42,8 @@ pub trait Resources<'m> {
     /// Copies a part that is not the last of its message. It may be asynchronous, and the owner
     /// must then not dispatch the next part until it has finished.
     fn copy_part(&mut self, to: View<'_>, from: View<'_>);
+    /// Fills `to` from the peer's process. Returns `false` if that is not allowed, or fails.
+    fn read_lent(&mut self, from: Reference, to: View<'_>) -> bool;
     fn complete_send(&mut self, sequence: u32, work: &Work, outcome: Result<()>);
     /// Ends a receive with the peer's operation number `sequence`.
     fn complete_receive(&mut self, receive: Receive, sequence: u32, outcome: Result<&Op>);
@@ -72,6 +77,11 @@ pub struct QueuePair {
     snapshotted: usize,
     /// How many work requests have completed, which is the sequence number of the oldest.
     completed: u32,
+    /// It is made for the first part that is lent, and dropped before any work fails, since the
+    /// buffers then go back to the program.
+    lease: Option<Lease>,
+    /// Cleared once the peer has failed to read what was lent.
+    may_lend: bool,
     requester: Requester,
     responder: Responder,
 }
@@ -92,6 +102,8 @@ impl QueuePair {
             submitted: 0,
             snapshotted: 0,
             completed: 0,
+            lease: None,
+            may_lend: true,
             requester: Requester::default(),
             responder: Responder::default(),
         }
@@ -140,6 +152,7 @@ impl QueuePair {
             Body::Nak { syndrome, why } => self.on_nak(res, *syndrome, why),
             Body::ReceiverNotReady => self.on_receiver_not_ready(res),
             Body::ReceiverReady => self.requester.is_paused = false,
+            Body::CannotRead { offset } => self.on_cannot_read(*offset)?,
             Body::Ack | Body::Response { .. } => {}
         }
         Ok(None)

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use bytes::Bytes;
+use bytes::{BufMut, Bytes};
 
 use super::Resources;
-use crate::memory::View;
+use crate::memory::{Reference, View};
 use crate::rdma::Op;
 
 pub struct Packet<'a> {
@@ -33,6 +33,20 @@ pub enum Body<'a> {
     ReceiverNotReady,
     /// There is a receive now: send again from that operation on.
     ReceiverReady,
+    /// A [`Payload::Lent`] could not be read, and all after it is being dropped. Send again from
+    /// this offset in the oldest operation on, and lend no more.
+    CannotRead {
+        offset: u32,
+    },
+}
+
+/// How a message is cut into parts.
+#[derive(Clone, Copy)]
+pub struct PartSizes {
+    /// The most data that a packet carries.
+    pub mtu: u64,
+    /// The most data that a packet lends, or 0. Only what is longer than `mtu` is lent.
+    pub lent: u64,
 }
 
 /// The part of the operation number `sequence` that begins at `offset`.
@@ -55,6 +69,15 @@ pub enum Payload<'a> {
     Inline([u8; 16], u8),
     /// A copy of more.
     Owned(Bytes),
+    /// The requester's own buffer, which the responder's process reads in place.
+    Lent(Reference),
+}
+
+/// Where the bytes of a [`Payload`] are.
+enum Place<'a> {
+    Private(&'a [u8]),
+    Registered(View<'a>),
+    Peer(Reference),
 }
 
 impl Payload<'_> {
@@ -75,20 +98,24 @@ impl Payload<'_> {
         Self::Inline(u128::from(value).to_le_bytes(), len as u8)
     }
 
-    /// Its bytes, or else the memory that they are in.
     #[inline(always)]
-    fn bytes(&self) -> Result<&[u8], View<'_>> {
+    fn place(&self) -> Place<'_> {
         match self {
-            Self::Frame(bytes) => Ok(bytes),
-            Self::Memory(view) => Err(*view),
-            Self::Inline(bytes, len) => Ok(&bytes[..usize::from(*len)]),
-            Self::Owned(bytes) => Ok(bytes),
+            Self::Frame(bytes) => Place::Private(bytes),
+            Self::Memory(view) => Place::Registered(*view),
+            Self::Inline(bytes, len) => Place::Private(&bytes[..usize::from(*len)]),
+            Self::Owned(bytes) => Place::Private(bytes),
+            Self::Lent(reference) => Place::Peer(*reference),
         }
     }
 
     #[inline(always)]
     pub fn len(&self) -> u64 {
-        self.bytes().map_or_else(View::len, |bytes| bytes.len() as u64)
+        match self.place() {
+            Place::Private(bytes) => bytes.len() as u64,
+            Place::Registered(view) => view.len(),
+            Place::Peer(reference) => reference.len.into(),
+        }
     }
 
     /// `len` of its bytes from `offset` on.
@@ -103,18 +130,28 @@ impl Payload<'_> {
                 Self::Inline(rest.to_le_bytes(), len as u8)
             }
             Self::Owned(bytes) => Self::Owned(bytes.slice(range)),
+            Self::Lent(reference) => Self::Lent(reference.part(offset, len)),
         }
     }
 
     #[inline(always)]
     pub fn append_to(&self, frame: &mut Vec<u8>) {
-        match self.bytes() {
-            Ok(bytes) => frame.extend_from_slice(bytes),
-            Err(view) => view.bytes().append_to(frame),
+        match self.place() {
+            Place::Private(bytes) => frame.extend_from_slice(bytes),
+            Place::Registered(view) => view.bytes().append_to(frame),
+            Place::Peer(Reference { lender, slot, secret, address, len }) => {
+                frame.put_u32_le(lender.pid);
+                frame.put_u32_le(lender.fd);
+                frame.put_u16_le(slot);
+                frame.put_u64_le(secret);
+                frame.put_u64_le(address);
+                frame.put_u32_le(len);
+            }
         }
     }
 
-    /// Fills `to` with its bytes from `offset` on. The last part of a message is copied before this returns.
+    /// Fills `to` with its bytes from `offset` on. The last part of a message is copied before this
+    /// returns. Returns `false` if the bytes are lent, and cannot be read.
     #[inline(always)]
     pub(super) fn copy_to<'m>(
         &self,
@@ -122,13 +159,17 @@ impl Payload<'_> {
         to: View<'_>,
         offset: u64,
         is_last: bool,
-    ) {
-        match self.bytes() {
-            Ok(bytes) => to.bytes_to_write().write(&bytes[offset as usize..][..to.len() as usize]),
-            Err(from) if is_last => {
+    ) -> bool {
+        match self.place() {
+            Place::Private(bytes) => {
+                to.bytes_to_write().write(&bytes[offset as usize..][..to.len() as usize])
+            }
+            Place::Registered(from) if is_last => {
                 to.bytes_to_write().copy_from(from.part(offset, to.len()).bytes())
             }
-            Err(from) => res.copy_part(to, from.part(offset, to.len())),
+            Place::Registered(from) => res.copy_part(to, from.part(offset, to.len())),
+            Place::Peer(from) => return res.read_lent(from.part(offset, to.len()), to),
         }
+        true
     }
 }

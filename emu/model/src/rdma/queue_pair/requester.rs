@@ -2,10 +2,12 @@
 
 use std::collections::VecDeque;
 
-use super::{Body, Packet, Payload, QpState, QueuePair, Request, Resources, check_protocol};
+use super::{
+    Body, Packet, PartSizes, Payload, QpState, QueuePair, Request, Resources, check_protocol,
+};
 use crate::base::prelude::*;
 use crate::dpa::syndrome;
-use crate::memory::{MemoryAccess, Permissions, SgList};
+use crate::memory::{Lease, MemoryAccess, Permissions, SgList};
 use crate::rdma::{Opcode, Work};
 
 /// How many bytes of reads may have been asked for and not answered.
@@ -92,17 +94,17 @@ impl QueuePair {
         }
     }
 
-    /// The next request, with at most `mtu` bytes of data. An error is fatal to the connection.
+    /// The next request. An error is fatal to the connection.
     #[inline(always)]
     pub fn dispatch<'m>(
         &mut self,
         res: &mut impl Resources<'m>,
-        mtu: u64,
+        sizes: PartSizes,
     ) -> Result<Option<Packet<'m>>> {
         if self.error.is_some() {
             self.flush_with_error(res);
         } else if self.can_dispatch() {
-            match self.next_request(res.memory(), mtu) {
+            match self.next_request(res.memory(), sizes) {
                 Ok(request) => return Ok(Some(self.packet(Body::Request(request)))),
                 // It fails when the earlier ones have completed.
                 Err(_) if self.requester.sent > 0 => {}
@@ -115,7 +117,12 @@ impl QueuePair {
     }
 
     #[inline(always)]
-    fn next_request<'m>(&mut self, memory: MemoryAccess<'m>, mtu: u64) -> Result<Request<'m>> {
+    fn next_request<'m>(
+        &mut self,
+        memory: MemoryAccess<'m>,
+        sizes: PartSizes,
+    ) -> Result<Request<'m>> {
+        let PartSizes { mtu, lent } = sizes;
         let Requester { sent, offset, .. } = self.requester;
         let Work { op, local, snapshot, .. } = &self.queue[sent];
         let is_divisible = matches!(op.opcode, Opcode::Send | Opcode::Write | Opcode::Read);
@@ -123,9 +130,17 @@ impl QueuePair {
         let data = match snapshot {
             Some(snapshot) => snapshot.part(offset, len),
             None if op.carries_data() => {
-                let piece = memory.piece(local, Permissions::LOCAL_READ, offset, len)?;
-                len = piece.len();
-                Payload::Memory(piece)
+                let most = if self.may_lend { (op.len - offset).min(lent).max(len) } else { len };
+                let piece = memory.piece(local, Permissions::LOCAL_READ, offset, most)?;
+                if piece.len() > mtu && self.lease.is_none() {
+                    self.lease = Lease::new();
+                }
+                let data = match &self.lease {
+                    Some(lease) if piece.len() > mtu => Payload::Lent(lease.lend(piece)),
+                    _ => Payload::Memory(piece.part(0, mtu)),
+                };
+                len = data.len();
+                data
             }
             // Check the local buffer first, so that a bad lkey cannot run the peer's atomic.
             None => {
@@ -180,7 +195,7 @@ impl QueuePair {
                 Permissions::LOCAL_READ_WRITE,
                 offset,
                 len,
-                |at, to| data.copy_to(res, to, at, is_last),
+                |at, to| _ = data.copy_to(res, to, at, is_last),
             );
             stored.unwrap_or_else(|error| self.fail_oldest(res, error));
         }
@@ -201,12 +216,26 @@ impl QueuePair {
         }
     }
 
+    #[cold]
+    pub(super) fn on_cannot_read(&mut self, offset: u32) -> Result<()> {
+        if self.error.is_none() {
+            let (oldest, offset) =
+                (self.queue.front().filter(|_| self.submitted > 0), offset.into());
+            check_protocol(
+                oldest.is_some_and(|Work { op, .. }| op.carries_data() && offset < op.len),
+            )?;
+            (self.requester, self.may_lend) = (Requester { offset, ..Requester::default() }, false);
+        }
+        Ok(())
+    }
+
     /// Fails the oldest operation, and with it all that follow.
     #[cold]
     fn fail_oldest<'m>(&mut self, res: &mut impl Resources<'m>, error: Error) {
         if self.error.is_none() && self.submitted > 0 {
             self.error =
                 Some(error!(IoFailed, "earlier work on the connection has failed: {error}"));
+            self.lease = None;
             self.complete_oldest(res, Err(error.or_syndrome(syndrome::LOCAL_PROTECTION)));
             self.flush_with_error(res);
         }
@@ -214,6 +243,7 @@ impl QueuePair {
 
     #[cold]
     pub(super) fn flush_with_error<'m>(&mut self, res: &mut impl Resources<'m>) {
+        self.lease = None;
         while self.submitted > 0
             && let Some(error) = self.error.clone()
         {

@@ -126,6 +126,9 @@ impl QueuePair {
                     self.packet(Body::Response { sequence: expected, offset: request.offset, data })
                 })
             }
+            Err(error) if error.kind() == Again => {
+                Some(self.packet(Body::CannotRead { offset: request.offset }))
+            }
             Err(error) => Some(self.nak(res, op, error)),
         })
     }
@@ -142,7 +145,7 @@ impl QueuePair {
         let offset = u64::from(request.offset);
         if matches!(op.opcode, Opcode::Write) {
             let to = resolve_rkey(res, op, Permissions::RDMA_WRITE)?.part(offset, data.len());
-            data.copy_to(res, to, 0, is_last);
+            check_read(data.copy_to(res, to, 0, is_last))?;
         } else if offset == 0 && Fault::Error.should_inject() {
             return Err(IoFailed.because("DPA_EMU_FAULT injected this failure"));
         } else if offset == 0 && is_last && Fault::Drop.should_inject() {
@@ -191,6 +194,12 @@ impl QueuePair {
     }
 }
 
+/// The one error of a request that does not fail it: the part is sent again.
+#[inline(always)]
+fn check_read(is_read: bool) -> Result<()> {
+    Again.unless(is_read, "the peer's memory cannot be read")
+}
+
 #[inline(always)]
 fn fill_receive<'m>(
     res: &mut impl Resources<'m>,
@@ -202,9 +211,11 @@ fn fill_receive<'m>(
     let Request { op: Op { len, .. }, offset, data, .. } = request;
     let (memory, room) = (res.memory(), receive.buffer.len());
     require!(TooBig, *len <= room, "a message of {len} bytes met a receive of {room}")?;
+    let mut is_read = true;
     memory.for_each_piece(&receive.buffer, WRITE, (*offset).into(), data.len(), |at, to| {
-        data.copy_to(res, to, at, is_last)
+        is_read = is_read && data.copy_to(res, to, at, is_last)
     })?;
+    check_read(is_read)?;
     if is_last && *len > 0 && Fault::Corrupt.should_inject() {
         let last = memory.piece(&receive.buffer, WRITE, len - 1, 1)?.bytes_to_write();
         last.write(&[last.to_vec()[0] ^ 0x80]);

@@ -194,3 +194,30 @@ fn the_fast_path_gives_what_the_general_one_does() {
         assert!(general.history.0 == fast.history.0, "the seed is {seed}");
     }
 }
+
+#[test]
+fn lending_gives_what_sending_does() {
+    let (sent, lent) = (seeded_runs(Mode::Loopback), seeded_runs(Mode::Lending));
+    assert!(lent.iter().filter(|run| run.refused_to_read).count() > 50);
+    for (seed, (sent, lent)) in sent.iter().zip(&lent).enumerate() {
+        assert_eq!(sent.history.1, lent.history.1, "the seed is {seed}");
+        assert!(sent.history.0 == lent.history.0, "the seed is {seed}");
+    }
+}
+
+#[test]
+fn a_lent_buffer_is_read_in_place_until_its_work_has_failed() {
+    for has_failed in [false, true] {
+        let mut rig = Rig::new(16, true);
+        rig.lend(1000, usize::MAX);
+        rig.post(0, rig.op(Opcode::Write, 2000, 1000), rig.segment(0, 1000));
+        rig.ends[0].qp.ring_doorbell();
+        assert!(rig.dispatch(0) && !rig.dispatch(0));
+        if has_failed {
+            rig.close(0, &peer_lost());
+        }
+        rig.write(0, &[7; 1000]);
+        rig.settle();
+        assert_eq!(rig.read(rig.segment(2000, 1000)), [if has_failed { 0 } else { 7 }; 1000]);
+    }
+}

@@ -30,6 +30,8 @@ pub struct Coverage {
     pub met_full_wire: bool,
     pub lost_peer: bool,
     pub went_directly: usize,
+    /// A peer has read lent parts, and has come to its limit.
+    pub refused_to_read: bool,
     /// All the memory and all the completions at the end, in a form that two runs can compare.
     pub history: (Vec<u8>, Vec<String>),
 }
@@ -45,6 +47,8 @@ pub enum Mode {
     Loopback,
     /// As `Loopback`, but each post first tries the fast path.
     FastPath,
+    /// As `Loopback`, but parts are lent until a peer refuses to read them.
+    Lending,
 }
 
 struct Run {
@@ -131,7 +135,7 @@ impl Run {
             }
             _ => {}
         }
-        if matches!(self.mode, Mode::Loopback | Mode::FastPath) {
+        if matches!(self.mode, Mode::Loopback | Mode::FastPath | Mode::Lending) {
             self.rig.settle();
         }
     }
@@ -211,7 +215,7 @@ impl Run {
 
 /// Each three bytes of `choices` are one step.
 pub fn run(choices: &[u8], mode: Mode) -> Coverage {
-    let Some((&[mtu, retries], steps)) = choices.split_first_chunk() else {
+    let Some((&[mtu, retries, lent, reads], steps)) = choices.split_first_chunk() else {
         return Coverage::default();
     };
     let retries_rnr = retries % 8 != 0;
@@ -224,19 +228,27 @@ pub fn run(choices: &[u8], mode: Mode) -> Coverage {
         is_corrupted: false,
         coverage: Coverage::default(),
     };
+    if mode == Mode::Lending || matches!(mode, Mode::Stepwise | Mode::Corrupting) && lent >= 128 {
+        run.rig.lend(u64::from(lent) % (SLOT + 1), usize::from(reads % 32));
+    }
     for &step in steps.as_chunks().0.iter().take((MEMORY / SLOT / 2) as usize - 32) {
         run.step(step);
     }
     run.finish();
     run.check(0);
     run.check(1);
-    Coverage { history: run.history(), ..run.coverage }
+    let ran_out = run.rig.ends.iter().any(|end| end.context.reads_left == 0);
+    let refused_to_read = ran_out && run.rig.sizes.lent > 0 && reads % 32 > 0;
+    Coverage { history: run.history(), refused_to_read, ..run.coverage }
 }
 
-/// Runs two queue pairs through the steps that `bytes` choose, damaged frames among them, and compares the two paths.
+/// Runs two queue pairs through the steps that `bytes` choose, damaged frames among them, and compares the paths.
 #[doc(hidden)]
 pub fn fuzz_queue_pair(bytes: &[u8]) {
     run(bytes, Mode::Stepwise);
     run(bytes, Mode::Corrupting);
-    assert!(run(bytes, Mode::Loopback).history == run(bytes, Mode::FastPath).history);
+    let general = run(bytes, Mode::Loopback).history;
+    assert!(
+        [Mode::FastPath, Mode::Lending].iter().all(|&mode| run(bytes, mode).history == general)
+    );
 }

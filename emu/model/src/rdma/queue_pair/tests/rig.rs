@@ -7,7 +7,7 @@ use crate::base::ErrorKind::{ConnectionAborted, NotSupported};
 use crate::base::{Error, Id, Result};
 use crate::memory::*;
 use crate::rdma::frame::{Frame, Message};
-use crate::rdma::queue_pair::{Packet, QpState, QueuePair, Resources};
+use crate::rdma::queue_pair::{Packet, PartSizes, QpState, QueuePair, Resources};
 use crate::rdma::{Op, Opcode, Receive, Signaling, Work};
 
 /// The bytes that both ends use.
@@ -20,6 +20,9 @@ pub struct Context {
     pub receives: VecDeque<Receive>,
     /// It has sent an RNR NAK, and not yet said that it is ready again.
     pub has_sent_rnr: bool,
+    /// How many more lent parts it may read.
+    pub reads_left: usize,
+    pub borrower: Borrower,
     /// The sequence number and the outcome of each send completion.
     pub sent: Vec<(u32, Result<()>)>,
     /// The buffer of each completed receive, the peer's sequence number, and the outcome.
@@ -58,6 +61,13 @@ impl<'m> Resources<'m> for TestResources<'_, 'm> {
         to.bytes_to_write().copy_from(from.bytes());
     }
 
+    fn read_lent(&mut self, from: Reference, to: View<'_>) -> bool {
+        // A damaged frame must not make a test read from any other process.
+        let is_allowed = self.0.reads_left > 0 && from.lender.pid == std::process::id();
+        self.0.reads_left = self.0.reads_left.saturating_sub(1);
+        is_allowed && self.0.borrower.read(from, to)
+    }
+
     fn complete_send(&mut self, sequence: u32, _: &Work, outcome: Result<()>) {
         self.0.sent.push((sequence, outcome));
     }
@@ -84,7 +94,7 @@ impl End {
 
 pub struct Rig {
     pub ends: [End; 2],
-    pub mtu: u64,
+    pub sizes: PartSizes,
     mmaps: Mmaps,
     mmap: Id<Mmap>,
     start: u64,
@@ -110,7 +120,20 @@ impl Rig {
             context: Context::default(),
             wire: VecDeque::new(),
         });
-        Self { ends, mtu, mmaps, mmap, start: start.addr() as u64, _memory: memory }
+        Self {
+            ends,
+            sizes: PartSizes { mtu, lent: 0 },
+            mmaps,
+            mmap,
+            start: start.addr() as u64,
+            _memory: memory,
+        }
+    }
+
+    /// Has both ends lend parts of up to `size` bytes, of which each peer can read so many.
+    pub fn lend(&mut self, size: u64, reads: usize) {
+        self.sizes.lent = size;
+        self.ends.iter_mut().for_each(|end| end.context.reads_left = reads);
     }
 
     pub fn segment(&self, offset: u64, len: u64) -> Segment {
@@ -179,7 +202,7 @@ impl Rig {
     /// Puts one request on the wire. Says whether there was one.
     pub fn dispatch(&mut self, side: usize) -> bool {
         let (end, memory) = (&mut self.ends[side], self.mmaps.access(Function::ALL[0]));
-        match end.qp.dispatch(&mut TestResources(&mut end.context, memory), self.mtu) {
+        match end.qp.dispatch(&mut TestResources(&mut end.context, memory), self.sizes) {
             Ok(packet) => packet.map(|packet| end.transmit(packet)).is_some(),
             Err(error) => {
                 end.qp.close(&mut TestResources(&mut end.context, memory), &error);
