@@ -1,7 +1,7 @@
 //! Memory in the DPA's heap.
 
 use crate::error::ensure;
-use crate::resource::KeepAlive;
+use crate::resource::{KeepAlive, Label};
 use crate::{DevSlice, DeviceCopy, Dpa, Error, Result, Rpc};
 
 const SMALLEST_ARENA: usize = 64;
@@ -41,14 +41,20 @@ impl Dpa {
     /// Allocates `len` zeroed elements in the DPA's heap.
     #[doc(alias = "doca_dpa_mem_alloc")]
     pub fn alloc<T: DeviceCopy>(&self, len: usize) -> Result<Buffer<T>> {
+        let bytes = array_size::<T>(len)?.max(1);
+        self.alloc_for(&self.label(format!("a buffer of {bytes} bytes")), len)
+    }
+
+    /// As [`alloc`](Self::alloc), for an object that errors call `label`.
+    pub(crate) fn alloc_for<T: DeviceCopy>(&self, label: &Label, len: usize) -> Result<Buffer<T>> {
         // DOCA has no empty allocation.
         let bytes = array_size::<T>(len)?.max(1);
-        let (mut resource, mut address) = self.alloc_zeroed(bytes)?;
+        let (mut resource, mut address) = self.alloc_zeroed(label.clone(), bytes)?;
         // DOCA does not say how an allocation is aligned.
         let alignment = align_of::<T>();
         if !address.is_multiple_of(alignment as u64) {
             resource.close()?;
-            (resource, address) = self.alloc_zeroed(bytes + alignment)?;
+            (resource, address) = self.alloc_zeroed(label.clone(), bytes + alignment)?;
         }
         // SAFETY: the allocation has room for that many from its first aligned address on.
         let handle = unsafe { DevSlice::from_raw(address.next_multiple_of(alignment as u64), len) };
@@ -56,9 +62,8 @@ impl Dpa {
     }
 
     /// Returns an allocation, and its address.
-    fn alloc_zeroed(&self, bytes: usize) -> Result<(KeepAlive, u64)> {
+    fn alloc_zeroed(&self, label: Label, bytes: usize) -> Result<(KeepAlive, u64)> {
         let dpa = &self.resource;
-        let label = self.label(format!("a buffer of {bytes} bytes"));
         let address = get!(label, doca_dpa_mem_alloc(dpa.raw(), bytes))?;
         let raw = dpa.raw().expose_provenance();
         let resource = KeepAlive::new(label, vec![dpa.keep()], move |label| {

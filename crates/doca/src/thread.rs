@@ -117,11 +117,12 @@ impl<A: DeviceCopy, L: DeviceCopy> Thread<A, L> {
     fn create(
         dpa: &Dpa,
         entry: ThreadEntry<A, L>,
-        local: L,
+        initial: L,
         affinity: Option<KeepAlive>,
     ) -> Result<Self> {
         let label = dpa.entry_label("thread", entry.entry())?;
-        let (argument, local) = (dpa.alloc(1)?, dpa.upload(&[local])?);
+        let (argument, local) = (dpa.alloc_for(&label, 1)?, dpa.alloc_for(&label, 1)?);
+        local.write(0, &[initial])?;
         let state = entry.state_size().map(|size| allocate_state(dpa, size)).transpose()?;
         let storage = state.as_ref().map_or(local.as_raw(), Buffer::as_raw);
         let raw = get!(label, doca_dpa_thread_create(dpa.resource.raw()))?;

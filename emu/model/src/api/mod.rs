@@ -41,20 +41,36 @@ pub use libraries::{Owner, connect, fuzz_parsers};
 
 use crate::base::prelude::*;
 use crate::debug;
-use crate::device::{Guard, State, lock_state, run_pending, try_lock_at_exit};
+use crate::device::{Core, Guard, State, has_pending, lock_state, run_pending, try_lock_at_exit};
 
-/// Takes the lock for a thread of the program. Hundreds of C functions call this and `unlock`, and
-/// copies of the two in each would be much of the time of a build.
-#[inline(never)]
+/// Takes the lock for a thread of the program.
+#[inline(always)]
 fn lock() -> Result<Guard> {
-    // The child has the objects but not the workers, and the lock may be held for ever.
-    let why = "the software device cannot be used after a fork: use it in the parent, or exec";
-    NotPermitted.unless(!os::is_forked_child(), why)?;
-    let mut state = lock_state();
-    if observe::is_on() {
-        debug::await_burst(&mut state);
+    lock_unless_forked().ok_or_else(after_fork)
+}
+
+/// Hundreds of C functions call this and `unlock`, and copies of the two in each would be much of the
+/// time of a build.
+#[inline(never)]
+fn lock_unless_forked() -> Option<Guard> {
+    if os::is_forked_child() {
+        return None;
     }
-    Ok(state)
+    let state = lock_state();
+    Some(if observe::is_on() { wait_for_turn(state) } else { state })
+}
+
+/// The child has the objects but not the workers, and the lock may be held for ever.
+#[cold]
+fn after_fork() -> Error {
+    NotPermitted
+        .because("the software device cannot be used after a fork: use it in the parent, or exec")
+}
+
+#[cold]
+fn wait_for_turn(mut state: Guard) -> Guard {
+    debug::await_burst(&mut state);
+    state
 }
 
 /// Runs `call` on the device. When it returns, no kernel that it stopped is still executing, and
@@ -74,7 +90,19 @@ fn with_guard<T>(call: impl FnOnce(&mut Guard) -> Result<T>) -> Result<T> {
 }
 
 #[inline(never)]
-fn unlock(mut state: Guard) {
+fn unlock(state: Guard) {
+    let Core { mmaps, dpa, .. } = &state.core;
+    if has_pending(&state)
+        || mmaps.has_pinned()
+        || dpa.scheduler.is_cancelling()
+        || observe::is_on()
+    {
+        finish_and_unlock(state);
+    }
+}
+
+#[inline(never)]
+fn finish_and_unlock(mut state: Guard) {
     let pinned = state.core.mmaps.take_pinned();
     run_pending(&mut state);
     if observe::is_on() {

@@ -13,12 +13,15 @@ static WAITING: AtomicUsize = AtomicUsize::new(0);
 /// Takes the lock, and tells its holder to [yield](yield_lock) it.
 #[inline]
 pub fn acquire<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.try_lock().unwrap_or_else(|| {
+    #[cold]
+    #[inline(never)]
+    fn wait<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
         WAITING.fetch_add(1, Relaxed);
         let guard = mutex.lock();
         WAITING.fetch_sub(1, Relaxed);
         guard
-    })
+    }
+    mutex.try_lock().unwrap_or_else(|| wait(mutex))
 }
 
 /// Lets any thread that is waiting for the lock have it, and then takes it back.

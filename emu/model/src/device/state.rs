@@ -83,9 +83,15 @@ pub fn run_pending(state: &mut Guard) {
             state.resume(then);
         }
     }
-    if state.core.dpa.has_notices() || !state.core.copies.is_empty() {
+    if has_pending(state) {
         slow_path(state);
     }
+}
+
+/// Whether [`run_pending`] has anything to do.
+#[inline(always)]
+pub fn has_pending(state: &State) -> bool {
+    state.core.dpa.has_notices() || !state.core.copies.is_empty()
 }
 
 impl State {

@@ -308,6 +308,11 @@ impl Mmaps {
         if pinned.is_empty() { Vec::new() } else { std::mem::take(pinned) }
     }
 
+    #[inline(always)]
+    pub fn has_pinned(&self) -> bool {
+        !self.still_pinned.is_empty()
+    }
+
     pub fn mmap_destroy(&mut self, id: Id<Mmap>) -> Result<()> {
         self.table.get(id)?.users.check_unused(id)?;
         self.mmap_stop(id)?;
