@@ -155,6 +155,6 @@ pub fn between_processes(table: &mut Table) -> Result<()> {
         write_row(table, SHARED_MEMORY, &format!("{name} over shared memory"), size, 0.9)?;
     }
     let work = "Send of 8 B over TCP, against `ucp_am_lat`";
-    table.add(work, "ns", AtMost(1.3), &sends(table, "tcp", 50_000)?);
+    table.add(work, "ns", AtMost(1.3), &sends(table, "tcp", 20_000)?);
     write_row(table, "tcp", "64 KiB over TCP", 64 << 10, 0.8)
 }

@@ -1,8 +1,12 @@
 //! The table of results: each measurement beside its baseline, which the table calls the peer.
 
 use std::fmt;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+
+/// A row takes at least this long for each of its rounds.
+const TIME_OF_A_ROUND: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy)]
 pub enum Target {
@@ -74,7 +78,13 @@ impl Table {
         ours: impl Fn() -> Result<f64>,
         peer: impl Fn() -> Result<f64>,
     ) -> Result<Vec<(f64, f64)>> {
-        (0..self.rounds).map(|_| Ok((ours()?, peer()?))).collect()
+        // A short pair is repeated, since one disturbance from another program could decide it.
+        let (start, mut pairs) = (Instant::now(), Vec::new());
+        while pairs.len() < self.rounds as usize || start.elapsed() < TIME_OF_A_ROUND * self.rounds
+        {
+            pairs.push((ours()?, peer()?));
+        }
+        Ok(pairs)
     }
 
     /// Measures the two sides, and [adds](Self::add) their row.

@@ -2,7 +2,7 @@
 
 use crate::interpret::{self, Slot};
 use crate::op::{Kind, Op};
-use crate::{compressed, decode};
+use crate::{KnownResult, compressed, decode};
 
 /// Marks a half-word at which no instruction begins.
 const NO_START: u32 = u32::MAX;
@@ -43,6 +43,12 @@ pub struct Code {
     starts: Vec<u32>,
     /// The `aq` and `rl` bits of each atomic instruction, by its index. Execution ignores them.
     pub(crate) atomic_bits: std::collections::BTreeMap<usize, u8>,
+    /// The numbers of the host calls that may have a [`KnownResult`].
+    #[cfg_attr(
+        not(feature = "jit"),
+        allow(dead_code, reason = "the interpreter makes every call")
+    )]
+    pub(crate) known_calls: Vec<u16>,
     #[cfg(feature = "jit")]
     pub(crate) jit: Option<crate::jit::Jit>,
 }
@@ -63,6 +69,7 @@ impl Code {
             addresses: Vec::new(),
             starts,
             atomic_bits: Default::default(),
+            known_calls: Vec::new(),
             #[cfg(feature = "jit")]
             jit: None,
         };
@@ -96,6 +103,13 @@ impl Code {
             #[cfg(feature = "jit")]
             _ => Self { jit: Some(crate::jit::Jit::new(&self, engine == Engine::Eager)), ..self },
         }
+    }
+
+    /// Names the host calls that may have a [`KnownResult`]. An engine may use that result or make the
+    /// call, so the two must agree.
+    #[must_use]
+    pub fn with_known_results(self, calls: [u16; KnownResult::PLACES]) -> Self {
+        Self { known_calls: calls.into(), ..self }
     }
 
     /// Whether its engine compiles any of it.

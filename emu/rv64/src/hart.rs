@@ -1,7 +1,7 @@
 //! A hart (hardware thread), and its interface to the embedder.
 
 use crate::op::{Kind, RA, SP};
-use crate::{Code, Memory};
+use crate::{Code, KnownResult, Memory};
 
 /// The return address of the outermost function. Not zero, so that a null call is a trap.
 pub(crate) const EXIT_ADDRESS: u64 = !0xff;
@@ -274,6 +274,9 @@ impl Hart {
         self.depth = 0;
         self.tail_call = NO_TAIL_CALL;
         self.last_jump = [u32::MAX; 2];
+        for place in 0..KnownResult::PLACES {
+            self.registers.set_known_result(place, KnownResult::None);
+        }
         Ok(())
     }
 

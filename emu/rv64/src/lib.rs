@@ -37,6 +37,7 @@ mod idiom;
 mod interpret;
 #[cfg(feature = "jit")]
 mod jit;
+mod known_result;
 mod memory;
 mod op;
 mod shared;
@@ -50,6 +51,7 @@ pub use hart::{
     Access, CachedLine, Counter, Effect, Env, Exit, Flow, Hart, Observation, Registers, Trap,
 };
 pub use idiom::{Idiom, Ordering};
+pub use known_result::KnownResult;
 pub use memory::{GRANULE, Memory, Protection};
 pub use shared::Shared;
 pub use spin::{SpinDetector, Verdict};

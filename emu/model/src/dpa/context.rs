@@ -97,7 +97,9 @@ impl Program {
         let (text, data) = (&executable.text, &executable.data);
         memory.map(TEXT.start, text.len, Protection::Read).write(&text.bytes);
         memory.map(DATA.start, data.len, Protection::ReadWrite).write(&data.bytes);
-        let code = Code::new(TEXT.start, executable.code()).with_engine(settings()?.engine);
+        let code = Code::new(TEXT.start, executable.code())
+            .with_known_results(known_results::CALLS.map(|call| call as u16))
+            .with_engine(settings()?.engine);
         let address_of = |Entry { name, .. }: &Entry| {
             let address = executable.address_of(name).filter(|&address| code.contains(address));
             address.ok_or(error!(InvalidValue, "the entry `{name}` is not at an instruction"))

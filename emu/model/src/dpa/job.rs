@@ -195,6 +195,7 @@ impl Job {
         for (register, value) in hart.registers.arguments().iter_mut().zip(in_registers) {
             *register = *value;
         }
+        context.set_known_results(&mut hart.registers);
     }
 
     /// Lays packed arguments out as the RISC-V calling convention does.

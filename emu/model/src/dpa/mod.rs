@@ -9,6 +9,7 @@ mod event;
 mod hash_table;
 mod heap;
 mod job;
+mod known_results;
 mod launch;
 mod line_table;
 mod notification;

@@ -33,7 +33,7 @@ impl<'a> KernelEnv<'a> {
                 $(handlers[Call::$hot as usize] = Self::make_known::<{ Call::$hot as usize }>;)*
             };
         }
-        with_own_copies!(DeviceSet LocalStorage GetCompletion ElementKind Acknowledge Receive Send Arm Reschedule EventAdd EventWait);
+        with_own_copies!(DeviceSet GetCompletion Acknowledge Receive Send Arm Reschedule EventAdd EventWait);
         handlers
     };
 
@@ -112,13 +112,14 @@ impl<'a> KernelEnv<'a> {
     #[inline(always)]
     fn make(&mut self, call: Call, registers: &mut Registers) -> Flow {
         let stack = registers.sp();
-        let registers = registers.arguments();
-        let mut args = Arguments { registers, stack, program: self.calls.program };
+        let mut args =
+            Arguments { registers: registers.arguments(), stack, program: self.calls.program };
         let served = self.serve(call, &mut args);
         self.calls.context.arguments_read = (Registers::ARGUMENTS - args.registers.len()) as u8;
+        self.calls.context.update_known_results(call, registers);
         match served {
             Ok(result) => {
-                registers[0] = result.unwrap_or(0);
+                registers.arguments()[0] = result.unwrap_or(0);
                 if result.is_some() { Flow::Continue } else { Flow::Pause }
             }
             Err(error) => self.refuse(call.symbol(), error),

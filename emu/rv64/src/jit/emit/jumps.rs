@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use super::Emitter;
-use super::registers::{HART_BIAS, field};
+use super::registers::{HART_BIAS, field, home};
 use crate::hart::{EXIT_ADDRESS, NO_TAIL_CALL, SHADOW_STACK_DEPTH};
 use crate::jit::allocate::Expected;
 use crate::jit::assembler::Width::{Double, Word};
@@ -12,7 +12,10 @@ use crate::jit::helpers::{self, Helper, HostCalls};
 use crate::jit::region::{End, Location};
 use crate::jit::{Mode, Status};
 use crate::op::{Kind, Op, RegisterSet};
-use crate::{Hart, Registers};
+use crate::{Hart, KnownResult, Registers};
+
+/// The first argument and the result of a call.
+const A0: u8 = 10;
 
 impl Emitter<'_> {
     pub(super) fn end(&mut self, end: End) {
@@ -118,8 +121,23 @@ impl Emitter<'_> {
     }
 
     fn host_call(&mut self, op: Op, stub: usize, to: Location) {
-        let index = self.state.location.index;
         self.link(op, T0);
+        let number = self.code.op(stub).imm as u16;
+        let Some(place) = self.code.known_calls.iter().position(|&known| known == number) else {
+            return self.call_env(op, stub, to);
+        };
+        let [mask, expected, result] = KnownResult::slots(place).map(|slot| home(slot as u8));
+        let is_unknown = self.defer(move |this| this.call_env(op, stub, to));
+        let argument = self.read(A0, T0);
+        self.asm.alu(Alu::And, Double, T0, argument, mask);
+        self.asm.branch(Condition::NotEqual, T0, expected, is_unknown);
+        self.assign(A0, result, T0);
+        self.state.uncharged += 1 + i64::from(op.is_call());
+        self.follow(to);
+    }
+
+    fn call_env(&mut self, op: Op, stub: usize, to: Location) {
+        let index = self.state.location.index;
         self.store_registers(RegisterSet::MAX);
         let number = self.code.op(stub).imm;
         let offset = number * size_of::<Helper>() as i32;
