@@ -87,6 +87,15 @@ device_calls! {
     ElementOpcode = "doca_dpa_dev_completion_element_get_swqe_opcode",
     ElementWqeCounter = "doca_dpa_dev_completion_element_get_wqe_counter",
     ElementTimestamp = "doca_dpa_dev_completion_element_get_timestamp",
+    ConsumerGetCompletion = "doca_dpa_dev_comch_consumer_get_completion",
+    ConsumerElementImmediate = "doca_dpa_dev_comch_consumer_get_completion_imm",
+    ConsumerElementProducer = "doca_dpa_dev_comch_consumer_get_completion_producer_id",
+    ConsumerAcknowledge = "doca_dpa_dev_comch_consumer_completion_ack",
+    ConsumerArm = "doca_dpa_dev_comch_consumer_completion_request_notification",
+    ConsumerPostReceives = "doca_dpa_dev_comch_consumer_ack",
+    IsConsumerEmpty = "doca_dpa_dev_comch_producer_is_consumer_empty",
+    ProducerSend = "doca_dpa_dev_comch_producer_post_send_imm_only",
+    ProducerCopy = "doca_dpa_dev_comch_producer_dma_copy",
 }
 
 impl DeviceCall {

@@ -4,6 +4,7 @@ mod driver;
 mod headers;
 mod install;
 mod load;
+mod pci;
 mod projects;
 mod route;
 #[path = "../support/sdk.rs"]

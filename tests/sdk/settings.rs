@@ -22,7 +22,7 @@ fn settings_hold_and_what_is_not_modelled_says_so_once() {
     assert_eq!(done.stderr.lines().count(), 2, "{}", done.stderr);
     assert_has(
         done.stderr,
-        &["doca_ctx_set_datapath_on_gpu is not supported", "doca_dev_rep_as_devinfo"],
+        &["doca_ctx_set_datapath_on_gpu is not supported", "doca_task_batch_get_ctx"],
     );
 
     let report = ["segmentation fault", "in mmap 0, which is 4096 bytes"];
@@ -77,12 +77,21 @@ fn commands_devices_and_singular_flags_are_parsed() {
         ("send", 1, "-d must be given"),
         ("send --list", 1, "`--list` is not one of the flags"),
         ("--rate 1", 1, "`--rate` is not one of the flags or commands"),
-        ("-d pci/03:00.0", 1, "the software device has pci/0000:ee:00.0"),
+        ("-d pci/04:00.0", 1, "the software device has pci/0000:b1:00.0"),
         ("--help", 0, "Usage: tool [FLAGS] [COMMAND]"),
         ("send -h", 0, "--rate"),
     ] {
         assert_has(program(&tool).words(words).exits(code).stdout, &[said]);
     }
+    let on_dpu = |name| program(&tool).env("DPA_EMU_SIDE", "dpu").words("-d aux/0 -r").arg(name);
+    assert_has(
+        on_dpu("pci/03:00.1,pf1hpf,a=b").ok().stdout,
+        &["representor 0000:b1:00.1;device emu1 a=b;"],
+    );
+    assert_has(
+        on_dpu("pci/03:00.0,pf0vf0").exits(1).stdout,
+        &["the software device has pci/03:00.0,pf0"],
+    );
 }
 
 #[test]
@@ -98,6 +107,6 @@ fn the_manual_lists_each_function_that_is_not_modelled() {
     };
     let (list, _) = source.split_once("\nnot_modelled! {").unwrap().1.split_once("\n}").unwrap();
     let names: Vec<_> = list.split([' ', ',']).filter(|word| word.starts_with("doca_")).collect();
-    assert!(names.len() > 50);
+    assert!(names.len() > 20);
     assert_eq!(Vec::from_iter(names.into_iter().filter(|name| !is_listed(name))), [""; 0]);
 }

@@ -28,14 +28,14 @@ enum doca_argp_type {
 	DOCA_ARGP_TYPE_JSON_OBJ = 4,
 };
 
-/* The value of a device parameter, such as pci/ee:00.0 or aux/0,ARGS. The program closes the device. */
+/* The value of a device parameter, such as pci/b1:00.0 or aux/0,ARGS. The program closes the device. */
 struct doca_argp_device_ctx {
 	struct doca_dev *dev;
 	/* What follows the first comma, or null. */
 	const char *devargs;
 };
 
-/* The value of a representor parameter. */
+/* The value of a representor parameter, such as pci/03:00.0,pf0. The program closes both. */
 struct doca_argp_device_rep_ctx {
 	struct doca_argp_device_ctx dev_ctx;
 	struct doca_dev_rep *dev_rep;

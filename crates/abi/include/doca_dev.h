@@ -70,7 +70,7 @@ doca_error_t doca_dev_close(struct doca_dev *dev);
 /* Returns the description of an open device. */
 struct doca_devinfo *doca_dev_as_devinfo(const struct doca_dev *dev);
 
-/* Lists a device's representors. The software device has none. */
+/* Lists a device's representors. On the DPU, each device has one: that of the host's function on its port. */
 doca_error_t doca_devinfo_rep_create_list(
 	struct doca_dev *dev, int filter, struct doca_devinfo_rep ***list, uint32_t *count);
 
@@ -128,26 +128,26 @@ doca_error_t doca_devinfo_rep_cap_is_filter_all_supported(
 doca_error_t doca_devinfo_rep_cap_is_filter_emulated_supported(
 	const struct doca_devinfo *info, uint8_t *supported);
 
-/* Not modelled. Copies the name of a representor's network interface. */
+/* Copies the name of a representor's network interface. */
 doca_error_t doca_devinfo_rep_get_iface_name(const struct doca_devinfo_rep *info, char *name, uint32_t size);
 
-/* Not modelled. Tells whether the representor's function was plugged in at run time. */
+/* Tells whether the representor's function was plugged in at run time. */
 doca_error_t doca_devinfo_rep_get_is_hotplug(const struct doca_devinfo_rep *info, uint8_t *is_hotplug);
 
-/* Not modelled. Copies the PCI address of the representor's function. */
+/* Copies the PCI address of the representor's function. */
 doca_error_t doca_devinfo_rep_get_pci_addr_str(const struct doca_devinfo_rep *info, char *address);
 
-/* Not modelled. Tells whether the representor's function is physical, virtual or scalable. */
+/* Tells whether the representor's function is physical, virtual or scalable. */
 doca_error_t doca_devinfo_rep_get_pci_func_type(
 	const struct doca_devinfo_rep *info, enum doca_pci_func_type *kind);
 
-/* Not modelled. Returns the number of the representor's function within its card. */
+/* Returns the number of the representor's function within its card. */
 doca_error_t doca_devinfo_rep_get_vhca_id(const struct doca_devinfo_rep *info, uint16_t *id);
 
-/* Not modelled. Returns the description of an open representor. */
+/* Returns the description of an open representor. */
 struct doca_devinfo_rep *doca_dev_rep_as_devinfo(struct doca_dev_rep *rep);
 
-/* Not modelled. Closes a representor. */
+/* Closes a representor. */
 doca_error_t doca_dev_rep_close(struct doca_dev_rep *rep);
 
 DOCA_END_C

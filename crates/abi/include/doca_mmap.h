@@ -102,7 +102,7 @@ doca_error_t doca_mmap_cap_is_export_pci_supported(const struct doca_devinfo *in
 doca_error_t doca_mmap_cap_is_create_from_export_pci_supported(
 	const struct doca_devinfo *info, uint8_t *supported);
 
-/* Not modelled. Returns the descriptor with which the other side of the PCI bus accesses the mmap. */
+/* Returns the descriptor for the other side of the PCI bus. The mmap needs one of the two PCI permissions. */
 doca_error_t doca_mmap_export_pci(
 	struct doca_mmap *mmap, const struct doca_dev *dev, const void **descriptor, size_t *size);
 

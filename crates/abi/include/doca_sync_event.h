@@ -124,17 +124,17 @@ doca_error_t doca_sync_event_cap_is_export_to_gpu_supported(const struct doca_de
 /* Succeeds if a GPU can use the events of the device's peers. */
 doca_error_t doca_sync_event_cap_remote_net_is_export_to_gpu_supported(const struct doca_devinfo *info);
 
-/* Not modelled. Lets the other side of the PCI bus update the event. */
+/* Lets the other side of the PCI bus update the event. */
 doca_error_t doca_sync_event_add_publisher_location_remote_pci(struct doca_sync_event *event);
 
-/* Not modelled. Lets the other side of the PCI bus read and wait on the event. */
+/* Lets the other side of the PCI bus read and wait on the event. */
 doca_error_t doca_sync_event_add_subscriber_location_remote_pci(struct doca_sync_event *event);
 
-/* Not modelled. Returns the descriptor with which the other side of the PCI bus accesses the event. */
+/* Returns the descriptor with which the other side of the PCI bus accesses the event. */
 doca_error_t doca_sync_event_export_to_remote_pci(
 	struct doca_sync_event *event, struct doca_dev *dev, const uint8_t **descriptor, size_t *size);
 
-/* Not modelled. Creates an event from such a descriptor. */
+/* Creates an event from such a descriptor. */
 doca_error_t doca_sync_event_create_from_export(
 	struct doca_dev *dev, const uint8_t *descriptor, size_t size, struct doca_sync_event **event);
 

@@ -51,6 +51,14 @@ doca_error_t dpa_emu_open_to(const char *address);
 /* Fails, with the reason, if a connection could not be made or can do no more work. */
 doca_error_t dpa_emu_connection_status(const struct doca_rdma_connection *connection);
 
+/* Fails, with the reason, if a Comch connection has ended. */
+struct doca_comch_connection;
+doca_error_t dpa_emu_comch_connection_status(const struct doca_comch_connection *connection);
+
+/* Whether an mmap was imported from a descriptor of doca_mmap_export_pci. */
+struct doca_mmap;
+doca_error_t dpa_emu_mmap_get_from_pci(const struct doca_mmap *mmap, uint8_t *is_from_pci);
+
 /* What carries a connection: "process", or UCX's name for its transport. */
 doca_error_t dpa_emu_connection_route(
 	const struct doca_rdma_connection *connection, char *name, uint32_t size);

@@ -16,6 +16,10 @@ typedef uint64_t doca_dpa_dev_sync_event_t;
 typedef uint64_t doca_dpa_dev_sync_event_remote_net_t;
 typedef uint64_t doca_dpa_dev_buf_t;
 typedef uint64_t doca_dpa_dev_buf_arr_t;
+typedef uint64_t doca_dpa_dev_comch_producer_t;
+typedef uint64_t doca_dpa_dev_comch_consumer_t;
+typedef uint64_t doca_dpa_dev_comch_consumer_completion_t;
+typedef uint64_t doca_dpa_dev_comch_consumer_completion_element_t;
 typedef uint32_t doca_dpa_dev_mmap_t;
 
 typedef enum doca_dpa_dev_log_level {

@@ -1,4 +1,4 @@
-/* The tasks of doca_sync_event.h, which includes this. None of them is modelled. */
+/* The tasks of doca_sync_event.h, which includes this. Starting the context starts the event. */
 #ifndef DPA_RS_DPA_EMU_SYNC_EVENT_TASKS_H
 #define DPA_RS_DPA_EMU_SYNC_EVENT_TASKS_H
 

@@ -248,6 +248,10 @@ pub type doca_dpa_dev_sync_event_t = u64;
 pub type doca_dpa_dev_sync_event_remote_net_t = u64;
 pub type doca_dpa_dev_buf_t = u64;
 pub type doca_dpa_dev_buf_arr_t = u64;
+pub type doca_dpa_dev_comch_producer_t = u64;
+pub type doca_dpa_dev_comch_consumer_t = u64;
+pub type doca_dpa_dev_comch_consumer_completion_t = u64;
+pub type doca_dpa_dev_comch_consumer_completion_element_t = u64;
 pub type doca_dpa_dev_mmap_t = u32;
 pub const DOCA_DPA_DEV_LOG_LEVEL_DISABLE: doca_dpa_dev_log_level = 10;
 pub const DOCA_DPA_DEV_LOG_LEVEL_ERROR: doca_dpa_dev_log_level = 30;
@@ -288,9 +292,142 @@ pub struct doca_buf_inventory {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct doca_buf_pool {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_comch_client {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_comch_connection {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_comch_event_connection_status_changed {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_comch_event_consumer {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_comch_event_msg_recv {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_comch_server {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_comch_task_send {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct doca_ctx {
     _unused: [u8; 0],
 }
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_task {
+    _unused: [u8; 0],
+}
+pub const DOCA_COMCH_COUNTER_SENT_MESSAGES: doca_comch_counter = 1;
+pub const DOCA_COMCH_COUNTER_SENT_BYTES: doca_comch_counter = 2;
+pub const DOCA_COMCH_COUNTER_RECV_MESSAGES: doca_comch_counter = 3;
+pub const DOCA_COMCH_COUNTER_RECV_BYTES: doca_comch_counter = 4;
+pub type doca_comch_counter = ::core::ffi::c_uint;
+pub type doca_comch_task_send_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_comch_task_send,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+pub type doca_comch_event_msg_recv_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        event: *mut doca_comch_event_msg_recv,
+        message: *mut u8,
+        len: u32,
+        connection: *mut doca_comch_connection,
+    ),
+>;
+pub type doca_comch_event_connection_status_changed_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        event: *mut doca_comch_event_connection_status_changed,
+        connection: *mut doca_comch_connection,
+        has_succeeded: u8,
+    ),
+>;
+pub type doca_comch_event_consumer_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        event: *mut doca_comch_event_consumer,
+        connection: *mut doca_comch_connection,
+        id: u32,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_comch_consumer {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_comch_consumer_completion {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_comch_consumer_task_post_recv {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dpa_thread {
+    _unused: [u8; 0],
+}
+pub type doca_comch_consumer_task_post_recv_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_comch_consumer_task_post_recv,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_comch_msgq {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_comch_producer {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_comch_producer_task_send {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dpa_completion {
+    _unused: [u8; 0],
+}
+pub type doca_comch_producer_task_send_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_comch_producer_task_send,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
 pub const DOCA_CTX_STATE_IDLE: doca_ctx_states = 0;
 pub const DOCA_CTX_STATE_STARTING: doca_ctx_states = 1;
 pub const DOCA_CTX_STATE_RUNNING: doca_ctx_states = 2;
@@ -315,17 +452,34 @@ pub const DOCA_DEVINFO_REP_FILTER_EMULATED: doca_devinfo_rep_filter = 4;
 pub type doca_devinfo_rep_filter = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct doca_dma {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_dma_task_memcpy {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_gpu_dma {
+    _unused: [u8; 0],
+}
+pub type doca_dma_task_memcpy_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_dma_task_memcpy,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct doca_dpa_app {
     _unused: [u8; 0],
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct doca_dpa_async_ops {
-    _unused: [u8; 0],
-}
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct doca_dpa_completion {
     _unused: [u8; 0],
 }
 #[repr(C)]
@@ -350,15 +504,40 @@ pub struct doca_dpa_tg {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct doca_dpa_thread {
-    _unused: [u8; 0],
-}
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
 pub struct doca_sync_event {
     _unused: [u8; 0],
 }
 pub type doca_dpa_func_t = ::core::option::Option<unsafe extern "C" fn()>;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_graph {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_graph_instance {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_graph_node {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct doca_pe {
+    _unused: [u8; 0],
+}
+pub type doca_graph_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        instance: *mut doca_graph_instance,
+        instance_data: doca_data,
+        graph_data: doca_data,
+    ),
+>;
+pub type doca_graph_user_node_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(cookie: *mut ::core::ffi::c_void) -> doca_error_t,
+>;
 pub type doca_mmap_memrange_free_cb_t = ::core::option::Option<
     unsafe extern "C" fn(
         address: *mut ::core::ffi::c_void,
@@ -368,14 +547,21 @@ pub type doca_mmap_memrange_free_cb_t = ::core::option::Option<
 >;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct doca_pe {
+pub struct doca_mmap_advise {
     _unused: [u8; 0],
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct doca_task {
+pub struct doca_mmap_advise_task_invalidate_cache {
     _unused: [u8; 0],
 }
+pub type doca_mmap_advise_task_invalidate_cache_completion_cb_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        task: *mut doca_mmap_advise_task_invalidate_cache,
+        task_data: doca_data,
+        ctx_data: doca_data,
+    ),
+>;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct doca_task_batch {
@@ -1202,6 +1388,456 @@ unsafe extern "C" {
         data: *mut ::core::ffi::c_void,
         data_len: usize,
     ) -> doca_error_t;
+    pub fn doca_buf_pool_create(
+        count: usize,
+        size: usize,
+        mmap: *const doca_mmap,
+        pool: *mut *mut doca_buf_pool,
+    ) -> doca_error_t;
+    pub fn doca_buf_pool_destroy(pool: *mut doca_buf_pool) -> doca_error_t;
+    pub fn doca_buf_pool_start(pool: *mut doca_buf_pool) -> doca_error_t;
+    pub fn doca_buf_pool_stop(pool: *mut doca_buf_pool) -> doca_error_t;
+    pub fn doca_buf_pool_set_element_alignment(
+        pool: *mut doca_buf_pool,
+        alignment: usize,
+    ) -> doca_error_t;
+    pub fn doca_buf_pool_get_element_alignment(
+        pool: *const doca_buf_pool,
+        alignment: *mut usize,
+    ) -> doca_error_t;
+    pub fn doca_buf_pool_set_user_data(
+        pool: *mut doca_buf_pool,
+        user_data: doca_data,
+    ) -> doca_error_t;
+    pub fn doca_buf_pool_get_user_data(
+        pool: *const doca_buf_pool,
+        user_data: *mut doca_data,
+    ) -> doca_error_t;
+    pub fn doca_buf_pool_get_num_elements(
+        pool: *const doca_buf_pool,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_buf_pool_get_num_free_elements(
+        pool: *const doca_buf_pool,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_buf_pool_buf_alloc(
+        pool: *mut doca_buf_pool,
+        buf: *mut *mut doca_buf,
+    ) -> doca_error_t;
+    pub fn doca_comch_cap_server_is_supported(info: *const doca_devinfo) -> doca_error_t;
+    pub fn doca_comch_cap_client_is_supported(info: *const doca_devinfo) -> doca_error_t;
+    pub fn doca_comch_cap_get_max_name_len(
+        info: *const doca_devinfo,
+        len: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_cap_get_max_msg_size(
+        info: *const doca_devinfo,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_cap_get_max_recv_queue_size(
+        info: *const doca_devinfo,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_cap_get_max_send_tasks(
+        info: *const doca_devinfo,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_cap_get_max_clients(
+        info: *const doca_devinfo,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_task_send_as_task(
+        task: *mut doca_comch_task_send,
+    ) -> *mut doca_task;
+    pub fn doca_comch_server_create(
+        dev: *mut doca_dev,
+        rep: *mut doca_dev_rep,
+        name: *const ::core::ffi::c_char,
+        server: *mut *mut doca_comch_server,
+    ) -> doca_error_t;
+    pub fn doca_comch_server_destroy(server: *mut doca_comch_server) -> doca_error_t;
+    pub fn doca_comch_server_as_ctx(server: *mut doca_comch_server) -> *mut doca_ctx;
+    pub fn doca_comch_server_get_device(
+        server: *const doca_comch_server,
+        dev: *mut *mut doca_dev,
+    ) -> doca_error_t;
+    pub fn doca_comch_server_set_max_msg_size(
+        server: *mut doca_comch_server,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_server_get_max_msg_size(
+        server: *const doca_comch_server,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_server_set_recv_queue_size(
+        server: *mut doca_comch_server,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_server_get_recv_queue_size(
+        server: *const doca_comch_server,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_server_task_send_set_conf(
+        server: *mut doca_comch_server,
+        on_success: doca_comch_task_send_completion_cb_t,
+        on_error: doca_comch_task_send_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_server_task_send_alloc_init(
+        server: *mut doca_comch_server,
+        connection: *mut doca_comch_connection,
+        message: *const ::core::ffi::c_void,
+        len: u32,
+        task: *mut *mut doca_comch_task_send,
+    ) -> doca_error_t;
+    pub fn doca_comch_server_event_msg_recv_register(
+        server: *mut doca_comch_server,
+        on_message: doca_comch_event_msg_recv_cb_t,
+    ) -> doca_error_t;
+    pub fn doca_comch_server_event_consumer_register(
+        server: *mut doca_comch_server,
+        on_new: doca_comch_event_consumer_cb_t,
+        on_expired: doca_comch_event_consumer_cb_t,
+    ) -> doca_error_t;
+    pub fn doca_comch_server_get_server_ctx(
+        connection: *const doca_comch_connection,
+    ) -> *mut doca_comch_server;
+    pub fn doca_comch_server_get_device_rep(
+        server: *const doca_comch_server,
+        rep: *mut *mut doca_dev_rep,
+    ) -> doca_error_t;
+    pub fn doca_comch_server_event_connection_status_changed_register(
+        server: *mut doca_comch_server,
+        on_connected: doca_comch_event_connection_status_changed_cb_t,
+        on_disconnected: doca_comch_event_connection_status_changed_cb_t,
+    ) -> doca_error_t;
+    pub fn doca_comch_server_disconnect(
+        server: *mut doca_comch_server,
+        connection: *mut doca_comch_connection,
+    ) -> doca_error_t;
+    pub fn doca_comch_client_create(
+        dev: *mut doca_dev,
+        name: *const ::core::ffi::c_char,
+        client: *mut *mut doca_comch_client,
+    ) -> doca_error_t;
+    pub fn doca_comch_client_destroy(client: *mut doca_comch_client) -> doca_error_t;
+    pub fn doca_comch_client_as_ctx(client: *mut doca_comch_client) -> *mut doca_ctx;
+    pub fn doca_comch_client_get_device(
+        client: *const doca_comch_client,
+        dev: *mut *mut doca_dev,
+    ) -> doca_error_t;
+    pub fn doca_comch_client_set_max_msg_size(
+        client: *mut doca_comch_client,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_client_get_max_msg_size(
+        client: *const doca_comch_client,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_client_set_recv_queue_size(
+        client: *mut doca_comch_client,
+        size: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_client_get_recv_queue_size(
+        client: *const doca_comch_client,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_client_task_send_set_conf(
+        client: *mut doca_comch_client,
+        on_success: doca_comch_task_send_completion_cb_t,
+        on_error: doca_comch_task_send_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_client_task_send_alloc_init(
+        client: *mut doca_comch_client,
+        connection: *mut doca_comch_connection,
+        message: *const ::core::ffi::c_void,
+        len: u32,
+        task: *mut *mut doca_comch_task_send,
+    ) -> doca_error_t;
+    pub fn doca_comch_client_event_msg_recv_register(
+        client: *mut doca_comch_client,
+        on_message: doca_comch_event_msg_recv_cb_t,
+    ) -> doca_error_t;
+    pub fn doca_comch_client_event_consumer_register(
+        client: *mut doca_comch_client,
+        on_new: doca_comch_event_consumer_cb_t,
+        on_expired: doca_comch_event_consumer_cb_t,
+    ) -> doca_error_t;
+    pub fn doca_comch_client_get_client_ctx(
+        connection: *const doca_comch_connection,
+    ) -> *mut doca_comch_client;
+    pub fn doca_comch_client_get_connection(
+        client: *const doca_comch_client,
+        connection: *mut *mut doca_comch_connection,
+    ) -> doca_error_t;
+    pub fn doca_comch_connection_set_user_data(
+        connection: *mut doca_comch_connection,
+        user_data: doca_data,
+    ) -> doca_error_t;
+    pub fn doca_comch_connection_get_user_data(
+        connection: *const doca_comch_connection,
+    ) -> doca_data;
+    pub fn doca_comch_connection_update_info(
+        connection: *mut doca_comch_connection,
+    ) -> doca_error_t;
+    pub fn doca_comch_connection_get_counter(
+        connection: *const doca_comch_connection,
+        counter: doca_comch_counter,
+        value: *mut u64,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_create(
+        connection: *mut doca_comch_connection,
+        mmap: *mut doca_mmap,
+        consumer: *mut *mut doca_comch_consumer,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_cap_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_cap_get_max_consumers(
+        info: *const doca_devinfo,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_cap_get_max_num_tasks(
+        info: *const doca_devinfo,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_cap_get_max_buf_size(
+        info: *const doca_devinfo,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_cap_get_max_buf_list_len(
+        info: *const doca_devinfo,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_destroy(
+        consumer: *mut doca_comch_consumer,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_as_ctx(
+        consumer: *mut doca_comch_consumer,
+    ) -> *mut doca_ctx;
+    pub fn doca_comch_consumer_get_id(
+        consumer: *const doca_comch_consumer,
+        id: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_get_dpa_handle(
+        consumer: *mut doca_comch_consumer,
+        handle: *mut doca_dpa_dev_comch_consumer_t,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_cap_get_max_imm_data_len(
+        info: *const doca_devinfo,
+        len: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_set_imm_data_len(
+        consumer: *mut doca_comch_consumer,
+        len: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_get_imm_data_len(
+        consumer: *const doca_comch_consumer,
+        len: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_set_dev_max_num_recv(
+        consumer: *mut doca_comch_consumer,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_set_completion(
+        consumer: *mut doca_comch_consumer,
+        completion: *mut doca_comch_consumer_completion,
+        user_data: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_task_post_recv_set_conf(
+        consumer: *mut doca_comch_consumer,
+        on_success: doca_comch_consumer_task_post_recv_completion_cb_t,
+        on_error: doca_comch_consumer_task_post_recv_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_task_post_recv_alloc_init(
+        consumer: *mut doca_comch_consumer,
+        buf: *mut doca_buf,
+        task: *mut *mut doca_comch_consumer_task_post_recv,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_task_post_recv_as_task(
+        task: *mut doca_comch_consumer_task_post_recv,
+    ) -> *mut doca_task;
+    pub fn doca_comch_consumer_task_post_recv_set_buf(
+        task: *mut doca_comch_consumer_task_post_recv,
+        buf: *mut doca_buf,
+    );
+    pub fn doca_comch_consumer_task_post_recv_get_buf(
+        task: *const doca_comch_consumer_task_post_recv,
+    ) -> *mut doca_buf;
+    pub fn doca_comch_consumer_task_post_recv_get_producer_id(
+        task: *const doca_comch_consumer_task_post_recv,
+    ) -> u32;
+    pub fn doca_comch_consumer_task_post_recv_get_imm_data(
+        task: *const doca_comch_consumer_task_post_recv,
+    ) -> *const u8;
+    pub fn doca_comch_consumer_task_post_recv_get_imm_data_len(
+        task: *const doca_comch_consumer_task_post_recv,
+    ) -> u32;
+    pub fn doca_comch_consumer_completion_create(
+        completion: *mut *mut doca_comch_consumer_completion,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_completion_destroy(
+        completion: *mut doca_comch_consumer_completion,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_completion_set_dpa_thread(
+        completion: *mut doca_comch_consumer_completion,
+        thread: *mut doca_dpa_thread,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_completion_set_max_num_recv(
+        completion: *mut doca_comch_consumer_completion,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_completion_get_max_num_recv(
+        completion: *const doca_comch_consumer_completion,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_completion_set_max_num_consumers(
+        completion: *mut doca_comch_consumer_completion,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_completion_get_max_num_consumers(
+        completion: *const doca_comch_consumer_completion,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_completion_set_imm_data_len(
+        completion: *mut doca_comch_consumer_completion,
+        len: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_completion_get_imm_data_len(
+        completion: *const doca_comch_consumer_completion,
+        len: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_completion_start(
+        completion: *mut doca_comch_consumer_completion,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_completion_stop(
+        completion: *mut doca_comch_consumer_completion,
+    ) -> doca_error_t;
+    pub fn doca_comch_consumer_completion_get_dpa_handle(
+        completion: *mut doca_comch_consumer_completion,
+        handle: *mut doca_dpa_dev_comch_consumer_completion_t,
+    ) -> doca_error_t;
+    pub fn doca_comch_msgq_create(
+        dev: *mut doca_dev,
+        queue: *mut *mut doca_comch_msgq,
+    ) -> doca_error_t;
+    pub fn doca_comch_msgq_destroy(queue: *mut doca_comch_msgq) -> doca_error_t;
+    pub fn doca_comch_msgq_set_max_num_producers(
+        queue: *mut doca_comch_msgq,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_msgq_set_max_num_consumers(
+        queue: *mut doca_comch_msgq,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_msgq_set_dpa_producer(
+        queue: *mut doca_comch_msgq,
+        dpa: *mut doca_dpa,
+    ) -> doca_error_t;
+    pub fn doca_comch_msgq_set_dpa_consumer(
+        queue: *mut doca_comch_msgq,
+        dpa: *mut doca_dpa,
+    ) -> doca_error_t;
+    pub fn doca_comch_msgq_start(queue: *mut doca_comch_msgq) -> doca_error_t;
+    pub fn doca_comch_msgq_stop(queue: *mut doca_comch_msgq) -> doca_error_t;
+    pub fn doca_comch_msgq_producer_create(
+        queue: *mut doca_comch_msgq,
+        producer: *mut *mut doca_comch_producer,
+    ) -> doca_error_t;
+    pub fn doca_comch_msgq_consumer_create(
+        queue: *mut doca_comch_msgq,
+        consumer: *mut *mut doca_comch_consumer,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_create(
+        connection: *mut doca_comch_connection,
+        producer: *mut *mut doca_comch_producer,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_cap_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_cap_get_max_producers(
+        info: *const doca_devinfo,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_cap_get_max_num_tasks(
+        info: *const doca_devinfo,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_cap_get_max_buf_size(
+        info: *const doca_devinfo,
+        size: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_cap_get_max_buf_list_len(
+        info: *const doca_devinfo,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_destroy(
+        producer: *mut doca_comch_producer,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_as_ctx(
+        producer: *mut doca_comch_producer,
+    ) -> *mut doca_ctx;
+    pub fn doca_comch_producer_get_id(
+        producer: *const doca_comch_producer,
+        id: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_get_dpa_handle(
+        producer: *mut doca_comch_producer,
+        handle: *mut doca_dpa_dev_comch_producer_t,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_set_dev_max_num_send(
+        producer: *mut doca_comch_producer,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_dpa_completion_attach(
+        producer: *mut doca_comch_producer,
+        completion: *mut doca_dpa_completion,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_task_send_set_conf(
+        producer: *mut doca_comch_producer,
+        on_success: doca_comch_producer_task_send_completion_cb_t,
+        on_error: doca_comch_producer_task_send_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_task_send_alloc_init(
+        producer: *mut doca_comch_producer,
+        buf: *const doca_buf,
+        immediate: *mut u8,
+        immediate_len: u32,
+        consumer_id: u32,
+        task: *mut *mut doca_comch_producer_task_send,
+    ) -> doca_error_t;
+    pub fn doca_comch_producer_task_send_as_task(
+        task: *mut doca_comch_producer_task_send,
+    ) -> *mut doca_task;
+    pub fn doca_comch_producer_task_send_set_buf(
+        task: *mut doca_comch_producer_task_send,
+        buf: *const doca_buf,
+    );
+    pub fn doca_comch_producer_task_send_get_buf(
+        task: *const doca_comch_producer_task_send,
+    ) -> *const doca_buf;
+    pub fn doca_comch_producer_task_send_set_consumer_id(
+        task: *mut doca_comch_producer_task_send,
+        id: u32,
+    );
+    pub fn doca_comch_producer_task_send_get_consumer_id(
+        task: *const doca_comch_producer_task_send,
+    ) -> u32;
+    pub fn doca_comch_producer_task_send_set_imm_data(
+        task: *mut doca_comch_producer_task_send,
+        immediate: *mut u8,
+        len: u32,
+    );
+    pub fn doca_comch_producer_task_send_get_imm_data(
+        task: *const doca_comch_producer_task_send,
+    ) -> *mut u8;
+    pub fn doca_comch_producer_task_send_get_imm_data_len(
+        task: *const doca_comch_producer_task_send,
+    ) -> u32;
     pub fn doca_ctx_set_datapath_on_dpa(
         ctx: *mut doca_ctx,
         dpa: *mut doca_dpa,
@@ -1377,6 +2013,66 @@ unsafe extern "C" {
     ) -> doca_error_t;
     pub fn doca_dev_rep_as_devinfo(rep: *mut doca_dev_rep) -> *mut doca_devinfo_rep;
     pub fn doca_dev_rep_close(rep: *mut doca_dev_rep) -> doca_error_t;
+    pub fn doca_dma_cap_task_memcpy_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_dma_cap_task_memcpy_get_max_buf_size(
+        info: *const doca_devinfo,
+        size: *mut u64,
+    ) -> doca_error_t;
+    pub fn doca_dma_cap_task_memcpy_get_max_buf_list_len(
+        info: *const doca_devinfo,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_dma_cap_get_max_num_tasks(
+        dma: *mut doca_dma,
+        count: *mut u32,
+    ) -> doca_error_t;
+    pub fn doca_dma_create(dev: *mut doca_dev, dma: *mut *mut doca_dma) -> doca_error_t;
+    pub fn doca_dma_destroy(dma: *mut doca_dma) -> doca_error_t;
+    pub fn doca_dma_as_ctx(dma: *mut doca_dma) -> *mut doca_ctx;
+    pub fn doca_dma_set_ordered_completions(
+        dma: *mut doca_dma,
+        is_ordered: u8,
+    ) -> doca_error_t;
+    pub fn doca_dma_get_ordered_completions(
+        dma: *mut doca_dma,
+        is_ordered: *mut u8,
+    ) -> doca_error_t;
+    pub fn doca_dma_get_gpu_handle(
+        dma: *mut doca_dma,
+        handle: *mut *mut doca_gpu_dma,
+    ) -> doca_error_t;
+    pub fn doca_dma_task_memcpy_set_conf(
+        dma: *mut doca_dma,
+        on_success: doca_dma_task_memcpy_completion_cb_t,
+        on_error: doca_dma_task_memcpy_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_dma_task_memcpy_alloc_init(
+        dma: *mut doca_dma,
+        src: *const doca_buf,
+        dst: *mut doca_buf,
+        user_data: doca_data,
+        task: *mut *mut doca_dma_task_memcpy,
+    ) -> doca_error_t;
+    pub fn doca_dma_task_memcpy_as_task(
+        task: *mut doca_dma_task_memcpy,
+    ) -> *mut doca_task;
+    pub fn doca_dma_task_memcpy_set_src(
+        task: *mut doca_dma_task_memcpy,
+        src: *const doca_buf,
+    );
+    pub fn doca_dma_task_memcpy_get_src(
+        task: *const doca_dma_task_memcpy,
+    ) -> *const doca_buf;
+    pub fn doca_dma_task_memcpy_set_dst(
+        task: *mut doca_dma_task_memcpy,
+        dst: *mut doca_buf,
+    );
+    pub fn doca_dma_task_memcpy_get_dst(
+        task: *const doca_dma_task_memcpy,
+    ) -> *mut doca_buf;
     pub fn doca_dpa_cap_is_supported(info: *const doca_devinfo) -> doca_error_t;
     pub fn doca_dpa_create(dev: *mut doca_dev, dpa: *mut *mut doca_dpa) -> doca_error_t;
     pub fn doca_dpa_start(dpa: *mut doca_dpa) -> doca_error_t;
@@ -1674,6 +2370,80 @@ unsafe extern "C" {
         size: usize,
     ) -> doca_error_t;
     pub fn doca_dpa_get_uar_id(dpa: *const doca_dpa, id: *mut u32) -> doca_error_t;
+    pub fn doca_graph_create(
+        pe: *mut doca_pe,
+        graph: *mut *mut doca_graph,
+    ) -> doca_error_t;
+    pub fn doca_graph_destroy(graph: *mut doca_graph) -> doca_error_t;
+    pub fn doca_graph_set_conf(
+        graph: *mut doca_graph,
+        on_success: doca_graph_completion_cb_t,
+        on_error: doca_graph_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_graph_node_create_from_ctx(
+        graph: *mut doca_graph,
+        ctx: *const doca_ctx,
+        node: *mut *mut doca_graph_node,
+    ) -> doca_error_t;
+    pub fn doca_graph_node_create_from_user(
+        graph: *mut doca_graph,
+        function: doca_graph_user_node_cb_t,
+        node: *mut *mut doca_graph_node,
+    ) -> doca_error_t;
+    pub fn doca_graph_node_create_from_graph(
+        graph: *mut doca_graph,
+        sub_graph: *mut doca_graph,
+        node: *mut *mut doca_graph_node,
+    ) -> doca_error_t;
+    pub fn doca_graph_add_dependency(
+        graph: *mut doca_graph,
+        first: *mut doca_graph_node,
+        second: *mut doca_graph_node,
+    ) -> doca_error_t;
+    pub fn doca_graph_start(graph: *mut doca_graph) -> doca_error_t;
+    pub fn doca_graph_stop(graph: *mut doca_graph) -> doca_error_t;
+    pub fn doca_graph_set_user_data(
+        graph: *mut doca_graph,
+        user_data: doca_data,
+    ) -> doca_error_t;
+    pub fn doca_graph_get_user_data(
+        graph: *const doca_graph,
+        user_data: *mut doca_data,
+    ) -> doca_error_t;
+    pub fn doca_graph_instance_create(
+        graph: *const doca_graph,
+        instance: *mut *mut doca_graph_instance,
+    ) -> doca_error_t;
+    pub fn doca_graph_instance_destroy(
+        instance: *mut doca_graph_instance,
+    ) -> doca_error_t;
+    pub fn doca_graph_instance_set_ctx_node_data(
+        instance: *mut doca_graph_instance,
+        node: *mut doca_graph_node,
+        task: *mut doca_task,
+    ) -> doca_error_t;
+    pub fn doca_graph_instance_set_user_node_data(
+        instance: *mut doca_graph_instance,
+        node: *mut doca_graph_node,
+        cookie: *mut ::core::ffi::c_void,
+    ) -> doca_error_t;
+    pub fn doca_graph_instance_set_sub_graph_node_data(
+        instance: *mut doca_graph_instance,
+        node: *mut doca_graph_node,
+        inner: *mut doca_graph_instance,
+    ) -> doca_error_t;
+    pub fn doca_graph_instance_set_user_data(
+        instance: *mut doca_graph_instance,
+        user_data: doca_data,
+    ) -> doca_error_t;
+    pub fn doca_graph_instance_get_user_data(
+        instance: *const doca_graph_instance,
+        user_data: *mut doca_data,
+    ) -> doca_error_t;
+    pub fn doca_graph_instance_submit(
+        instance: *mut doca_graph_instance,
+    ) -> doca_error_t;
     pub fn doca_mmap_create(mmap: *mut *mut doca_mmap) -> doca_error_t;
     pub fn doca_mmap_create_from_export(
         user_data: *const doca_data,
@@ -1770,6 +2540,41 @@ unsafe extern "C" {
         offset: usize,
         size: usize,
     ) -> doca_error_t;
+    pub fn doca_mmap_advise_cap_task_cache_invalidate_is_supported(
+        info: *const doca_devinfo,
+    ) -> doca_error_t;
+    pub fn doca_mmap_advise_task_cache_invalidate_get_max_buf_size(
+        info: *const doca_devinfo,
+        size: *mut u64,
+    ) -> doca_error_t;
+    pub fn doca_mmap_advise_create(
+        dev: *mut doca_dev,
+        advise: *mut *mut doca_mmap_advise,
+    ) -> doca_error_t;
+    pub fn doca_mmap_advise_destroy(advise: *mut doca_mmap_advise) -> doca_error_t;
+    pub fn doca_mmap_advise_as_ctx(advise: *mut doca_mmap_advise) -> *mut doca_ctx;
+    pub fn doca_mmap_advise_task_invalidate_cache_set_conf(
+        advise: *mut doca_mmap_advise,
+        on_success: doca_mmap_advise_task_invalidate_cache_completion_cb_t,
+        on_error: doca_mmap_advise_task_invalidate_cache_completion_cb_t,
+        count: u32,
+    ) -> doca_error_t;
+    pub fn doca_mmap_advise_task_invalidate_cache_alloc_init(
+        advise: *mut doca_mmap_advise,
+        buf: *mut doca_buf,
+        user_data: doca_data,
+        task: *mut *mut doca_mmap_advise_task_invalidate_cache,
+    ) -> doca_error_t;
+    pub fn doca_mmap_advise_task_invalidate_cache_as_doca_task(
+        task: *mut doca_mmap_advise_task_invalidate_cache,
+    ) -> *mut doca_task;
+    pub fn doca_mmap_advise_task_invalidate_cache_set_buf(
+        task: *mut doca_mmap_advise_task_invalidate_cache,
+        buf: *mut doca_buf,
+    );
+    pub fn doca_mmap_advise_task_invalidate_cache_get_buf(
+        task: *const doca_mmap_advise_task_invalidate_cache,
+    ) -> *mut doca_buf;
     pub fn doca_pe_create(pe: *mut *mut doca_pe) -> doca_error_t;
     pub fn doca_pe_destroy(pe: *mut doca_pe) -> doca_error_t;
     pub fn doca_pe_connect_ctx(pe: *mut doca_pe, ctx: *mut doca_ctx) -> doca_error_t;
@@ -2996,6 +3801,13 @@ unsafe extern "C" {
     pub fn dpa_emu_open_to(address: *const ::core::ffi::c_char) -> doca_error_t;
     pub fn dpa_emu_connection_status(
         connection: *const doca_rdma_connection,
+    ) -> doca_error_t;
+    pub fn dpa_emu_comch_connection_status(
+        connection: *const doca_comch_connection,
+    ) -> doca_error_t;
+    pub fn dpa_emu_mmap_get_from_pci(
+        mmap: *const doca_mmap,
+        is_from_pci: *mut u8,
     ) -> doca_error_t;
     pub fn dpa_emu_connection_route(
         connection: *const doca_rdma_connection,

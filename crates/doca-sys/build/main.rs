@@ -12,6 +12,14 @@ use crate::declarations::Declarations;
 /// The names that the safe API, RDMO and the programs use, one on each line. A test keeps it current.
 const REQUIRED: &str = include_str!("../required.txt");
 
+/// These are packages of their own. If one is missing or too old, programs still link, and each of its
+/// functions fails.
+const OPTIONAL_LIBRARIES: [&str; 3] = ["doca_urom", "doca_comch", "doca_dma"];
+
+fn is_part_of(name: &str, library: &str) -> bool {
+    name.strip_prefix(library).is_some_and(|rest| rest.starts_with('_'))
+}
+
 /// The names of the items in our bindings that begin with one of these keywords.
 fn items(keywords: &[&str]) -> Vec<&'static str> {
     let name = |line: &'static str| {
@@ -45,7 +53,19 @@ fn compare(sdk: &Sdk, out: &Path) -> Result<(Declarations, BTreeMap<String, Stri
 
 /// Returns the `use` of what the SDK has and declares as we do, so that a call to anything else does not compile.
 fn check(sdk: &Sdk, out: &Path) -> Result<String, String> {
-    let (theirs, incompatible) = compare(sdk, out)?;
+    let (theirs, mut incompatible) = compare(sdk, out)?;
+    let functions = items(&["fn"]);
+    let is_usable = |library: &&str| {
+        let mut needed = REQUIRED.lines().filter(|name| is_part_of(name, library));
+        sdk.lib.join(format!("lib{library}.so")).exists()
+            && needed.all(|name| {
+                !incompatible.contains_key(name)
+                    && (theirs.functions.contains_key(name) || !functions.contains(&name))
+            })
+    };
+    let (present, absent): (Vec<_>, Vec<_>) = OPTIONAL_LIBRARIES.into_iter().partition(is_usable);
+    let lacks = |name: &&str| absent.iter().any(|library| is_part_of(name, library));
+    incompatible.retain(|name, _| !lacks(&name.as_str()));
     let (version, root) = (sdk.version, sdk.root.display());
     let fatal: Vec<_> = REQUIRED
         .lines()
@@ -62,15 +82,11 @@ fn check(sdk: &Sdk, out: &Path) -> Result<String, String> {
             "cargo::warning=doca-sys leaves out {name}, which differs in DOCA {version}: {why}"
         );
     }
-    // UROM is a package of its own. Without it programs still link, and learn as they make a service.
-    let has_urom = sdk.lib.join("libdoca_urom.so").exists()
-        && theirs.functions.contains_key("doca_urom_service_create");
-    let lacks = |name: &&str| !has_urom && name.starts_with("doca_urom_");
-    let stand_ins: String = items(&["fn"]).into_iter().filter(lacks).map(stand_in).collect();
-    if has_urom {
-        println!("cargo::rustc-link-lib=dylib=doca_urom");
+    let stand_ins: String = functions.iter().copied().filter(lacks).map(stand_in).collect();
+    for library in present {
+        println!("cargo::rustc-link-lib=dylib={library}");
     }
-    let mut offered = items(&["fn"]);
+    let mut offered = functions;
     offered.retain(|name| theirs.functions.contains_key(*name) || lacks(name));
     offered.extend(items(&["const", "struct", "union", "type", "use"]));
     offered.retain(|name| !incompatible.contains_key(*name));

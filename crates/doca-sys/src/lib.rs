@@ -63,6 +63,8 @@ pub mod optional {
         dpa_emu_urom_service_set_address: fn(*mut c::doca_urom_service, *const c_char) -> c::doca_error_t;
         dpa_emu_open_to: fn(*const c_char) -> c::doca_error_t;
         dpa_emu_connection_status: fn(*const c::doca_rdma_connection) -> c::doca_error_t;
+        dpa_emu_comch_connection_status: fn(*const c::doca_comch_connection) -> c::doca_error_t;
+        dpa_emu_mmap_get_from_pci: fn(*const c::doca_mmap, *mut u8) -> c::doca_error_t;
         dpa_emu_connection_route: fn(*const c::doca_rdma_connection, *mut c_char, u32) -> c::doca_error_t;
     }
 }

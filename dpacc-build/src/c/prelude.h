@@ -27,3 +27,17 @@ struct dpa_buf_array {
 	doca_dpa_dev_buf_arr_t handle;
 	uint64_t len;
 } __dpa_global__;
+
+/* Rust's ConsumerHandle. Both fields are handles for the calls of doca_dpa_dev_comch_msgq.h. */
+struct dpa_comch_consumer {
+	uint64_t consumer;
+	uint64_t completion;
+} __dpa_global__;
+
+/* Rust's ProducerHandle. */
+struct dpa_comch_producer {
+	uint64_t producer;
+	doca_dpa_dev_completion_t completion;
+	uint32_t consumer_id;
+	uint32_t reserved;
+} __dpa_global__;

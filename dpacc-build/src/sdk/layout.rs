@@ -15,16 +15,14 @@ pub const LIBRARY: &str = "libdoca_emu.so";
 /// The shell script that makes builds and programs find the SDK.
 pub const SET_UP: &str = "env.sh";
 /// DOCA's libraries whose functions [`LIBRARY`] has.
-const MODELLED: [&str; 5] = ["common", "dpa", "rdma", "argp", "urom"];
+const MODELLED: [&str; 7] = ["common", "dpa", "rdma", "argp", "urom", "comch", "dma"];
 /// Those that it lacks. Builds often ask for one that they never call, so these configure and link too.
-const ABSENT: [&str; 22] = [
+const ABSENT: [&str; 20] = [
     "aes-gcm",
     "apsh",
-    "comch",
     "comm-channel",
     "compress",
     "devemu",
-    "dma",
     "dpdk-bridge",
     "erasure-coding",
     "eth",

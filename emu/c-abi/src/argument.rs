@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 
 use dpa_abi::bindings as c;
 use dpa_emu::ErrorKind::InvalidValue;
-use dpa_emu::{Function, Id, Result};
+use dpa_emu::{Function, HostMemory, Id, Representor, Result};
 
 /// A type with a form in C.
 pub(crate) trait InC {
@@ -64,7 +64,14 @@ macro_rules! plain {
 pub(crate) use plain;
 
 plain!((), u8, i8, u16, u32, i32, u64, usize, c_void, c::doca_data, c::doca_dpa_func_t);
-plain!(c::doca_devinfo, c::doca_dev, c::doca_dpa_app, c::FILE);
+plain!(
+    c::doca_devinfo,
+    c::doca_dev,
+    c::doca_devinfo_rep,
+    c::doca_dev_rep,
+    c::doca_dpa_app,
+    c::FILE
+);
 
 impl<T> InC for *mut T {
     type C = Self;
@@ -193,6 +200,30 @@ impl<T> Bytes<T> {
     }
 }
 
+/// `len` of the caller's bytes, which may be null if there are none. DOCA's contract for the call says
+/// how long they stay valid.
+pub(crate) fn host_memory<T>(start: *mut T, len: usize, name: &str) -> Result<HostMemory> {
+    dpa_emu::require!(InvalidValue, len == 0 || !start.is_null(), "`{name}` is null")?;
+    let start = if len == 0 { ptr::dangling_mut() } else { start.cast() };
+    // SAFETY: the caller vouches for the range.
+    Ok(unsafe { HostMemory::new(start, len) })
+}
+
+/// A callback that the program must give.
+pub(crate) fn required<F>(callback: Option<F>) -> Result<F> {
+    callback.ok_or_else(|| InvalidValue.because("a callback is null"))
+}
+
+/// The handle in a pointer to any of DOCA's structs.
+pub(crate) fn handle<T, C>(pointer: *mut C) -> Id<T> {
+    Id::from_raw(pointer.addr() as u64)
+}
+
+/// A handle, as a pointer to any of DOCA's structs.
+pub(crate) fn pointer<T, C>(id: Id<T>) -> *mut C {
+    ptr::without_provenance_mut(id.raw() as usize)
+}
+
 /// Hands out bytes that the device keeps in place.
 pub(crate) fn lend<T>(bytes: &[u8], start: &Out<*mut T>, len: &Out<usize>) -> Result<()> {
     start.set(bytes.as_ptr().cast_mut().cast())?;
@@ -223,20 +254,20 @@ impl<T: Opaque> InC for Id<T> {
 
 impl<T: Opaque> Argument for Id<T> {
     unsafe fn from_c(value: Self::C, _: &str) -> Result<Self> {
-        Ok(Self::from_raw(value.addr() as u64))
+        Ok(handle(value))
     }
 }
 
 impl<T: Opaque> Answer for Id<T> {
     fn to_c(self) -> Self::C {
-        ptr::without_provenance_mut(self.raw() as usize)
+        pointer(self)
     }
 }
 
-/// A function, as `struct doca_dev` or `struct doca_devinfo`.
+/// A function or a representor, as one of the two structs that DOCA has for each.
 macro_rules! functions {
-    ($($name:ident = $c:ident),*) => {$(
-        pub(crate) struct $name(pub Function);
+    ($($name:ident($inner:ty) = $c:ident),*) => {$(
+        pub(crate) struct $name(pub $inner);
 
         impl InC for $name {
             type C = *mut c::$c;
@@ -244,18 +275,19 @@ macro_rules! functions {
 
         impl Argument for $name {
             unsafe fn from_c(value: Self::C, _: &str) -> Result<Self> {
-                Function::from_id(Id::from_raw(value.addr() as u64)).map(Self)
+                <$inner>::from_id(handle(value)).map(Self)
             }
         }
 
         impl Answer for $name {
             fn to_c(self) -> Self::C {
-                ptr::without_provenance_mut(self.0.id().raw() as usize)
+                pointer(self.0.id())
             }
         }
     )*};
 }
-functions!(Dev = doca_dev, Info = doca_devinfo);
+functions!(Dev(Function) = doca_dev, Info(Function) = doca_devinfo);
+functions!(Rep(Representor) = doca_dev_rep, RepInfo(Representor) = doca_devinfo_rep);
 
 /// A `union doca_data`, which the device keeps as a number.
 pub(crate) struct UserData(pub u64);

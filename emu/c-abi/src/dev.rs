@@ -5,18 +5,45 @@ use std::net::IpAddr;
 
 use dpa_abi::bindings as c;
 use dpa_emu::ErrorKind::{InvalidValue, NotFound, NotSupported};
-use dpa_emu::{Function, FunctionKind, Side, settings, with};
+use dpa_emu::{Function, FunctionKind, settings, with};
 use parking_lot::Mutex;
 
-use crate::argument::{Bytes, Dev, Info, Out, plain};
-
-plain!(c::doca_devinfo_rep, c::doca_dev_rep);
+use crate::argument::{Bytes, Dev, Info, Maybe, Out};
 
 /// The lists that programs hold, as the addresses that they are made of.
 static LISTS: Mutex<Vec<Box<[usize]>>> = Mutex::new(Vec::new());
 
 pub(crate) fn live_lists() -> usize {
     LISTS.lock().len()
+}
+
+/// Hands out a list of raw handles, which [`destroy_list`] frees.
+pub(crate) fn create_list<T>(
+    handles: &[u64],
+    list: &Out<*mut *mut T>,
+    count: &Out<u32>,
+) -> dpa_emu::Result<()> {
+    let mut lists = LISTS.lock();
+    let made = lists.push_mut(handles.iter().map(|&handle| handle as usize).collect());
+    list.set(made.as_mut_ptr().cast())?;
+    count.set(made.len() as u32)
+}
+
+pub(crate) fn destroy_list<T>(list: *mut *mut T) -> dpa_emu::Result<()> {
+    let mut lists = LISTS.lock();
+    let found = lists.iter().position(|made| made.as_ptr().addr() == list.addr());
+    lists.swap_remove(
+        found.ok_or_else(|| InvalidValue.because("this is no device list, or a stale one"))?,
+    );
+    Ok(())
+}
+
+pub(crate) fn check_pci_address(address: &str) -> dpa_emu::Result<()> {
+    dpa_emu::require!(
+        InvalidValue,
+        matches!(address.len(), 7 | 12),
+        "`{address}` is no PCI address"
+    )
 }
 
 /// What a port reports: one of the two of a BlueField-3.
@@ -44,27 +71,17 @@ fn copy_ip_address(
     }
 }
 
-fn no_representor() -> dpa_emu::Result<()> {
-    Err(InvalidValue.because("this is no representor: the software device has none"))
-}
-
 export! {
     /// Lists the devices.
     fn doca_devinfo_create_list(list: Out<*mut *mut c::doca_devinfo>, count: Out<u32>) {
         settings()?;
         with(|_| Ok(()))?;
-        let mut lists = LISTS.lock();
-        let made = lists.push_mut(Function::ALL.map(|function| function.id().raw() as usize).into());
-        list.set(made.as_mut_ptr().cast())?;
-        count.set(made.len() as u32)
+        create_list(&Function::ALL.map(|function| function.id().raw()), &list, &count)
     }
 
     /// Frees a list. Devices that were opened from it stay open.
     fn doca_devinfo_destroy_list(list: *mut *mut c::doca_devinfo) {
-        let mut lists = LISTS.lock();
-        let found = lists.iter().position(|made| made.as_ptr().addr() == list.addr());
-        lists.swap_remove(found.ok_or_else(|| InvalidValue.because("this is no device list, or a stale one"))?);
-        Ok(())
+        destroy_list(list)
     }
 
     /// The device's InfiniBand name.
@@ -84,8 +101,8 @@ export! {
 
     /// Whether the device has this PCI address, with or without the domain.
     fn doca_devinfo_is_equal_pci_addr(info: Info, address: String, equal: Out<u8>) {
-        dpa_emu::require!(InvalidValue, matches!(address.len(), 7 | 12), "`{address}` is no PCI address")?;
-        equal.set(info.0.pci_address().ends_with(&address.to_lowercase()).into())
+        check_pci_address(&address)?;
+        equal.set(info.0.has_pci_address(&address).into())
     }
 
     /// Whether the device is a physical, virtual or scalable function. DOCA 3.0 lacks this call.
@@ -102,50 +119,20 @@ export! {
         index.set(0)
     }
 
-    /// Whether the device can list network representors, which tells a DPU from a host.
-    fn doca_devinfo_rep_cap_is_filter_net_supported(_info: Info, supported: Out<u8>) {
-        supported.set((settings()?.side == Side::Dpu).into())
-    }
-
     /// Opens a device. Each open needs its own close.
     fn doca_dev_open(info: Info, dev: Out<Dev>) {
         with(|state| state.open(info.0))?;
         dev.set(Dev(info.0))
     }
 
-    /// Closes a device. The last close fails while anything uses it.
-    fn doca_dev_close(dev: Dev) {
-        with(|state| state.close(dev.0))
+    /// Closes a device. The last close fails while anything uses it. NVIDIA's DMA samples need null to succeed.
+    fn doca_dev_close(dev: Maybe<Dev>) {
+        dev.0.map_or(Ok(()), |dev| with(|state| state.close(dev.0)))
     }
 
     /// The description of an open device.
     fn doca_dev_as_devinfo(dev: Dev) -> Info {
         Ok(Info(dev.0))
-    }
-
-    /// Lists a device's representors. The software device has none.
-    fn doca_devinfo_rep_create_list(_dev: Dev, _filter: i32, _list: *mut *mut *mut c::doca_devinfo_rep, _count: *mut u32) {
-        Err(NotSupported.because("the software device has no representors"))
-    }
-
-    /// Frees such a list.
-    fn doca_devinfo_rep_destroy_list(_list: *mut *mut c::doca_devinfo_rep) {
-        no_representor()
-    }
-
-    /// A representor's unique name.
-    fn doca_devinfo_rep_get_vuid(_info: *mut c::doca_devinfo_rep, _vuid: *mut c_char, _size: u32) {
-        no_representor()
-    }
-
-    /// Whether the representor has this PCI address.
-    fn doca_devinfo_rep_is_equal_pci_addr(_info: *mut c::doca_devinfo_rep, _address: *mut c_char, _equal: *mut u8) {
-        no_representor()
-    }
-
-    /// Opens it.
-    fn doca_dev_rep_open(_info: *mut c::doca_devinfo_rep, _rep: *mut *mut c::doca_dev_rep) {
-        no_representor()
     }
 
     fn doca_devinfo_get_ipv4_addr(_info: Info, address: Bytes<u8>, size: u32) {

@@ -6,7 +6,7 @@ use dpa_abi::bindings as c;
 use dpa_emu::ErrorKind::InvalidValue;
 use dpa_emu::{BufArray, Dpa, HostMemory, Id, Mmap, Permissions, with};
 
-use crate::argument::{Bytes, Dev, Out, UserData, lend, opaque, plain};
+use crate::argument::{Bytes, Dev, Info, Out, UserData, lend, opaque, plain};
 
 opaque!(Mmap = doca_mmap, BufArray = doca_buf_arr);
 plain!(c::doca_mmap_memrange_free_cb_t);
@@ -84,6 +84,19 @@ export! {
         with(|state| lend(state.mmap_export(mmap, dev.0)?, &descriptor, &size))
     }
 
+    /// The descriptor for the other side of the PCI bus. The map owns the bytes until its stop.
+    fn doca_mmap_export_pci(mmap: Id<Mmap>, dev: Dev, descriptor: Out<*mut c_void>, size: Out<usize>) {
+        with(|state| lend(state.mmap_export_pci(mmap, dev.0)?, &descriptor, &size))
+    }
+
+    fn doca_mmap_cap_is_export_pci_supported(_info: Info, supported: Out<u8>) {
+        supported.set(1)
+    }
+
+    fn doca_mmap_cap_is_create_from_export_pci_supported(_info: Info, supported: Out<u8>) {
+        supported.set(1)
+    }
+
     /// Whether the mmap has been exported.
     fn doca_mmap_get_exported(mmap: Id<Mmap>, exported: Out<u8>) {
         exported.set(with(|state| Ok(state.mmap(mmap)?.is_exported()))?.into())
@@ -92,6 +105,11 @@ export! {
     /// Whether the mmap stands for a peer's memory.
     fn doca_mmap_get_from_export(mmap: Id<Mmap>, imported: Out<u8>) {
         imported.set(with(|state| Ok(state.mmap(mmap)?.is_imported()))?.into())
+    }
+
+    /// Whether it was imported over PCI.
+    fn dpa_emu_mmap_get_from_pci(mmap: Id<Mmap>, is_from_pci: Out<u8>) {
+        is_from_pci.set(with(|state| Ok(state.mmap(mmap)?.is_imported_over_pci()))?.into())
     }
 
     /// Stops the mmap. Nothing touches its memory afterwards, and its descriptor is invalid.

@@ -34,6 +34,7 @@ not_modelled! {
         doca_buf_arr_set_target_gpu,
         doca_buf_arr_get_gpu_handle,
         doca_ctx_set_datapath_on_gpu,
+        doca_dma_get_gpu_handle,
         doca_rdma_get_gpu_handle,
         doca_sync_event_add_publisher_location_gpu,
         doca_sync_event_add_subscriber_location_gpu,
@@ -43,22 +44,6 @@ not_modelled! {
     "the software device has none of the driver's resources" {
         doca_dev_accelerate_resource_reclaim,
         doca_dpa_get_uar_id,
-    }
-    "the software device has no representors" {
-        doca_devinfo_rep_get_iface_name,
-        doca_devinfo_rep_get_is_hotplug,
-        doca_devinfo_rep_get_pci_addr_str,
-        doca_devinfo_rep_get_pci_func_type,
-        doca_devinfo_rep_get_vhca_id,
-        doca_dev_rep_as_devinfo -> 0,
-        doca_dev_rep_close,
-    }
-    "the software device exports nothing over PCI" {
-        doca_mmap_export_pci,
-        doca_sync_event_add_publisher_location_remote_pci,
-        doca_sync_event_add_subscriber_location_remote_pci,
-        doca_sync_event_export_to_remote_pci,
-        doca_sync_event_create_from_export,
     }
     "the software device cannot map a dma-buf" {
         doca_mmap_set_dmabuf_memrange,
@@ -83,40 +68,6 @@ not_modelled! {
         doca_task_batch_set_user_data -> 0,
         doca_task_batch_get_user_data -> 0,
     }
-    "sync events have no tasks on the software device" {
-        doca_sync_event_as_ctx -> 0,
-        doca_sync_event_task_get_set_conf,
-        doca_sync_event_task_get_alloc_init,
-        doca_sync_event_task_get_as_doca_task -> 0,
-        doca_sync_event_task_get_set_ret_val_ptr -> 0,
-        doca_sync_event_task_get_get_ret_val_ptr -> 0,
-        doca_sync_event_task_notify_set_set_conf,
-        doca_sync_event_task_notify_set_alloc_init,
-        doca_sync_event_task_notify_set_as_doca_task -> 0,
-        doca_sync_event_task_notify_set_set_set_val -> 0,
-        doca_sync_event_task_notify_set_get_set_val -> 0,
-        doca_sync_event_task_notify_add_set_conf,
-        doca_sync_event_task_notify_add_alloc_init,
-        doca_sync_event_task_notify_add_as_doca_task -> 0,
-        doca_sync_event_task_notify_add_set_inc_val -> 0,
-        doca_sync_event_task_notify_add_get_inc_val -> 0,
-        doca_sync_event_task_notify_add_set_fetched_val_ptr -> 0,
-        doca_sync_event_task_notify_add_get_fetched_val_ptr -> 0,
-        doca_sync_event_task_wait_eq_set_conf,
-        doca_sync_event_task_wait_eq_alloc_init,
-        doca_sync_event_task_wait_eq_as_doca_task -> 0,
-        doca_sync_event_task_wait_eq_set_wait_val -> 0,
-        doca_sync_event_task_wait_eq_get_wait_val -> 0,
-        doca_sync_event_task_wait_eq_set_mask -> 0,
-        doca_sync_event_task_wait_eq_get_mask -> 0,
-        doca_sync_event_task_wait_neq_set_conf,
-        doca_sync_event_task_wait_neq_alloc_init,
-        doca_sync_event_task_wait_neq_as_doca_task -> 0,
-        doca_sync_event_task_wait_neq_set_wait_val -> 0,
-        doca_sync_event_task_wait_neq_get_wait_val -> 0,
-        doca_sync_event_task_wait_neq_set_mask -> 0,
-        doca_sync_event_task_wait_neq_get_mask -> 0,
-    }
 }
 
 /// Queries whose answer is no: as an error code, or with `=> 0` through their second argument.
@@ -134,23 +85,13 @@ macro_rules! lacking {
 }
 
 lacking! {
-    doca_sync_event_cap_is_export_to_remote_pci_supported,
-    doca_sync_event_cap_is_create_from_export_supported,
     doca_sync_event_cap_is_export_to_gpu_supported,
     doca_sync_event_cap_remote_net_is_export_to_gpu_supported,
-    doca_sync_event_cap_task_get_is_supported,
-    doca_sync_event_cap_task_notify_set_is_supported,
-    doca_sync_event_cap_task_notify_add_is_supported,
-    doca_sync_event_cap_task_wait_eq_is_supported,
-    doca_sync_event_cap_task_wait_neq_is_supported,
 }
 
 lacking! {
     doca_devinfo_cap_is_hotplug_manager_supported => 0,
     doca_devinfo_cap_is_notification_moderation_supported => 0,
     doca_devinfo_cap_is_accelerate_resource_reclaim_supported => 0,
-    doca_devinfo_rep_cap_is_filter_all_supported => 0,
     doca_devinfo_rep_cap_is_filter_emulated_supported => 0,
-    doca_mmap_cap_is_export_pci_supported => 0,
-    doca_mmap_cap_is_create_from_export_pci_supported => 0,
 }

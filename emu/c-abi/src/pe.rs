@@ -52,6 +52,17 @@ pub(crate) fn call_back(callback: Callback) {
     }
 }
 
+#[inline]
+fn submit(task: Id<Task>, flags: u32, is_checked: bool) -> dpa_emu::Result<()> {
+    let [flush, is_report_deferred] =
+        [c::DOCA_TASK_SUBMIT_FLAG_FLUSH, c::DOCA_TASK_SUBMIT_FLAG_OPTIMIZE_REPORTS]
+            .map(|flag| flags & flag != 0);
+    with(|state| {
+        state.task(task)?.is_report_deferred = is_report_deferred;
+        state.task_submit(task, flush, is_checked)
+    })
+}
+
 export! {
     /// Makes a progress engine.
     fn doca_pe_create(pe: Out<Id<Engine>>) {
@@ -101,17 +112,17 @@ export! {
 
     /// Starts a task. After a failure here, the caller still has it.
     fn doca_task_submit(task: Id<Task>) {
-        with(|state| state.task_submit(task, true, false))
+        submit(task, c::DOCA_TASK_SUBMIT_FLAG_FLUSH, false)
     }
 
     /// As `doca_task_submit`, but a task that makes no sense is refused, where it would fail later.
     fn doca_task_try_submit(task: Id<Task>) {
-        with(|state| state.task_submit(task, true, true))
+        submit(task, c::DOCA_TASK_SUBMIT_FLAG_FLUSH, true)
     }
 
     /// Starts a task, with flags of enum doca_task_submit_flag. Without a flush it is held back.
     fn doca_task_submit_ex(task: Id<Task>, flags: u32) {
-        with(|state| state.task_submit(task, flags & c::DOCA_TASK_SUBMIT_FLAG_FLUSH != 0, false))
+        submit(task, flags, false)
     }
 
     /// How the task ended.

@@ -6,7 +6,7 @@ use dpa_emu::{
     Arrival, Buf, Connection, Id, Operands, Rdma, RemoteEvent, Result, State, Task, TaskKind, with,
 };
 
-use crate::argument::{Answer, InC, Info, Out, UserData, plain};
+use crate::argument::{Answer, InC, Info, Out, UserData, handle, plain};
 
 impl InC for Arrival {
     type C = c::doca_rdma_opcode;
@@ -16,10 +16,6 @@ impl Answer for Arrival {
     fn to_c(self) -> Self::C {
         self as Self::C
     }
-}
-
-fn id<T>(task: *mut T) -> Id<Task> {
-    Id::from_raw(task.addr() as u64)
 }
 
 fn operands_in(state: &mut State, id: Id<Task>, kind: TaskKind) -> Result<&mut Operands> {
@@ -68,22 +64,22 @@ macro_rules! tasks {
             }
 
             fn [<doca_rdma_task_ $name _as_task>](task: *mut c::[<doca_rdma_task_ $name>]) -> Id<Task> {
-                Ok(id(task))
+                Ok(handle(task))
             }
 
             $(
                 fn [<doca_rdma_task_ $name _set_ $input>](task: *mut c::[<doca_rdma_task_ $name>], value: $type) -> () {
-                    operands(id(task), TaskKind::$kind, |operands| operands.$field = value)
+                    operands(handle(task), TaskKind::$kind, |operands| operands.$field = value)
                 }
 
                 fn [<doca_rdma_task_ $name _get_ $input>](task: *mut c::[<doca_rdma_task_ $name>]) -> $type {
-                    operands(id(task), TaskKind::$kind, |operands| operands.$field)
+                    operands(handle(task), TaskKind::$kind, |operands| operands.$field)
                 }
             )*
 
             $(
                 fn [<doca_rdma_task_ $name _get_result_ $result>](task: *mut c::[<doca_rdma_task_ $name>]) -> $result_type {
-                    result(id(task), TaskKind::$kind).map(|operands| operands.$result_field)
+                    result(handle(task), TaskKind::$kind).map(|operands| operands.$result_field)
                 }
             )*
         }
@@ -129,7 +125,7 @@ tasks! {
 export! {
     /// The connection that a message came by. It is valid only in the receive's success callback.
     fn doca_rdma_task_receive_get_result_rdma_connection(task: *mut c::doca_rdma_task_receive) -> Id<Connection> {
-        with(|state| state.check_in_callback(id(task)))?;
-        operands(id(task), TaskKind::Receive, |operands| operands.connection)
+        with(|state| state.check_in_callback(handle(task)))?;
+        operands(handle(task), TaskKind::Receive, |operands| operands.connection)
     }
 }

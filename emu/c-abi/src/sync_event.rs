@@ -133,6 +133,24 @@ export! {
         wait_for_event(event, Condition::Different(value, mask))
     }
 
+    fn doca_sync_event_add_publisher_location_remote_pci(event: Id<Event>) {
+        with(|state| state.event_add_pci_location(event, true))
+    }
+
+    fn doca_sync_event_add_subscriber_location_remote_pci(event: Id<Event>) {
+        with(|state| state.event_add_pci_location(event, false))
+    }
+
+    /// The descriptor for the other side of the PCI bus. The event owns the bytes until its stop.
+    fn doca_sync_event_export_to_remote_pci(event: Id<Event>, _dev: Dev, descriptor: Out<*mut u8>, size: Out<usize>) {
+        with(|state| lend(state.event_export_pci(event)?, &descriptor, &size))
+    }
+
+    /// Makes an event that shares its value with the one that the other side has exported.
+    fn doca_sync_event_create_from_export(dev: Dev, descriptor: Bytes<u8>, size: usize, event: Out<Id<Event>>) {
+        event.set(with(|state| state.event_import_pci(&descriptor.descriptor(size)?, dev.0))?)
+    }
+
     /// The descriptor for peers. The event owns the bytes until its stop.
     fn doca_sync_event_export_to_remote_net(event: Id<Event>, descriptor: Out<*mut u8>, size: Out<usize>) {
         with(|state| lend(state.event_export(event)?, &descriptor, &size))
@@ -153,3 +171,8 @@ export! {
         with(|state| state.remote_event_destroy(event))
     }
 }
+
+supported!(
+    doca_sync_event_cap_is_export_to_remote_pci_supported,
+    doca_sync_event_cap_is_create_from_export_supported
+);

@@ -33,7 +33,12 @@ mod dpa;
 mod device;
 
 // The libraries are one layer, and none uses another.
+mod comch;
+mod dma;
+mod graph;
+mod mmap_advise;
 mod rdma;
+mod sync_event;
 mod urom;
 
 mod exec;
@@ -55,7 +60,13 @@ pub use base::{
     Error, ErrorKind, Id, MAX_QUEUE, Object, Result, Settings, Side, WATCHDOG_WARNING, inject,
     settings,
 };
+pub use comch::{
+    ComchConnection, ComchEndpoint, ComchHandlers, ComchRole, ComchSettings, CompletionSettings,
+    Consumer, ConsumerCompletion, Counters, MessageQueue, Producer, QueueSettings,
+    limits as comch_limits,
+};
 pub use device::State;
+pub use dma::{Dma, LONGEST_COPY, LONGEST_LIST};
 pub use dpa::{
     Affinity, App, AsyncOps, BufArray, Completion, Condition, Dpa, Event, Group, HashTable, Launch,
     Location, LogLevel, LogSink, MAX_LAUNCH_THREADS, Notification, Output, Thread, UNITS, Units,
@@ -65,16 +76,20 @@ pub use dpa_linker::Image;
 pub use dpa_rv64::Shared;
 pub use dpa_urom::{CPUS as UROM_CPUS, DomainBuffer};
 pub use fabric::{open_to, own_addresses};
+pub use graph::{Graph, GraphCallback, GraphInstance, GraphNode, NodeKind, UserFunction};
 pub use host::{
-    Arrival, Callback, Connection, ConnectionNews, Context, ContextState, Engine, Operands, Task,
-    TaskKind,
+    Arrival, Callback, Connection, ConnectionNews, Context, ContextState, Engine, Operands, PoolId,
+    Task, TaskData, TaskKind,
 };
 pub use memory::{
-    Buf, Function, FunctionKind, HostMemory, Inventory, Mmap, Permissions, RemoteEvent,
+    Buf, BufPool, Function, FunctionKind, HostMemory, Inventory, Mmap, Permissions, RemoteEvent,
+    Representor,
 };
+pub use mmap_advise::{LONGEST_INVALIDATION, MmapAdvise};
 #[cfg(any(test, feature = "fuzzing"))]
 pub use rdma::fuzz_queue_pair;
 pub use rdma::{Address, AddressKind, LONGEST_MESSAGE, Rdma, RdmaSettings, gid};
+pub use sync_event::{WAIT_EQUAL, WAIT_NOT_EQUAL};
 pub use urom::{
     Allgather, Gathering, UromCommand, UromDomain, UromSearch, UromService, UromWorker,
 };

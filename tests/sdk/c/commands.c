@@ -14,6 +14,17 @@ static doca_error_t on_device(void *value, void *config)
 	return doca_dev_close(given->dev);
 }
 
+static doca_error_t on_representor(void *value, void *config)
+{
+	struct doca_argp_device_rep_ctx *given = value;
+	char address[DOCA_DEVINFO_REP_PCI_ADDR_SIZE];
+
+	OK(doca_devinfo_rep_get_pci_addr_str(doca_dev_rep_as_devinfo(given->dev_rep), address));
+	printf("representor %s;", address);
+	OK(doca_dev_rep_close(given->dev_rep));
+	return on_device(&given->dev_ctx, config);
+}
+
 static doca_error_t on_rate(void *value, void *config)
 {
 	(void)config;
@@ -65,6 +76,7 @@ int main(int argc, char **argv)
 	OK(doca_argp_register_param(next));
 	doca_argp_param_set_singular(next = param("list", DOCA_ARGP_TYPE_BOOLEAN, on_list));
 	OK(doca_argp_register_param(next));
+	OK(doca_argp_register_param(param("r", DOCA_ARGP_TYPE_DEVICE_REP, on_representor)));
 
 	OK(doca_argp_cmd_create(&send));
 	CHECK(doca_argp_register_cmd(send) == DOCA_ERROR_INITIALIZATION);

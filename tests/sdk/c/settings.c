@@ -171,7 +171,7 @@ static void set_up_rdma(void)
 	OK(doca_ctx_set_completion_vector(doca_rdma_as_ctx(rdma), 0));
 	for (int round = 0; round < 2; round++)
 		CHECK(doca_ctx_set_datapath_on_gpu(doca_rdma_as_ctx(rdma), NULL) == DOCA_ERROR_NOT_SUPPORTED);
-	CHECK(doca_dev_rep_as_devinfo(NULL) == NULL);
+	CHECK(doca_task_batch_get_ctx(NULL) == NULL);
 	OK(doca_rdma_destroy(rdma));
 }
 

@@ -1,7 +1,7 @@
 //! Finds the device that a parameter names.
 
 use dpa_emu::ErrorKind::{InvalidValue, NotFound};
-use dpa_emu::{Function, FunctionKind, Result};
+use dpa_emu::{Function, FunctionKind, Representor, Result};
 
 /// Reads `pci/ADDRESS` or `aux/NUMBER`, and the device's arguments after a comma. `pci/` may be left out.
 pub fn find(text: &str) -> Result<(Function, Option<&str>)> {
@@ -17,7 +17,7 @@ pub fn find(text: &str) -> Result<(Function, Option<&str>)> {
         }
     };
     let has_address = |function: &Function| match kind {
-        FunctionKind::Physical => function.pci_address().ends_with(address),
+        FunctionKind::Physical => function.has_pci_address(address),
         FunctionKind::Scalable => address == "0",
     };
     let found =
@@ -26,4 +26,20 @@ pub fn find(text: &str) -> Result<(Function, Option<&str>)> {
         let [first, second, _] = Function::ALL.map(Function::pci_address);
         NotFound.because(format!("there is no device `{name}`: the software device has pci/{first}, pci/{second} and aux/0"))
     })
+}
+
+/// Reads a device, then `,pfN` or `,pfNhpf`, then the device's arguments. Gives the device's own text too.
+pub fn find_representor(text: &str) -> Result<(Representor, String)> {
+    let mut parts = Vec::from_iter(text.split(','));
+    let representor = find(parts[0])?.0.representor()?;
+    let (name, own) =
+        (if parts.len() > 1 { parts.remove(1) } else { "" }, format!("pf{}", representor.port()));
+    let is_found = name.strip_suffix("hpf").unwrap_or(name) == own;
+    dpa_emu::require!(
+        NotFound,
+        is_found,
+        "there is no representor `{text}`: the software device has {},{own}",
+        parts[0]
+    )?;
+    Ok((representor, parts.join(",")))
 }

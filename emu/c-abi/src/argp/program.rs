@@ -4,12 +4,11 @@ use std::ffi::{c_char, c_void};
 use std::ptr::{null_mut, with_exposed_provenance_mut};
 
 use dpa_abi::bindings as c;
-use dpa_emu::ErrorKind::NotSupported;
 use dpa_emu::{Error, Result, with};
 
 use super::command::{Command, Parsed};
 use super::flags::{Action, Param, Value};
-use crate::argument::{Answer, Dev, Info};
+use crate::argument::{Answer, Dev, Info, Rep};
 use crate::error::{c_string, code};
 use crate::log::{LOGGER, print};
 
@@ -80,6 +79,13 @@ impl Program {
         })
     }
 
+    fn open_representor(&self, text: &str) -> Result<c::doca_argp_device_rep_ctx, Stop> {
+        let (representor, device) = super::device::find_representor(text)?;
+        let dev_ctx = self.open_device(&device)?;
+        with(|state| state.representor_open(representor))?;
+        Ok(c::doca_argp_device_rep_ctx { dev_ctx, dev_rep: Rep(representor).to_c() })
+    }
+
     fn give(&self, param: &Param, value: Value) -> Result<(), Stop> {
         match value {
             Value::Text(text) => match param.kind {
@@ -87,7 +93,7 @@ impl Program {
                     self.call(param.callback, &mut self.open_device(&text)?)
                 }
                 c::DOCA_ARGP_TYPE_DEVICE_REP => {
-                    Err(NotSupported.because("the software device has no representors").into())
+                    self.call(param.callback, &mut self.open_representor(&text)?)
                 }
                 _ => self.call(param.callback, leaked(&text)),
             },

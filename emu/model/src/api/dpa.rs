@@ -236,7 +236,7 @@ impl State {
         fn event_add_location[functions](id: Id<Event>, location: Location, publishes: bool) -> ();
         fn event_start(id: Id<Event>) -> ();
         fn event_stop(id: Id<Event>) -> ();
-        fn event_destroy(id: Id<Event>) -> ();
+        fn event_add_pci_location(id: Id<Event>, publishes: bool) -> ();
         fn event_handle(id: Id<Event>, dpa: Id<Dpa>) -> u64;
         fn event_export(id: Id<Event>) -> &[u8];
     });

@@ -6,9 +6,10 @@ use super::{lock, with_guard};
 use crate::base::prelude::*;
 use crate::debug;
 use crate::device::{self, State};
-use crate::host::{Callback, Context, Engine, Operands, Task, TaskKind};
+use crate::host::{Callback, Context, Engine, Operands, PoolId, Task};
 use crate::memory::{
-    Buf, FreeCallback, Function, HostMemory, Inventory, Mmap, Permissions, Segment,
+    Buf, BufPool, FreeCallback, Function, HostMemory, Inventory, Mmap, Permissions, Representor,
+    Segment,
 };
 
 /// Starts a context. Gives whether it runs now, and a callback for the caller to make.
@@ -67,6 +68,8 @@ impl State {
 
     forward!(&mut self.functions {
         fn close(function: Function) -> ();
+        fn representor_open(representor: Representor) -> ();
+        fn representor_close(representor: Representor) -> ();
     });
     forward!(&mut self.mmaps {
         fn mmap_create() -> Id<Mmap>;
@@ -84,6 +87,7 @@ impl State {
         fn mmap_destroy(id: Id<Mmap>) -> ();
         fn mmap_handle(id: Id<Mmap>, function: Function) -> u32;
         fn mmap_export(id: Id<Mmap>, function: Function) -> &[u8];
+        fn mmap_export_pci(id: Id<Mmap>, function: Function) -> &[u8];
     });
     forward!(&mut self.bufs {
         fn inventory_create(size: usize) -> Id<Inventory>;
@@ -96,6 +100,13 @@ impl State {
         fn buf_release[mmaps](id: Id<Buf>) -> u16;
         fn buf_chain(first: Id<Buf>, second: Id<Buf>) -> ();
         fn buf_unchain(first: Id<Buf>, second: Id<Buf>) -> ();
+        fn pool_create[mmaps](count: usize, element_len: u64, mmap: Id<Mmap>) -> Id<BufPool>;
+        fn pool(id: Id<BufPool>) -> &mut BufPool;
+        fn pool_set_alignment(id: Id<BufPool>, alignment: u64) -> ();
+        fn pool_start[mmaps](id: Id<BufPool>) -> ();
+        fn pool_stop(id: Id<BufPool>) -> ();
+        fn pool_destroy(id: Id<BufPool>) -> ();
+        fn pool_take[mmaps](id: Id<BufPool>) -> Id<Buf>;
     });
     forward!(&self.host {
         fn engine_in_flight(id: Id<Engine>) -> usize;
@@ -107,8 +118,8 @@ impl State {
         fn engine(id: Id<Engine>) -> &mut Engine;
         fn engine_connect(id: Id<Engine>, context: Id<Context>) -> ();
         fn engine_destroy(id: Id<Engine>) -> ();
-        fn task_configure(id: Id<Context>, kind: TaskKind, callbacks: [usize; 2], size: u32) -> ();
-        fn task_create(context: Id<Context>, kind: TaskKind, operands: Operands, user_data: u64) -> Id<Task>;
+        fn task_configure(id: Id<Context>, pool: impl Into<PoolId>, callbacks: [usize; 2], size: u32) -> ();
+        fn task_create(context: Id<Context>, pool: impl Into<PoolId>, operands: Operands, user_data: u64) -> Id<Task>;
         fn task(id: Id<Task>) -> &mut Task;
     });
 }

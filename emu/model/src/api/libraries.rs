@@ -5,12 +5,24 @@ use dpa_abi::bindings::doca_urom_service_plugin_info as PluginInfo;
 use super::with;
 use crate::base::checksum;
 use crate::base::prelude::*;
+use crate::comch::{
+    self, ComchConnection, ComchEndpoint, ComchLibrary, ComchRole, ComchSettings,
+    CompletionSettings, Consumer, ConsumerCompletion, MessageQueue, Producer, QueueSettings,
+};
 use crate::device::State;
-use crate::dpa::{Completion, Dpa};
+use crate::dma::{Dma, DmaLibrary};
+use crate::dpa::{Completion, Dpa, Event};
 use crate::fabric::{self, Greeting};
-use crate::host::Connection;
-use crate::memory::{Descriptor, DescriptorKind, Function, RemoteEvent};
+use crate::graph::{
+    Graph, GraphCallback, GraphInstance, GraphLibrary, GraphNode, NodeKind, submit_graph,
+};
+use crate::host::{Connection, Context, Engine, Task};
+use crate::memory::{
+    Descriptor, DescriptorKind, Function, HostMemory, Mmap, PciDescriptor, RemoteEvent,
+};
+use crate::mmap_advise::{AdviseLibrary, MmapAdvise};
 use crate::rdma::{Address, AddressKind, Frame, Peer, Rdma, RdmaLibrary, RdmaSettings};
+use crate::sync_event::SyncEventLibrary;
 use crate::urom::{UromCommand, UromDomain, UromLibrary, UromSearch, UromService, UromWorker};
 
 /// Points a connection at the peer that made `descriptor`. Unless it is dynamic, the peer must do the same.
@@ -88,6 +100,87 @@ impl State {
         fn idle_urom_domain(id: Id<UromDomain>) -> &mut UromDomain;
         fn urom_domain_destroy(id: Id<UromDomain>) -> ();
     });
+    forward!(&DmaLibrary {
+        fn dma(id: Id<Dma>) -> &Dma;
+    });
+    forward!(&mut DmaLibrary {
+        fn dma_create(function: Function) -> Id<Dma>;
+        fn dma_set_ordered(id: Id<Dma>, is_ordered: bool) -> ();
+        fn dma_destroy(id: Id<Dma>) -> ();
+    });
+    forward!(&AdviseLibrary {
+        fn advise(id: Id<MmapAdvise>) -> &MmapAdvise;
+    });
+    forward!(&mut AdviseLibrary {
+        fn advise_create(function: Function) -> Id<MmapAdvise>;
+        fn advise_destroy(id: Id<MmapAdvise>) -> ();
+    });
+    forward!(&mut SyncEventLibrary {
+        fn event_context(id: Id<Event>) -> Id<Context>;
+        fn event_export_pci(id: Id<Event>) -> &[u8];
+        fn event_import_pci(descriptor: &[u8], function: Function) -> Id<Event>;
+        fn event_destroy(id: Id<Event>) -> ();
+    });
+    forward!(&mut GraphLibrary {
+        fn graph_create(engine: Id<Engine>) -> Id<Graph>;
+        fn graph(id: Id<Graph>) -> &mut Graph;
+        fn graph_configure(id: Id<Graph>, callback: GraphCallback, instances: u32) -> ();
+        fn graph_add_node(id: Id<Graph>, kind: NodeKind) -> Id<GraphNode>;
+        fn graph_add_dependency(id: Id<Graph>, first: Id<GraphNode>, second: Id<GraphNode>) -> ();
+        fn graph_start(id: Id<Graph>) -> ();
+        fn graph_stop(id: Id<Graph>) -> ();
+        fn graph_destroy(id: Id<Graph>) -> ();
+        fn instance_create(graph: Id<Graph>) -> Id<GraphInstance>;
+        fn instance(id: Id<GraphInstance>) -> &mut GraphInstance;
+        fn instance_set_task(id: Id<GraphInstance>, node: Id<GraphNode>, task: Id<Task>) -> ();
+        fn instance_set_argument(id: Id<GraphInstance>, node: Id<GraphNode>, argument: u64) -> ();
+        fn instance_set_sub_graph(id: Id<GraphInstance>, node: Id<GraphNode>, inner: Id<GraphInstance>) -> ();
+        fn instance_destroy(id: Id<GraphInstance>) -> ();
+    });
+    forward!(&ComchLibrary {
+        fn comch_endpoint(id: Id<ComchEndpoint>) -> &ComchEndpoint;
+        fn comch_client_connection(id: Id<ComchEndpoint>) -> Id<ComchConnection>;
+        fn producer(id: Id<Producer>) -> &Producer;
+        fn producer_handle(id: Id<Producer>) -> u64;
+        fn consumer(id: Id<Consumer>) -> &Consumer;
+        fn consumer_handle(id: Id<Consumer>) -> u64;
+        fn consumer_completion(id: Id<ConsumerCompletion>) -> &ConsumerCompletion;
+        fn consumer_completion_handle(id: Id<ConsumerCompletion>) -> u64;
+    });
+    forward!(&mut ComchLibrary {
+        fn comch_create(function: Function, role: ComchRole, name: &str) -> Id<ComchEndpoint>;
+        fn comch_configure(id: Id<ComchEndpoint>, change: impl FnOnce(&mut ComchSettings)) -> ();
+        fn comch_connection(id: Id<ComchConnection>) -> &mut ComchConnection;
+        fn comch_send_create(endpoint: Id<ComchEndpoint>, id: Id<ComchConnection>, message: HostMemory) -> Id<Task>;
+        fn comch_disconnect(id: Id<ComchEndpoint>, connection: Id<ComchConnection>) -> ();
+        fn comch_destroy(id: Id<ComchEndpoint>) -> ();
+        fn producer_create(connection: Id<ComchConnection>) -> Id<Producer>;
+        fn producer_set_queue_size(id: Id<Producer>, size: u32) -> ();
+        fn producer_attach(id: Id<Producer>, completion: Id<Completion>) -> ();
+        fn producer_destroy(id: Id<Producer>) -> ();
+        fn consumer_create(connection: Id<ComchConnection>, mmap: Id<Mmap>) -> Id<Consumer>;
+        fn consumer_set_immediate_len(id: Id<Consumer>, len: u32) -> ();
+        fn consumer_set_queue_size(id: Id<Consumer>, size: u32) -> ();
+        fn consumer_set_completion(id: Id<Consumer>, completion: Id<ConsumerCompletion>, user_data: u32) -> ();
+        fn consumer_destroy(id: Id<Consumer>) -> ();
+        fn queue_create(function: Function) -> Id<MessageQueue>;
+        fn queue_configure(id: Id<MessageQueue>, change: impl FnOnce(&mut QueueSettings)) -> ();
+        fn queue_start(id: Id<MessageQueue>) -> ();
+        fn queue_producer_create(id: Id<MessageQueue>) -> Id<Producer>;
+        fn queue_consumer_create(id: Id<MessageQueue>) -> Id<Consumer>;
+        fn queue_stop(id: Id<MessageQueue>) -> ();
+        fn queue_destroy(id: Id<MessageQueue>) -> ();
+        fn consumer_completion_create() -> Id<ConsumerCompletion>;
+        fn consumer_completion_configure(id: Id<ConsumerCompletion>, change: impl FnOnce(&mut CompletionSettings)) -> ();
+        fn consumer_completion_start(id: Id<ConsumerCompletion>) -> ();
+        fn consumer_completion_stop(id: Id<ConsumerCompletion>) -> ();
+        fn consumer_completion_destroy(id: Id<ConsumerCompletion>) -> ();
+    });
+
+    /// Starts the roots of a graph's instance. Its user nodes and its callback run in progress calls.
+    pub fn instance_submit(&mut self, id: Id<GraphInstance>) -> Result<()> {
+        submit_graph(self, id)
+    }
 }
 
 #[doc(hidden)]
@@ -119,8 +212,21 @@ pub fn fuzz_parsers(bytes: &[u8]) {
         if let Ok(descriptor) = Descriptor::parse(bytes, DescriptorKind::Memory, InvalidValue) {
             assert_eq!(descriptor.to_bytes(DescriptorKind::Memory)[..68], bytes[..68]);
         }
+        if let Ok(descriptor) = PciDescriptor::parse(bytes, DescriptorKind::PciMemory) {
+            let again = descriptor.to_bytes(DescriptorKind::PciMemory);
+            assert_eq!(PciDescriptor::parse(&again, DescriptorKind::PciMemory), Ok(descriptor));
+        }
         if let Ok(greeting) = Greeting::read(&mut &*bytes) {
             assert_eq!(Greeting::read(&mut &*greeting.to_bytes()), Ok(greeting));
+        }
+    }
+    let mut stream = bytes::BytesMut::from(bytes);
+    let frames = std::iter::from_fn(|| fabric::take_frame(&mut stream));
+    for bytes in frames.chain([bytes::Bytes::copy_from_slice(bytes)]) {
+        if let Ok(frame) = comch::Frame::decode(&bytes) {
+            let mut again = bytes::BytesMut::new();
+            frame.encode(&mut again);
+            assert_eq!(again, bytes);
         }
     }
     let encode_again = |bytes: &[u8]| {
@@ -145,6 +251,7 @@ mod tests {
             rest in prop::collection::vec(prop_oneof![4 => Just(0), 2 => 0..8u8, 1 => any::<u8>()], 0..120),
         ) {
             super::fuzz_parsers(&[&[1; 12], &[kind][..], &rest].concat());
+            super::fuzz_parsers(&[&[kind][..], &rest].concat());
         }
     }
 }

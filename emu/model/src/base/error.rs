@@ -40,7 +40,7 @@ pub enum ErrorKind {
     NotPermitted,
     NotSupported,
     OperatingSystem,
-    /// A plugin's own code.
+    /// Any other of DOCA's codes, such as a plugin's own.
     Relayed(u32),
     TimeOut,
     TooBig,
@@ -52,6 +52,12 @@ pub enum ErrorKind {
 pub struct Error(Box<(ErrorKind, String, Option<u8>)>);
 
 impl ErrorKind {
+    pub(crate) const EMPTY: Self = Self::Relayed(dpa_abi::bindings::DOCA_ERROR_EMPTY);
+    pub(crate) const INITIALIZATION: Self =
+        Self::Relayed(dpa_abi::bindings::DOCA_ERROR_INITIALIZATION);
+    /// The status of a task that its context has flushed.
+    pub(crate) const SHUTDOWN: Self = Self::Relayed(dpa_abi::bindings::DOCA_ERROR_SHUTDOWN);
+
     /// An error of this kind.
     #[cold]
     pub fn because(self, why: impl fmt::Display) -> Error {

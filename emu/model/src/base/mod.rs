@@ -21,7 +21,7 @@ mod users;
 pub use any_cell::AnyCell;
 pub use error::{Error, ErrorKind, Result};
 pub use os::Identity;
-pub use settings::{Settings, Side, WATCHDOG_WARNING, settings};
+pub use settings::{Settings, Side, WATCHDOG_WARNING, full_pci_address, settings};
 pub use stall_report::{Cause, StallReport};
 pub(crate) use table::objects;
 pub use table::{Id, Object, Table, name_of_handle};

@@ -38,6 +38,7 @@ pub type Buffer = (u64, Range<u64>);
 pub type List<T> = SmallVec<[T; 1]>;
 
 /// A work request that has been posted to a send queue, or a copy to a queue of asynchronous operations.
+#[derive(Default)]
 pub struct Post {
     pub queue: u64,
     /// How many posts that queue holds.
@@ -65,6 +66,17 @@ pub struct Post {
 impl Post {
     /// The `name` of a copy.
     pub const COPY: &str = "copy";
+
+    /// A task of the host's, which reads `sources`.
+    pub fn of_task(
+        queue: u64,
+        task: u64,
+        name: &'static str,
+        len: u64,
+        sources: List<Buffer>,
+    ) -> Self {
+        Self { queue, task: Some(task), name, len, sources, is_flushed: true, ..Self::default() }
+    }
 }
 
 pub enum Event {
@@ -110,6 +122,8 @@ pub enum Event {
     PeerAccessed(u64),
     /// A message has filled a receive.
     Received { len: u64, flow: u32, is_from_other_process: bool, is_for_host: bool },
+    /// A message that is not RDMA's has reached the host. `name` is what a trace calls that.
+    HostReceived { name: &'static str, len: u64 },
     /// A kernel has taken a completion element.
     CompletionTaken { element: u64, name: &'static str, len: u64, site: u32, flow: u32 },
     /// The callback of this task is about to run.

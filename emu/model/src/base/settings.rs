@@ -11,6 +11,9 @@ use super::Result;
 /// How long a card lets a kernel run at a stretch. Here that draws a warning.
 pub const WATCHDOG_WARNING: Duration = Duration::from_secs(12);
 
+/// It is a part of the name of a Unix socket, which has 107 bytes.
+const LONGEST_CARD_NAME: usize = 48;
+
 /// Where the program seems to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
@@ -25,7 +28,11 @@ pub enum Side {
 pub struct Settings {
     /// `DPA_EMU_SIDE`
     pub side: Side,
+    /// The name of the card that this process shares with others.
+    pub(crate) card: String,
     pub(crate) names: [String; 3],
+    /// The PCI address of each port, on the host and on the DPU.
+    pci_addresses: [[String; 2]; 2],
     pub(crate) workers: usize,
     pub(crate) engine: Engine,
     pub(crate) rpc_timeout: Duration,
@@ -47,6 +54,16 @@ fn seconds(value: &str) -> Result<Duration, String> {
     seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds above 0".into())
 }
 
+/// A PCI address in lower case and with its domain, if `text` is one with or without that.
+pub fn full_pci_address(text: &str) -> Option<String> {
+    let full = if text.len() == 7 { format!("0000:{text}") } else { text.into() }.to_lowercase();
+    let fits = |(byte, pattern): (u8, u8)| match pattern {
+        b'x' => byte.is_ascii_hexdigit(),
+        _ => byte == pattern,
+    };
+    (full.len() == 12 && full.bytes().zip(*b"xxxx:xx:xx.x").all(fits)).then_some(full)
+}
+
 /// The side that the C SDK was laid out for, if this code is its library.
 fn side_of_sdk() -> Side {
     let library = if cfg!(miri) { None } else { dpa_os::own_library() };
@@ -60,6 +77,10 @@ impl Settings {
         self.net.get().map(String::as_str)
     }
 
+    pub(crate) fn pci_address(&self, side: Side, port: usize) -> &str {
+        &self.pci_addresses[side as usize][port]
+    }
+
     /// Does what `DPA_EMU_NET` would have, unless that is set.
     pub(crate) fn choose_net(&self, name: String) {
         self.net.get_or_init(|| name);
@@ -68,6 +89,9 @@ impl Settings {
     fn read() -> Result<Self> {
         let mut settings = Self {
             side: side_of_sdk(),
+            card: "default".into(),
+            pci_addresses: ["b1", "03"]
+                .map(|bus| [0, 1].map(|port| format!("0000:{bus}:00.{port}"))),
             names: ["emu0", "emu1", "emu2"].map(String::from),
             workers: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)),
             rpc_timeout: Duration::from_secs(6),
@@ -107,6 +131,10 @@ impl Settings {
             "SIDE" if word == "host" => self.side = Side::Host,
             "SIDE" if word == "dpu" => self.side = Side::Dpu,
             "SIDE" => return Err("it must be `host` or `dpu`".into()),
+            "CARD" if value.len() <= LONGEST_CARD_NAME => self.card = value.into(),
+            "CARD" => return Err(format!("it must have at most {LONGEST_CARD_NAME} bytes")),
+            "PCI_HOST" => self.set_pci_addresses(Side::Host, value)?,
+            "PCI_DPU" => self.set_pci_addresses(Side::Dpu, value)?,
             "WORKERS" => {
                 let workers = value.parse().ok().filter(|workers| (1..=256).contains(workers));
                 self.workers = workers.ok_or("it must be a number from 1 to 256")?;
@@ -133,6 +161,17 @@ impl Settings {
             _ => warn!("DPA_EMU_{name} is not a setting of the software device"),
         }
         Ok(())
+    }
+
+    fn set_pci_addresses(&mut self, side: Side, list: &str) -> Result<(), String> {
+        let rule =
+            "it must be one or two different PCI addresses such as 03:00.0, with a comma between";
+        let given = list.split(',').map(|address| full_pci_address(address.trim()));
+        let given =
+            given.collect::<Option<Vec<_>>>().filter(|given| given.len() <= 2).ok_or(rule)?;
+        let addresses = &mut self.pci_addresses[side as usize];
+        addresses.iter_mut().zip(given).for_each(|(old, new)| *old = new);
+        if addresses[0] != addresses[1] { Ok(()) } else { Err(rule.into()) }
     }
 
     fn rename(&mut self, list: &str) -> Result<(), String> {

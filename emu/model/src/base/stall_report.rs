@@ -10,6 +10,7 @@ const MOST_CAUSES: usize = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     NotCleared,
+    ContextFailed,
     ElementUnseen,
     NotFlushed,
     NotConnected,

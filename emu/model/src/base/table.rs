@@ -38,6 +38,20 @@ const KINDS: &[&str] = &[
     "UROM command",
     "UROM search",
     "UROM domain",
+    "representor",
+    "buffer pool",
+    "PCI link",
+    "DMA context",
+    "mmap advise context",
+    "graph",
+    "graph node",
+    "graph instance",
+    "Comch endpoint",
+    "Comch connection",
+    "producer",
+    "consumer",
+    "message queue",
+    "consumer completion",
 ];
 
 const INDEX_BITS: u32 = 24;

@@ -124,7 +124,8 @@ pub fn stall_report(state: &State) -> Option<&str> {
 /// How many there are of each kind of object that the program must destroy itself.
 pub fn census(state: &State) -> impl Iterator<Item = (&'static str, usize)> {
     let State { core, libraries, .. } = state;
-    let own = [core.functions.census(), core.mmaps.census()].into_iter().chain(core.dpa.census());
+    let own =
+        core.functions.census().into_iter().chain([core.mmaps.census()]).chain(core.dpa.census());
     let libraries = libraries.iter().flat_map(|library| library.census());
     own.chain(libraries).chain(core.host.census()).chain(core.bufs.census())
 }

@@ -72,7 +72,7 @@ fn expects_something(State { core, libraries, .. }: &State, wait: &Wait) -> bool
 }
 
 /// Whether another process could still set something going.
-fn peer_may_end_wait(State { core, libraries, .. }: &State, awaited: &[Awaited]) -> bool {
+fn peer_may_end_wait(State { core, libraries, waits, .. }: &State, awaited: &[Awaited]) -> bool {
     let is_polled = awaited.iter().any(|wait| matches!(wait, Awaited::Heap(..)))
         || core.dpa.scheduler.jobs().next().is_some()
         || core.dpa.events().any(|(_, event)| event.is_exported());
@@ -80,8 +80,14 @@ fn peer_may_end_wait(State { core, libraries, .. }: &State, awaited: &[Awaited])
         Awaited::Engine(id) => core.host.find_engine(id).is_some_and(Engine::withholds_events),
         _ => false,
     };
+    let is_watched = |id| {
+        core.host.find_engine(id).is_some_and(Engine::is_armed)
+            || waits.all().iter().any(|wait| wait.awaited == Awaited::Engine(id))
+    };
     !awaited.iter().all(is_withheld)
-        && libraries.iter().any(|library| library.peer_may_end_wait(core, is_polled))
+        && (is_polled && core.mmaps.has_pci_peer()
+            || libraries.iter().flat_map(|library| library.engines_of_peers(core)).any(is_watched)
+            || libraries.iter().any(|library| library.peer_may_end_wait(core, is_polled)))
 }
 
 /// Whether a thread of the program is doing something other than wait.

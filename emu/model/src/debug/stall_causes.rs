@@ -7,7 +7,7 @@ use dpa_rv64::Protection;
 
 use crate::base::prelude::*;
 use crate::device::{Awaited, Core, State};
-use crate::dpa::{Accelerator, Completion, Condition, Event, Job, Program, STACKS, Waiter, window};
+use crate::dpa::{Accelerator, Condition, Event, Job, Program, STACKS, Waiter, window};
 use crate::host::Engine;
 
 /// The search for a cycle is among this many waiters.
@@ -31,6 +31,7 @@ pub(super) fn describe(State { core, libraries, .. }: &State, awaited: &[Awaited
             });
         }
     }
+    core.host.describe(&mut report);
     dpa.describe(&mut report);
     libraries.iter().for_each(|library| library.describe(core, &mut report));
     if let Some(cycle) = find_cycle(dpa, awaited) {
@@ -74,7 +75,7 @@ fn describe_poller(dpa: &Accelerator, job: &Job) -> String {
             job.context.spins_on.map_or("only yields".into(), |address| describe_spin(job, address))
         }
         _ if dpa.find_event(event).is_some() => describe_event_wait(dpa, event, None),
-        raw => format!("polls {}, which is empty", Id::<Completion>::from_raw(raw)),
+        raw => format!("polls {}, which is empty", name_of_handle(raw)),
     };
     format!("{} {what}", name_job(job))
 }

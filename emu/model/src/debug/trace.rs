@@ -144,6 +144,7 @@ impl Trace {
                     self.mark(HOST, "receive", len, 0, Some((flow, false)));
                 }
             }
+            Event::HostReceived { name, len } => self.mark(HOST, name, len, 0, None),
             Event::CompletionTaken { name, len, site, flow, .. } => {
                 self.mark(track_of(site), name, len, site, (flow != 0).then_some((flow, false)))
             }

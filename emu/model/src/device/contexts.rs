@@ -15,6 +15,7 @@ use crate::host::{Callback, Context, ContextOwner, Engine, EngineEvent, Task};
 pub fn start_context(state: &mut Guard, id: Id<Context>) -> Result<(bool, Option<Callback>)> {
     let context = state.core.host.idle_context(id)?;
     let owner = context.owner;
+    context.first_error = None;
     if let Some(engine) = context.engine() {
         // Drop the changes of state that are left from the context's last run.
         let events = &mut state.core.host.engine(engine)?.events;
@@ -56,7 +57,8 @@ pub fn stop_context(state: &mut Guard, id: Id<Context>) -> Result<(bool, Option<
 
 /// Gives `call` each event that an engine has, or in strict mode only one. Says whether there was any.
 ///
-/// `call` must release the lock while the program's callback runs.
+/// `call` must release the lock while the program's callback runs. A change of state ends the call, so that
+/// the program can act on it before the next event.
 #[inline]
 pub fn progress(
     state: &mut Guard,
@@ -86,15 +88,25 @@ pub fn progress(
     // What the callbacks cause waits for the next call, so that this one ends.
     for _ in 0..state.core.host.engine(id)?.event_count() {
         let Some((context, event)) = state.core.host.engine(id)?.events.pop_front() else { break };
-        let Ok(Reported::Progress(callback)) = state.report(context, event) else { continue };
+        let reported = match state.report(context, event) {
+            Ok(Reported::Stale) | Err(_) => continue,
+            Ok(reported) => reported,
+        };
         has_progressed = true;
-        if let Some(callback) = callback {
-            state.core.host.engine(id)?.is_in_callback = true;
-            call(state, callback);
-            state.core.host.engine(id)?.is_in_callback = false;
-            if observe::is_on() && report::is_strict() {
-                break;
-            }
+        let is_last = matches!(event, EngineEvent::StateChanged(_))
+            || matches!(reported, Reported::Call(_))
+            || observe::is_on()
+                && report::is_strict()
+                && matches!(reported, Reported::Progress(Some(_)));
+        state.core.host.engine(id)?.is_in_callback = true;
+        match reported {
+            Reported::Progress(Some(callback)) => call(state, callback),
+            Reported::Call(run) => MutexGuard::unlocked(state, run),
+            Reported::Progress(None) | Reported::Stale => {}
+        }
+        state.core.host.engine(id)?.is_in_callback = false;
+        if is_last {
+            break;
         }
     }
     run_pending(state);
@@ -123,7 +135,7 @@ impl State {
         let to = match event {
             EngineEvent::TaskDone(task) => {
                 let callback = core.host.report_task(task, |id| library.command_callback(id))?;
-                return Ok(Reported::Progress(Some(callback)));
+                return Ok(Reported::Progress(callback));
             }
             EngineEvent::Library { object, code } => return library.report(core, object, code),
             EngineEvent::MayBeIdle if from == Stopping && !self.is_busy(id)? => Idle,
@@ -177,19 +189,52 @@ impl State {
         match library.submit(core, owner.object, id, flush) {
             Ok(()) => {}
             Err(SubmitError::Malformed(why)) if !checked => {
-                core.host.complete_task(id, Err(why));
+                library.fail_malformed(core, owner.object, id, why);
                 // Its flush still counts for the tasks before it.
                 if flush {
                     library.flush(core, owner.object)?;
                 }
+            }
+            Err(SubmitError::Refused(why)) if why.kind() == Again => {
+                return self.refuse_for_now(id, why);
             }
             Err(SubmitError::Malformed(why) | SubmitError::Refused(why)) => return Err(why),
         }
         core.host.set_in_flight(id, true)
     }
 
+    /// Programs repeat a submit that gives `Again` with no progress call between, so it counts as a poll.
+    #[cold]
+    fn refuse_for_now(&mut self, id: Id<Task>, why: Error) -> Result<()> {
+        let context = self.core.host.task(id)?.context;
+        if let Some(engine) = self.core.host.context(context)?.engine() {
+            self.waits.note(Awaited::Engine(engine), WaitKind::Polling);
+        }
+        self.poll_links();
+        Err(why)
+    }
+
+    /// Takes a task in flight back, if its library allows that.
+    #[cold]
+    fn withdraw(&mut self, id: Id<Task>) -> Result<()> {
+        let context = self.core.host.task(id)?.context;
+        let owner = self.core.host.context(context)?.owner;
+        if !self.library_of(owner).0.withdraw(owner.object, id) {
+            return Ok(());
+        }
+        if report::is_strict() {
+            finding!(
+                "the host frees a task of {owner} that is in flight: stop the context, and free it in its error callback"
+            );
+        }
+        self.core.host.withdraw_task(id)
+    }
+
     /// Gives a task back to its pool.
     pub fn task_free(&mut self, id: Id<Task>) -> Result<()> {
+        if self.core.host.task(id)?.is_in_flight() {
+            self.withdraw(id)?;
+        }
         if let Some(command) = self.core.host.free_task(id)? {
             let (library, core) = self.library_of(command);
             library.free_command(core, command.object);

@@ -5,8 +5,8 @@ use std::cell::OnceCell;
 
 use super::Core;
 use crate::base::prelude::*;
-use crate::dpa::Dpa;
-use crate::fabric::Link;
+use crate::dpa::{Dpa, Event};
+use crate::fabric::{Link, PciEvent, PciLink};
 use crate::host::{Callback, Engine, Task};
 use crate::memory::Segment;
 
@@ -40,9 +40,12 @@ pub enum Reported {
     Stale,
     /// It counts as progress, and the program may have a callback for it.
     Progress(Option<Callback>),
+    /// It counts as progress, and this runs the program's callbacks, without the lock. It is the last
+    /// event of its progress call, since programs set up for the next event after that call returns.
+    Call(Box<dyn FnOnce()>),
 }
 
-/// A library's number, from 1 to 7. It is also the library's channel on a link.
+/// A library's number, from 1 to 11. It is also the library's channel on a link.
 pub trait LibraryId: Library + Default {
     const ID: u8;
 }
@@ -81,6 +84,16 @@ pub trait Library: Any + Send {
         Err(error!(BadState, "{} takes no such task", name_of_handle(object)).into())
     }
 
+    /// Ends a task that makes no sense, and was submitted without a check.
+    fn fail_malformed(&mut self, core: &mut Core, object: u64, task: Id<Task>, why: Error) {
+        core.host.complete_task(task, Err(why));
+    }
+
+    /// Gives up a task in flight that the program frees, and says whether it does.
+    fn withdraw(&mut self, object: u64, task: Id<Task>) -> bool {
+        false
+    }
+
     /// Serves `doca_ctx_flush_tasks`. RDMA rings the doorbell, and UROM fails the tasks in flight.
     fn flush(&mut self, core: &mut Core, object: u64) -> Result<()> {
         Ok(())
@@ -104,6 +117,12 @@ pub trait Library: Any + Send {
 
     /// A base DPA context has faulted.
     fn on_fault(&mut self, core: &mut Core, base: Id<Dpa>, cause: &str) {}
+
+    /// A sync event that is watched has been updated or stopped.
+    fn on_event_changed(&mut self, core: &mut Core, event: Id<Event>) {}
+
+    /// Something has happened on a link over PCI that `object` owns.
+    fn on_pci(&mut self, core: &mut Core, object: u64, link: Id<PciLink>, event: PciEvent) {}
 
     /// A frame has arrived on its channel.
     fn on_frame(&mut self, core: &mut Core, link: Id<Link>, payload: &[u8]) {}
@@ -129,6 +148,11 @@ pub trait Library: Any + Send {
         false
     }
 
+    /// The progress engines to which another process could give an event. That ends only a wait on one of them.
+    fn engines_of_peers(&self, core: &Core) -> Vec<Id<Engine>> {
+        Vec::new()
+    }
+
     /// Whether another process could still end a wait. If `is_polled`, any write to memory or an event could.
     fn peer_may_end_wait(&self, core: &Core, is_polled: bool) -> bool {
         false
@@ -150,7 +174,7 @@ pub trait Library: Any + Send {
 
 /// The libraries, by number. Each is made when it is first used.
 #[derive(Default)]
-pub struct Libraries([OnceCell<(TypeId, Box<dyn Library>)>; 8]);
+pub struct Libraries([OnceCell<(TypeId, Box<dyn Library>)>; 12]);
 
 const SAME_NUMBER: &str = "two libraries have the same number";
 

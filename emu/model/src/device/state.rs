@@ -107,6 +107,9 @@ impl State {
                 Notice::Faulted(base, cause) => {
                     libraries.iter_mut().for_each(|library| library.on_fault(core, base, &cause));
                 }
+                Notice::EventChanged(id) => {
+                    libraries.iter_mut().for_each(|library| library.on_event_changed(core, id));
+                }
                 Notice::AsyncOpsReady(id) => {
                     core.dpa.run_async_ops(id, &core.mmaps, &mut core.copies)
                 }
@@ -171,6 +174,16 @@ impl FabricOwner for State {
                 }
             }
             core.fabric.restore_worker(slot, worker);
+        }
+        if core.fabric.pci.is_in_use() {
+            let mut events = Vec::new();
+            core.fabric.pci.poll(&mut events);
+            is_busy |= !events.is_empty();
+            for (owner, link, event) in events {
+                if let Some(library) = libraries.by_id(owner.library) {
+                    library.on_pci(core, owner.object, link, event);
+                }
+            }
         }
         if core.fabric.has_pending {
             core.fabric.has_pending = false;

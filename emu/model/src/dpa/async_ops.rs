@@ -1,7 +1,9 @@
 //! Queues of copies and waits, which the NIC works through while their thread sleeps.
 
 use super::*;
-use crate::memory::{Continuation, Copies, CopyHandle, MemoryAccess, Mmaps, Permissions, Segment};
+use crate::memory::{
+    Continuation, Copies, CopyHandle, MemoryAccess, Mmap, Mmaps, Permissions, Segment,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Operation {
@@ -83,8 +85,7 @@ fn start_copy(memory: MemoryAccess, copies: &mut Copies, to: Segment, from: Segm
     let to = memory.view(to, Permissions::LOCAL_READ_WRITE)?;
     let (len, room) = (from.len(), to.len());
     require!(InvalidValue, len <= room, "{len} bytes do not fit in a buffer of {room}")?;
-    copies.copy(to.part(0, len), from);
-    Ok(())
+    copies.copy(to.part(0, len), from)
 }
 
 impl Accelerator {
@@ -190,10 +191,17 @@ impl Accelerator {
             let outcome = match (&queue.blocked, queue.operations[0].0) {
                 // The host may have freed either buffer while the copy ran outside the lock.
                 (Some(Blocked::OnCopy(copy)), Operation::Copy { to, from, .. })
-                    if copy.is_finished() =>
+                    if let Some(outcome) = copy.outcome() =>
                 {
-                    let is_intact = mmaps.peek(to).and(mmaps.peek(from)).is_some();
-                    BadState.unless(is_intact, "its memory was freed or stopped during the copy")
+                    let is_started =
+                        |segment: Segment| mmaps.get(segment.mmap).is_ok_and(Mmap::is_started);
+                    let is_intact =
+                        outcome.as_ref().err().is_none_or(|error| error.kind() != BadState)
+                            && is_started(to)
+                            && is_started(from);
+                    BadState
+                        .unless(is_intact, "its memory was freed or stopped during the copy")
+                        .and(outcome)
                 }
                 (Some(_), _) => return,
                 (None, Operation::Copy { to, from, .. }) => {

@@ -109,6 +109,8 @@ pub struct Completion {
     pub(super) started: bool,
     /// The thread that the queue wakes.
     pub thread: Option<Id<Thread>>,
+    /// It is the queue of a Comch consumer completion, which kernels use through calls of its own.
+    pub(crate) is_for_consumers: bool,
     queue: Queue,
     /// By each element's number, modulo the size of the queue. Empty unless details are kept.
     details: Box<[Details]>,
@@ -158,6 +160,11 @@ impl Completion {
         self.queue.armed
     }
 
+    /// The elements that have been taken and not acknowledged, oldest first.
+    pub(crate) fn taken(&self) -> impl Iterator<Item = &Element> {
+        self.queue.elements.iter().take(self.queue.taken)
+    }
+
     /// The next element, with its handle.
     #[inline(always)]
     pub(crate) fn take(&mut self, id: Id<Self>, site: u32) -> Option<(u64, Element)> {
@@ -205,6 +212,19 @@ impl Accelerator {
     #[inline(always)]
     pub fn started_completion(&mut self, id: Id<Completion>) -> Result<&mut Completion> {
         self.completions.started(id)
+    }
+
+    /// A started queue that wakes `thread` for the messages of Comch consumers.
+    pub(crate) fn completion_for_consumers(
+        &mut self,
+        thread: Id<Thread>,
+        size: u32,
+    ) -> Result<Id<Completion>> {
+        let id = self.completion_create(self.thread_owner(thread)?, size)?;
+        self.completions.get_mut(id)?.is_for_consumers = true;
+        let started =
+            self.completion_set_thread(id, thread).and_then(|()| self.completion_start(id));
+        started.or_else(|error| self.completion_destroy(id).and(Err(error))).map(|()| id)
     }
 
     pub fn completion_set_thread(&mut self, id: Id<Completion>, thread: Id<Thread>) -> Result<()> {

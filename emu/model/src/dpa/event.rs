@@ -1,7 +1,9 @@
 //! Sync events: 64-bit counters that the host, kernels and peers update and wait on.
 
+use std::sync::atomic::Ordering::SeqCst;
+
 use super::*;
-use crate::memory::{Descriptor, DescriptorKind, Function, Functions, Key};
+use crate::memory::{Descriptor, DescriptorKind, Function, Functions, Key, SharedWord};
 
 /// Who publishes or subscribes to an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,11 +83,31 @@ pub struct Event {
     polls_after_fault: u32,
     secret: u128,
     descriptor: Option<Box<[u8]>>,
+    /// Whether the other side of the PCI bus is a subscriber, and whether it is a publisher.
+    pci_locations: [bool; 2],
+    is_imported: bool,
+    /// The value, while the event is shared over PCI. Kernels never use such an event.
+    pub(crate) shared: Option<SharedWord>,
+    /// Why nobody on the other side of the bus is left to update it.
+    pub(crate) loss: Option<Error>,
+    /// Whether the libraries are told of each update.
+    pub(crate) is_watched: bool,
 }
 
 impl Event {
+    #[inline]
     pub(crate) fn value(&self) -> u64 {
-        self.value
+        self.shared.as_ref().map_or(self.value, |shared| shared.value().load(SeqCst))
+    }
+
+    pub(crate) fn is_imported(&self) -> bool {
+        self.is_imported
+    }
+
+    /// Whether its locations are the other side of the PCI bus and, apart from that, only the host.
+    pub(crate) fn can_cross_pci(&self) -> bool {
+        let mut locations = self.publishers.iter().chain(&self.subscribers);
+        self.pci_locations.contains(&true) && locations.all(|it| matches!(it, Location::Cpu(_)))
     }
 
     pub(crate) fn waiters(&self) -> &[(Condition, Waiter)] {
@@ -136,7 +158,7 @@ impl Accelerator {
             }
             Location::RemoteNet => (None, None),
         };
-        let event = self.events.unstarted(id)?;
+        let event = self.event_to_set_up(id)?;
         let side = if publishes { &mut event.publishers } else { &mut event.subscribers };
         require!(AlreadyExists, !side.contains(&location), "{id} has this location already")?;
         side.push(location);
@@ -145,9 +167,49 @@ impl Accelerator {
         Ok(())
     }
 
+    fn event_to_set_up(&mut self, id: Id<Event>) -> Result<&mut Event> {
+        let event = self.events.unstarted(id)?;
+        require!(
+            NotPermitted,
+            !event.is_imported,
+            "{id} is imported, and has the exporter's locations"
+        )
+        .map(|()| event)
+    }
+
+    /// Makes the other side of the PCI bus a publisher or a subscriber.
+    pub fn event_add_pci_location(&mut self, id: Id<Event>, publishes: bool) -> Result<()> {
+        let is_set = &mut self.event_to_set_up(id)?.pci_locations[usize::from(publishes)];
+        require!(AlreadyExists, !std::mem::replace(is_set, true), "{id} has this location already")
+    }
+
+    /// Makes an event whose value is a word that another process has exported.
+    pub fn event_import(
+        &mut self,
+        functions: &Functions,
+        function: Function,
+        word: SharedWord,
+    ) -> Result<Id<Event>> {
+        let parents = vec![functions.add_user(function, self.events.next_id())?];
+        let imported = Event {
+            parents,
+            shared: Some(word),
+            is_imported: true,
+            is_watched: true,
+            ..Event::default()
+        };
+        self.events.insert(Event { pci_locations: [true; 2], ..imported })
+    }
+
+    pub fn event(&mut self, id: Id<Event>) -> Result<&mut Event> {
+        self.events.get_mut(id)
+    }
+
     pub fn event_start(&mut self, id: Id<Event>) -> Result<()> {
         let event = self.events.unstarted(id)?;
-        let complete = !event.publishers.is_empty() && !event.subscribers.is_empty();
+        let [has_pci_subscriber, has_pci_publisher] = event.pci_locations;
+        let complete = (has_pci_publisher || !event.publishers.is_empty())
+            && (has_pci_subscriber || !event.subscribers.is_empty());
         require!(BadState, complete, "{id} needs a publisher and a subscriber")?;
         (event.secret, event.started) = (Key::new_secret()?, true);
         Ok(())
@@ -157,6 +219,9 @@ impl Accelerator {
     pub fn event_stop(&mut self, id: Id<Event>) -> Result<()> {
         let event = self.events.get_mut(id)?;
         (event.started, event.descriptor) = (false, None);
+        if !event.is_imported {
+            (event.value, event.shared, event.loss) = (event.value(), None, None);
+        }
         self.release(id, |_| true);
         Ok(())
     }
@@ -195,17 +260,23 @@ impl Accelerator {
     }
 
     pub fn check_users_alive(&self, id: Id<Event>) -> Result<()> {
-        self.events.get(id)?.dpas.iter().try_for_each(|&dpa| self.check_alive(dpa))
+        let Event { dpas, loss, .. } = self.events.get(id)?;
+        loss.clone().map_or(Ok(()), Err)?;
+        dpas.iter().try_for_each(|&dpa| self.check_alive(dpa))
     }
 
     pub(crate) fn event_get(&mut self, id: Id<Event>) -> Result<u64> {
-        Ok(self.events.started(id)?.value)
+        Ok(self.events.started(id)?.value())
     }
 
     /// Changes an event, and returns the value from before.
     pub fn event_update(&mut self, id: Id<Event>, update: Update) -> Result<u64> {
         let event = self.events.started(id)?;
-        let before = event.value;
+        let before = match (&event.shared, update) {
+            (None, _) => event.value,
+            (Some(shared), Update::Set(value)) => shared.value().swap(value, SeqCst),
+            (Some(shared), Update::Add(value)) => shared.value().fetch_add(value, SeqCst),
+        };
         let value = match update {
             Update::Set(value) => value,
             Update::Add(value) => before.wrapping_add(value),
@@ -218,6 +289,9 @@ impl Accelerator {
     fn release(&mut self, id: Id<Event>, ready: impl Fn(Condition) -> bool) {
         let Some(event) = self.events.find_mut(id) else { return };
         let started = event.started;
+        if event.is_watched {
+            self.notices.push_back(Notice::EventChanged(id));
+        }
         let mut released = event.waiters.extract_if(.., |(condition, _)| ready(*condition));
         // There is usually one, which then needs no allocation.
         let first = released.next();

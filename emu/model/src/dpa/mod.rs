@@ -50,6 +50,8 @@ pub const ASYNC_OPS: u8 = 0;
 pub enum Notice {
     /// A base context has ended, for this cause.
     Faulted(Id<Dpa>, String),
+    /// A sync event that is watched has been updated or stopped.
+    EventChanged(Id<Event>),
     /// A queue can go on with its operations.
     AsyncOpsReady(Id<AsyncOps>),
 }

@@ -63,7 +63,11 @@ pub fn open(memory: MemoryAccess<'_>, handle: u32, address: u64) -> Result<u64> 
     let id = memory.mmaps.by_handle(handle)?;
     let mmap = memory.mmap_of(Segment { mmap: id, address, len: 0 })?;
     let (start, len) = mmap.range()?;
-    require!(NotPermitted, mmap.is_host_memory(), "{id} is not the host's memory")?;
+    require!(
+        NotPermitted,
+        mmap.is_host_memory() || mmap.peer().is_some(),
+        "{id} is not the host's memory"
+    )?;
     let why = format_args!("{id} begins at {start:#x}, and a window needs a multiple of {LINE}");
     InvalidValue.unless(start.is_multiple_of(LINE), why)?;
     require!(InvalidValue, len < 1 << OFFSET_BITS, "{id} is too large for a window")?;
@@ -106,6 +110,21 @@ fn write_line(host: Shared<'_>, line: &[u8; line_table::LINE]) {
     }
 }
 
+/// Brings in the line at `start` of an mmap that was imported over PCI, and returns its place.
+///
+/// An owner reports that a card raises no fault when the exporter has died. The line then reads as zeros.
+#[cold]
+fn fetch_over_pci(table: &mut LineTable, whole: View<'_>, start: u64) -> Option<usize> {
+    let host = Some(whole.part(offset_of(start), LINE)).filter(|host| host.len() > 0)?;
+    let bytes = host.to_vec().unwrap_or_else(|error| {
+        warn!("a kernel reads zeros through its window, since {error}");
+        vec![0; host.len() as usize]
+    });
+    let place = table.insert(start, bytes.len() as u8);
+    table.data[place][..bytes.len()].copy_from_slice(&bytes);
+    Some(place)
+}
+
 impl Window {
     /// Brings in the line of `address` if need be, and returns its place. A store gives the address of
     /// its instruction, and makes the line dirty. `None` means that [`prepare`](Self::prepare) must come first.
@@ -121,11 +140,12 @@ impl Window {
         let permits = |pinned: &&Pinned| {
             pinned.handle == handle_of(address) && (pinned.is_writable || store_site.is_none())
         };
-        let whole = self.pinned.iter().find(permits)?.region.bytes()?;
-        let place = match found {
-            Some(place) => place,
-            None if self.table.is_full() => return None,
-            None => {
+        let region = &self.pinned.iter().find(permits)?.region;
+        let place = match (found, region.bytes()) {
+            (Some(place), _) => place,
+            (None, _) if self.table.is_full() => return None,
+            (None, None) => fetch_over_pci(&mut self.table, region.view()?, start)?,
+            (None, Some(whole)) => {
                 let offset = offset_of(start) as usize;
                 let host = whole
                     .part(offset, whole.len().saturating_sub(offset).clamp(1, line_table::LINE))?;
@@ -211,10 +231,12 @@ impl Window {
                 };
             for place in of_one_mmap.iter().copied().map(usize::from) {
                 let line = &mut lines[place];
-                write_line(
-                    host.part(line.address - first, line.len.into()).bytes_to_write(),
-                    &data[place],
-                );
+                let to = host.part(line.address - first, line.len.into());
+                if to.is_local() {
+                    write_line(to.bytes_to_write(), &data[place]);
+                } else if let Err(error) = to.write(&data[place][..line.len.into()]) {
+                    warn!("a kernel's write through its window is lost, since {error}");
+                }
                 line.stored_at = None;
             }
             written += of_one_mmap.len();
@@ -293,9 +315,9 @@ impl Window {
             let cached = bytes.get(offset..offset + size);
             line.expects_fresh & bits != 0
                 && line.stored_at.is_none()
-                && host().is_ok_and(|host| {
-                    Some(&host.part(0, size as u64).bytes().to_vec()[..]) != cached
-                })
+                && host()
+                    .and_then(|host| host.part(0, size as u64).to_vec())
+                    .is_ok_and(|now| Some(&now[..]) != cached)
         };
         let is_stale = self.line(at).or(kept.line(at)).is_some_and(differs);
         let place = self.fetch(at, None).or_else(|| {

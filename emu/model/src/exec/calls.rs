@@ -26,7 +26,7 @@ pub(super) struct Calls<'a> {
 
 /// A 32-bit result has its sign extended, even an unsigned one.
 #[inline(always)]
-fn return_u32(value: u32) -> Served {
+pub(super) fn return_u32(value: u32) -> Served {
     Ok(Some(value as i32 as u64))
 }
 
@@ -80,7 +80,7 @@ impl Calls<'_> {
     }
 
     #[inline(always)]
-    fn end_turn_after_poll(&mut self, handle: u64) -> Served {
+    pub fn end_turn_after_poll(&mut self, handle: u64) -> Served {
         self.context.polled = handle;
         self.pause(Stop::Polled)
     }
@@ -177,7 +177,7 @@ impl Calls<'_> {
         let first = args.registers[0];
         let dpa = &mut state.core.dpa;
         match call {
-            GetCompletion | Acknowledge | Arm => self.on_completion(dpa, call, args),
+            GetCompletion | Acknowledge | Arm => self.on_completion(dpa, call, args, false),
             EventGet | EventAdd | EventSet | EventWait => self.on_event(dpa, call, args),
             HashAdd | HashRemove | HashFind => self.on_hash_table(dpa, call, args),
             ElementKind
@@ -207,16 +207,33 @@ impl Calls<'_> {
             | BufRead | FetchAdd | BufFetchAdd | SignalSet | SignalAdd => {
                 self.post_rdma(state, call, args).map(|()| Some(0))
             }
+            ConsumerGetCompletion
+            | ConsumerAcknowledge
+            | ConsumerArm
+            | ConsumerElementImmediate
+            | ConsumerElementProducer
+            | ConsumerPostReceives
+            | IsConsumerEmpty
+            | ProducerSend
+            | ProducerCopy => self.on_comch(state, call, args),
             Rank | NumThreads | LocalStorage | Yield | Reschedule | Retrigger | Finish | Fatal
             | Log | Printf | Trace | TraceFlush => unreachable!("{call:?} needs no lock"),
         }
     }
 
     #[inline(always)]
-    fn on_completion(&mut self, dpa: &mut Accelerator, call: Call, args: &Arguments<'_>) -> Served {
+    pub fn on_completion(
+        &mut self,
+        dpa: &mut Accelerator,
+        call: Call,
+        args: &Arguments<'_>,
+        is_for_consumers: bool,
+    ) -> Served {
         let (id, operand) = (Id::from_raw(args.registers[0]), args.registers[1]);
         let completion = dpa.started_completion(id)?;
         self.check_selected(completion.owner())?;
+        let why = "a consumer completion and an ordinary completion each have calls of their own";
+        InvalidValue.unless(completion.is_for_consumers == is_for_consumers, why)?;
         match call {
             Call::GetCompletion => {
                 let Some((handle, element)) = completion.take(id, self.context.site) else {

@@ -119,7 +119,8 @@ impl<'a> KernelEnv<'a> {
         self.calls.context.update_known_results(call, registers);
         match served {
             Ok(result) => {
-                registers.arguments()[0] = result.unwrap_or(0);
+                // A poll that finds nothing ends the turn. Only this one says so with a 1.
+                registers.arguments()[0] = result.unwrap_or((call == Call::IsConsumerEmpty).into());
                 if result.is_some() { Flow::Continue } else { Flow::Pause }
             }
             Err(error) => self.refuse(call.symbol(), error),

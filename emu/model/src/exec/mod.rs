@@ -2,6 +2,7 @@
 
 mod arguments;
 mod calls;
+mod comch;
 mod env;
 mod fault;
 mod posts;
@@ -9,6 +10,7 @@ mod printf;
 mod spin;
 mod worker;
 
+pub use comch::as_ordinary;
 pub use env::{CYCLES_PER_10_NS, KernelEnv};
 pub use fault::explain_failure;
 pub use worker::{SHORT_TURN, SLICE, Worker};

@@ -10,13 +10,13 @@ use crate::dpa::{Condition, KernelBuffer, Operation};
 use crate::memory::{Segment, SgList};
 use crate::rdma::{Op, Opcode, RdmaLibrary, Signaling, Work};
 
-const FLUSH: u64 = 1;
-const OPTIMIZE_REPORTS: u64 = 2;
+pub(super) const FLUSH: u64 = 1;
+pub(super) const OPTIMIZE_REPORTS: u64 = 2;
 /// An asynchronous wait compares single bytes on a card.
 const LARGEST_WAITED_FOR: u64 = 254;
 
 #[inline(always)]
-fn segment(core: &Core, buffer: KernelBuffer) -> Result<Segment> {
+pub(super) fn segment(core: &Core, buffer: KernelBuffer) -> Result<Segment> {
     let KernelBuffer { mmap_handle, address, len } = buffer;
     // Where there are no bytes, there need be no mmap.
     let mmap = if len == 0 { Id::NULL } else { core.mmaps.by_handle(mmap_handle)? };
@@ -37,7 +37,7 @@ impl Calls<'_> {
 
     /// Reads `N` buffers, and then their common length if they are no buffer handles.
     #[inline(always)]
-    fn buffers<const N: usize>(
+    pub fn buffers<const N: usize>(
         &self,
         are_bufs: bool,
         args: &mut Arguments<'_>,

@@ -11,7 +11,7 @@ use dpa_os::EventFd;
 use dpa_ucx::{EndpointOptions, Peer, Worker};
 
 use super::workers::{Slot, Workers};
-use super::{FabricOwner, Listener, aborted, progress};
+use super::{FabricOwner, Listener, PciBus, aborted};
 use crate::base::Identity;
 use crate::base::prelude::*;
 use crate::memory::Borrower;
@@ -70,6 +70,7 @@ fn lost(error: &dpa_ucx::Error) -> String {
 #[derive(Default)]
 pub struct Fabric {
     pub workers: Workers,
+    pub pci: PciBus,
     /// Wakes the progress thread, once that has been started.
     pub(super) wake_fd: Option<Arc<EventFd>>,
     /// The progress thread is blocked on its descriptors.
@@ -123,10 +124,9 @@ impl Fabric {
         if link.worker.is_none() {
             link.worker = Some(self.workers.acquire(link.peer.memory == Identity::own()?.memory)?);
         }
-        if self.wake_fd.is_none() {
-            self.wake_fd = Some(progress::start(self.workers.events()?)?);
-        }
-        self.workers.get_mut(link.worker).ok_or_else(|| aborted("the process is ending"))
+        let slot = link.worker;
+        self.start_progress_thread()?;
+        self.workers.get_mut(slot).ok_or_else(|| aborted("the process is ending"))
     }
 
     pub(super) fn find_link(&self, is_wanted: impl Fn(&Link) -> bool) -> Option<Id<Link>> {

@@ -3,11 +3,14 @@
 //! Two processes first shake hands over TCP, so that UCX is given only an address that a live peer
 //! of the same release has just sent. That socket then stays open, and its end tells of the peer's
 //! death or of a cut link. Everything else travels as UCX active messages.
+//!
+//! The two sides of one card have links of another kind, which need no UCX: see [`pci`].
 
 mod greeting;
 mod handshake;
 mod link;
 mod listener;
+mod pci;
 mod peer_user;
 mod progress;
 mod workers;
@@ -19,6 +22,7 @@ pub use handshake::{dial, dial_descriptor};
 pub use link::{Fabric, Link};
 pub use listener::{Listener, open_to, own_addresses};
 use parking_lot::{Mutex, MutexGuard};
+pub use pci::{PciBus, PciEvent, PciLink, PciOwner, take_frame};
 pub use progress::SPIN;
 
 use crate::base::lock;

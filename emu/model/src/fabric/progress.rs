@@ -1,4 +1,4 @@
-//! The progress thread, which polls UCX while no other thread does.
+//! The progress thread, which polls the links while no other thread does.
 //!
 //! A thread that is polling anyway polls UCX too, which spares each message a context switch. The
 //! progress thread stands by meanwhile, and takes over when nobody has polled for a moment.
@@ -24,15 +24,6 @@ pub const SPIN: Duration = Duration::from_micros(500);
 const POLLS_BEFORE_YIELD: u32 = 16;
 /// How long an ending process waits for its peers to take its last messages.
 const LINGER: Duration = Duration::from_millis(500);
-
-/// Starts the thread, and returns the descriptor that wakes it.
-pub(super) fn start(events: Arc<OwnedFd>) -> Result<Arc<EventFd>> {
-    let wake_fd = Arc::new(os::event_fd()?);
-    let threads_copy = wake_fd.clone();
-    os::spawn("dpa-emu-fabric".into(), move || run(&events, &threads_copy))?;
-    os::at_exit(say_goodbye);
-    Ok(wake_fd)
-}
 
 fn run(events: &OwnedFd, wake_fd: &EventFd) {
     let mut owner = lock_owner();
@@ -75,7 +66,9 @@ extern "C" fn say_goodbye() {
     }
     let start = Instant::now();
     let is_open = |link: &Link| link.end.is_none();
-    while owner.fabric().find_link(is_open).is_some() && start.elapsed() < LINGER {
+    let is_sending =
+        |fabric: &Fabric| fabric.find_link(is_open).is_some() || fabric.pci.is_sending();
+    while is_sending(owner.fabric()) && start.elapsed() < LINGER {
         if !owner.poll_fabric() {
             MutexGuard::unlocked(&mut owner, || std::thread::sleep(Duration::from_micros(100)));
         }
@@ -84,10 +77,22 @@ extern "C" fn say_goodbye() {
 }
 
 impl Fabric {
+    /// Makes sure that the thread runs.
+    pub(super) fn start_progress_thread(&mut self) -> Result<()> {
+        if self.wake_fd.is_none() {
+            let (events, wake_fd) = (self.workers.events()?, Arc::new(os::event_fd()?));
+            let threads_copy = wake_fd.clone();
+            os::spawn("dpa-emu-fabric".into(), move || run(&events, &threads_copy))?;
+            os::at_exit(say_goodbye);
+            self.wake_fd = Some(wake_fd);
+        }
+        Ok(())
+    }
+
     /// Whether there is a link to any other process.
     #[inline(always)]
     pub fn is_in_use(&self) -> bool {
-        self.links.len() > 0
+        self.links.len() > 0 || self.pci.is_in_use()
     }
 
     /// Wakes the progress thread, if it is asleep.

@@ -1,7 +1,7 @@
 //! What the contexts of all libraries have in common: their states, and their progress engine.
 
 use super::task::Pool;
-use super::{Callback, Engine, Host};
+use super::{Callback, Engine, EngineEvent, Host};
 use crate::base::prelude::*;
 
 /// Where a context is in its life.
@@ -47,6 +47,8 @@ pub struct Context {
     pub(super) pools: Vec<Pool>,
     /// Kernels drive it, so it takes no tasks.
     pub(crate) is_on_dpa: bool,
+    /// Why it has stopped itself, if it has since it was last started.
+    pub(crate) first_error: Option<Error>,
 }
 
 objects!(Context = "context");
@@ -63,6 +65,14 @@ impl Context {
     /// Whether the program holds any of its tasks, or one is in flight.
     pub(crate) fn has_tasks(&self) -> bool {
         self.pools.iter().any(|pool| pool.used > 0)
+    }
+
+    #[cold]
+    pub(super) fn not_running(&self) -> Error {
+        match &self.first_error {
+            Some(error) => error!(BadState, "{} has stopped itself: {error}", self.owner),
+            None => BadState.because("the task's context is not running"),
+        }
     }
 
     /// Changes its state, and returns the callback that tells the program.
@@ -97,6 +107,29 @@ impl Host {
             ContextState::Starting | ContextState::Running => "running",
         };
         Err(error!(BadState, "{} is {doing}: this needs it idle", context.owner))
+    }
+
+    /// Has a context stop by itself, when the events before this one have been reported. Its library must
+    /// fail its tasks, since it is not asked to stop.
+    pub fn fail_context(&mut self, id: Id<Context>, error: Error) {
+        if let Some(context) =
+            self.contexts.find_mut(id).filter(|context| context.first_error.is_none())
+        {
+            context.first_error = Some(error);
+            self.push_event(id, EngineEvent::StateChanged(ContextState::Stopping));
+            self.push_event(id, EngineEvent::MayBeIdle);
+        }
+    }
+
+    /// Fails unless a context that is being started has a progress engine.
+    pub fn check_engine(&self, id: Id<Context>) -> Result<()> {
+        let context = self.contexts.get(id)?;
+        let owner = context.owner;
+        require!(
+            NotConnected,
+            context.engine.is_some(),
+            "{owner} has no progress engine: call doca_pe_connect_ctx"
+        )
     }
 
     pub fn context_destroy(&mut self, id: Id<Context>) -> Result<()> {

@@ -8,7 +8,7 @@ mod task;
 pub use connection::{Connection, ConnectionNews};
 pub use context::{Context, ContextOwner, ContextState};
 pub use engine::{Callback, Engine, EngineEvent};
-pub use task::{Arrival, Operands, Task, TaskKind};
+pub use task::{Arrival, Operands, PoolId, Task, TaskData, TaskKind};
 
 use crate::base::prelude::*;
 
@@ -25,6 +25,17 @@ impl Host {
     /// Grows whenever there is something new for the host.
     pub fn progress(&self) -> u64 {
         self.progress
+    }
+
+    /// Adds the contexts that have stopped themselves to the report of a stall.
+    pub fn describe(&self, report: &mut StallReport) {
+        for (_, context) in self.contexts.iter() {
+            if let Some(error) = &context.first_error {
+                report.add_cause(Cause::ContextFailed, || {
+                    format!("{} has stopped itself: {error}", context.owner)
+                });
+            }
+        }
     }
 
     pub fn census(&self) -> [(&'static str, usize); 2] {

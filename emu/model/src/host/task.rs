@@ -5,7 +5,9 @@ use std::collections::VecDeque;
 use super::{Callback, Connection, Context, ContextOwner, ContextState, EngineEvent, Host};
 use crate::base::MAX_QUEUE;
 use crate::base::prelude::*;
-use crate::memory::{Buf, RemoteEvent};
+use crate::memory::{Buf, HostMemory, RemoteEvent};
+
+const LONGEST_REORDERING: usize = 8;
 
 /// What a task does. A context has a pool for each kind, and its library says what the kind means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +26,31 @@ pub enum TaskKind {
     EventAdd,
     /// A task of any library but RDMA. A library may keep its own arguments and callback for each, as UROM does.
     Command,
+}
+
+/// Which of a context's pools a task is from. Most libraries have one pool for each kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PoolId {
+    /// What its tasks do.
+    pub kind: TaskKind,
+    /// Tells pools of one kind apart.
+    pub variant: u8,
+}
+
+impl From<TaskKind> for PoolId {
+    #[inline]
+    fn from(kind: TaskKind) -> Self {
+        Self { kind, variant: 0 }
+    }
+}
+
+/// What a task has in the host's own memory, outside any mmap.
+#[derive(Default)]
+pub struct TaskData {
+    /// Its immediate data.
+    pub bytes: Vec<u8>,
+    /// Its message, or the place for its result.
+    pub memory: Option<HostMemory>,
 }
 
 /// The opcode of a receive completion.
@@ -86,6 +113,12 @@ pub struct Task {
     pub operands: Operands,
     /// For a [`TaskKind::Command`], the handle of the library's object, by which the program knows the task.
     pub(crate) command: Option<u64>,
+    /// It was submitted with `OPTIMIZE_REPORTS`.
+    pub is_report_deferred: bool,
+    /// What is told of its end in place of its callbacks, such as a graph: a context, and an object of that.
+    pub(crate) listener: Option<Box<(Id<Context>, u64)>>,
+    data: Option<Box<TaskData>>,
+    variant: u8,
     stage: Stage,
 }
 
@@ -95,11 +128,21 @@ impl Task {
     pub(crate) fn is_in_flight(&self) -> bool {
         self.stage == Stage::InFlight
     }
+
+    /// The pool that it is from.
+    pub fn pool(&self) -> PoolId {
+        PoolId { kind: self.kind, variant: self.variant }
+    }
+
+    /// What it has outside any mmap.
+    pub fn data(&mut self) -> &mut TaskData {
+        self.data.get_or_insert_default()
+    }
 }
 
 /// A context's tasks of one kind.
 pub(super) struct Pool {
-    kind: TaskKind,
+    id: PoolId,
     /// The addresses of the functions for success and for failure.
     callbacks: [usize; 2],
     size: u32,
@@ -109,10 +152,14 @@ pub(super) struct Pool {
 }
 
 impl Context {
-    fn pool(&mut self, kind: TaskKind) -> Result<&mut Pool> {
-        let pool = self.pools.iter_mut().find(|pool| pool.kind == kind);
+    pub(crate) fn has_pool(&self, id: PoolId) -> bool {
+        self.pools.iter().any(|pool| pool.id == id)
+    }
+
+    fn pool(&mut self, id: PoolId) -> Result<&mut Pool> {
+        let pool = self.pools.iter_mut().find(|pool| pool.id == id);
         let advice = "call their set_conf before the start";
-        pool.ok_or_else(|| error!(BadState, "the context has no {kind:?} tasks: {advice}"))
+        pool.ok_or_else(|| error!(BadState, "the context has no {:?} tasks: {advice}", id.kind))
     }
 }
 
@@ -121,43 +168,59 @@ impl Host {
     pub fn task_configure(
         &mut self,
         id: Id<Context>,
-        kind: TaskKind,
+        pool_id: impl Into<PoolId>,
         callbacks: [usize; 2],
         size: u32,
     ) -> Result<()> {
-        let pools = &mut self.idle_context(id)?.pools;
-        // Each command brings its own callback.
-        let has_callbacks = kind == TaskKind::Command || !callbacks.contains(&0);
+        let (pools, id) = (&mut self.idle_context(id)?.pools, pool_id.into());
+        // Each command of UROM brings its own callback.
+        let has_callbacks = id == TaskKind::Command.into() || !callbacks.contains(&0);
         InvalidValue.unless(has_callbacks, "a callback is null")?;
         let is_valid_size = (1..=MAX_QUEUE).contains(&size);
         require!(InvalidValue, is_valid_size, "there may be 1 to {MAX_QUEUE} tasks of a kind")?;
-        match pools.iter_mut().find(|pool| pool.kind == kind) {
+        match pools.iter_mut().find(|pool| pool.id == id) {
             Some(pool) => (pool.callbacks, pool.size) = (callbacks, size),
-            None => pools.push(Pool { kind, callbacks, size, used: 0, spares: VecDeque::new() }),
+            None => pools.push(Pool { id, callbacks, size, used: 0, spares: VecDeque::new() }),
         }
         Ok(())
     }
 
     fn running_context(&mut self, id: Id<Context>) -> Result<&mut Context> {
         let context = self.contexts.get_mut(id)?;
-        let is_running = context.state == ContextState::Running;
-        BadState.unless(is_running, "the task's context is not running").map(|()| context)
+        if context.state == ContextState::Running {
+            Ok(context)
+        } else {
+            Err(context.not_running())
+        }
     }
 
     /// Takes a task from a context's pool.
     pub fn task_create(
         &mut self,
         context: Id<Context>,
-        kind: TaskKind,
+        pool_id: impl Into<PoolId>,
         operands: Operands,
         user_data: u64,
     ) -> Result<Id<Task>> {
+        let pool_id @ PoolId { kind, variant } = pool_id.into();
         let Context { is_on_dpa, owner, .. } = self.running_context(context)?;
         require!(BadState, !*is_on_dpa, "the data path of {owner} is on the DPA")?;
-        let pool = self.contexts.get_mut(context)?.pool(kind)?;
+        let pool = self.contexts.get_mut(context)?.pool(pool_id)?;
         require!(NoMemory, pool.used < pool.size, "all {} {kind:?} tasks are in use", pool.size)?;
         let (status, stage) = (Ok(()), Stage::Held);
-        let task = Task { kind, context, user_data, status, operands, command: None, stage };
+        let task = Task {
+            kind,
+            context,
+            user_data,
+            status,
+            operands,
+            command: None,
+            is_report_deferred: false,
+            listener: None,
+            data: None,
+            variant,
+            stage,
+        };
         let id = match pool.spares.pop_front() {
             Some(id) => self.tasks.get_mut(id).map(|old| *old = task).map(|()| id),
             None => self.tasks.insert(task),
@@ -206,24 +269,54 @@ impl Host {
         self.push_event(context, EngineEvent::TaskDone(id));
     }
 
+    /// Has the task that was completed last reported before some earlier ones of its context. `choose`
+    /// says before how many, of those that it can pass.
+    pub fn reorder_last_task(&mut self, context: Id<Context>, choose: impl FnOnce(usize) -> usize) {
+        let engine = self.contexts.find(context).and_then(Context::engine);
+        let Some(engine) = engine.and_then(|id| self.engines.find_mut(id)) else { return };
+        let is_own =
+            |(owner, event): &&_| *owner == context && matches!(event, EngineEvent::TaskDone(_));
+        if let run @ 2.. =
+            engine.events.iter().rev().take(LONGEST_REORDERING).take_while(is_own).count()
+        {
+            let last = engine.events.len() - 1;
+            engine.events.swap(last, last - choose(run - 1));
+        }
+    }
+
+    /// Takes a task in flight back from its library, with its report if it has ended.
+    pub fn withdraw_task(&mut self, id: Id<Task>) -> Result<()> {
+        let engine = self.contexts.get(self.tasks.get(id)?.context)?.engine();
+        if let Some(engine) = engine.and_then(|id| self.engines.find_mut(id)) {
+            engine
+                .events
+                .retain(|(_, event)| !matches!(*event, EngineEvent::TaskDone(task) if task == id));
+        }
+        self.set_in_flight(id, false)
+    }
+
     /// Hands a finished task back to the program. `command_callback` gives the function of a command.
     #[inline]
     pub fn report_task(
         &mut self,
         id: Id<Task>,
         command_callback: impl FnOnce(u64) -> usize,
-    ) -> Result<Callback> {
+    ) -> Result<Option<Callback>> {
         observe::emit(|| observe::Event::TaskReported(id.raw()));
         self.set_in_flight(id, false)?;
-        let task = self.tasks.get(id)?;
+        let task = self.tasks.get_mut(id)?;
+        if let Some((context, object)) = task.listener.take().map(|listener| *listener) {
+            self.push_event(context, EngineEvent::Library { object, code: 0 });
+            return Ok(None);
+        }
         let context = self.contexts.get_mut(task.context)?;
         let function = match task.command {
             Some(command) => command_callback(command),
-            None => context.pool(task.kind)?.callbacks[usize::from(task.status.is_err())],
+            None => context.pool(task.pool())?.callbacks[usize::from(task.status.is_err())],
         };
         let (user_data, context_data) = (task.user_data, context.user_data);
         let task = task.command.map_or(id, Id::from_raw);
-        Ok(Callback::Task { function, task, user_data, context_data })
+        Ok(Some(Callback::Task { function, task, user_data, context_data }))
     }
 
     /// Gives a task back to its pool. For a command, returns the library's object, which goes with it.
@@ -231,9 +324,9 @@ impl Host {
     pub fn free_task(&mut self, id: Id<Task>) -> Result<Option<ContextOwner>> {
         let task = self.held_task(id)?;
         task.stage = Stage::Free;
-        let (context_id, kind, command) = (task.context, task.kind, task.command.take());
+        let (context_id, pool_id, command) = (task.context, task.pool(), task.command.take());
         let context = self.contexts.get_mut(context_id)?;
-        let pool = context.pool(kind)?;
+        let pool = context.pool(pool_id)?;
         pool.used -= 1;
         pool.spares.push_back(id);
         let command = command.map(|object| ContextOwner { object, ..context.owner });

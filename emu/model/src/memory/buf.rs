@@ -1,6 +1,6 @@
 //! The host's buffers, their lists, and the inventories that they are drawn from.
 
-use super::{Mmap, Mmaps, Segment, SgList};
+use super::{BufPool, Mmap, Mmaps, Segment, SgList};
 use crate::base::prelude::*;
 
 /// A range of an mmap, with a range of data inside it.
@@ -23,6 +23,9 @@ pub struct Buf {
     /// The next buffer of its list.
     pub next: Option<Id<Buf>>,
     inventory: Id<Inventory>,
+    /// For a buffer of a pool, that pool and the number of its element.
+    pub(super) pool: Id<BufPool>,
+    pub(super) element: u32,
 }
 
 /// A limit on the number of buffers.
@@ -42,7 +45,10 @@ objects!(Buf = "buffer", Inventory = "buffer inventory");
 // `data`, `tailroom` and `data_and_tailroom` are valid only after `check_data`.
 impl Buf {
     /// A buffer that is full of data.
-    fn new(inventory: Id<Inventory>, Segment { mmap, address: head, len }: Segment) -> Self {
+    pub(super) fn new(
+        inventory: Id<Inventory>,
+        Segment { mmap, address: head, len }: Segment,
+    ) -> Self {
         let empty = Self { head, len, mmap, inventory, references: 1, ..Self::default() };
         Self { data: head, data_len: len, ..empty }
     }
@@ -74,13 +80,14 @@ impl Buf {
 
 #[derive(Default)]
 pub struct Bufs {
-    bufs: Table<Buf>,
+    pub(super) bufs: Table<Buf>,
+    pub(super) pools: Table<BufPool>,
     inventories: Table<Inventory>,
 }
 
 impl Bufs {
-    pub fn census(&self) -> [(&'static str, usize); 2] {
-        [self.bufs.census(), self.inventories.census()]
+    pub fn census(&self) -> [(&'static str, usize); 3] {
+        [self.bufs.census(), self.inventories.census(), self.pools.census()]
     }
 
     /// Makes a buffer whose data is memory that a task owns. It is in no mmap and no inventory.
@@ -179,14 +186,20 @@ impl Bufs {
 
     /// Drops a reference, and returns the count from before. The last one frees the whole list.
     pub fn buf_release(&mut self, mmaps: &mut Mmaps, id: Id<Buf>) -> Result<u16> {
-        let is_from_inventory = self.bufs.get(id)?.inventory != Id::NULL;
-        NotPermitted.unless(is_from_inventory, "the buffer is a task's, and goes with that")?;
+        let Buf { inventory, pool, .. } = *self.bufs.get(id)?;
+        NotPermitted.unless(
+            inventory != Id::NULL || pool != Id::NULL,
+            "the buffer is a task's, and goes with that",
+        )?;
         let count = &mut self.list_head(id)?.references;
         let before = std::mem::replace(count, *count - 1);
         let mut next = (before == 1).then_some(id);
         while let Some(id) = next {
             let buf = self.bufs.remove(id)?;
-            self.inventories.get_mut(buf.inventory)?.used -= 1;
+            match self.pools.find_mut(buf.pool) {
+                Some(pool) => pool.take_back(buf.element),
+                None => self.inventories.get_mut(buf.inventory)?.used -= 1,
+            }
             // A thread-safe mmap may be destroyed before its buffers.
             if let Ok(mmap) = mmaps.mmap(buf.mmap) {
                 mmap.bufs -= 1;

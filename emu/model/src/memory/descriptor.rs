@@ -21,17 +21,27 @@ use crate::base::{ErrorKind, Identity, checksum};
 
 const MAGIC: &[u8; 8] = b"DPARSDSC";
 const VERSION: u16 = 1;
-const LEN: usize = 98;
+pub(super) const LEN: usize = 98;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DescriptorKind {
     Connection = 1,
     Memory = 2,
     Event = 3,
+    PciMemory = 4,
+    PciEvent = 5,
+}
+
+impl DescriptorKind {
+    /// Whether `bytes` claim to be a descriptor of this kind. Only a parse checks that.
+    pub fn is_claimed_by(self, bytes: &[u8]) -> bool {
+        bytes.get(10..12) == Some(&(self as u16).to_le_bytes())
+    }
 }
 
 fn kind_name(kind: u16) -> &'static str {
-    let names = ["a connection", "memory", "a sync event"];
+    let names =
+        ["a connection", "memory", "a sync event", "memory over PCI", "a sync event over PCI"];
     names.get(usize::from(kind).wrapping_sub(1)).unwrap_or(&"something unknown")
 }
 

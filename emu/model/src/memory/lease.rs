@@ -6,6 +6,7 @@
 #![allow(unsafe_code, reason = "system calls and shared memory")]
 
 use std::fs::File;
+use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -20,13 +21,29 @@ use super::View;
 use crate::base::os;
 
 const MOST_LEASES: usize = 1 << 16;
-const TABLE_LEN: usize = MOST_LEASES * size_of::<AtomicU64>();
+pub(super) const TABLE_LEN: usize = MOST_LEASES * size_of::<AtomicU64>();
 
-/// A process's table of leases, as others find it.
+/// A process's shared memory, such as its table of leases, as others find it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lender {
     pub pid: u32,
     pub fd: u32,
+}
+
+impl Lender {
+    pub(super) fn of(file: &File) -> Self {
+        Self { pid: std::process::id(), fd: file.as_raw_fd() as u32 }
+    }
+
+    /// Opens the shared memory, which must have `len` bytes.
+    pub(super) fn open(self, len: usize) -> io::Result<File> {
+        let path = format!("/proc/{}/fd/{}", self.pid, self.fd);
+        // The number may have been reused, and opening anything else, such as a pipe, might block.
+        if std::fs::metadata(&path)?.len() != len as u64 {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        File::options().read(true).write(true).open(path)
+    }
 }
 
 /// Bytes in another process, which may be read while its table has `secret` in `slot`.
@@ -52,18 +69,18 @@ struct OwnTable {
     table: Table,
     lender: Lender,
     slots: Mutex<Slab<()>>,
-    _file: File,
+    file: File,
 }
 
 static OWN: LazyLock<Option<OwnTable>> = LazyLock::new(|| {
     let file = File::from(memfd_create("dpa-emu-leases", MemfdFlags::CLOEXEC).ok()?);
     file.set_len(TABLE_LEN as u64).ok()?;
-    let lender = Lender { pid: std::process::id(), fd: file.as_raw_fd() as u32 };
+    let lender = Lender::of(&file);
     Some(OwnTable {
         table: Table(MmapRaw::map_raw(&file).ok()?),
         lender,
         slots: Mutex::default(),
-        _file: file,
+        file,
     })
 });
 
@@ -85,6 +102,21 @@ impl Lease {
         Some(Self { slot, secret, lender: own.lender })
     }
 
+    /// Where others find it: its table, its slot, the address of that slot, and what the slot holds.
+    pub(super) fn place(&self) -> (Lender, u16, u64, u64) {
+        let word =
+            OWN.as_ref().map_or(std::ptr::null_mut(), |own| own.table.word(self.slot).as_ptr());
+        (self.lender, self.slot, word.expose_provenance() as u64, self.secret)
+    }
+
+    /// Ends the lease, and keeps its slot. Returns the file of the table.
+    pub(super) fn end(&self) -> Option<&'static File> {
+        let own = OWN.as_ref()?;
+        own.table.word(self.slot).store(0, SeqCst);
+        fence(SeqCst);
+        Some(&own.file)
+    }
+
     /// `bytes` must stay unchanged until the peer has read them, or this is dropped.
     pub fn lend(&self, bytes: View<'_>) -> Reference {
         let (&Self { slot, secret, lender }, address) =
@@ -95,9 +127,8 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        self.end();
         if let Some(own) = &*OWN {
-            own.table.word(self.slot).store(0, SeqCst);
-            fence(SeqCst);
             own.slots.lock().remove(self.slot.into());
         }
     }
@@ -117,10 +148,8 @@ pub struct Borrower(Option<(Lender, Table)>);
 impl Borrower {
     fn table(&mut self, lender: Lender) -> Option<&Table> {
         if self.0.as_ref().is_none_or(|(known, _)| *known != lender) {
-            let path = format!("/proc/{}/fd/{}", lender.pid, lender.fd);
-            // Opening anything else, such as a pipe, might block.
-            std::fs::metadata(&path).ok().filter(|file| file.len() == TABLE_LEN as u64)?;
-            let map = MmapOptions::new().len(TABLE_LEN).map_raw_read_only(&File::open(path).ok()?);
+            let map =
+                MmapOptions::new().len(TABLE_LEN).map_raw_read_only(&lender.open(TABLE_LEN).ok()?);
             self.0 = Some((lender, Table(map.ok()?)));
         }
         self.0.as_ref().map(|(_, table)| table)

@@ -1,7 +1,7 @@
 //! Checks each access to registered memory, by handle, by scatter/gather list or by remote key.
 
 use super::mmap::Memory;
-use super::{Function, Key, Mmap, Mmaps, Permissions, View};
+use super::{Backing, Function, Key, Mmap, Mmaps, Permissions, View};
 use crate::base::observe::Extent;
 use crate::base::prelude::*;
 
@@ -82,7 +82,11 @@ impl Mmaps {
         match self.table.get(id)? {
             Mmap { memory: Memory::Remote(key), started: true, .. } => Ok(*key),
             // On a card, a local key is good as a remote one on a loopback connection.
-            mmap if mmap.is_exported() => Ok(Key { object: id.raw(), secret: mmap.secret }),
+            mmap if mmap.descriptor.is_some() => Ok(Key { object: id.raw(), secret: mmap.secret }),
+            mmap if mmap.peer().is_some() => Err(error!(
+                InvalidValue,
+                "{id} was imported over PCI, so RDMA can use it only as local memory"
+            )),
             _ => Err(error!(InvalidValue, "{id} is not a peer's memory, or is stopped")),
         }
     }
@@ -90,13 +94,23 @@ impl Mmaps {
     /// Where a segment of local memory lies, even if that has been freed.
     pub fn extent(&self, segment: Segment) -> Option<Extent> {
         let Memory::Local(backing) = &self.table.find(segment.mmap)?.memory else { return None };
-        Some(backing.extent(segment.address, segment.len))
+        (!matches!(**backing, Backing::Peer(_)))
+            .then(|| backing.extent(segment.address, segment.len))
     }
 
     /// The bytes of a segment, for a check that belongs to no function.
     pub fn peek(&self, segment: Segment) -> Option<View<'_>> {
         let function = *self.table.find(segment.mmap)?.functions.first()?;
         self.access(function).find(segment, Permissions::LOCAL_READ)
+    }
+
+    /// Whether another process may read or write memory of this one, or the other way round.
+    pub fn has_pci_peer(&self) -> bool {
+        let is_shared = |mmap: &Mmap| {
+            mmap.pci_export.is_some()
+                || mmap.started && mmap.peer().is_some_and(|peer| peer.check_alive().is_ok())
+        };
+        self.table.iter().any(|(_, mmap)| is_shared(mmap))
     }
 
     #[inline(always)]
@@ -123,7 +137,7 @@ impl<'m> MemoryAccess<'m> {
         mmap.check_inside(id, address, len).map(|()| mmap)
     }
 
-    /// As [`view`](Self::view), without the cost of an error message.
+    /// As [`view`](Self::view), without the cost of an error message, and only for this process's memory.
     #[inline(always)]
     pub fn find(self, segment: Segment, needed: Permissions) -> Option<View<'m>> {
         if segment.len == 0 {
@@ -139,25 +153,36 @@ impl<'m> MemoryAccess<'m> {
         if is_allowed { View::new(backing, segment.address, segment.len) } else { None }
     }
 
-    /// The bytes of a local segment, if the function may use them as `needed` says.
+    /// The bytes of a segment, if the function may use them as `needed` says.
     #[inline(always)]
     pub fn view(self, segment: Segment, needed: Permissions) -> Result<View<'m>> {
-        self.find(segment, needed).ok_or_else(|| self.refusal(segment, needed))
+        match self.find(segment, needed) {
+            Some(view) => Ok(view),
+            None => self.view_over_pci(segment, needed),
+        }
     }
 
+    /// The bytes of a segment that was imported over PCI, or else why [`find`](Self::find) has failed.
     #[cold]
-    fn refusal(self, segment: Segment, needed: Permissions) -> Error {
-        let id = segment.mmap;
-        match self.mmap_of(segment) {
-            Err(error) => error,
-            Ok(mmap) if mmap.is_imported() => {
-                error!(NotPermitted, "{id} is a peer's memory, where local memory is needed")
-            }
-            Ok(mmap) => {
-                let lacking = mmap.permissions.require(needed, id).err();
-                lacking.unwrap_or_else(|| error!(BadState, "the memory of {id} has been freed"))
-            }
-        }
+    fn view_over_pci(self, segment: Segment, needed: Permissions) -> Result<View<'m>> {
+        let (id, mmap) = (segment.mmap, self.mmap_of(segment)?);
+        let Memory::Local(backing) = &mmap.memory else {
+            return Err(error!(
+                NotPermitted,
+                "{id} is a peer's memory, where local memory is needed"
+            ));
+        };
+        let is_read_only =
+            mmap.peer().is_some() && !mmap.permissions.contains(Permissions::LOCAL_READ_WRITE);
+        let is_written = needed.contains(Permissions::LOCAL_READ_WRITE);
+        require!(
+            NotPermitted,
+            !(is_read_only && is_written),
+            "{id} was exported with PCI_READ_ONLY"
+        )?;
+        mmap.permissions.require(needed, id)?;
+        View::of_peer(backing, segment.address, segment.len)
+            .ok_or_else(|| error!(BadState, "the memory of {id} has been freed"))
     }
 
     /// The bytes that a peer names by a remote key, if it may use them as `needed` says.
@@ -170,7 +195,9 @@ impl<'m> MemoryAccess<'m> {
         needed: Permissions,
     ) -> Result<View<'m>> {
         let mmap = self.mmaps.table.find(key.id());
-        if len > 0 && !mmap.is_some_and(|mmap| mmap.is_exported() && mmap.secret == key.secret) {
+        if len > 0
+            && !mmap.is_some_and(|mmap| mmap.descriptor.is_some() && mmap.secret == key.secret)
+        {
             return Err(key.refusal("memory"));
         }
         self.view(Segment { mmap: key.id(), address, len }, needed)
@@ -221,12 +248,12 @@ impl<'m> MemoryAccess<'m> {
         needed: Permissions,
         offset: u64,
         len: u64,
-        mut visit: impl FnMut(u64, View<'m>),
+        mut visit: impl FnMut(u64, View<'m>) -> Result<()>,
     ) -> Result<()> {
         let mut done = 0;
         loop {
             let piece = self.piece(list, needed, offset + done, len - done)?;
-            visit(done, piece);
+            visit(done, piece)?;
             done += piece.len();
             if done == len || piece.len() == 0 {
                 return Ok(());

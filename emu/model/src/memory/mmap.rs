@@ -5,7 +5,9 @@ use std::sync::{Arc, Weak};
 use super::descriptor::{Descriptor, DescriptorKind, Key};
 use super::lookup::{SLOT_BITS, kernel_handle};
 use super::registered::Registered;
-use super::{Backing, Function, Functions, HostMemory, Permissions};
+use super::{
+    Backing, Function, Functions, HostMemory, PciExport, PeerMemory, Permissions, Segment,
+};
 use crate::base::prelude::*;
 
 const HEAP_TAKES_NO_DEVICE: &str = "an mmap of the DPA's heap takes no device";
@@ -15,7 +17,9 @@ const DEFAULT_FUNCTION_LIMIT: u32 = 64;
 pub(super) enum Memory {
     #[default]
     Unset,
+    /// What this side's functions reach directly, which includes an import over PCI.
     Local(Arc<Backing>),
+    /// What only RDMA reaches.
     Remote(Key),
 }
 
@@ -35,7 +39,11 @@ pub struct Mmap {
     pub(super) permissions: Permissions,
     /// New at each start, so that a stop invalidates the old descriptors.
     pub(super) secret: u128,
+    /// For RDMA.
     pub(super) descriptor: Option<Box<[u8]>>,
+    pub(super) pci_export: Option<PciExport>,
+    /// The exports that libraries hold, which end with the mmap too.
+    lent_exports: Vec<Weak<PciExport>>,
     /// Its functions, and the DPA context whose heap it registers.
     parents: Vec<Use>,
     users: Users,
@@ -59,20 +67,59 @@ pub struct Mmap {
 objects!(Mmap = "mmap");
 
 impl Mmap {
+    fn over_pci(peer: PeerMemory) -> Result<Self> {
+        let ((address, len), granted) = (peer.range(), peer.permissions());
+        let permissions = match granted.contains(Permissions::PCI_READ_WRITE) {
+            true => {
+                granted & (Permissions::RDMA_READ | Permissions::RDMA_WRITE)
+                    | Permissions::LOCAL_READ_WRITE
+            }
+            false => granted & Permissions::RDMA_READ,
+        };
+        let memory = Memory::Local(Backing::Peer(peer.into()).into());
+        Ok(Self {
+            memory,
+            address,
+            len,
+            permissions,
+            secret: Key::new_secret()?,
+            ..Self::default()
+        })
+    }
+
     /// Its address and length.
     pub fn range(&self) -> Result<(u64, u64)> {
         BadState.unless(!matches!(self.memory, Memory::Unset), "the mmap has no memory range")?;
         Ok((self.address, self.len))
     }
 
+    pub(crate) fn permissions(&self) -> Permissions {
+        self.permissions
+    }
+
+    pub(crate) fn is_started(&self) -> bool {
+        self.started
+    }
+
     /// Whether it has been exported since it was started.
     pub fn is_exported(&self) -> bool {
-        self.descriptor.is_some()
+        self.descriptor.is_some() || self.pci_export.is_some()
+    }
+
+    /// Whether it stands for memory that was exported over PCI.
+    pub fn is_imported_over_pci(&self) -> bool {
+        self.peer().is_some()
     }
 
     /// Whether it stands for a peer's memory.
     pub fn is_imported(&self) -> bool {
-        matches!(self.memory, Memory::Remote(_))
+        matches!(self.memory, Memory::Remote(_)) || self.peer().is_some()
+    }
+
+    /// The memory, if it was imported over PCI.
+    pub(crate) fn peer(&self) -> Option<&PeerMemory> {
+        let Memory::Local(backing) = &self.memory else { return None };
+        if let Backing::Peer(peer) = &**backing { Some(peer) } else { None }
     }
 
     /// How many functions it may be registered with.
@@ -140,11 +187,18 @@ impl Mmaps {
         function: Function,
     ) -> Result<Id<Mmap>> {
         let parent = functions.add_user(function, self.table.next_id())?;
-        let peer = Descriptor::parse(descriptor, DescriptorKind::Memory, InvalidValue)?;
+        let mut imported = if DescriptorKind::PciMemory.is_claimed_by(descriptor) {
+            Mmap::over_pci(PeerMemory::import(descriptor)?)?
+        } else {
+            let Descriptor { key, address, len, .. } =
+                Descriptor::parse(descriptor, DescriptorKind::Memory, InvalidValue)?;
+            let permissions = Permissions::LOCAL_READ_WRITE;
+            Mmap { memory: Memory::Remote(key), address, len, permissions, ..Mmap::default() }
+        };
+        (imported.functions, imported.parents, imported.started) =
+            (vec![function], vec![parent], true);
         let id = self.mmap_create()?;
-        let mmap = self.table.get_mut(id)?;
-        (mmap.memory, mmap.address, mmap.len) = (Memory::Remote(peer.key), peer.address, peer.len);
-        (mmap.functions, mmap.parents, mmap.started) = (vec![function], vec![parent], true);
+        *self.table.get_mut(id)? = imported;
         Ok(id)
     }
 
@@ -258,7 +312,7 @@ impl Mmaps {
 
     pub fn mmap_set_thread_safe(&mut self, id: Id<Mmap>) -> Result<()> {
         let mmap = self.table.get_mut(id)?;
-        require!(NotPermitted, !mmap.started, "{id} is already started")?;
+        require!(NotPermitted, !mmap.started || mmap.is_imported(), "{id} is already started")?;
         mmap.is_thread_safe = true;
         Ok(())
     }
@@ -285,7 +339,12 @@ impl Mmaps {
             bufs == 0 || mmap.is_thread_safe,
             "{bufs} buffers still lie in {id}: release them first"
         )?;
-        (mmap.descriptor, mmap.registered) = (None, None);
+        mmap.pci_export.as_ref().map(PciExport::revoke).transpose()?;
+        mmap.lent_exports
+            .iter()
+            .filter_map(Weak::upgrade)
+            .try_for_each(|export| export.revoke())?;
+        (mmap.descriptor, mmap.pci_export, mmap.registered) = (None, None, None);
         if std::mem::take(&mut mmap.started) {
             observe::emit(|| observe::Event::MmapStopped(id.raw()));
         }
@@ -336,7 +395,8 @@ impl Mmaps {
     /// An mmap's descriptor, which stays in place until the mmap is stopped.
     pub fn mmap_export(&mut self, id: Id<Mmap>, function: Function) -> Result<&[u8]> {
         let mmap = self.started_on(id, function)?;
-        require!(NotPermitted, !mmap.is_imported(), "{id} is imported")?;
+        // NVIDIA's storage programs export what they have imported over PCI.
+        require!(NotPermitted, !mmap.is_imported() || mmap.peer().is_some(), "{id} is imported")?;
         let remote = Permissions::RDMA_READ | Permissions::RDMA_WRITE | Permissions::RDMA_ATOMIC;
         require!(
             NotPermitted,
@@ -346,6 +406,40 @@ impl Mmaps {
         let descriptor =
             Descriptor { address: mmap.address, len: mmap.len, ..Descriptor::of(id, mmap.secret)? };
         Ok(mmap.descriptor.get_or_insert(descriptor.to_bytes(DescriptorKind::Memory)))
+    }
+
+    /// A new export of a started mmap over PCI, which the caller may revoke before that stops.
+    pub fn lend_pci_export(&mut self, id: Id<Mmap>, function: Function) -> Result<Arc<PciExport>> {
+        let export = Arc::new(self.new_pci_export(id, function)?);
+        let lent = &mut self.table.get_mut(id)?.lent_exports;
+        lent.retain(|export| export.strong_count() > 0);
+        lent.push(Arc::downgrade(&export));
+        Ok(export)
+    }
+
+    fn new_pci_export(&mut self, id: Id<Mmap>, function: Function) -> Result<PciExport> {
+        let mmap = self.started_on(id, function)?;
+        require!(NotPermitted, !mmap.is_imported(), "{id} is imported")?;
+        let Mmap { address, len, permissions, .. } = *mmap;
+        let pci = permissions & (Permissions::PCI_READ_ONLY | Permissions::PCI_READ_WRITE);
+        require!(
+            NotPermitted,
+            pci.iter().count() == 1,
+            "{id} needs either PCI_READ_ONLY or PCI_READ_WRITE among its permissions, set before it starts"
+        )?;
+        let whole = self
+            .access(function)
+            .view(Segment { mmap: id, address, len }, Permissions::LOCAL_READ)?;
+        PciExport::new(whole, address, permissions)
+    }
+
+    /// An mmap's descriptor for the other side of the PCI bus, which stays in place until the mmap is stopped.
+    pub fn mmap_export_pci(&mut self, id: Id<Mmap>, function: Function) -> Result<&[u8]> {
+        let export = match self.started_on(id, function)?.pci_export.take() {
+            Some(export) => export,
+            None => self.new_pci_export(id, function)?,
+        };
+        Ok(self.table.get_mut(id)?.pci_export.insert(export).descriptor())
     }
 
     pub fn census(&self) -> (&'static str, usize) {

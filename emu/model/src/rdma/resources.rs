@@ -213,8 +213,8 @@ impl<'m> Resources<'m> for ContextResources<'_, '_, 'm> {
         }
     }
 
-    fn copy_part(&mut self, to: View<'_>, from: View<'_>) {
-        self.out.copies.copy(to, from);
+    fn copy_part(&mut self, to: View<'_>, from: View<'_>) -> Result<()> {
+        self.out.copies.copy(to, from)
     }
 
     fn read_lent(&mut self, from: Reference, to: View<'_>) -> bool {

@@ -81,7 +81,9 @@ impl RdmaLibrary {
                 InvalidValue.unless(local.len() >= 8, why)?;
                 let memory = core.mmaps.access(rdma.function);
                 memory.for_each_piece(&local, Permissions::LOCAL_READ, 0, 8, |at, piece| {
-                    piece.bytes().read(&mut value[at as usize..][..piece.len() as usize])
+                    piece
+                        .to_vec()
+                        .map(|bytes| value[at as usize..][..bytes.len()].copy_from_slice(&bytes))
                 })?;
                 (event(Opcode::EventSet(u64::from_le_bytes(value)))?, SgList::EMPTY)
             }

@@ -259,7 +259,9 @@ impl Races {
             Call::Arm if let Ok(completion) = core.dpa.completion(Id::from_raw(handle)) => {
                 completion.thread.inspect(|thread| self.order.release(slot, thread.raw()));
             }
-            Call::Receive | Call::BufReceive => self.order.post_receive(slot),
+            Call::Receive | Call::BufReceive | Call::ConsumerPostReceives => {
+                self.order.post_receive(slot)
+            }
             _ => {}
         }
     }

@@ -27,9 +27,8 @@ fn usage(call: Call) -> Option<(Usage, Kind)> {
         HashAdd | HashRemove | GetCompletion | Acknowledge | Arm | Copy | BufCopy
         | PostWaitGreater | PostWaitDifferent | Receive | BufReceive | ReceiveAcknowledge
         | Send | BufSend | SendImmediate | BufSendImmediate | Write | BufWrite | WriteImmediate
-        | BufWriteImmediate | Read | BufRead | FetchAdd | BufFetchAdd | SignalSet | SignalAdd => {
-            (Usage::Object, Kind::Store)
-        }
+        | BufWriteImmediate | Read | BufRead | FetchAdd | BufFetchAdd | SignalSet | SignalAdd
+        | ConsumerPostReceives | ProducerSend | ProducerCopy => (Usage::Object, Kind::Store),
         _ => return None,
     })
 }

@@ -20,6 +20,7 @@ use crate::base::report::{Grade, caution, finding};
 use crate::device::{Core, Libraries};
 use crate::dpa::window::{self, Window};
 use crate::dpa::{self, Dpa, Job, JobKind, Source, Stop};
+use crate::exec::as_ordinary;
 
 /// After so many turns of waiting, a job will not write back soon.
 const TURNS_OF_A_LONG_WAIT: u32 = 256;
@@ -356,7 +357,7 @@ impl Strict {
         run: &mut Run,
         (call, handle): (Call, u64),
     ) {
-        let (base, slot) = (job.context.base, run.slot);
+        let (base, slot, call) = (job.context.base, run.slot, as_ordinary(call));
         if let Some(why) = run.habits.check_call(job, call, handle) {
             self.shadow(base.raw()).caution(job, &why);
         }
@@ -384,6 +385,7 @@ impl Strict {
         (call, handle): (Call, u64),
         stop: Option<Stop>,
     ) {
+        let call = as_ordinary(call);
         match (call, stop) {
             (Call::MmapPointer | Call::BufPointer, _) => {
                 run.window_mmap = Some(window::handle_of(job.hart.registers.all()[10]));
@@ -396,7 +398,7 @@ impl Strict {
             (Call::EventGet | Call::EventWait, _) => self.races.acquire(run.slot, handle),
             _ => {}
         }
-        if let Call::GetCompletion | Call::EventGet = call
+        if let Call::GetCompletion | Call::EventGet | Call::IsConsumerEmpty = call
             && let Some(why) = run.habits.check_poll(core, job, stop)
         {
             self.shadow(job.context.base.raw()).caution(job, &why);

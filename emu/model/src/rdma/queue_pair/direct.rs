@@ -34,7 +34,9 @@ impl QueuePair {
             (Opcode::Send, Some(&SgList::One(room))) if op.len <= room.len => {
                 res.memory().find(room, Permissions::LOCAL_READ_WRITE)?.part(0, op.len)
             }
-            (Opcode::Write, _) => super::resolve_rkey(res, op, Permissions::RDMA_WRITE).ok()?,
+            (Opcode::Write, _) => super::resolve_rkey(res, op, Permissions::RDMA_WRITE)
+                .ok()
+                .filter(|to| to.is_local())?,
             _ => return None,
         };
         to.bytes_to_write().copy_from(from.bytes());

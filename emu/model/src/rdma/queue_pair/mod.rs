@@ -41,7 +41,7 @@ pub trait Resources<'m> {
     fn note_retry(&mut self, _work: &Work) {}
     /// Copies a part that is not the last of its message. It may be asynchronous, and the owner
     /// must then not dispatch the next part until it has finished.
-    fn copy_part(&mut self, to: View<'_>, from: View<'_>);
+    fn copy_part(&mut self, to: View<'_>, from: View<'_>) -> Result<()>;
     /// Fills `to` from the peer's process. Returns `false` if that is not allowed, or fails.
     fn read_lent(&mut self, from: Reference, to: View<'_>) -> bool;
     fn complete_send(&mut self, sequence: u32, work: &Work, outcome: Result<()>);

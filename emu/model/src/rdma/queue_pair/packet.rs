@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use bytes::{BufMut, Bytes};
 
 use super::Resources;
+use crate::base::prelude::*;
 use crate::memory::{Reference, View};
 use crate::rdma::Op;
 
@@ -83,6 +84,16 @@ enum Place<'a> {
 impl Payload<'_> {
     pub const EMPTY: Self = Self::Frame(&[]);
 
+    /// The bytes of a view, which are read now if they are in another process.
+    #[inline(always)]
+    pub fn of(view: View<'_>) -> Result<Payload<'_>> {
+        Ok(if view.is_local() {
+            Payload::Memory(view)
+        } else {
+            Payload::Owned(view.to_vec()?.into())
+        })
+    }
+
     #[inline]
     pub fn copy_of(view: View<'_>) -> Payload<'static> {
         let mut bytes = [0; 16];
@@ -151,7 +162,7 @@ impl Payload<'_> {
     }
 
     /// Fills `to` with its bytes from `offset` on. The last part of a message is copied before this
-    /// returns. Returns `false` if the bytes are lent, and cannot be read.
+    /// returns. Fails with `Again` if the bytes are lent and cannot be read: they must be sent again.
     #[inline(always)]
     pub(super) fn copy_to<'m>(
         &self,
@@ -159,17 +170,17 @@ impl Payload<'_> {
         to: View<'_>,
         offset: u64,
         is_last: bool,
-    ) -> bool {
+    ) -> Result<()> {
         match self.place() {
-            Place::Private(bytes) => {
-                to.bytes_to_write().write(&bytes[offset as usize..][..to.len() as usize])
-            }
-            Place::Registered(from) if is_last => {
-                to.bytes_to_write().copy_from(from.part(offset, to.len()).bytes())
+            Place::Private(bytes) => to.write(&bytes[offset as usize..][..to.len() as usize]),
+            Place::Registered(from) if is_last || !to.is_local() => {
+                to.copy_from(from.part(offset, to.len()))
             }
             Place::Registered(from) => res.copy_part(to, from.part(offset, to.len())),
-            Place::Peer(from) => return res.read_lent(from.part(offset, to.len()), to),
+            Place::Peer(from) => {
+                let is_read = to.is_local() && res.read_lent(from.part(offset, to.len()), to);
+                Again.unless(is_read, "the peer's memory cannot be read")
+            }
         }
-        true
     }
 }

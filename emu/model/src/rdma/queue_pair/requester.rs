@@ -132,12 +132,13 @@ impl QueuePair {
             None if op.carries_data() => {
                 let most = if self.may_lend { (op.len - offset).min(lent).max(len) } else { len };
                 let piece = memory.piece(local, Permissions::LOCAL_READ, offset, most)?;
-                if piece.len() > mtu && self.lease.is_none() {
+                let is_lent = piece.len() > mtu && piece.is_local();
+                if is_lent && self.lease.is_none() {
                     self.lease = Lease::new();
                 }
                 let data = match &self.lease {
-                    Some(lease) if piece.len() > mtu => Payload::Lent(lease.lend(piece)),
-                    _ => Payload::Memory(piece.part(0, mtu)),
+                    Some(lease) if is_lent => Payload::Lent(lease.lend(piece)),
+                    _ => Payload::of(piece.part(0, mtu))?,
                 };
                 len = data.len();
                 data
@@ -195,7 +196,7 @@ impl QueuePair {
                 Permissions::LOCAL_READ_WRITE,
                 offset,
                 len,
-                |at, to| _ = data.copy_to(res, to, at, is_last),
+                |at, to| data.copy_to(res, to, at, is_last),
             );
             stored.unwrap_or_else(|error| self.fail_oldest(res, error));
         }

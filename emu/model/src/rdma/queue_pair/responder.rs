@@ -107,7 +107,7 @@ impl QueuePair {
             Opcode::Read => {
                 let part = resolve_rkey(res, op, Permissions::RDMA_READ)
                     .map(|all| all.part(offset, end - offset));
-                (end == op.len, part.map(|part| Some(Payload::Memory(part))))
+                (end == op.len, part.and_then(Payload::of).map(Some))
             }
             Opcode::FetchAdd(_)
             | Opcode::CompareSwap(..)
@@ -145,7 +145,7 @@ impl QueuePair {
         let offset = u64::from(request.offset);
         if matches!(op.opcode, Opcode::Write) {
             let to = resolve_rkey(res, op, Permissions::RDMA_WRITE)?.part(offset, data.len());
-            check_read(data.copy_to(res, to, 0, is_last))?;
+            data.copy_to(res, to, 0, is_last)?;
         } else if offset == 0 && Fault::Error.should_inject() {
             return Err(IoFailed.because("DPA_EMU_FAULT injected this failure"));
         } else if offset == 0 && is_last && Fault::Drop.should_inject() {
@@ -194,12 +194,6 @@ impl QueuePair {
     }
 }
 
-/// The one error of a request that does not fail it: the part is sent again.
-#[inline(always)]
-fn check_read(is_read: bool) -> Result<()> {
-    Again.unless(is_read, "the peer's memory cannot be read")
-}
-
 #[inline(always)]
 fn fill_receive<'m>(
     res: &mut impl Resources<'m>,
@@ -211,14 +205,12 @@ fn fill_receive<'m>(
     let Request { op: Op { len, .. }, offset, data, .. } = request;
     let (memory, room) = (res.memory(), receive.buffer.len());
     require!(TooBig, *len <= room, "a message of {len} bytes met a receive of {room}")?;
-    let mut is_read = true;
     memory.for_each_piece(&receive.buffer, WRITE, (*offset).into(), data.len(), |at, to| {
-        is_read = is_read && data.copy_to(res, to, at, is_last)
+        data.copy_to(res, to, at, is_last)
     })?;
-    check_read(is_read)?;
     if is_last && *len > 0 && Fault::Corrupt.should_inject() {
-        let last = memory.piece(&receive.buffer, WRITE, len - 1, 1)?.bytes_to_write();
-        last.write(&[last.to_vec()[0] ^ 0x80]);
+        let last = memory.piece(&receive.buffer, WRITE, len - 1, 1)?;
+        last.write(&[last.to_vec()?[0] ^ 0x80])?;
     }
     Ok(())
 }

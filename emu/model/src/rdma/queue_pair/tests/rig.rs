@@ -57,8 +57,8 @@ impl<'m> Resources<'m> for TestResources<'_, 'm> {
         self.0.receives.pop_front()
     }
 
-    fn copy_part(&mut self, to: View<'_>, from: View<'_>) {
-        to.bytes_to_write().copy_from(from.bytes());
+    fn copy_part(&mut self, to: View<'_>, from: View<'_>) -> Result<()> {
+        to.copy_from(from)
     }
 
     fn read_lent(&mut self, from: Reference, to: View<'_>) -> bool {
