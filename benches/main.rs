@@ -12,6 +12,7 @@ mod elf;
 mod load;
 mod memory;
 mod messages;
+mod pci;
 mod run;
 mod scale;
 mod table;
@@ -42,12 +43,13 @@ struct Options {
 
 type Group = fn(&mut Table) -> Result<()>;
 
-const GROUPS: [(&str, Group); 8] = [
+const GROUPS: [(&str, Group); 9] = [
     ("compute", compute::rows),
     ("memory", memory::rows),
     ("strict", |table| messages::strict_row(table).and_then(|()| compute::strict_rows(table))),
     ("ping-pong", messages::in_one_process),
     ("wire", messages::between_processes),
+    ("pci", pci::rows),
     ("api", api::rows),
     ("scale", scale::rows),
     ("load", load::rows),
@@ -62,6 +64,10 @@ fn part(name: &str, numbers: &[u64]) -> Result<String> {
         ("safe-time", []) => api::safe_write_cost()?.nanoseconds.to_string(),
         ("safe-allocations", []) => api::safe_write_cost()?.allocations.to_string(),
         ("c", []) => c_api::write_time(api::OPERATIONS)?.to_string(),
+        ("pci-host", []) => pci::host()?.to_string(),
+        ("dma-read", []) => pci::copy_rate(false)?.to_string(),
+        ("dma-write", []) => pci::copy_rate(true)?.to_string(),
+        ("comch", []) => pci::round_trip_time()?.to_string(),
         ("busy", []) => scale::busy_work()?.to_string(),
         ("message", &[threads, allocations]) => {
             scale::message_time(threads, allocations)?.to_string()

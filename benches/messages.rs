@@ -12,10 +12,10 @@ use crate::table::{Table, median};
 
 const PING_PONG: &str = env!("CARGO_BIN_EXE_dpa-ping-pong");
 const RDMA: &str = env!("CARGO_BIN_EXE_dpa-rdma");
-const SHARED_MEMORY: &str = "posix,cma";
+pub const SHARED_MEMORY: &str = "posix,cma";
 /// The columns of `ucx_perftest`'s last line: the overall latency in microseconds, and MiB a second.
-const LATENCY: usize = 3;
-const BANDWIDTH: usize = 5;
+pub const LATENCY: usize = 3;
+pub const BANDWIDTH: usize = 5;
 /// What one round of a row of writes moves.
 const BYTES_WRITTEN: u64 = 20_000 << 16;
 
@@ -33,7 +33,7 @@ fn ping_pong(iterations: u64) -> Tool {
 }
 
 /// Runs a test of `ucx_perftest` on loopback, and returns the figure in `column`.
-fn ucx(transport: &str, test: &str, size: u64, iterations: u64, column: usize) -> Result<f64> {
+pub fn ucx(transport: &str, test: &str, size: u64, iterations: u64, column: usize) -> Result<f64> {
     let port = free_port()?;
     let perftest =
         |core| Tool::new("ucx_perftest").env("UCX_TLS", transport).args(["-p", &port, "-c", core]);

@@ -66,6 +66,12 @@ fn format_figure(figure: f64, unit: &str) -> String {
     format!("{figure:.*} {unit}", if figure < 100.0 && figure.fract() != 0.0 { 2 } else { 0 })
 }
 
+fn print_row(work: &str, figures: [f64; 2], unit: &str, ratio: f64, ratios: &[f64], verdict: &str) {
+    let [ours, peer] = figures.map(|figure| format_figure(figure, unit));
+    let (low, high) = (ratios[0], ratios[ratios.len() - 1]);
+    println!("| {work} | {ours} | {peer} | {ratio:.2} | {low:.2} to {high:.2} | {verdict} |");
+}
+
 impl Table {
     pub fn new(rounds: u32) -> Self {
         println!("| Work | Ours | Peer | Ratio | Spread | Target |\n|---|---|---|---|---|---|");
@@ -118,11 +124,22 @@ impl Table {
         self.print(row, [ours, peer], unit);
     }
 
+    /// As [`add`](Self::add), for a row that has no target. It is left out of the chart.
+    pub fn show(&self, work: &str, unit: &str, pairs: &[(f64, f64)]) {
+        let ratios = sorted_ratios(pairs);
+        let (ours, peer): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
+        print_row(
+            work,
+            [median(ours), median(peer)],
+            unit,
+            median(ratios.iter().copied()),
+            &ratios,
+            "none",
+        );
+    }
+
     fn print(&mut self, row: Row, figures: [f64; 2], unit: &str) {
-        let [ours, peer] = figures.map(|figure| format_figure(figure, unit));
-        let (Row { work, ratio, ratios, .. }, verdict) = (&row, row.verdict());
-        let (low, high) = (ratios[0], ratios[ratios.len() - 1]);
-        println!("| {work} | {ours} | {peer} | {ratio:.2} | {low:.2} to {high:.2} | {verdict} |");
+        print_row(&row.work, figures, unit, row.ratio, &row.ratios, &row.verdict());
         self.rows.push(row);
     }
 

@@ -37,6 +37,18 @@ fn ring() {
 }
 
 #[test]
+fn pci_ring() {
+    for settings in MODES.into_iter().chain([&[("DPA_EMU_SEED", "1")][..]]) {
+        let stdout = run(env!("CARGO_BIN_EXE_pci-ring"), settings);
+        assert!(
+            stdout.contains("in 4000 payloads is as the host wrote it")
+                && stdout.contains("confirmed 4000"),
+            "{stdout}"
+        );
+    }
+}
+
+#[test]
 #[ignore = "needs UCX"]
 fn kv() {
     for settings in MODES {

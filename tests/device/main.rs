@@ -7,6 +7,7 @@ mod host_rdma;
 mod layouts;
 mod lists;
 mod memory;
+mod message_queues;
 #[path = "../support/peers.rs"]
 mod peers;
 mod ping_pong;

@@ -41,7 +41,6 @@ fn null_pointers_are_invalid() {
     let dpa = started_dpa(device);
     gives!(DOCA_ERROR_INVALID_VALUE:
         doca_devinfo_create_list(null_mut(), null_mut()),
-        doca_dev_close(null_mut()),
         doca_dpa_create(device, null_mut()),
         doca_dpa_set_app(dpa, null_mut()),
         doca_dpa_mem_alloc(null_mut(), 8, &mut address),

@@ -7,13 +7,16 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
 use clap::Parser;
+use doca::comch::{FromDpa, ToDpa};
+use doca::dma::Dma;
 use doca::emu::{inject, live_objects};
 use doca::urom::Service;
 use doca::{
-    Access, Buf, Device, DeviceCopy, Dpa, HostMemory, Location, Mmap, Rdma, RdmaOptions,
+    Access, Buf, Device, DeviceCopy, Dpa, HostMemory, Location, Mmap, PciMmap, Rdma, RdmaOptions,
     RemoteEvent, Result, SyncEvent,
 };
 use dpa_host::ping_pong::{Options, run};
+use dpa_test_kernels::comch::{Queues, REVERSE};
 use dpa_test_kernels::features::*;
 // It gives the UROM service its plugin.
 use rdmo as _;
@@ -91,6 +94,24 @@ fn host_rdma_objects() -> Result<Objects> {
         boxed!(unconnected memory remote event remote_event returned message untaken no_message),
     );
     Ok(all)
+}
+
+/// A DMA context with an import, and message queues that have carried a message each way.
+fn pci_objects() -> Result<Objects> {
+    let device = Device::first()?;
+    let (dma, memory) =
+        (Dma::new(&device)?, Mmap::<u8, _>::host(&device, 8, Access::PCI_READ_WRITE)?);
+    let import = PciMmap::<u8>::import(&device, &memory.export_pci()?)?;
+    let returned = dma.read(Buf::new(&device, 8)?, &import, 0).wait(PATIENCE)?;
+    let untaken = dma.write(Buf::new(&device, 8)?, &import, 0);
+    let dpa = Dpa::new(&device, dpa_test_kernels::APP)?;
+    let thread = dpa.thread(REVERSE, ())?;
+    let (to_dpa, from_dpa) = (ToDpa::new(&thread, 2)?, FromDpa::new(&dpa, 2)?);
+    thread.run(&Queues { from_cpu: thread.lend(&to_dpa), to_cpu: thread.lend(&from_dpa) })?;
+    to_dpa.send(&[1; 4]).wait(PATIENCE)?;
+    from_dpa.receive().wait(PATIENCE)?;
+    let no_message = from_dpa.receive();
+    Ok(boxed!(device dma memory import returned untaken dpa thread to_dpa from_dpa no_message))
 }
 
 /// A UROM service, and a worker that has answered a command.
@@ -178,6 +199,16 @@ fn host_rdma_cleans_up_after_any_failed_call() {
 #[ignore = "needs UCX"]
 fn urom_cleans_up_after_any_failed_call() {
     cleans_up_after_any_failed_call(urom_objects, 25);
+}
+
+#[test]
+fn dma_and_message_queues_clean_up_after_any_failed_call() {
+    cleans_up_after_any_failed_call(pci_objects, 100);
+}
+
+#[test]
+fn dma_and_message_queues_may_be_dropped_in_any_order() {
+    may_be_dropped_in_any_order(pci_objects, 100);
 }
 
 #[test]

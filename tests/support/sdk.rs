@@ -54,7 +54,7 @@ pub const UNOPTIMISED: &str =
 
 /// What pkg-config gives for all the SDK's libraries.
 pub fn flags() -> String {
-    let packages = "--cflags --libs doca-common doca-dpa doca-rdma doca-argp doca-urom libflexio";
+    let packages = "--cflags --libs doca-common doca-dpa doca-rdma doca-argp doca-urom doca-dma doca-comch libflexio";
     program("pkg-config")
         .env("PKG_CONFIG_PATH", prefix().join("lib/pkgconfig"))
         .words(packages)

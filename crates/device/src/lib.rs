@@ -51,6 +51,7 @@ extern crate std;
 #[cfg(feature = "alloc")]
 mod arena;
 mod async_ops;
+mod comch;
 mod completion;
 mod event;
 mod hash_table;
@@ -72,6 +73,7 @@ mod threads;
 mod window;
 
 pub use async_ops::AsyncOpsExt;
+pub use comch::{ConsumerExt, ProducerExt, SendError, copy_len};
 pub use completion::{CompletionExt, CompletionKind, Element};
 pub use dpa_types::*;
 pub use event::EventExt;
@@ -187,24 +189,42 @@ pub use dpa_macros::thread;
 /// Everything that a kernel usually needs.
 pub mod prelude {
     pub use crate::{
-        AsyncOpsExt as _, BufArrayExt as _, CompletionExt as _, ContextExt as _, DevAtomicExt as _,
-        DevPtrExt as _, DevSliceCopyExt as _, DevSliceExt as _, EventExt as _, HashTableExt as _,
-        NotificationExt as _, RdmaExt as _, WindowExt as _,
+        AsyncOpsExt as _, BufArrayExt as _, CompletionExt as _, ConsumerExt as _, ContextExt as _,
+        DevAtomicExt as _, DevPtrExt as _, DevSliceCopyExt as _, DevSliceExt as _, EventExt as _,
+        HashTableExt as _, NotificationExt as _, ProducerExt as _, RdmaExt as _, WindowExt as _,
     };
     pub use crate::{
         AsyncOpsHandle, BufArrayHandle, CompletionHandle, CompletionKind, ConnectionId,
-        ContextHandle, DevPtr, DevSlice, DeviceCopy, EventHandle, HashTableHandle, Heap, Host,
-        Next, NotificationHandle, RdmaHandle, ReceiveRing, Received, Region, Remote,
-        RemoteEventHandle, SendTracker, SpinLock, Syndrome, Work, c_entries, kernel, num_threads,
-        rank, rpc, shared, thread,
+        ConsumerHandle, ContextHandle, DevPtr, DevSlice, DeviceCopy, EventHandle, HashTableHandle,
+        Heap, Host, Next, NotificationHandle, ProducerHandle, RdmaHandle, ReceiveRing, Received,
+        Region, Remote, RemoteEventHandle, SendTracker, SpinLock, Syndrome, Work, c_entries,
+        kernel, num_threads, rank, rpc, shared, thread,
     };
 }
 
 /// Defines `APP`, by which the host names this crate's image. It also adds the RPC `dpa_rs_wake`,
 /// through which the host wakes threads.
+///
+/// Write `app!(comch)` if threads receive from message queues. That adds the RPC `dpa_rs_post_receives`,
+/// through which the host gives each queue its first receives.
 #[macro_export]
 macro_rules! app {
     () => {
+        $crate::app!(@with);
+    };
+    (comch) => {
+        #[$crate::__private::once_in_an_image]
+        mod __dpa_rs_comch {
+            #[$crate::rpc]
+            pub(super) fn dpa_rs_post_receives(context: $crate::ContextHandle, consumer: u64, count: u32) {
+                $crate::ContextExt::select(context);
+                $crate::__private::post_receives(consumer, count);
+            }
+        }
+
+        $crate::app!(@with .with_receives_entry(&__dpa_rs_comch::DPA_RS_POST_RECEIVES));
+    };
+    (@with $($more:tt)*) => {
         #[cfg(not(target_os = "none"))]
         $crate::__private::relay_kernel_errors!();
 
@@ -229,7 +249,7 @@ macro_rules! app {
             }
             // SAFETY: `dpacc-build` gives the image this name, and it is set before `main`.
             let app = unsafe { $crate::App::from_raw(::core::env!("CARGO_CRATE_NAME"), || RAW) };
-            app.with_wake_entry(&__dpa_rs::DPA_RS_WAKE)
+            app.with_wake_entry(&__dpa_rs::DPA_RS_WAKE)$($more)*
         };
     };
 }
@@ -241,6 +261,7 @@ pub mod __private {
 
     #[cfg(all(feature = "alloc", target_os = "none"))]
     pub use crate::arena::allocator::{Allocator, give_arena};
+    pub use crate::comch::post_receives;
     pub use crate::state::{state_size, with_state};
     pub use crate::threads::{leave, local};
 }

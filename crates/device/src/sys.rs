@@ -100,6 +100,20 @@ device_functions! {
     );
     safe fn doca_dpa_dev_rdma_signal_set(rdma: u64, connection: u32, event: u64, value: u64);
     safe fn doca_dpa_dev_rdma_signal_add(rdma: u64, connection: u32, event: u64, value: u64);
+
+    unsafe fn doca_dpa_dev_comch_consumer_get_completion(completion: u64, element: *mut u64) -> i32;
+    unsafe fn doca_dpa_dev_comch_consumer_get_completion_imm(element: u64, len: *mut u32) -> *const u8;
+    safe fn doca_dpa_dev_comch_consumer_completion_ack(completion: u64, count: u64);
+    safe fn doca_dpa_dev_comch_consumer_completion_request_notification(completion: u64);
+    safe fn doca_dpa_dev_comch_consumer_ack(consumer: u64, count: u32);
+    safe fn doca_dpa_dev_comch_producer_is_consumer_empty(producer: u64, consumer: u32) -> i32;
+    unsafe fn doca_dpa_dev_comch_producer_post_send_imm_only(
+        producer: u64, consumer: u32, immediate: *const u8, immediate_len: u32, flags: u32
+    );
+    unsafe fn doca_dpa_dev_comch_producer_dma_copy(
+        producer: u64, consumer: u32, to_mmap: u32, to: u64, from_mmap: u32, from: u64, len: usize,
+        immediate: *const u8, immediate_len: u32, flags: u32
+    );
 }
 
 #[cfg(target_os = "none")]

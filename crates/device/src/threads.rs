@@ -1,7 +1,7 @@
 //! Thread ranks, notifications, and what happens when a thread's entry returns.
 
 use crate::intrinsics::{memory_writeback, publish_stores};
-use crate::{CompletionHandle, ContextHandle, DeviceCopy, NotificationHandle, sys};
+use crate::{CompletionHandle, ConsumerHandle, ContextHandle, DeviceCopy, NotificationHandle, sys};
 
 /// What a thread does when its entry returns: finish, reschedule with its queues armed, or run again.
 #[derive(Debug)]
@@ -33,6 +33,14 @@ impl Next {
     #[doc(alias("ibv_req_notify_cq", "doca_dpa_dev_completion_request_notification"))]
     pub fn on(completion: CompletionHandle) -> Self {
         Self::on_notification().or(completion)
+    }
+
+    /// Arms a message queue and reschedules. The thread wakes when the queue has a message, at once if
+    /// one is there already.
+    #[inline]
+    #[doc(alias = "doca_dpa_dev_comch_consumer_completion_request_notification")]
+    pub fn on_message<T: DeviceCopy>(queue: ConsumerHandle<T>) -> Self {
+        Self::on_notification().or_message(queue)
     }
 
     /// Reschedules without arming a queue. The thread wakes when it is notified.
@@ -68,6 +76,13 @@ impl Next {
     #[inline]
     pub fn or(self, completion: CompletionHandle) -> Self {
         sys::doca_dpa_dev_completion_request_notification(completion.raw());
+        self
+    }
+
+    /// Also arms a message queue.
+    #[inline]
+    pub fn or_message<T: DeviceCopy>(self, queue: ConsumerHandle<T>) -> Self {
+        sys::doca_dpa_dev_comch_consumer_completion_request_notification(queue.raw_completion());
         self
     }
 }

@@ -87,6 +87,26 @@ pub(crate) unsafe fn connection_status(
     (code != doca_sys::DOCA_SUCCESS).then_some(Code(code))
 }
 
+/// Why a Comch connection has ended, if it has.
+///
+/// # Safety
+/// The connection must be alive.
+pub(crate) unsafe fn comch_status(
+    connection: *const doca_sys::doca_comch_connection,
+) -> Option<Code> {
+    // SAFETY: the caller vouches for the connection.
+    let code = unsafe { optional::dpa_emu_comch_connection_status()?(connection) };
+    (code != doca_sys::DOCA_SUCCESS).then_some(Code(code))
+}
+
+/// Whether an mmap was imported over PCI, and not for RDMA.
+pub(crate) fn is_from_pci(mmap: &Resource<doca_sys::doca_mmap>) -> Option<bool> {
+    let mut is_from_pci = 0;
+    // SAFETY: the mmap is alive.
+    let code = unsafe { optional::dpa_emu_mmap_get_from_pci()?(mmap.raw(), &mut is_from_pci) };
+    (code == doca_sys::DOCA_SUCCESS).then_some(is_from_pci != 0)
+}
+
 /// The transport that carries a connection: `process`, or UCX's name for it.
 ///
 /// # Safety

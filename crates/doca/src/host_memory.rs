@@ -67,7 +67,7 @@ impl<M: Send + 'static> HostMemory<M> {
     }
 
     /// Registers memory that nobody may write, such as a file that is mapped read-only. `access` is
-    /// [`Access::LOCAL`] or [`Access::REMOTE_READ`].
+    /// [`Access::LOCAL`], [`Access::REMOTE_READ`] or [`Access::PCI_READ_ONLY`].
     pub fn register_read_only<T: DeviceCopy>(
         &mut self,
         device: &Device,
@@ -76,7 +76,10 @@ impl<M: Send + 'static> HostMemory<M> {
     where
         M: AsRef<[T]>,
     {
-        ensure(Access::REMOTE_READ.contains(access), "peers cannot write to read-only memory")?;
+        ensure(
+            (Access::REMOTE_READ | Access::PCI_READ_ONLY).contains(access),
+            "peers cannot write to read-only memory",
+        )?;
         let (owner, value) = self.borrow()?;
         // SAFETY: nothing else uses the value.
         let slice = std::ptr::from_ref(unsafe { &*value }.as_ref()).cast_mut();
@@ -128,7 +131,7 @@ unsafe fn register_slice<T: DeviceCopy>(
     let bytes = crate::buffer::array_size::<T>(slice.len())?;
     if bytes == 0 {
         // DOCA has no empty mmap, so a byte of our own stands in.
-        return Mmap::for_host_only(device, slice.len(), Access::from_bits_truncate(permissions));
+        return Mmap::for_host_only(device, slice.len(), Access::from_bits_retain(permissions));
     }
     let label = Label::standalone(format!("an mmap of {bytes} bytes"));
     let memory = KeepAlive::new(label, Vec::new(), move |_| {

@@ -36,6 +36,9 @@ macro_rules! impl_raw {
 /// As [`impl_raw`], for a type whose field `handle` has a progress thread.
 macro_rules! impl_driven_raw {
     ($c_type:ident, |$engine:ident| $raw:expr) => {
+        impl_driven_raw!($c_type, |_this, $engine| $raw);
+    };
+    ($c_type:ident, |$this:ident, $engine:ident| $raw:expr) => {
         #[doc = concat!("The `", stringify!($c_type), "`, which is valid while this value lives.")]
         ///
         /// Do not stop or destroy it, or submit tasks to it. A thread of this crate makes its
@@ -47,6 +50,7 @@ macro_rules! impl_driven_raw {
         /// Calls `call` with the [raw pointer](Self::as_raw), while no other thread can use the
         /// context. `call` must not use the context through this crate, which would deadlock.
         pub fn with_raw<R>(&self, call: impl FnOnce(*mut doca_sys::$c_type) -> R) -> R {
+            let $this = self;
             self.handle.driver.with(|$engine| call($raw))
         }
     };

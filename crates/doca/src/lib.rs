@@ -1,4 +1,4 @@
-//! A safe API for DOCA's DPA, RDMA and sync events, on a BlueField or on the software device.
+//! A safe API for DOCA's DPA, RDMA, sync events, [DMA](dma) and [Comch](comch), on a BlueField or on the software device.
 //!
 //! ```
 //! use std::time::Duration;
@@ -54,7 +54,9 @@ mod interop;
 mod buf;
 mod buffer;
 pub mod clock;
+pub mod comch;
 mod device;
+pub mod dma;
 mod dpa;
 pub mod emu;
 mod error;
@@ -63,6 +65,7 @@ mod host_memory;
 mod launch;
 mod lend;
 mod mmap;
+mod pci;
 mod progress;
 mod queues;
 pub mod rdma;
@@ -86,6 +89,7 @@ pub use host_memory::{HostMemory, StillRegistered};
 pub use launch::{Launch, Launched};
 pub use lend::Lend;
 pub use mmap::{Access, BufArray, Mmap};
+pub use pci::PciMmap;
 pub use progress::{Failed, Pending};
 pub use queues::{AsyncOps, Completion, HashTable, Notification};
 #[doc(inline)]

@@ -34,6 +34,11 @@ bitflags::bitflags! {
 }
 
 impl Access {
+    /// The other side of the PCI bus may read. This excludes the next flag, so [`all`](Self::all) has neither.
+    pub const PCI_READ_ONLY: Self = Self::from_bits_retain(sys::DOCA_ACCESS_FLAG_PCI_READ_ONLY);
+    /// The other side of the PCI bus may read and write.
+    pub const PCI_READ_WRITE: Self = Self::from_bits_retain(sys::DOCA_ACCESS_FLAG_PCI_READ_WRITE);
+
     pub(crate) fn to_c(self) -> u32 {
         self.bits() | sys::DOCA_ACCESS_FLAG_LOCAL_READ_WRITE
     }
@@ -58,7 +63,7 @@ fn host_layout<T>(bytes: usize) -> Option<Layout> {
 pub struct Mmap<T: DeviceCopy, P: Place = Heap> {
     pub(crate) resource: Resource<sys::doca_mmap>,
     handle: Region<T, P>,
-    device: Device,
+    pub(crate) device: Device,
     /// For a region in the DPA's heap, the memory itself.
     buffer: Option<Buffer<T>>,
     /// Keeps the host's threads from racing each other. Only the device can race their copies.
@@ -156,6 +161,17 @@ impl<T: DeviceCopy> Mmap<T, Remote> {
     /// Imports a region that a peer [exported](Self::export), rounded down to whole elements.
     #[doc(alias("rkey", "doca_mmap_create_from_export"))]
     pub fn import(device: &Device, descriptor: &[u8]) -> Result<Self> {
+        Self::from_export(device, descriptor, false)
+    }
+}
+
+impl<T: DeviceCopy, P: Place> Mmap<T, P> {
+    /// Imports a region. If `P` is not `Remote`, the caller must keep the CPU from using its address.
+    pub(crate) fn from_export(
+        device: &Device,
+        descriptor: &[u8],
+        is_for_pci: bool,
+    ) -> Result<Self> {
         let bytes = descriptor.as_ptr().cast();
         let len = descriptor.len();
         let dev = device.resource.raw();
@@ -166,14 +182,24 @@ impl<T: DeviceCopy> Mmap<T, Remote> {
             doca_mmap_destroy,
             [device.resource]
         )?;
+        // DOCA has one call for both kinds, so on a card only the first use of the wrong kind fails.
+        if crate::emu::is_from_pci(&mmap) == Some(!is_for_pci) {
+            let advice = match is_for_pci {
+                true => {
+                    "the descriptor is for RDMA: import it with `Mmap::import`, or make one with `export_pci`"
+                }
+                false => {
+                    "the descriptor is for PCI: import it with `PciMmap::import`, or make one with `export`"
+                }
+            };
+            return Err(Error::Invalid(advice.into()));
+        }
         let mut address = ptr::null_mut();
         let bytes: usize = get!(mmap, doca_mmap_get_memrange(mmap.raw(), &mut address))?;
         let len = bytes.checked_div(size_of::<T>()).unwrap_or(0);
         Self::started(mmap, device, address.addr() as u64, len).with_dpa_handle()
     }
-}
 
-impl<T: DeviceCopy, P: Place> Mmap<T, P> {
     fn start(
         mmap: Resource<sys::doca_mmap>,
         device: &Device,

@@ -15,10 +15,14 @@ pub struct App {
     name: &'static str,
     get: fn() -> *mut c_void,
     wake: Option<&'static WakeEntry>,
+    post_receives: Option<&'static ReceivesEntry>,
 }
 
 /// The RPC by which the host notifies a thread.
 type WakeEntry = Rpc<(ContextHandle, NotificationHandle)>;
+
+/// The RPC by which the host gives a consumer on the DPA its first receives.
+type ReceivesEntry = Rpc<(ContextHandle, u64, u32)>;
 
 impl App {
     /// Names an image that some other build step linked in.
@@ -26,7 +30,7 @@ impl App {
     /// # Safety
     /// `get` must return the `struct doca_dpa_app *` that `dpacc` made.
     pub const unsafe fn from_raw(name: &'static str, get: fn() -> *mut c_void) -> Self {
-        Self { name, get, wake: None }
+        Self { name, get, wake: None, post_receives: None }
     }
 
     #[doc(hidden)]
@@ -37,6 +41,16 @@ impl App {
     #[doc(hidden)]
     pub const fn wake_entry(&self) -> Option<WakeEntry> {
         self.wake.copied()
+    }
+
+    #[doc(hidden)]
+    pub const fn with_receives_entry(self, entry: &'static ReceivesEntry) -> Self {
+        Self { post_receives: Some(entry), ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn receives_entry(&self) -> Option<ReceivesEntry> {
+        self.post_receives.copied()
     }
 
     /// The name of the crate that holds the kernels.

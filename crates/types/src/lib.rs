@@ -3,6 +3,7 @@
 //! The host gets these from `doca`, and a kernel uses them through `dpa-device`.
 #![no_std]
 
+mod comch;
 mod copy;
 mod entry;
 mod handle;
@@ -12,6 +13,7 @@ pub mod meta;
 #[doc(hidden)]
 pub mod raw;
 
+pub use comch::{ConsumerHandle, LONGEST_QUEUE_MESSAGE, ProducerHandle, assert_queue_message};
 pub use copy::{CType, DeviceCopy, assert_device_copy};
 pub use entry::{App, Kernel, Rpc, ThreadEntry};
 pub use handle::*;

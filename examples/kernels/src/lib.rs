@@ -5,6 +5,7 @@
 pub mod all_reduce;
 pub mod checksum;
 pub mod kv;
+pub mod pci_ring;
 pub mod ring;
 
-dpa_device::app!();
+dpa_device::app!(comch);

@@ -4,6 +4,7 @@
 
 extern crate alloc;
 
+pub mod comch;
 pub mod compute;
 pub mod features;
 pub mod in_c;
@@ -14,5 +15,5 @@ pub mod rdma;
 pub mod services;
 pub mod speed;
 
-dpa_device::app!();
+dpa_device::app!(comch);
 dpa_device::arena!();

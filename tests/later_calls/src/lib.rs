@@ -50,6 +50,7 @@ pub fn run_five_times(runs: &EventHandle, count: &mut u64) -> Next {
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/kernels.md")]
 #[doc = include_str!("../../../docs/memory.md")]
+#[doc = include_str!("../../../docs/pci.md")]
 #[doc = include_str!("../../../docs/servers.md")]
 #[doc = include_str!("../../../docs/testing.md")]
 struct Guides;

@@ -93,6 +93,7 @@ pub(crate) struct Fake {
     pub(super) rdmas: Table<Rdma>,
     /// The completion queue and the user data of each.
     pub(super) async_ops: Table<(u64, u32)>,
+    pub(super) message_queues: Table<super::comch::MessageQueue>,
     pub(super) events: Table<u64>,
     pub(super) notifications: Table<u64>,
     pub(super) tables: Table<BTreeMap<u32, u64>>,

@@ -40,6 +40,7 @@
 #![allow(unsafe_code, reason = "the fake's memory is reached by address")]
 
 mod calls;
+mod comch;
 
 use core::cell::RefCell;
 use core::marker::PhantomData;
@@ -90,10 +91,15 @@ impl SentMessage {
     /// The bytes as one `T`. Panics if their number is not its size.
     #[track_caller]
     pub fn value<T: DeviceCopy>(&self) -> T {
-        assert_eq!(self.bytes.len(), size_of::<T>(), "the message is not of the value's size");
-        // SAFETY: there are that many bytes, and any bits are a `T`.
-        unsafe { self.bytes.as_ptr().cast::<T>().read_unaligned() }
+        value_of(&self.bytes)
     }
+}
+
+#[track_caller]
+fn value_of<T: DeviceCopy>(bytes: &[u8]) -> T {
+    assert_eq!(bytes.len(), size_of::<T>(), "the message is not of the value's size");
+    // SAFETY: there are that many bytes, and any bits are a `T`.
+    unsafe { bytes.as_ptr().cast::<T>().read_unaligned() }
 }
 
 impl Default for FakeDevice {

@@ -17,6 +17,16 @@ pub(crate) struct Span<'a> {
     pub len: usize,
 }
 
+impl Span<'_> {
+    /// Its first `len` bytes, which it loses, as a range that keeps the mmap registered.
+    pub fn take_front(&mut self, len: usize) -> MmapRange {
+        let front =
+            MmapRange { mmap: self.mmap.clone(), address: self.address, len, is_writable: true };
+        (self.address, self.len) = (self.address + len as u64, self.len - len);
+        front
+    }
+}
+
 /// A part of an [`Mmap`] of host memory, as the source or the destination of an operation. It keeps
 /// the mmap registered.
 ///
@@ -191,6 +201,13 @@ pub(crate) enum Buffers {
 }
 
 impl Buffers {
+    /// The buffer of an operation that took one.
+    #[inline]
+    pub fn into_one(self) -> Buf {
+        let Self::One(buf) = self else { unreachable!("the operation took one buffer") };
+        buf
+    }
+
     pub fn into_list(self) -> SgList {
         match self {
             Self::None => SgList::default(),

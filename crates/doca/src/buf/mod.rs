@@ -49,6 +49,12 @@ impl Buf {
         Mmap::<u8, _>::for_host_only(device, len, Access::LOCAL).map(Self::from_mmap)
     }
 
+    /// As [`new`](Self::new), for the source of a Comch [producer](crate::comch::Producer), to which
+    /// NVIDIA's programs give a PCI permission.
+    pub fn for_producer(device: &Device, len: usize) -> Result<Self> {
+        Mmap::<u8, _>::for_host_only(device, len, Access::PCI_READ_ONLY).map(Self::from_mmap)
+    }
+
     /// `mmap` must be writable, and unknown to peers and kernels.
     pub(crate) fn from_mmap<T: DeviceCopy>(mmap: Mmap<T, Host>) -> Self {
         let bytes = mmap.handle().bytes();
@@ -80,12 +86,7 @@ impl Buf {
 
     /// Reads the buffer as one `T`, whose size must be the buffer's length.
     pub fn value<T: DeviceCopy>(&self) -> Result<T> {
-        let (len, size) = (self.len, size_of::<T>());
-        if len != size {
-            return Err(Error::bad_message(format_args!("{len} bytes are no value of {size}")));
-        }
-        // SAFETY: there are that many bytes, and any bytes are a value of a `DeviceCopy` type.
-        Ok(unsafe { self.as_ptr().cast::<T>().read_unaligned() })
+        value_of(self)
     }
 
     /// The most bytes that the buffer can hold, which is the longest message that it can receive.
@@ -180,7 +181,17 @@ impl Buf {
     }
 }
 
-fn bytes_of<T: DeviceCopy>(value: &T) -> &[u8] {
+/// Reads bytes as one `T`, whose size must be their number.
+pub(crate) fn value_of<T: DeviceCopy>(bytes: &[u8]) -> Result<T> {
+    let (len, size) = (bytes.len(), size_of::<T>());
+    if len != size {
+        return Err(Error::bad_message(format_args!("{len} bytes are no value of {size}")));
+    }
+    // SAFETY: there are that many bytes, and any bytes are a value of a `DeviceCopy` type.
+    Ok(unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
+}
+
+pub(crate) fn bytes_of<T: DeviceCopy>(value: &T) -> &[u8] {
     dpa_types::assert_device_copy::<T>();
     // SAFETY: a `DeviceCopy` type has no padding, so each of its bytes is initialised.
     unsafe { slice::from_raw_parts(ptr::from_ref(value).cast(), size_of::<T>()) }

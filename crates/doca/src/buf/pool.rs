@@ -1,6 +1,7 @@
 //! Buffers of one size, cut from one registration.
 
 use std::sync::Arc;
+use std::task::Waker;
 
 use parking_lot::Mutex;
 
@@ -28,8 +29,15 @@ struct Shared {
     /// All the memory. It is never used as a slice.
     whole: Buf,
     size: usize,
+    free: Mutex<Free>,
+}
+
+#[derive(Debug)]
+struct Free {
     /// The addresses of the buffers that are not out.
-    free: Mutex<Vec<usize>>,
+    addresses: Vec<usize>,
+    /// Who has found none, and wants to know of the next.
+    waiter: Option<Waker>,
 }
 
 /// A buffer that is out of its pool.
@@ -40,7 +48,11 @@ pub(super) struct Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.pool.free.lock().push(self.address);
+        let mut free = self.pool.free.lock();
+        free.addresses.push(self.address);
+        let waiter = free.waiter.take();
+        drop(free);
+        waiter.into_iter().for_each(Waker::wake);
     }
 }
 
@@ -55,15 +67,28 @@ impl BufPool {
         let capacity = whole.capacity;
         let count = capacity.checked_div(size).unwrap_or(0);
         ensure(count > 0, format_args!("{capacity} bytes make no buffer of {size}"))?;
-        let free = (0..count).rev().map(|index| whole.address + index * size).collect();
-        Ok(Self(Arc::new(Shared { whole, size, free: Mutex::new(free) })))
+        let addresses = (0..count).rev().map(|index| whole.address + index * size).collect();
+        Ok(Self(Arc::new(Shared {
+            whole,
+            size,
+            free: Mutex::new(Free { addresses, waiter: None }),
+        })))
     }
 
     /// Takes a buffer, unless all are out. It has its full length, and the bytes that its last user
     /// left, so set both before you send it.
     pub fn take(&self) -> Option<Buf> {
+        self.take_or_wake(None)
+    }
+
+    /// As [`take`](Self::take). If all are out, `waiter` is woken when the next returns.
+    pub(crate) fn take_or_wake(&self, waiter: Option<&Waker>) -> Option<Buf> {
         let Shared { whole, size, free } = &*self.0;
-        let address = free.lock().pop()?;
+        let mut free = free.lock();
+        let Some(address) = free.addresses.pop() else {
+            free.waiter = waiter.cloned();
+            return None;
+        };
         let lease = Lease { pool: self.0.clone(), address };
         let block = Block { mmap: whole.block.mmap.clone(), _lease: Some(lease) };
         Some(Buf { block: block.into(), address, capacity: *size, len: *size })
@@ -71,7 +96,7 @@ impl BufPool {
 
     /// How many buffers are in the pool now.
     pub fn available(&self) -> usize {
-        self.0.free.lock().len()
+        self.0.free.lock().addresses.len()
     }
 
     /// Drops the pool, and returns the error that the drop would log. Buffers that are out stay valid.

@@ -1,4 +1,4 @@
-//! A `doca_ctx`, and the progress engine that serves only that context.
+//! A `doca_ctx`, and the progress engine that serves only that context and its siblings.
 
 use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
 use std::sync::Arc;
@@ -52,11 +52,25 @@ impl Context {
         Ok(Self { owner: owner.keep(), ctx: RawPtr(ctx), pe, notification_fd })
     }
 
+    /// Connects the context of `owner` to the same progress engine.
+    pub fn sibling<T: 'static>(
+        &self,
+        owner: &Resource<T>,
+        as_ctx: unsafe extern "C" fn(*mut T) -> *mut sys::doca_ctx,
+    ) -> Result<Self> {
+        Self::connect(self.pe.clone(), owner, as_ctx)
+    }
+
+    /// One more reference to this context.
+    pub fn share(&self) -> Self {
+        Self { owner: self.owner.keep(), ctx: RawPtr(self.ctx.0), pe: self.pe.clone(), ..*self }
+    }
+
     pub fn label(&self) -> &Label {
         self.owner.label()
     }
 
-    pub(super) fn progress_engine(&self) -> &Resource<sys::doca_pe> {
+    pub fn progress_engine(&self) -> &Resource<sys::doca_pe> {
         &self.pe
     }
 
@@ -92,7 +106,7 @@ impl Context {
     }
 
     /// Fails every task in flight. The context becomes idle once they are freed.
-    pub(super) fn stop(&self) -> Result<()> {
+    pub fn stop(&self) -> Result<()> {
         if self.has_stopped() {
             return Ok(());
         }
@@ -109,7 +123,7 @@ impl Context {
         matches!(self.state(), Ok(sys::DOCA_CTX_STATE_STOPPING | sys::DOCA_CTX_STATE_IDLE))
     }
 
-    pub(super) fn is_idle(&self) -> bool {
+    pub fn is_idle(&self) -> bool {
         matches!(self.state(), Ok(sys::DOCA_CTX_STATE_IDLE))
     }
 

@@ -11,7 +11,7 @@ use super::Engine;
 use crate::{Error, Result, clock, emu};
 
 const THREAD_NAME: &str = "doca-rdma";
-/// The pause between progress calls during a drain, and when the progress engine cannot be armed.
+/// The pause between progress calls during a drain, after a full batch, and when the progress engine cannot be armed.
 const BUSY_POLL_INTERVAL: Duration = Duration::from_micros(200);
 
 /// What ends the sleep of the driver's thread, besides [`Driver::wakeup`].
@@ -19,6 +19,7 @@ const BUSY_POLL_INTERVAL: Duration = Duration::from_micros(200);
 struct WakeConditions {
     is_armed: bool,
     deadline: Option<Instant>,
+    poll_interval: Option<Duration>,
 }
 
 struct State<E> {
@@ -40,6 +41,13 @@ pub(crate) struct Driver<E> {
 #[inline]
 fn needs_driving(engine: &impl Engine) -> bool {
     engine.has_background_work() || engine.slots().has_abandoned() || engine.slots().has_waiters()
+}
+
+/// Waking a driver has its thread make progress calls. It takes no lock.
+impl<E: Engine> std::task::Wake for Driver<E> {
+    fn wake(self: Arc<Self>) {
+        self.wakeup.notify();
+    }
 }
 
 impl<E: Engine> Driver<E> {
@@ -76,9 +84,13 @@ impl<E: Engine> Driver<E> {
         let State { engine: Some(engine), wake_on } = &mut *guard else { return };
         let deadline = engine.slots().next_deadline();
         let is_sooner = deadline.is_some_and(|new| wake_on.deadline.is_none_or(|old| new < old));
-        let must_wake_thread = is_sooner || (!wake_on.is_armed && needs_driving(engine));
+        let poll_interval = engine.poll_interval();
+        let polls_too_seldom =
+            poll_interval.is_some_and(|new| wake_on.poll_interval.is_none_or(|old| new < old));
+        let must_wake_thread =
+            is_sooner || ((!wake_on.is_armed || polls_too_seldom) && needs_driving(engine));
         if must_wake_thread {
-            *wake_on = WakeConditions { is_armed: true, deadline };
+            *wake_on = WakeConditions { is_armed: true, deadline, poll_interval };
         }
         let deferred = engine.slots_mut().take_deferred();
         drop(guard);
@@ -133,23 +145,22 @@ impl<E: Engine> Driver<E> {
             let mut state = self.state.lock();
             let Some(engine) = &mut state.engine else { return };
             // DOCA notifies only of events after the arming, so all earlier ones are drained first.
-            engine.progress_until(|_| false);
+            let has_caught_up = engine.catch_up();
             let is_armed = needs_driving(engine);
-            let mut poll_interval = None;
-            if is_armed {
-                poll_interval = match engine.context().arm() {
-                    Ok(()) => E::POLL_INTERVAL,
-                    Err(_) => Some(BUSY_POLL_INTERVAL),
-                };
-                // What completed between the last progress call and the arming may not notify.
-                engine.progress_until(|_| false);
-            }
+            // What completed between the last progress call and the arming may not notify.
+            let is_notified =
+                is_armed && has_caught_up && engine.context().arm().is_ok() && engine.catch_up();
+            let poll_interval = match (is_armed, is_notified) {
+                (false, _) => None,
+                (true, false) => Some(BUSY_POLL_INTERVAL),
+                (true, true) => engine.poll_interval(),
+            };
             let now = clock::now();
             let slots = engine.slots_mut();
             slots.wake_overdue(now);
             let deadline = slots.next_deadline();
             let mut deferred = slots.take_deferred();
-            state.wake_on = WakeConditions { is_armed, deadline };
+            state.wake_on = WakeConditions { is_armed, deadline, poll_interval };
             let freeing = self.freeing.lock();
             drop(state);
             deferred.free_memory();
@@ -158,7 +169,7 @@ impl<E: Engine> Driver<E> {
 
             let until_deadline = deadline.map(|deadline| deadline - now);
             let limit = [poll_interval, until_deadline].into_iter().flatten().min();
-            self.wakeup.wait(is_armed.then(|| notification_fd.as_fd()), limit);
+            self.wakeup.wait(is_notified.then(|| notification_fd.as_fd()), limit);
         }
     }
 }

@@ -49,6 +49,21 @@ impl<E: Engine> Shared<E> {
     }
 }
 
+impl<E: Engine> Handle<E> {
+    /// A handle whose last clone runs `close`, which is given this handle's object to close. Unlike that of a
+    /// [child's](Shared::child) teardown, an error of `close` keeps nothing alive.
+    pub fn closed_by(
+        self,
+        close: impl FnOnce(&Driver<E>, KeepAlive) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        let (driver, object) = (self.driver.clone(), self.keep_alive.keep());
+        let keep_alive =
+            KeepAlive::new(object.label().clone(), Vec::new(), move |_| close(&driver, object));
+        let (driver, context) = (self.driver.clone(), self.context.keep());
+        Self(Arc::new(Shared { driver, keep_alive, context }))
+    }
+}
+
 impl<E> Clone for Handle<E> {
     fn clone(&self) -> Self {
         Self(self.0.clone())

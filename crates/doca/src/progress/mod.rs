@@ -10,17 +10,23 @@ mod handle;
 mod pending;
 mod places;
 mod slots;
+mod tasks;
 
 use std::time::Duration;
 
 pub(crate) use context::{Context, RawPtr, create_progress_engine};
+pub(crate) use driver::Driver;
 pub(crate) use handle::{Handle, Shared};
 pub(crate) use pending::FromCompletion;
 pub use pending::{Failed, Pending};
 pub(crate) use places::Places;
 pub(crate) use slots::{Outcome, Slots};
+pub(crate) use tasks::{Ended, check_backlog, end_task, submit_task, take_ended};
 
 use crate::Result;
+
+/// The most progress calls under one hold of the lock. A peer may cause events faster than they are taken.
+const BATCH: usize = 1024;
 
 /// One library's context and its tasks. Every method is called under the driver's lock.
 pub(crate) trait Engine: Send + Sized + 'static {
@@ -31,8 +37,6 @@ pub(crate) trait Engine: Send + Sized + 'static {
     const DRAIN_LIMIT: Duration;
     /// What the error says if the context is not idle by then.
     const DRAIN_TIMEOUT_MESSAGE: &str;
-    /// For a library that may not signal the notification handle: how often to poll during a wait.
-    const POLL_INTERVAL: Option<Duration> = None;
 
     fn context(&self) -> &Context;
 
@@ -43,6 +47,11 @@ pub(crate) trait Engine: Send + Sized + 'static {
     /// Calls `doca_pe_progress` once, completes the slots of what the callbacks reported, and
     /// returns whether there was progress.
     fn progress(&mut self) -> bool;
+
+    /// For what may not signal the notification handle: how often to poll during a wait.
+    fn poll_interval(&self) -> Option<Duration> {
+        None
+    }
 
     /// Frees the tasks that it keeps for reuse, and keeps no more. They would keep the context from becoming idle.
     fn before_stop(&mut self) {}
@@ -63,16 +72,35 @@ pub(crate) trait Engine: Send + Sized + 'static {
     /// Releases whatever belongs to a completion whose [`Pending`] was dropped.
     fn discard(&mut self, _completion: Self::Completion) {}
 
-    /// Makes progress calls until `is_done`, or until one finds nothing. Returns `is_done`.
+    /// Whether progress calls should wait a moment, though there may be events.
+    fn is_paused(&self) -> bool {
+        false
+    }
+
+    /// Makes progress calls until `is_done`, until one finds nothing, or for one batch. Returns `is_done`.
     ///
     /// One call may report as little as one completion.
     #[inline]
     fn progress_until(&mut self, is_done: impl Fn(&Self) -> bool) -> bool {
-        while !is_done(self) {
-            if !self.progress() {
-                return is_done(self);
+        for _ in 0..BATCH {
+            if is_done(self) {
+                return true;
+            } else if self.is_paused() || !self.progress() {
+                break;
             }
         }
-        true
+        is_done(self)
+    }
+
+    /// Makes one batch of progress calls at most. Returns whether one has found nothing.
+    fn catch_up(&mut self) -> bool {
+        for _ in 0..BATCH {
+            if self.is_paused() {
+                break;
+            } else if !self.progress() {
+                return true;
+            }
+        }
+        false
     }
 }

@@ -65,6 +65,12 @@ impl From<Failed> for Error {
 
 /// A type that a [`Pending`] of the engine `E` can yield.
 pub(crate) trait FromCompletion<E: Engine> {
+    /// Fails if a successful operation has left something that is no `Self`.
+    #[inline(always)]
+    fn check(_: &E::Completion) -> crate::Result<()> {
+        Ok(())
+    }
+
     /// Builds the result of a successful operation. The driver's lock is not held.
     fn from_completion(handle: &Shared<E>, completion: E::Completion, buffers: Buffers) -> Self;
 }
@@ -104,6 +110,9 @@ impl<E: Engine, T: FromCompletion<E>> Source<T> for Shared<E> {
             },
         )?;
         Some(match result {
+            Ok(completion) if let Err(error) = T::check(&completion) => {
+                Err(Failed::new(error, buffers))
+            }
             Ok(completion) => Ok(T::from_completion(self, completion, buffers)),
             Err(error) => Err(Failed::new(*error, buffers)),
         })

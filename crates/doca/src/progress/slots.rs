@@ -104,6 +104,24 @@ impl<C> Slots<C> {
         }
     }
 
+    /// Adds a stream, and returns its number.
+    pub fn add_stream(&mut self) -> usize {
+        self.streams.push(Stream { waiting: VecDeque::new(), unclaimed: VecDeque::new() });
+        self.streams.len() - 1
+    }
+
+    /// How many outcomes of `stream` have no slot yet.
+    pub fn unclaimed(&self, stream: usize) -> usize {
+        self.streams[stream].unclaimed.len()
+    }
+
+    /// Fails each slot that waits for an outcome of `stream`.
+    pub fn fail_waiting(&mut self, stream: usize, error: &Error) {
+        while let Some(key) = self.streams[stream].waiting.pop_front() {
+            self.complete(key, Err(error.clone()).into());
+        }
+    }
+
     /// Reserves a slot for one operation, which [`complete`](Self::complete) must fill.
     #[inline(always)]
     pub fn reserve(&mut self) -> usize {

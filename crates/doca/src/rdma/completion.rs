@@ -36,8 +36,7 @@ impl FromCompletion<RdmaEngine> for () {
 impl FromCompletion<RdmaEngine> for Buf {
     #[inline]
     fn from_completion(_: &Shared<RdmaEngine>, _: Completion, buffers: Buffers) -> Self {
-        let Buffers::One(buf) = buffers else { unreachable!("the operation took a buffer") };
-        buf
+        buffers.into_one()
     }
 }
 

@@ -49,8 +49,11 @@ impl Engine for UromEngine {
 
     const DRAIN_LIMIT: Duration = Duration::from_secs(5);
     const DRAIN_TIMEOUT_MESSAGE: &str = "the UROM worker has not stopped";
+
     /// It is not known whether NVIDIA's UROM signals the notification handle.
-    const POLL_INTERVAL: Option<Duration> = Some(Duration::from_millis(1));
+    fn poll_interval(&self) -> Option<Duration> {
+        Some(Duration::from_millis(1))
+    }
 
     fn context(&self) -> &Context {
         &self.context
@@ -107,7 +110,7 @@ impl UromEngine {
 
     /// Fails if the worker has ended.
     pub fn check(&mut self) -> Result<()> {
-        self.progress_until(|_| false);
+        self.catch_up();
         if self.context.state()? == sys::DOCA_CTX_STATE_RUNNING {
             return Ok(());
         }
