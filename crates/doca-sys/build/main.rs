@@ -65,7 +65,11 @@ fn check(sdk: &Sdk, out: &Path) -> Result<String, String> {
     };
     let (present, absent): (Vec<_>, Vec<_>) = OPTIONAL_LIBRARIES.into_iter().partition(is_usable);
     let lacks = |name: &&str| absent.iter().any(|library| is_part_of(name, library));
-    incompatible.retain(|name, _| !lacks(&name.as_str()));
+    for (name, why) in incompatible.extract_if(.., |name, _| lacks(&name.as_str())) {
+        if REQUIRED.lines().any(|required| required == name) {
+            println!("cargo::warning=every call of a library will fail, because of {name}: {why}");
+        }
+    }
     let (version, root) = (sdk.version, sdk.root.display());
     let fatal: Vec<_> = REQUIRED
         .lines()

@@ -8,6 +8,7 @@
 #include <doca_ctx.h>
 #include <doca_log.h>
 #include <doca_mmap.h>
+#include <doca_pe.h>
 #include <doca_rdma.h>
 #include <doca_sync_event.h>
 

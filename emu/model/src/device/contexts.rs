@@ -57,8 +57,8 @@ pub fn stop_context(state: &mut Guard, id: Id<Context>) -> Result<(bool, Option<
 
 /// Gives `call` each event that an engine has, or in strict mode only one. Says whether there was any.
 ///
-/// `call` must release the lock while the program's callback runs. A change of state ends the call, so that
-/// the program can act on it before the next event.
+/// `call` must release the lock while the program's callback runs. The call ends when a context has begun to run
+/// or has stopped itself, so that the program can act on that before the next event.
 #[inline]
 pub fn progress(
     state: &mut Guard,
@@ -93,7 +93,8 @@ pub fn progress(
             Ok(reported) => reported,
         };
         has_progressed = true;
-        let is_last = matches!(event, EngineEvent::StateChanged(_))
+        let is_last = matches!(event, EngineEvent::StateChanged(to)
+            if to == Running || state.core.host.context(context)?.first_error.is_some())
             || matches!(reported, Reported::Call(_))
             || observe::is_on()
                 && report::is_strict()
