@@ -31,7 +31,8 @@ pub struct Line {
 pub struct LineTable {
     /// In the order of their insertion.
     pub lines: Vec<Line>,
-    /// The bytes of each line.
+    /// The bytes of each line, and then those of lines that have gone. Its length seldom changes, since
+    /// lending it right after a change would stall the processor.
     pub data: Vec<[u8; LINE]>,
     /// The first line of each chain.
     buckets: Option<Box<[u16; CAPACITY]>>,
@@ -65,21 +66,22 @@ impl LineTable {
         self.lines.len() == CAPACITY
     }
 
-    /// Adds a clean line of zeros, which must be absent, to a table that is not full. Returns its place.
+    /// Adds a clean line, which must be absent, to a table that is not full. Returns its place, for the caller to fill.
     #[inline(always)]
     pub fn insert(&mut self, address: u64, len: u8) -> usize {
         let place = self.lines.len();
         let buckets = self.buckets.get_or_insert_with(empty_buckets);
         let next = std::mem::replace(&mut buckets[bucket(address)], place as u16);
         self.lines.push(Line { address, expects_fresh: 0, stored_at: None, len, next });
-        self.data.push([0; _]);
+        if place == self.data.len() {
+            self.data.push([0; _]);
+        }
         place
     }
 
     pub fn clear(&mut self) {
         self.unlink();
         self.lines.clear();
-        self.data.clear();
     }
 
     fn unlink(&mut self) {
@@ -106,7 +108,6 @@ impl LineTable {
             }
         }
         self.lines.truncate(kept);
-        self.data.truncate(kept);
     }
 }
 
