@@ -1,8 +1,10 @@
 //! A program's instructions, decoded once.
 
+use std::sync::Arc;
+
 use crate::interpret::{self, Slot};
 use crate::op::{Kind, Op};
-use crate::{KnownResult, compressed, decode};
+use crate::{KnownResult, Profile, compressed, decode};
 
 /// Marks a half-word at which no instruction begins.
 const NO_START: u32 = u32::MAX;
@@ -49,6 +51,7 @@ pub struct Code {
         allow(dead_code, reason = "the interpreter makes every call")
     )]
     pub(crate) known_calls: Vec<u16>,
+    pub(crate) profile: Option<Arc<Profile>>,
     #[cfg(feature = "jit")]
     pub(crate) jit: Option<crate::jit::Jit>,
 }
@@ -70,6 +73,7 @@ impl Code {
             starts,
             atomic_bits: Default::default(),
             known_calls: Vec::new(),
+            profile: None,
             #[cfg(feature = "jit")]
             jit: None,
         };
@@ -112,11 +116,24 @@ impl Code {
         Self { known_calls: calls.into(), ..self }
     }
 
-    /// Whether its engine compiles any of it.
+    /// Has every run of this code counted in `profile`, under any engine.
+    ///
+    /// # Panics
+    /// If the profile was made for other instructions, or some of this code has been compiled.
+    #[must_use]
+    pub fn with_profile(mut self, profile: Arc<Profile>) -> Self {
+        let is_same = self.slots.iter().map(|slot| &slot.op).eq(&profile.layout.ops);
+        assert!(is_same, "the profile is of this code");
+        assert!(self.profile.is_none() && self.compiled() == 0, "the code is new");
+        interpret::instrument(&mut self.slots, &profile.layout);
+        Self { profile: Some(profile), ..self }
+    }
+
+    /// Whether [`Hart::run_observed`](crate::Hart::run_observed) can run any of it.
     #[inline]
     pub fn has_compiler(&self) -> bool {
         #[cfg(feature = "jit")]
-        return self.jit.is_some();
+        return self.jit.is_some() && self.profile.is_none();
         #[cfg(not(feature = "jit"))]
         false
     }

@@ -1,7 +1,8 @@
 //! A hart (hardware thread), and its interface to the embedder.
 
 use crate::op::{Kind, RA, SP};
-use crate::{Code, KnownResult, Memory};
+use crate::profile::Recorder;
+use crate::{Code, EnvEvents, KnownResult, Memory, Profile, RecordedAccess};
 
 /// The return address of the outermost function. Not zero, so that a null call is a trap.
 pub(crate) const EXIT_ADDRESS: u64 = !0xff;
@@ -98,6 +99,16 @@ pub trait Env {
 
     /// Called for a fence that orders device input, device output or both.
     fn device_fence(&mut self, _input: bool, _output: bool) {}
+
+    /// With a [`Profile`](crate::Profile): adds to the [`EnvCounters`](crate::EnvCounters) of accesses
+    /// that have been made, which come in batches and in order. No other counter may be changed.
+    fn count_accesses(&mut self, _accesses: &[RecordedAccess], _counters: &mut [u64]) {}
+
+    /// With a [`Profile`](crate::Profile): the events since the last call. It follows each fence, and
+    /// each access to an address whose top bit is set that no [`CachedLine`] has served.
+    fn take_events(&mut self) -> EnvEvents {
+        EnvEvents::default()
+    }
 }
 
 /// A line of memory outside [`Memory`] that an [`Env`] holds in a cache.
@@ -109,6 +120,8 @@ pub struct CachedLine<'a> {
     pub index: usize,
     /// Whether lines that were lent earlier have been dropped, moved or written back to make room.
     pub has_evicted: bool,
+    /// What [`Env::take_events`] would return.
+    pub events: EnvEvents,
 }
 
 impl CachedLine<'_> {
@@ -237,6 +250,7 @@ pub struct Hart {
     pub(crate) last_jump: [u32; 2],
     /// The index of the jump that led to the last host call, or `NO_TAIL_CALL` if a call did.
     pub(crate) tail_call: u32,
+    pub(crate) recorder: Recorder,
 }
 
 impl Default for Hart {
@@ -253,6 +267,7 @@ impl Default for Hart {
             depth: 0,
             last_jump: [u32::MAX; 2],
             tail_call: NO_TAIL_CALL,
+            recorder: Recorder::default(),
         }
     }
 }
@@ -308,10 +323,13 @@ impl Hart {
 
     #[inline(always)]
     fn run_engine(&mut self, code: &Code, memory: &Memory, env: &mut dyn Env, fuel: u64) -> Exit {
-        let exit = match () {
-            #[cfg(feature = "jit")]
-            () if let Some(jit) = &code.jit => jit.run(self, code, memory, env, fuel),
-            () => crate::interpret::run(self, code, memory, env, fuel),
+        let exit = match &code.profile {
+            None => self.run_unrecorded(code, memory, env, fuel),
+            Some(profile) => self
+                .record(profile, env, |hart, env| {
+                    Some(hart.run_unrecorded(code, memory, env, fuel))
+                })
+                .expect("a run has an exit"),
         };
         if !matches!(exit, Exit::Paused) {
             self.tail_call = NO_TAIL_CALL;
@@ -319,11 +337,26 @@ impl Hart {
         exit
     }
 
+    #[inline(always)]
+    fn run_unrecorded(
+        &mut self,
+        code: &Code,
+        memory: &Memory,
+        env: &mut dyn Env,
+        fuel: u64,
+    ) -> Exit {
+        #[cfg(feature = "jit")]
+        if let Some(jit) = &code.jit {
+            return jit.run(self, code, memory, env, fuel);
+        }
+        crate::interpret::run(self, code, memory, env, fuel)
+    }
+
     /// Runs compiled code for about `fuel` instructions, and shows each load and store to `observer` first.
     ///
     /// It stops before an access for which that returns `false`, and before any instruction that needs
     /// an [`Env`], orders memory, jumps to itself, traps or ends the run. It may stop anywhere else, and
-    /// runs nothing if the engine is the interpreter. So the caller goes on with a [`step`](Self::step).
+    /// runs nothing in the interpreter or with a profile. So the caller goes on with a [`step`](Self::step).
     #[inline]
     #[cfg_attr(not(feature = "jit"), allow(unused_variables, reason = "there is no compiled code"))]
     pub fn run_observed(
@@ -334,7 +367,7 @@ impl Hart {
         fuel: u64,
     ) {
         #[cfg(feature = "jit")]
-        if let Some(jit) = &code.jit {
+        if let (Some(jit), None) = (&code.jit, &code.profile) {
             let before = self.retired;
             jit.run_observed(self, code, memory, observer, fuel);
             if self.retired != before {
@@ -344,9 +377,26 @@ impl Hart {
     }
 
     /// Runs one instruction. Returns `None` if the hart can continue, and otherwise why not.
+    #[inline]
     pub fn step(&mut self, code: &Code, memory: &Memory, env: &mut dyn Env) -> Option<Exit> {
         self.tail_call = NO_TAIL_CALL;
-        crate::interpret::step(self, code, memory, env)
+        match &code.profile {
+            None => crate::interpret::step::<false>(self, code, memory, env),
+            Some(profile) => self.step_recorded(profile, code, memory, env),
+        }
+    }
+
+    #[inline(never)]
+    fn step_recorded(
+        &mut self,
+        profile: &Profile,
+        code: &Code,
+        memory: &Memory,
+        env: &mut dyn Env,
+    ) -> Option<Exit> {
+        self.record(profile, env, |hart, env| {
+            crate::interpret::step::<true>(hart, code, memory, env)
+        })
     }
 
     /// Sets the program counter.

@@ -40,6 +40,7 @@ mod jit;
 mod known_result;
 mod memory;
 mod op;
+mod profile;
 mod shared;
 mod spin;
 mod stack;
@@ -53,6 +54,10 @@ pub use hart::{
 pub use idiom::{Idiom, Ordering};
 pub use known_result::KnownResult;
 pub use memory::{GRANULE, Memory, Protection};
+pub use profile::{
+    CallingContext, Class, Dependence, EnvCounters, EnvEvents, InstructionCounts, Profile,
+    RecordedAccess,
+};
 pub use shared::Shared;
 pub use spin::{SpinDetector, Verdict};
 pub use stack::{Certainty, Reach, StackUse};

@@ -173,7 +173,6 @@ impl Op {
         matches!(self.kind, Kind::Call | Kind::CallRegister)
     }
 
-    #[cfg(feature = "jit")]
     pub fn jumps(&self) -> bool {
         self.jumps_directly() || matches!(self.kind, Kind::Jalr | Kind::CallRegister | Kind::Return)
     }

@@ -3,9 +3,13 @@
 
 mod support;
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
 use dpa_rv64::{
-    CachedLine, Code, Counter, Effect, Engine, Env, Exit, Flow, Hart, Memory, Observation,
-    Protection, Registers, host_call,
+    CachedLine, Code, Counter, Effect, Engine, Env, Exit, Flow, Hart, Memory, Observation, Profile,
+    Protection, RecordedAccess, Registers, host_call,
 };
 use fastrand::Rng;
 use support::encode::{addi, branch, jal, store_offset, with};
@@ -71,7 +75,15 @@ impl Env for Recorder {
     fn cached_line(&mut self, address: u64, _: Option<u64>) -> Option<CachedLine<'_>> {
         let index = (address - EXTERNAL) as usize / CachedLine::LEN;
         // The last line is left to `load` and `store`.
-        (index < LINES - 1).then_some(CachedLine { lines: &mut self.1, index, has_evicted: false })
+        let (lines, events) = (&mut self.1, Default::default());
+        (index < LINES - 1).then_some(CachedLine { lines, index, has_evicted: false, events })
+    }
+
+    fn count_accesses(&mut self, accesses: &[RecordedAccess], counters: &mut [u64]) {
+        for access in accesses {
+            counters[access.counter(0)] += 1;
+            counters[access.counter(1)] = counters[access.counter(1)].wrapping_add(access.address);
+        }
     }
 }
 
@@ -169,6 +181,16 @@ impl<'a> Machine<'a> {
         let is_external = !registers[31].is_multiple_of(4);
         registers[EXTERNAL_BASE as usize] = if is_external { EXTERNAL } else { DATA } + 128;
         self.hart.registers.set_all(&registers);
+        self.hart.start_profile(address as u32);
+    }
+
+    fn with_profile(
+        self,
+        boundaries: &[u64],
+        filtered: std::ops::Range<u32>,
+    ) -> (Self, Arc<Profile>) {
+        let profile = Arc::new(Profile::new(&self.code, boundaries.iter().copied(), filtered));
+        (Self { code: self.code.with_profile(profile.clone()), ..self }, profile)
     }
 
     fn state(&self) -> impl PartialEq + std::fmt::Debug {
@@ -243,6 +265,79 @@ fn the_engines_agree_on_results_traps_calls_and_counts() {
         assert!((0..3).all(|kind| runs.iter().any(|(_, exits)| exits[kind] > 0)));
         assert!(name != "eager" || runs.iter().all(|&(compiled, _)| compiled > 0));
     }
+}
+
+/// For each address: how often it has retired, and the sum of the addresses that it has accessed.
+type Tally = BTreeMap<u64, (u64, u64)>;
+
+/// Steps a machine that has no profile to where another has stopped, and tallies each instruction.
+fn tally_to(machine: &mut Machine, retired: u64, exit: Exit, tally: &mut Tally) {
+    let Machine { code, memory, hart, env } = machine;
+    while hart.retired() < retired || exit != Exit::OutOfFuel {
+        let (site, effect, before) = (hart.pc(code), hart.effect(code), hart.retired());
+        let stopped = hart.step(code, memory, env);
+        if hart.retired() > before {
+            let (count, sum) = tally.entry(site).or_default();
+            *count += 1;
+            if let Some(Effect::Memory { address, .. }) = effect {
+                *sum = sum.wrapping_add(address);
+            }
+        }
+        if stopped.is_some() {
+            return;
+        }
+    }
+}
+
+#[test]
+fn a_profile_counts_what_stepping_does_and_has_the_same_contexts_under_each_engine() {
+    let (patterns, memories) = (patterns(), [(); 3].map(|()| Memory::new().unwrap()));
+    let mut deepest = 0;
+    for (seed, &(_, engine)) in (0..PROGRAMS).zip(Engine::ALL.iter().cycle()) {
+        let rng = &mut Rng::with_seed(seed);
+        let text = generate(rng, &patterns);
+        let mut anywhere = || TEXT + 4 * rng.u64(..text.len() as u64);
+        // These cut through the real functions and stubs too.
+        let (boundaries, entries) = ([(); 12].map(|()| anywhere()), [(); 3].map(|()| anywhere()));
+        let filtered = if seed % 2 == 0 { DATA as u32..DATA as u32 + 384 } else { 0..0 };
+        let new = |engine, which: usize| Machine::new(&text, engine, &memories[which]);
+        let (mut tested, profile) = new(engine, 0).with_profile(&boundaries, filtered.clone());
+        let (mut stepped, stepped_profile) =
+            new(Engine::Interpreter, 1).with_profile(&boundaries, filtered.clone());
+        let (mut plain, mut tally) = (new(Engine::Interpreter, 2), Tally::new());
+        let mut exit = Exit::Returned;
+        for _ in 0..INSTRUCTIONS / 20 {
+            if exit != Exit::Paused && (exit != Exit::OutOfFuel || rng.u8(..8) == 0) {
+                let registers = std::array::from_fn(|_| (rng.i64(..) >> rng.u32(..64)) as u64);
+                let entry = entries[rng.usize(..3)];
+                for machine in [&mut tested, &mut stepped, &mut plain] {
+                    machine.enter(entry, registers);
+                }
+            }
+            let fuel = rng.u64(1..200) * if rng.u8(..40) == 0 { 10 } else { 1 };
+            exit = tested.hart.run_typed(&tested.code, tested.memory, &mut tested.env, fuel);
+            assert_eq!(stepped.catch_up(tested.hart.retired(), exit), exit, "seed {seed}");
+            tally_to(&mut plain, tested.hart.retired(), exit, &mut tally);
+            assert_eq!(tested.state(), plain.state(), "seed {seed}");
+        }
+        let contexts = profile.contexts(Duration::ZERO).unwrap();
+        assert!(contexts == stepped_profile.contexts(Duration::ZERO).unwrap(), "seed {seed}");
+        let mut counted = Tally::new();
+        for it in contexts.iter().flat_map(|context| &context.instructions) {
+            let (count, sum) = counted.entry(it.address).or_default();
+            *count += it.executed;
+            *sum = match it.class {
+                dpa_rv64::Class::StackAccess(_) => tally[&it.address].1,
+                _ if !filtered.is_empty() => tally[&it.address].1,
+                _ => sum.wrapping_add(it.env[1]),
+            };
+        }
+        assert_eq!(counted, tally, "seed {seed}");
+        let depth =
+            |at| std::iter::successors(Some(at), |&at: &usize| Some(contexts[at].caller?.0));
+        deepest = (0..contexts.len()).map(|at| depth(at).count()).fold(deepest, usize::max);
+    }
+    assert!(deepest > 3, "{deepest}");
 }
 
 /// Returns how many accesses were observed.

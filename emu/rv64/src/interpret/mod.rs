@@ -7,12 +7,14 @@
 mod arithmetic;
 mod atomic;
 mod control;
+mod profiled;
 
 use std::marker::PhantomData;
 
 pub(crate) use arithmetic::compute;
 #[cfg(feature = "jit")]
 pub(crate) use control::{is_device_fence, is_full_fence};
+pub(crate) use profiled::instrument;
 
 use crate::memory::View;
 use crate::op::{Kind, Op};
@@ -195,6 +197,18 @@ impl<'a> Cpu<'a, '_, '_> {
         self.exit(op, Exit::Trap(trap))
     }
 
+    /// Executes any one instruction, without dispatching the next.
+    #[inline(always)]
+    fn execute(&mut self, op: Ip<'a>) -> Next<'a> {
+        match compute(&op, self.get(op.rs1), self.get(op.rs2)) {
+            Some(value) => self.set(op.rd, value),
+            None => match control::step_one(self, op) {
+                Next::Slow => control::slow_path(self, op),
+                next => next,
+            },
+        }
+    }
+
     #[inline(always)]
     fn dispatch(self, to: Ip<'a>) {
         if cfg!(tail_calls) {
@@ -308,7 +322,8 @@ pub(crate) fn run(
     exit
 }
 
-pub(crate) fn step(
+/// `IS_PROFILED` says whether `code` has a profile.
+pub(crate) fn step<const IS_PROFILED: bool>(
     hart: &mut Hart,
     code: &Code,
     memory: &Memory,
@@ -317,13 +332,7 @@ pub(crate) fn step(
     let mut run = Run::new(hart, code, memory, env);
     let op = run.at;
     let mut cpu = Cpu { hart, memory: memory.view(), run: &mut run };
-    let next = match compute(&op, cpu.get(op.rs1), cpu.get(op.rs2)) {
-        Some(value) => cpu.set(op.rd, value),
-        None => match control::step_one(&mut cpu, op) {
-            Next::Slow => control::slow_path(&mut cpu, op),
-            next => next,
-        },
-    };
+    let next = if IS_PROFILED { cpu.execute_and_count(op) } else { cpu.execute(op) };
     match next {
         Next::FallThrough => cpu.run.at = op.next_slot(),
         Next::Jump(target) => {

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::{Access, Code, Counter, Env, Flow, Hart, Memory, Observation, interpret};
+use crate::{Access, Code, Counter, Env, Flow, Hart, Memory, Observation, Profile, interpret};
 
 /// What the helpers need while compiled code runs. `E` is the `Env`, or an observer.
 pub(super) struct Frame<'a, E: ?Sized> {
@@ -23,18 +23,26 @@ pub(super) struct AccessSite {
     pub size: u8,
     pub is_store: bool,
     pub tlb_entry: u8,
+    /// Whether a profile has counters for it.
+    pub is_recorded: bool,
 }
 
 impl AccessSite {
     pub fn pack(self) -> u64 {
-        let small = [self.size, self.is_store.into(), self.tlb_entry, 0];
+        let small = [self.size, self.is_store.into(), self.tlb_entry, self.is_recorded.into()];
         u64::from(u32::from_le_bytes(small)) << 32 | u64::from(self.index)
     }
 
     #[inline(always)]
     fn unpack(packed: u64) -> Self {
-        let [.., size, is_store, tlb_entry, _] = packed.to_le_bytes();
-        Self { index: packed as u32, size, is_store: is_store != 0, tlb_entry }
+        let [.., size, is_store, tlb_entry, is_recorded] = packed.to_le_bytes();
+        Self {
+            index: packed as u32,
+            size,
+            is_store: is_store != 0,
+            tlb_entry,
+            is_recorded: is_recorded != 0,
+        }
     }
 }
 
@@ -132,7 +140,10 @@ pub(super) unsafe extern "C" fn interpret_one(hart: &mut Hart, index: u64, _: u6
             // Compiled code counts this instruction itself.
             let retired = hart.retired;
             hart.next = index as usize;
-            let exit = interpret::step(hart, frame.code, frame.memory, frame.env);
+            let exit = match frame.code.profile {
+                None => interpret::step::<false>(hart, frame.code, frame.memory, frame.env),
+                Some(_) => interpret::step::<true>(hart, frame.code, frame.memory, frame.env),
+            };
             hart.retired = retired;
             exit.is_none()
         })
@@ -144,7 +155,7 @@ pub(super) unsafe extern "C" fn interpret_one(hart: &mut Hart, index: u64, _: u6
 /// # Safety
 /// The hart must be in compiled code that `enter` has called with an `Env`.
 pub(super) unsafe extern "C" fn cache_line(hart: &mut Hart, address: u64, site: u64) -> u64 {
-    let AccessSite { index, size, is_store, tlb_entry } = AccessSite::unpack(site);
+    let AccessSite { index, size, is_store, tlb_entry, is_recorded } = AccessSite::unpack(site);
     if address & (u64::from(size) - 1) != 0 {
         return 0;
     }
@@ -153,8 +164,12 @@ pub(super) unsafe extern "C" fn cache_line(hart: &mut Hart, address: u64, site: 
     unsafe {
         with_frame::<dyn Env>(hart, |hart, frame| {
             let store_site = is_store.then(|| frame.code.addresses[index as usize]);
-            let cached = frame.env.cached_line(address, store_site);
-            cached.map(|cached| hart.jit.tlb.insert(tlb_entry, address, cached)).is_some()
+            let Some(cached) = frame.env.cached_line(address, store_site) else { return false };
+            if let Some(profile) = frame.code.profile.as_ref().filter(|_| is_recorded) {
+                hart.recorder.count_events(profile, index as usize, cached.events);
+            }
+            hart.jit.tlb.insert(tlb_entry, address, cached);
+            true
         })
     }
 }
@@ -181,5 +196,87 @@ pub(super) unsafe extern "C" fn observe<O: FnMut(Observation) -> bool>(
                 (frame.env)(Observation { access, address, size, site, caller })
             },
         )
+    }
+}
+
+/// # Safety
+/// The hart must be in compiled code that `enter` has called with an `Env`.
+#[inline(always)]
+unsafe fn with_profile(hart: &mut Hart, count: impl FnOnce(&mut Hart, &Code, &Profile)) -> u64 {
+    // SAFETY: the caller guarantees what `with_frame` requires.
+    unsafe {
+        with_frame::<dyn Env>(
+            hart,
+            #[inline(always)]
+            |hart, frame| {
+                count(hart, frame.code, frame.code.profile.as_ref().expect("it has a profile"));
+                true
+            },
+        )
+    }
+}
+
+/// Counts a jump from one index to another.
+///
+/// # Safety
+/// The hart must be in compiled code that `enter` has called with an `Env`.
+pub(super) unsafe extern "C" fn count_jump<const KIND: u8>(
+    hart: &mut Hart,
+    to: u64,
+    from: u64,
+) -> u64 {
+    // SAFETY: the caller guarantees what `with_profile` requires.
+    unsafe {
+        with_profile(
+            hart,
+            #[inline(always)]
+            |hart, _, profile| hart.recorder.jump_as::<KIND>(profile, from as usize, to as usize),
+        )
+    }
+}
+
+/// Counts a jump from an index to an address that has compiled code.
+///
+/// # Safety
+/// The hart must be in compiled code that `enter` has called with an `Env`.
+pub(super) unsafe extern "C" fn count_indirect_jump<const KIND: u8>(
+    hart: &mut Hart,
+    address: u64,
+    from: u64,
+) -> u64 {
+    // SAFETY: the caller guarantees what `with_profile` requires.
+    unsafe {
+        with_profile(
+            hart,
+            #[inline(always)]
+            |hart, code, profile| {
+                let to = code.index_of(address & !1).expect("an instruction begins there");
+                hart.recorder.jump_as::<KIND>(profile, from as usize, to);
+            },
+        )
+    }
+}
+
+/// Counts a run that falls into the next function, at the index `to`.
+///
+/// # Safety
+/// The hart must be in compiled code that `enter` has called with an `Env`.
+pub(super) unsafe extern "C" fn count_fall(hart: &mut Hart, to: u64, _: u64) -> u64 {
+    // SAFETY: the caller guarantees what `with_profile` requires.
+    unsafe { with_profile(hart, |hart, _, profile| hart.recorder.fall_to(profile, to as usize)) }
+}
+
+/// Makes room for more recorded accesses.
+///
+/// # Safety
+/// The hart must be in compiled code that `enter` has called with an `Env`.
+pub(super) unsafe extern "C" fn flush_accesses(hart: &mut Hart, _: u64, _: u64) -> u64 {
+    hart.jit.tlb.flush();
+    // SAFETY: the caller guarantees what `with_frame` requires.
+    unsafe {
+        with_frame::<dyn Env>(hart, |hart, frame| {
+            hart.recorder.flush_accesses(frame.env);
+            true
+        })
     }
 }

@@ -29,6 +29,10 @@ impl Marks {
                 matches!(code.op(index - 1).kind, Kind::Return | Kind::Jal | Kind::Jalr);
             marks.begins_function |= is_after_jump && !marks.is_jump_target;
         }
+        // A profile must see a run that falls into the next function.
+        for function in code.profile.iter().flat_map(|profile| &profile.layout.functions) {
+            all[function.slots.start].is_jump_target = true;
+        }
         all.into()
     }
 }

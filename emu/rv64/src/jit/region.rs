@@ -10,7 +10,7 @@ use crate::op::{Kind, Op, RA};
 
 /// No new block is begun once a region has this many instructions.
 const MAX_REGION_LEN: usize = 2000;
-const MAX_BLOCK_LEN: usize = 200;
+pub(super) const MAX_BLOCK_LEN: usize = 200;
 
 /// An instruction's index, and if it is inlined, the index of the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -49,7 +49,7 @@ impl Tlb {
     /// Points an entry at `cached`, which is the line of `address`.
     #[inline]
     pub(super) fn insert(&mut self, entry: u8, address: u64, cached: CachedLine<'_>) {
-        let CachedLine { lines, index, has_evicted } = cached;
+        let CachedLine { lines, index, has_evicted, .. } = cached;
         assert!(index < lines.len(), "the line is one of those that are lent");
         let start = lines.as_mut_ptr().expose_provenance();
         if has_evicted || start != self.lent.0 || lines.len() < self.lent.1 {

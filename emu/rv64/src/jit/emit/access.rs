@@ -63,9 +63,13 @@ impl Emitter<'_> {
         let (access, size) = op.access().expect("it is a load or a store");
         let (index, is_store) = (self.state.location.index, access == Access::Store);
         let tlb_entry = Tlb::entry_for(op.rs1, is_store);
-        let site = AccessSite { index: index as u32, size, is_store, tlb_entry };
+        let is_recorded = crate::profile::is_recorded(op);
+        let site = AccessSite { index: index as u32, size, is_store, tlb_entry, is_recorded };
+        self.make_room_for_access(op);
         let memory = if (self.target.is_external)(index) {
-            self.translate(op, site)
+            let memory = self.translate(op, site);
+            self.record_translated_access(op);
+            memory
         } else {
             if !self.checked.contains(&index) {
                 let span = self.merge_checks(op, last);
@@ -74,6 +78,7 @@ impl Emitter<'_> {
             if self.target.mode == Mode::Observed {
                 self.call_with_address(field(offset_of!(Hart, jit.observe)), op, site);
             }
+            self.record_access(op, op.imm);
             Mem::indexed(MEMORY, self.read(op.rs1, T0), 0, op.imm)
         };
         if is_store {
@@ -86,7 +91,7 @@ impl Emitter<'_> {
     }
 
     /// Leaves the guest's address of an access in `T0`.
-    fn address(&mut self, op: Op) {
+    pub(super) fn address(&mut self, op: Op) {
         let base = self.read(op.rs1, T0);
         self.asm.alu(Alu::Add, Double, T0, base, i64::from(op.imm));
     }

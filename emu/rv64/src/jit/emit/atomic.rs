@@ -23,7 +23,9 @@ fn reserved_value() -> Mem {
 impl Emitter<'_> {
     pub(super) fn atomic(&mut self, op: Op) {
         let (width, size) = if op.kind == Kind::AtomicW { (Word, 4) } else { (Double, 8) };
+        self.make_room_for_access(op);
         self.check(op.rs1, &Span::new(0, size, op.imm != amo::LOAD_RESERVED));
+        self.record_access(op, 0);
         let address = self.read(op.rs1, T1);
         match op.imm {
             amo::LOAD_RESERVED => self.asm.store(reserved_address(), 8, address),

@@ -23,14 +23,19 @@ impl Emitter<'_> {
         let op = self.code.op(index);
         match end {
             End::SideExit(_) => self.exit(Status::SideExit),
-            End::FallThrough(to) => self.follow(to),
+            End::FallThrough(to) => {
+                self.count_fall(to.index);
+                self.follow(to);
+            }
             End::Jump(to) => {
                 self.link(op, T0);
+                self.count_jump(index, to.index);
                 self.follow(to);
             }
             End::Branch { taken, not_taken } => self.branch(op, taken, not_taken),
             End::Call(callee, _) => {
                 self.link(op, T0);
+                self.count_jump(index, callee);
                 self.leave_inlined();
                 self.push_call(index);
                 self.jump_out_of_region(callee);
@@ -41,6 +46,7 @@ impl Emitter<'_> {
                 let expected = self.constant(self.code.addresses[to.index]);
                 self.asm.branch(Condition::NotEqual, found, expected, changed);
                 self.state.uncharged += 1;
+                self.count_jump(index, to.index);
                 self.follow(to);
             }
             End::Indirect(_) => self.indirect(op),
@@ -89,16 +95,19 @@ impl Emitter<'_> {
     }
 
     fn branch(&mut self, op: Op, taken: Location, not_taken: Location) {
-        let condition = match op.kind {
-            Kind::Beq => Condition::Equal,
-            Kind::Bne => Condition::NotEqual,
-            Kind::Blt => Condition::Less,
-            Kind::Bge => Condition::GreaterOrEqual,
-            Kind::Bltu => Condition::Below,
-            Kind::Bgeu => Condition::AboveOrEqual,
+        let (condition, opposite) = match op.kind {
+            Kind::Beq => (Condition::Equal, Condition::NotEqual),
+            Kind::Bne => (Condition::NotEqual, Condition::Equal),
+            Kind::Blt => (Condition::Less, Condition::GreaterOrEqual),
+            Kind::Bge => (Condition::GreaterOrEqual, Condition::Less),
+            Kind::Bltu => (Condition::Below, Condition::AboveOrEqual),
+            Kind::Bgeu => (Condition::AboveOrEqual, Condition::Below),
             kind => unreachable!("{kind:?} is not a branch"),
         };
         self.state.uncharged += 1;
+        if self.is_profiled() {
+            return self.counted_branch(op, opposite, taken, not_taken);
+        }
         let direct = self.region.block_at(taken);
         let label = match direct.filter(|&block| self.has_registers(self.starts[block].expected)) {
             Some(block) if self.is_back_edge(block) => {
@@ -120,8 +129,28 @@ impl Emitter<'_> {
         self.follow(not_taken);
     }
 
+    /// A branch that skips its own count and jump if it is not taken.
+    fn counted_branch(
+        &mut self,
+        op: Op,
+        opposite: Condition,
+        taken: Location,
+        not_taken: Location,
+    ) {
+        let (a, is_not_taken) = (self.read(op.rs1, T0), self.asm.label());
+        self.asm.branch(opposite, a, self.operand(op.rs2), is_not_taken);
+        let (state, following) = (self.state, self.following.take());
+        self.count_jump(state.location.index, taken.index);
+        self.follow(taken);
+        (self.state, self.following) = (state, following);
+        self.asm.bind(is_not_taken);
+        self.count_fall(not_taken.index);
+        self.follow(not_taken);
+    }
+
     fn host_call(&mut self, op: Op, stub: usize, to: Location) {
         self.link(op, T0);
+        self.count_jump(self.state.location.index, stub);
         let number = self.code.op(stub).imm as u16;
         let Some(place) = self.code.known_calls.iter().position(|&known| known == number) else {
             return self.call_env(op, stub, to);
@@ -132,7 +161,17 @@ impl Emitter<'_> {
         self.asm.alu(Alu::And, Double, T0, argument, mask);
         self.asm.branch(Condition::NotEqual, T0, expected, is_unknown);
         self.assign(A0, result, T0);
-        self.state.uncharged += 1 + i64::from(op.is_call());
+        self.state.uncharged += 1;
+        self.leave_stub(op, stub, to);
+    }
+
+    /// Goes on after the host call at `stub`. After a call, the stub's return is skipped.
+    fn leave_stub(&mut self, op: Op, stub: usize, to: Location) {
+        self.count_fall(stub + 1);
+        if op.is_call() {
+            self.state.uncharged += 1;
+            self.count_jump(stub + 1, to.index);
+        }
         self.follow(to);
     }
 
@@ -162,9 +201,7 @@ impl Emitter<'_> {
             this.exit(Status::Paused);
         });
         self.asm.branch(Condition::Equal, T0, 0, paused);
-        // After a call, the stub's return is skipped.
-        self.state.uncharged += i64::from(op.is_call());
-        self.follow(to);
+        self.leave_stub(op, stub, to);
     }
 
     /// Emits an indirect jump. It chains to a compiled target, and leaves any other to the interpreter.
@@ -189,6 +226,7 @@ impl Emitter<'_> {
         self.asm.mov(T1, self.target.entry_table as i64);
         self.asm.mov(T0, Mem::indexed(T1, T0, 3, 0));
         self.asm.branch(Condition::Equal, T0, 0, not_compiled);
+        self.count_indirect_jump(op);
         self.link(op, T1);
         if self.state.location.caller.is_some() || op.is_call() {
             let saved = field(offset_of!(Hart, jit.saved));

@@ -5,6 +5,7 @@
 mod access;
 mod arithmetic;
 mod atomic;
+mod counting;
 mod jumps;
 mod registers;
 
@@ -81,6 +82,8 @@ struct Emitter<'a> {
     exits: Vec<(Allocation, Label)>,
     /// The indices of the block's later accesses that an earlier bounds check already covers.
     checked: Vec<usize>,
+    /// Whether the block has made room for the accesses that a profile records.
+    has_made_room: bool,
 }
 
 /// The code of a `Trampoline`.
@@ -128,6 +131,7 @@ pub(super) fn region(target: &Target<'_>, region: &Region) -> Option<Output> {
         deferred: Vec::new(),
         exits: Vec::new(),
         checked: Vec::new(),
+        has_made_room: false,
     };
     let mut labels = Vec::new();
     for (number, block) in region.blocks.iter().enumerate() {
@@ -203,6 +207,7 @@ impl<'a> Emitter<'a> {
             State::expecting(block.start, start.expected, *start.uncharged.get_or_insert(0));
         (self.following, self.falls_through) = (Some(self.block + 1), false);
         self.checked.clear();
+        self.has_made_room = false;
         while self.state.location.index < block.last {
             self.instruction(self.code.op(self.state.location.index), block.last);
             self.state.location.index += 1;
