@@ -34,15 +34,18 @@ pub fn all_reduce(ring: Ring) {
         ring.vector.slice(len * index / members..len * (index + 1) / members)
     };
     for step in 0..2 * (members - 1) {
-        ring.rdma.receive(ring.inbox);
+        let (own, is_gathering) = (part(step + 1), step < members - 1);
+        // A finished sum lands in its place, with no copy.
+        ring.rdma.receive(if is_gathering { ring.inbox } else { own });
         ring.rdma.connection(ring.next).post(Work::send(part(step)));
         for _ in 0..2 {
             assert!(!next_completion(ring.completion).is_error(), "a neighbour has gone");
         }
-        let (own, arrived) = (part(step + 1).as_slice(), ring.inbox.as_slice());
-        for index in 0..own.len() {
-            let so_far = if step < members - 1 { own.get(index) } else { 0 };
-            own.set(index, so_far.wrapping_add(arrived.get(index)));
+        if is_gathering {
+            let (own, arrived) = (own.as_slice(), ring.inbox.slice(..own.len()).as_slice());
+            for index in 0..own.len() {
+                own.set(index, own.get(index).wrapping_add(arrived.get(index)));
+            }
         }
     }
 }
