@@ -161,3 +161,16 @@ pub fn strict_rows(table: &mut Table) -> Result<()> {
     }
     Ok(())
 }
+
+/// What the profiler costs each kernel, with half of its rounds.
+pub fn profile_rows(table: &mut Table) -> Result<()> {
+    let file = tempfile::NamedTempFile::new()?;
+    let file = file.path().to_str().context("the path is not UTF-8")?;
+    for ((which, (name, _)), rounds) in (0..).zip(&ALL).zip(ROUNDS) {
+        let (rounds, work) = (rounds / 2, format!("Kernel: {name}, profiled against plain"));
+        let expected = expected(which, rounds)?;
+        let with = |file| move || ours(which, rounds, ("DPA_EMU_PROFILE", file), expected);
+        table.compare(&work, "ms", Target::AtMost(5.0), with(file), with(""))?;
+    }
+    Ok(())
+}

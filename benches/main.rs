@@ -43,10 +43,11 @@ struct Options {
 
 type Group = fn(&mut Table) -> Result<()>;
 
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 10] = [
     ("compute", compute::rows),
     ("memory", memory::rows),
     ("strict", |table| messages::strict_row(table).and_then(|()| compute::strict_rows(table))),
+    ("profile", |table| messages::profile_row(table).and_then(|()| compute::profile_rows(table))),
     ("ping-pong", messages::in_one_process),
     ("wire", messages::between_processes),
     ("pci", pci::rows),

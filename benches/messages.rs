@@ -158,3 +158,13 @@ pub fn between_processes(table: &mut Table) -> Result<()> {
     table.add(work, "ns", AtMost(1.3), &sends(table, "tcp", 20_000)?);
     write_row(table, "tcp", "64 KiB over TCP", 64 << 10, 0.8)
 }
+
+/// What the profiler costs the ping-pong, as a whole process.
+pub fn profile_row(table: &mut Table) -> Result<()> {
+    let file = tempfile::NamedTempFile::new()?;
+    let with = |file: &std::path::Path| {
+        Ok(timed(ping_pong(500_000).env("DPA_EMU_PROFILE", file))?.milliseconds)
+    };
+    let work = "500,000 round trips, profiled against plain";
+    table.compare(work, "ms", AtMost(5.0), || with(file.path()), || with("".as_ref()))
+}

@@ -17,7 +17,7 @@ jobs:
     # Without DPA_DEVICE, the repository has no card.
     if: vars.DPA_DEVICE != ''
     runs-on: [self-hosted, linux]
-    timeout-minutes: 30
+    timeout-minutes: 40
     env:
       DPA_BACKEND: doca
       DEVICE: ${{ vars.DPA_DEVICE }}
@@ -28,4 +28,12 @@ jobs:
           persist-credentials: false
       - run: cargo dpa doctor
       - run: cargo xtask build-dpa --toolchain dpacc
+      # A card is expected to differ from the software device, so that does not fail the job.
+      - run: cargo dpa probe --device "$DEVICE" ${RDMA_DEVICE:+--rdma-device "$RDMA_DEVICE"}
+        continue-on-error: true
+        timeout-minutes: 10
+      - uses: actions/upload-artifact@v4
+        with:
+          name: dpa-probe
+          path: dpa-probe.json
       - run: cargo xtask test --device "$DEVICE" ${RDMA_DEVICE:+--rdma-device "$RDMA_DEVICE"}

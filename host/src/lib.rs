@@ -7,6 +7,7 @@ pub mod doctor;
 pub mod inspect;
 pub mod new;
 pub mod ping_pong;
+pub mod profile;
 pub mod program;
 pub mod rdma;
 pub mod rdmo;

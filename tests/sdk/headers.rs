@@ -91,6 +91,7 @@ fn the_required_names_are_those_that_the_sources_use() {
         "crates/doca/src",
         "examples/src",
         "host/src",
+        "probe/host/src",
         "rdmo/api/src",
         "rdmo/worker/src",
     ];

@@ -66,7 +66,8 @@ fn unused_differences_are_warnings() {
 #[test]
 #[ignore = "needs clang and libclang"]
 fn programs_build_against_an_sdk_that_matches_and_no_other() {
-    let build = "build --package dpa-host --bin dpa-ping-pong --no-default-features";
+    let build =
+        "build --package dpa-host --bin dpa-ping-pong --bin cargo-dpa --no-default-features";
     against(prefix()).words(build).ok();
     let built = warm_folder("route").join("debug/dpa-ping-pong");
     assert_has(program("readelf").arg("-d").arg(&built).ok().stdout, &["libdoca_emu.so"]);
@@ -75,6 +76,10 @@ fn programs_build_against_an_sdk_that_matches_and_no_other() {
         let report = run.env("LD_LIBRARY_PATH", "").ok().json();
         assert_eq!((&report["emulated"], &report["ping_received"]), (&true.into(), &100.into()));
     }
+    let (folder, probe) = (Project::new(), program(built.with_file_name("cargo-dpa")));
+    let probe =
+        probe.words("probe --only rust-entry,included-entry,dpacc-help,send-4k,time-pipeline");
+    assert_has(probe.env("DOCA_ROOT", prefix()).in_folder(&folder.0).ok().stdout, &["5 agree"]);
 
     let check =
         |sdk: &Project| against(sdk.0.path()).words("build --package doca --no-default-features");

@@ -13,7 +13,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     chart: Option<std::path::PathBuf>,
     /// Only these groups
-    #[arg(value_parser = ["compute", "memory", "strict", "ping-pong", "wire", "pci", "api", "scale", "load", "rdmo"])]
+    #[arg(value_parser = ["compute", "memory", "strict", "profile", "ping-pong", "wire", "pci", "api", "scale", "load", "rdmo"])]
     groups: Vec<String>,
 }
 

@@ -17,8 +17,9 @@ use dpacc_build::{Build, Tool, Toolchain};
 /// The crates that hold kernels. Each has its image checked in.
 ///
 /// `tests/released/0.1.0/image` is left out, because its image must never be rebuilt.
-const KERNEL_CRATES: [&str; 8] = [
+const KERNEL_CRATES: [&str; 9] = [
     "dpa-kernels",
+    "probe/kernels",
     "examples/kernels",
     "examples/router/kernels",
     "tests/kernels",

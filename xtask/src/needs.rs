@@ -9,7 +9,7 @@ use dpacc_build::tools::{self, Rustc, TARGET, which};
 use crate::run;
 
 /// A program, and Debian's package that has it.
-const PROGRAMS: [(&str, &str); 11] = [
+const PROGRAMS: [(&str, &str); 12] = [
     ("cmake", "cmake"),
     ("make", "make"),
     ("gdb-multiarch", "gdb-multiarch"),
@@ -18,6 +18,7 @@ const PROGRAMS: [(&str, &str); 11] = [
     ("c++", "g++"),
     ("pkg-config", "pkg-config"),
     ("git", "git"),
+    ("callgrind_annotate", "valgrind"),
     ("ucx_perftest", "ucx-utils"),
     ("ip", "iproute2"),
     ("nsenter", "util-linux"),

@@ -124,6 +124,7 @@ fn finish_and_unlock(mut state: Guard) {
 #[unsafe(link_section = ".fini_array")]
 static AT_EXIT: extern "C" fn() = {
     extern "C" fn at_exit() {
+        debug::finish_profile();
         if let Some(mut state) = try_lock_at_exit() {
             debug::at_exit(&mut state);
         }

@@ -3,6 +3,7 @@
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
+use dpa_profile::Timings;
 use dpa_rv64::Engine;
 
 use super::ErrorKind::BadConfig;
@@ -42,6 +43,9 @@ pub struct Settings {
     pub(crate) seed: Option<u64>,
     pub(crate) gdb: Option<u16>,
     pub(crate) trace: Option<String>,
+    pub(crate) profile: Option<String>,
+    /// A card's costs, which the profile passes on.
+    pub(crate) timings: Option<Timings>,
     /// `DPA_EMU_NET`
     net: OnceLock<String>,
     pub(crate) link_timeout: Duration,
@@ -102,6 +106,8 @@ impl Settings {
             seed: None,
             gdb: None,
             trace: None,
+            profile: None,
+            timings: None,
             net: OnceLock::new(),
             link_timeout: Duration::from_secs(5),
             urom: None,
@@ -154,6 +160,10 @@ impl Settings {
                 self.gdb = Some(value.parse().or(Err("it must be a port, or 0 for any free one"))?)
             }
             "TRACE" => self.trace = Some(value.into()),
+            "PROFILE" => self.profile = Some(value.into()),
+            "TIMING" => {
+                self.timings = Some(Timings::read(value.as_ref()).map_err(|why| why.to_string())?)
+            }
             "NET" => self.net = String::from(value).into(),
             "LINK_TIMEOUT" => self.link_timeout = seconds(value)?,
             "UROM" => self.urom = Some(value.into()),

@@ -1,4 +1,4 @@
-//! Strict mode, seeds, stall reports, traces and GDB.
+//! Strict mode, seeds, stall reports, traces, profiles and GDB.
 //!
 //! The lower layers know nothing of these. They emit [`Event`]s, which [`take_events`] hands to each tool.
 
@@ -9,6 +9,7 @@ mod gdb;
 mod idioms;
 mod in_flight;
 mod ownership;
+mod profile;
 mod race;
 mod range_filter;
 mod seed;
@@ -19,6 +20,7 @@ mod stepping;
 mod strict;
 mod trace;
 
+pub use profile::finish as finish_profile;
 pub use seed::{await_burst, begin_burst};
 
 use crate::base::observe::{self, Event};
@@ -79,6 +81,7 @@ pub fn start_dpa(state: &mut State, id: Id<Dpa>) -> Result<()> {
         true => dpa.scheduler.start(1, |n| Worker::spawn(n, stepping::run_jobs))?,
         false => dpa.scheduler.start(settings.workers, |n| Worker::spawn(n, Worker::run_jobs))?,
     }
+    profile::start()?;
     dpa.dpa_start(id)?;
     if let Some(port) = settings.gdb.filter(|_| debugger.image.is_none()) {
         let image = dpa.program(id)?.image.clone();

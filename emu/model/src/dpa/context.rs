@@ -8,6 +8,7 @@ use dpa_rv64::{Code, Memory, Protection};
 
 use super::heap::Heap;
 use super::job::Stacks;
+use super::profiling::Profiling;
 use super::*;
 use crate::base::observe;
 use crate::memory::{Backing, Function, FunctionKind, Functions};
@@ -29,6 +30,7 @@ pub struct Program {
     /// The address of each of the image's entries.
     pub entries: Vec<u64>,
     pub output: Arc<Output>,
+    pub profiling: Option<Profiling>,
 }
 
 /// What a base context has while it is started.
@@ -97,15 +99,19 @@ impl Program {
         let (text, data) = (&executable.text, &executable.data);
         memory.map(TEXT.start, text.len, Protection::Read).write(&text.bytes);
         memory.map(DATA.start, data.len, Protection::ReadWrite).write(&data.bytes);
-        let code = Code::new(TEXT.start, executable.code())
+        let mut code = Code::new(TEXT.start, executable.code())
             .with_known_results(known_results::CALLS.map(|call| call as u16))
             .with_engine(settings()?.engine);
+        let profiling = settings()?.profile.is_some().then(|| Profiling::new(&image, &code));
+        if let Some(profiling) = &profiling {
+            code = code.with_profile(profiling.profile.counts.clone());
+        }
         let address_of = |Entry { name, .. }: &Entry| {
             let address = executable.address_of(name).filter(|&address| code.contains(address));
             address.ok_or(error!(InvalidValue, "the entry `{name}` is not at an instruction"))
         };
         let entries = image.manifest().entries.iter().map(address_of).collect::<Result<_>>()?;
-        Ok(Self { memory: memory.into(), code, image, entries, output })
+        Ok(Self { memory: memory.into(), code, image, entries, output, profiling })
     }
 }
 

@@ -8,6 +8,7 @@ use dpa_linker::layout::STACK_SIZE;
 use dpa_rv64::{Hart, Protection, Registers, SpinDetector, Trap, Verdict};
 
 use super::context::Process;
+use super::profiling::JobProfile;
 use super::window::Window;
 use super::*;
 use crate::base::AnyCell;
@@ -123,6 +124,7 @@ pub struct JobContext {
     pub has_spun: bool,
     /// What `debug` keeps for this run.
     pub debug: AnyCell,
+    pub profile: Option<Box<JobProfile>>,
 }
 
 impl JobContext {
@@ -196,6 +198,9 @@ impl Job {
             *register = *value;
         }
         context.set_known_results(&mut hart.registers);
+        if program.profiling.is_some() {
+            self.start_profile();
+        }
     }
 
     /// Lays packed arguments out as the RISC-V calling convention does.

@@ -2,6 +2,7 @@
 
 mod async_ops;
 mod buf_array;
+mod caches;
 mod completion;
 mod context;
 mod element_details;
@@ -15,6 +16,7 @@ mod line_table;
 mod notification;
 mod output;
 mod placement;
+pub mod profiling;
 mod scheduler;
 mod source;
 pub mod syndrome;
@@ -35,7 +37,7 @@ pub use notification::Notification;
 pub use output::{LogLevel, LogSink, Output};
 pub use placement::{Affinity, Group, UNITS, Units};
 pub use scheduler::Scheduler;
-pub use source::Source;
+pub use source::{Frame, Source};
 pub use thread::Thread;
 
 use std::collections::VecDeque;

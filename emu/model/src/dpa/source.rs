@@ -1,33 +1,43 @@
 //! Names the function, file and line of an address in an image, and makes backtraces of jobs.
 
 use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian};
-use dpa_linker::{DeviceCall, Image};
+use dpa_linker::Image;
+use dpa_linker::layout::TEXT;
 
 use super::*;
 
 const FRAMES_SHOWN: usize = 24;
 
 /// One call in progress. Several share an address where functions were inlined.
-struct Frame {
+pub struct Frame {
     address: u64,
-    function: String,
-    /// `file:line`, unless the image was built without lines.
-    line: Option<String>,
+    pub function: String,
+    /// Unless the image was built without lines.
+    pub file: Option<String>,
+    pub line: Option<u32>,
 }
 
 impl Frame {
     /// Whether the frame is in a library, which only passes on what its caller did.
-    fn is_library(&self) -> bool {
+    pub fn is_library(&self) -> bool {
         const CRATES: [&str; 5] =
             ["core::", "alloc::", "compiler_builtins::", "dpa_device::", "dpa_types::"];
         const C_PREFIXES: [&str; 3] = ["doca_dpa_dev_", "flexio_dev_", "__"];
         let name = self.function.trim_start_matches(['<', '&']);
         CRATES.iter().chain(&C_PREFIXES).any(|prefix| name.starts_with(prefix))
-            || ["memcpy", "memmove", "memset", "memcmp", "bcmp", "strlen"].contains(&name)
-            || self.line.as_ref().is_some_and(|line| {
-                line.contains("library/core/") || line.contains("library/alloc/")
-            })
-            || DeviceCall::ALL.iter().any(|call| call.symbol() == name)
+            || ["memcpy", "memmove", "memset", "memcmp", "bcmp", "strlen", "printf"].contains(&name)
+            || self.is_in_standard_library()
+    }
+
+    pub fn is_in_standard_library(&self) -> bool {
+        let folders = ["library/core/", "library/alloc/", "library/compiler-builtins/"];
+        self.file.as_ref().is_some_and(|file| folders.iter().any(|folder| file.contains(folder)))
+    }
+
+    /// `file:line`, as far as those are known.
+    fn location(&self) -> Option<String> {
+        let file = self.file.as_ref()?;
+        Some(self.line.map_or(file.into(), |line| format!("{file}:{line}")))
     }
 
     /// The innermost of `frames` that is the program's own.
@@ -37,7 +47,7 @@ impl Frame {
 
     /// The frame's line, or else its address.
     pub fn place(&self) -> String {
-        self.line.clone().unwrap_or_else(|| format!("{:#x}", self.address))
+        self.location().unwrap_or_else(|| format!("{:#x}", self.address))
     }
 }
 
@@ -54,27 +64,21 @@ impl<'a> Source<'a> {
     }
 
     /// The frames at `address`, innermost first. There is at least one.
-    fn frames(&self, address: u64) -> Vec<Frame> {
-        let symbol = self.image.executable().function_at(address);
-        let symbol = symbol.map_or("?".into(), |(name, _)| name);
+    pub fn frames(&self, address: u64) -> Vec<Frame> {
+        let symbol = || self.image.executable().function_at(address).map_or("?".into(), |it| it.0);
         let mut frames = Vec::new();
         let lookup = self.lines.as_ref().map(|lines| lines.find_frames(address));
         let mut found = lookup.and_then(|lookup| lookup.skip_all_loads().ok());
         while let Some(frame) = found.as_mut().and_then(|found| found.next().ok()?) {
             let name = frame.function.and_then(|name| Some(name.demangle().ok()?.into_owned()));
-            let line = frame.location.and_then(|at| {
-                let file = at.file?.trim_start_matches("./");
-                // Line 0 is what the compiler leaves where it has merged two lines' code.
-                let line = at
-                    .line
-                    .filter(|&line| line > 0)
-                    .or_else(|| self.line_before(address, at.file?));
-                Some(line.map_or(file.into(), |line| format!("{file}:{line}")))
-            });
-            frames.push(Frame { address, function: name.unwrap_or_else(|| symbol.clone()), line });
+            let (file, line) = frame.location.map_or((None, None), |at| (at.file, at.line));
+            // Line 0 is what the compiler leaves where it has merged two lines' code.
+            let line = line.filter(|&line| line > 0).or_else(|| self.line_before(address, file?));
+            let file = file.map(|file| file.trim_start_matches("./").into());
+            frames.push(Frame { address, function: name.unwrap_or_else(symbol), file, line });
         }
         if frames.is_empty() {
-            frames.push(Frame { address, function: symbol, line: None });
+            frames.push(Frame { address, function: symbol(), file: None, line: None });
         }
         frames
     }
@@ -89,10 +93,17 @@ impl<'a> Source<'a> {
             .last()
     }
 
+    /// The address at which each row of the line table begins, unless the row has no line.
+    pub fn row_addresses(&self) -> impl Iterator<Item = u64> {
+        let rows =
+            self.lines.iter().flat_map(|lines| lines.find_location_range(TEXT.start, TEXT.end));
+        rows.flatten().filter(|(.., at)| at.line > Some(0)).map(|(address, ..)| address)
+    }
+
     /// Whether the instruction at `address` is one of Rust's atomic operations.
     pub fn is_atomic(&self, address: u64) -> bool {
-        let is_atomic = |line: &String| line.contains("library/core/src/sync/atomic.rs");
-        self.frames(address).iter().any(|frame| frame.line.as_ref().is_some_and(is_atomic))
+        let is_atomic = |file: &String| file.contains("library/core/src/sync/atomic.rs");
+        self.frames(address).iter().any(|frame| frame.file.as_ref().is_some_and(is_atomic))
     }
 
     /// As [`place`](Self::place), for an instruction that may be in a library function that `caller` has called.
@@ -138,8 +149,8 @@ impl Job {
         let own = Frame::innermost_own(&frames);
         let (name, place) = (self.name(), own.place());
         let mut text = format!("{name}{verb} in {} at {place}: {why}", own.function);
-        for Frame { address, function, line } in frames.iter().take(FRAMES_SHOWN) {
-            let line = line.as_ref().map(|line| format!(" at {line}")).unwrap_or_default();
+        for frame @ Frame { address, function, .. } in frames.iter().take(FRAMES_SHOWN) {
+            let line = frame.location().map(|line| format!(" at {line}")).unwrap_or_default();
             text += &format!("\n    {address:#x} {function}{line}");
         }
         if frames.len() > FRAMES_SHOWN {

@@ -6,7 +6,7 @@
 use std::iter::zip;
 use std::sync::atomic::Ordering::Relaxed;
 
-use dpa_rv64::{Access, CachedLine, Shared};
+use dpa_rv64::{Access, CachedLine, EnvEvents, Shared};
 
 use super::line_table::{self, Line, LineTable};
 use crate::base::prelude::*;
@@ -28,6 +28,31 @@ struct Pinned {
     region: Region,
 }
 
+/// What a profile counts, since it last asked.
+#[derive(Default)]
+struct Traffic {
+    fetches: u32,
+    /// Fetches of one of the `recent` lines, which is how polling looks.
+    refetches: u32,
+    write_backs: u32,
+    /// The last lines that were fetched, the oldest at `oldest`.
+    recent: [u64; 32],
+    oldest: usize,
+}
+
+impl Traffic {
+    #[inline(never)]
+    fn count_fetch(&mut self, line: u64) {
+        self.fetches += 1;
+        if self.recent.contains(&line) {
+            self.refetches += 1;
+        } else {
+            self.recent[self.oldest] = line;
+            self.oldest = (self.oldest + 1) % self.recent.len();
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Window {
     /// When it is full, [`prepare`](Self::prepare) writes all lines back and drops them.
@@ -36,6 +61,7 @@ pub struct Window {
     dirty: Vec<u16>,
     /// The mmaps that the job has used in this turn.
     pinned: Vec<Pinned>,
+    traffic: Option<Box<Traffic>>,
 }
 
 pub fn contains(address: u64) -> bool {
@@ -154,6 +180,9 @@ impl Window {
                 place
             }
         };
+        if let (Some(traffic), None) = (&mut self.traffic, found) {
+            traffic.count_fetch(start);
+        }
         if store_site.is_some() {
             self.table.lines[place].stored_at = store_site;
             self.dirty.push(place as u16);
@@ -207,7 +236,22 @@ impl Window {
     #[inline]
     pub fn lend(&mut self, place: usize, has_evicted: bool) -> Option<CachedLine<'_>> {
         let is_whole = u64::from(self.table.lines[place].len) == LINE;
-        is_whole.then_some(CachedLine { lines: &mut self.table.data, index: place, has_evicted })
+        let events = is_whole.then(|| self.take_events())?;
+        Some(CachedLine { lines: &mut self.table.data, index: place, has_evicted, events })
+    }
+
+    pub fn start_counting(&mut self) {
+        **self.traffic.get_or_insert_default() = Traffic::default();
+    }
+
+    /// The fetches, refetches and write-backs since the last call, if they are counted.
+    #[inline]
+    pub fn take_events(&mut self) -> EnvEvents {
+        let Some(Traffic { fetches, refetches, write_backs, .. }) = self.traffic.as_deref_mut()
+        else {
+            return EnvEvents::default();
+        };
+        [fetches, refetches, write_backs].map(std::mem::take)
     }
 
     /// Writes the dirty lines to the host, in the order of their addresses.
@@ -240,6 +284,9 @@ impl Window {
                 line.stored_at = None;
             }
             written += of_one_mmap.len();
+            if let Some(traffic) = &mut self.traffic {
+                traffic.write_backs += of_one_mmap.len() as u32;
+            }
         }
         self.dirty.clear();
         Ok(())

@@ -1,7 +1,7 @@
 //! A running job's device calls, counters and window, and when those take the lock.
 
 use dpa_linker::DeviceCall as Call;
-use dpa_rv64::{CachedLine, Counter, Env, Exit, Flow, Registers};
+use dpa_rv64::{CachedLine, Counter, Env, EnvEvents, Exit, Flow, RecordedAccess, Registers};
 use parking_lot::MutexGuard;
 
 use super::arguments::Arguments;
@@ -230,6 +230,17 @@ impl Env for KernelEnv<'_> {
     fn cached_line(&mut self, address: u64, store_site: Option<u64>) -> Option<CachedLine<'_>> {
         let (place, has_evicted) = self.fetch_line(address, store_site.map(|site| site as u32))?;
         self.calls.context.window.lend(place, has_evicted)
+    }
+
+    fn count_accesses(&mut self, accesses: &[RecordedAccess], counters: &mut [u64]) {
+        let Calls { context, program, .. } = &mut self.calls;
+        if let (Some(profiling), Some(job)) = (&program.profiling, &mut context.profile) {
+            profiling.count_accesses(job, accesses, counters);
+        }
+    }
+
+    fn take_events(&mut self) -> EnvEvents {
+        self.calls.context.window.take_events()
     }
 
     fn device_fence(&mut self, input: bool, output: bool) {

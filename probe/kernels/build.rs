@@ -1,0 +1,5 @@
+//! Embeds the kernels.
+
+fn main() {
+    dpacc_build::Build::new().embed();
+}
