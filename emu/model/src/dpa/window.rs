@@ -59,6 +59,9 @@ pub struct Window {
     table: LineTable,
     /// The places of the lines that have had a store since their last write-back.
     dirty: Vec<u16>,
+    /// The address of the line that last became dirty, and whether those have not only risen.
+    last_dirtied: u64,
+    is_unsorted: bool,
     /// The mmaps that the job has used in this turn.
     pinned: Vec<Pinned>,
     traffic: Option<Box<Traffic>>,
@@ -136,6 +139,15 @@ fn write_line(host: Shared<'_>, line: &[u8; line_table::LINE]) {
     }
 }
 
+#[inline(never)]
+fn write_line_through(host: View<'_>, line: &[u8; line_table::LINE]) {
+    if host.is_local() {
+        write_line(host.bytes_to_write(), line);
+    } else if let Err(error) = host.write(&line[..host.len() as usize]) {
+        warn!("a kernel's write through its window is lost, since {error}");
+    }
+}
+
 /// Brings in the line at `start` of an mmap that was imported over PCI, and returns its place.
 ///
 /// An owner reports that a card raises no fault when the exporter has died. The line then reads as zeros.
@@ -185,6 +197,8 @@ impl Window {
         }
         if store_site.is_some() {
             self.table.lines[place].stored_at = store_site;
+            self.is_unsorted |= start < self.last_dirtied && self.is_dirty();
+            self.last_dirtied = start;
             self.dirty.push(place as u16);
         }
         Some(place)
@@ -257,7 +271,9 @@ impl Window {
     /// Writes the dirty lines to the host, in the order of their addresses.
     pub fn write_back(&mut self, memory: MemoryAccess<'_>) -> Result<()> {
         let LineTable { lines, data, .. } = &mut self.table;
-        self.dirty.sort_unstable_by_key(|&place| lines[usize::from(place)].address);
+        if std::mem::take(&mut self.is_unsorted) {
+            self.dirty.sort_unstable_by_key(|&place| lines[usize::from(place)].address);
+        }
         let mut written = 0;
         while let rest @ [first, ..] = &self.dirty[written..] {
             let first = lines[usize::from(*first)].address;
@@ -270,18 +286,20 @@ impl Window {
                     Ok(host) => host,
                     Err(error) => {
                         self.dirty.drain(..written);
+                        self.is_unsorted = true;
                         return Err(error);
                     }
                 };
+            // Whole lines of this process need no view each, unless a tool is told of each write.
+            let whole = Some(host.bytes()).filter(|_| host.is_local() && !observe::is_on());
             for place in of_one_mmap.iter().copied().map(usize::from) {
                 let line = &mut lines[place];
-                let to = host.part(line.address - first, line.len.into());
-                if to.is_local() {
-                    write_line(to.bytes_to_write(), &data[place]);
-                } else if let Err(error) = to.write(&data[place][..line.len.into()]) {
-                    warn!("a kernel's write through its window is lost, since {error}");
-                }
                 line.stored_at = None;
+                let offset = line.address - first;
+                match whole.and_then(|whole| whole.part(offset as usize, line_table::LINE)) {
+                    Some(to) => write_line(to, &data[place]),
+                    None => write_line_through(host.part(offset, line.len.into()), &data[place]),
+                }
             }
             written += of_one_mmap.len();
             if let Some(traffic) = &mut self.traffic {
@@ -299,6 +317,7 @@ impl Window {
         self.table.retain(|line| line.stored_at.is_some());
         self.dirty.clear();
         self.dirty.extend(0..self.table.lines.len() as u16);
+        self.is_unsorted = true;
     }
 
     #[inline]

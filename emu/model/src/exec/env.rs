@@ -227,6 +227,7 @@ impl Env for KernelEnv<'_> {
         Some(())
     }
 
+    #[inline(always)]
     fn cached_line(&mut self, address: u64, store_site: Option<u64>) -> Option<CachedLine<'_>> {
         let (place, has_evicted) = self.fetch_line(address, store_site.map(|site| site as u32))?;
         self.calls.context.window.lend(place, has_evicted)

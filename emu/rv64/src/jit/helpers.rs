@@ -155,23 +155,56 @@ pub(super) unsafe extern "C" fn interpret_one(hart: &mut Hart, index: u64, _: u6
 /// # Safety
 /// The hart must be in compiled code that `enter` has called with an `Env`.
 pub(super) unsafe extern "C" fn cache_line(hart: &mut Hart, address: u64, site: u64) -> u64 {
-    let AccessSite { index, size, is_store, tlb_entry, is_recorded } = AccessSite::unpack(site);
-    if address & (u64::from(size) - 1) != 0 {
-        return 0;
-    }
-    // SAFETY: the caller guarantees what `with_frame` requires. If this fails, compiled code exits
-    // before it uses the TLB again, and `enter` flushes that.
+    // SAFETY: the caller guarantees what `with_frame` requires.
     unsafe {
         with_frame::<dyn Env>(hart, |hart, frame| {
-            let store_site = is_store.then(|| frame.code.addresses[index as usize]);
-            let Some(cached) = frame.env.cached_line(address, store_site) else { return false };
-            if let Some(profile) = frame.code.profile.as_ref().filter(|_| is_recorded) {
-                hart.recorder.count_events(profile, index as usize, cached.events);
-            }
-            hart.jit.tlb.insert(tlb_entry, address, cached);
-            true
+            borrow_line(hart, frame.code, frame.env, address, site)
         })
     }
+}
+
+/// As [`cache_line`], with a copy of `E::cached_line` if that is `#[inline]`.
+///
+/// # Safety
+/// The hart must be in compiled code that `enter` has called with an `Env` of the type `E`.
+pub(super) unsafe extern "C" fn cache_line_of<E: Env>(
+    hart: &mut Hart,
+    address: u64,
+    site: u64,
+) -> u64 {
+    // SAFETY: the caller guarantees what `with_frame` requires, and the type behind `frame.env`.
+    unsafe {
+        with_frame::<dyn Env>(
+            hart,
+            #[inline(always)]
+            |hart, frame| {
+                let env = &mut *std::ptr::from_mut(frame.env).cast::<E>();
+                borrow_line(hart, frame.code, env, address, site)
+            },
+        )
+    }
+}
+
+/// If this fails, compiled code exits before it uses the TLB again, and `enter` flushes that.
+#[inline(always)]
+fn borrow_line<E: Env + ?Sized>(
+    hart: &mut Hart,
+    code: &Code,
+    env: &mut E,
+    address: u64,
+    site: u64,
+) -> bool {
+    let AccessSite { index, size, is_store, tlb_entry, is_recorded } = AccessSite::unpack(site);
+    if address & (u64::from(size) - 1) != 0 {
+        return false;
+    }
+    let store_site = is_store.then_some(hart.jit.access_site);
+    let Some(cached) = env.cached_line(address, store_site) else { return false };
+    if is_recorded && let Some(profile) = &code.profile {
+        hart.recorder.count_events(profile, index as usize, cached.events);
+    }
+    hart.jit.tlb.insert(tlb_entry, address, cached);
+    true
 }
 
 /// Shows an access to the observer.

@@ -81,10 +81,14 @@ pub(crate) struct JitState {
     /// The address of the `Frame` that the helpers need.
     frame: usize,
     host_calls: Option<&'static HostCalls>,
+    /// The helper that serves a miss of the TLB.
+    cache_line: Option<Helper>,
     /// The helper that shows an access to the observer.
     observe: Option<Helper>,
     /// Holds a scratch register for a few instructions.
     saved: u64,
+    /// The address of the store that asks for a line. Looking that up would be a chain of three loads.
+    access_site: u64,
     tlb: tlb::Tlb,
 }
 
@@ -93,12 +97,14 @@ impl JitState {
     #[inline(always)]
     pub fn prepare_for_any_env(&mut self) {
         self.host_calls = Some(&helpers::ANY_HOST_CALLS);
+        self.cache_line = Some(helpers::cache_line);
     }
 
     /// Prepares for a run whose `Env` must be an `E`, since the helpers cast it to that type.
     #[inline(always)]
     pub fn prepare_for<E: Env>(&mut self) {
         self.host_calls = Some(const { &helpers::host_calls_of::<E>() });
+        self.cache_line = Some(helpers::cache_line_of::<E>);
     }
 }
 

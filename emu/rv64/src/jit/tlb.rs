@@ -47,7 +47,7 @@ impl Tlb {
     }
 
     /// Points an entry at `cached`, which is the line of `address`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, entry: u8, address: u64, cached: CachedLine<'_>) {
         let CachedLine { lines, index, has_evicted, .. } = cached;
         assert!(index < lines.len(), "the line is one of those that are lent");

@@ -294,7 +294,7 @@ impl Recorder {
     }
 
     /// Adds the `Env`'s events to the counters of the instruction at `index`.
-    #[inline]
+    #[inline(never)]
     pub fn count_events(&mut self, profile: &Profile, index: usize, events: EnvEvents) {
         for (counter, count) in (ENV_COUNTERS - events.len()..).zip(events) {
             self.add(profile.layout.env_cell(index, counter), count.into());

@@ -6,7 +6,7 @@ use super::Emitter;
 use super::registers::field;
 use crate::jit::assembler::Width::{Double, Word};
 use crate::jit::assembler::{Alu, Condition, MEMORY, Mem, Operand, T0, T1};
-use crate::jit::helpers::{self, AccessSite};
+use crate::jit::helpers::AccessSite;
 use crate::jit::tlb::{self, Tlb};
 use crate::jit::{Mode, Status};
 use crate::memory::{NEVER_MAPPED, TABLE_SIZE};
@@ -63,7 +63,7 @@ impl Emitter<'_> {
         let (access, size) = op.access().expect("it is a load or a store");
         let (index, is_store) = (self.state.location.index, access == Access::Store);
         let tlb_entry = Tlb::entry_for(op.rs1, is_store);
-        let is_recorded = crate::profile::is_recorded(op);
+        let is_recorded = self.is_profiled() && crate::profile::is_recorded(op);
         let site = AccessSite { index: index as u32, size, is_store, tlb_entry, is_recorded };
         self.make_room_for_access(op);
         let memory = if (self.target.is_external)(index) {
@@ -111,11 +111,11 @@ impl Emitter<'_> {
         let [again, found] = [(); 2].map(|()| self.asm.label());
         let missed = self.defer(move |this| {
             let fetch = this.defer(move |this| {
-                this.call_with_address(
-                    helpers::cache_line as helpers::Helper as usize as i64,
-                    op,
-                    site,
-                );
+                if site.is_store {
+                    this.asm.mov(T1, this.code.addresses[site.index as usize] as i64);
+                    this.asm.store(field(offset_of!(Hart, jit.access_site)), 8, T1);
+                }
+                this.call_with_address(field(offset_of!(Hart, jit.cache_line)), op, site);
                 this.asm.jump(again);
             });
             this.asm.branch(Condition::Less, T0, 0, fetch);
